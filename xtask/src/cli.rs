@@ -1,0 +1,260 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result};
+use clap::{Args, Parser, Subcommand};
+
+use crate::cargo::cargo;
+use crate::e2e::{self, Suite};
+use crate::images::{self, Profile};
+use crate::lab::{self, Lab, Node, Shape};
+use crate::process::in_parallel;
+use crate::stage::stage;
+use crate::{crds, demo, install, interrupt, test, tools};
+
+/// Builds, checks and runs Quorate
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Verb {
+    /// Start a lab, install Quorate, and run a kube-apiserver on an EtcdCluster (needs root)
+    Demo(Build),
+    /// Run every check and test; the end-to-end tests need root
+    Test {
+        /// Test the release image
+        #[arg(long)]
+        release: bool,
+    },
+    /// Run end-to-end tests in the lab that is up, after `install`
+    E2e {
+        /// Run only this suite
+        #[arg(long)]
+        suite: Option<Suite>,
+        /// Run only tests whose name contains this
+        filter: Option<String>,
+        /// More arguments for the test harness
+        #[arg(last = true)]
+        harness: Vec<String>,
+    },
+    /// Run the simulator with these arguments
+    #[command(disable_help_flag = true)]
+    Sim(Forwarded),
+    /// Manage a real Kubernetes cluster on this machine (needs root)
+    #[command(subcommand)]
+    Lab(LabVerb),
+    /// Build the image and install Quorate in the lab that is up
+    Install(Build),
+    /// Write target/images/quorate.tar
+    Images(Build),
+    /// Write crds/ from the types in quorate-core
+    Crds {
+        /// Only compare, and fail on a difference
+        #[arg(long)]
+        check: bool,
+    },
+    /// Install the pinned tools and print their folders
+    Tools,
+    /// Run cargo with PROTOC set
+    #[command(disable_help_flag = true)]
+    Cargo(Forwarded),
+    #[command(hide = true)]
+    LabHub,
+    #[command(hide = true)]
+    LabProvisioner,
+    #[command(hide = true)]
+    LabNode {
+        name: String,
+        #[arg(long)]
+        in_cgroup: bool,
+    },
+}
+
+#[derive(Subcommand)]
+enum LabVerb {
+    /// Start the lab
+    Up(Shape),
+    /// Stop the lab and remove its data
+    Down,
+    /// List the nodes
+    Status,
+    /// Run a command on the lab's network, with KUBECONFIG set
+    Run(CommandLine),
+    /// Run a command inside a node
+    On {
+        node: String,
+        #[command(flatten)]
+        command: CommandLine,
+    },
+    /// Import image archives on every node
+    Load {
+        #[arg(required = true)]
+        archives: Vec<PathBuf>,
+    },
+    /// Cut the power of nodes
+    Off(Nodes),
+    /// Start nodes that are off
+    Boot(Nodes),
+    /// Drop all traffic to and from nodes
+    Cut(Nodes),
+    /// Connect nodes that are cut off
+    Heal(Nodes),
+}
+
+#[derive(Args)]
+struct Build {
+    /// Use the dev profile, which builds faster
+    #[arg(long)]
+    debug: bool,
+}
+
+#[derive(Args)]
+struct Forwarded {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    arguments: Vec<OsString>,
+}
+
+#[derive(Args)]
+struct CommandLine {
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+    command: Vec<OsString>,
+}
+
+#[derive(Args)]
+struct Nodes {
+    /// Names such as n2
+    #[arg(required = true)]
+    nodes: Vec<String>,
+}
+
+impl Nodes {
+    fn find(&self) -> Result<Vec<Node>> {
+        let lab = Lab::attach()?;
+        self.nodes.iter().map(|name| lab.node(name)).collect()
+    }
+}
+
+pub fn main() -> ExitCode {
+    let Err(error) = run(Verb::parse()) else {
+        return ExitCode::SUCCESS;
+    };
+    eprintln!("error: {error:#}");
+    ExitCode::from(if interrupt::requested() { 130 } else { 1 })
+}
+
+fn run(verb: Verb) -> Result<()> {
+    // The others have nothing to undo, so a signal may simply end them.
+    if matches!(
+        verb,
+        Verb::Demo(_) | Verb::Test { .. } | Verb::Lab(LabVerb::Up(_) | LabVerb::Down)
+    ) {
+        interrupt::catch()?;
+    }
+    match verb {
+        Verb::Demo(build) => demo::run(profile(build.debug)),
+        Verb::Test { release } => stage("All checks", || test::run(profile(!release))),
+        Verb::E2e {
+            suite,
+            filter,
+            mut harness,
+        } => {
+            let lab = Lab::attach()?;
+            let suites = suite.map_or(Suite::ALL.to_vec(), |suite| vec![suite]);
+            harness.extend(filter);
+            e2e::build(&suites)?;
+            e2e::run(&lab, &suites, &harness)
+        }
+        Verb::Sim(forwarded) => replace_with(
+            cargo()?
+                .args(["run", "--package=quorate-sim", "--bin=sim", "--"])
+                .args(forwarded.arguments),
+        ),
+        Verb::Lab(verb) => run_lab(verb),
+        Verb::Install(build) => {
+            let lab = Lab::attach()?;
+            stage("Install", || install::install(&lab, profile(build.debug)))
+                .inspect_err(|_| install::print_diagnostics(&lab))
+        }
+        Verb::Images(build) => {
+            let archive = images::build(profile(build.debug))?;
+            println!("{} holds {}", archive.display(), images::IMAGE);
+            Ok(())
+        }
+        Verb::Crds { check: true } => crds::check(),
+        Verb::Crds { check: false } => crds::write(),
+        Verb::Tools => {
+            for folder in tools::install_all()? {
+                println!("{}", folder.display());
+            }
+            Ok(())
+        }
+        Verb::Cargo(forwarded) => replace_with(cargo()?.args(forwarded.arguments)),
+        Verb::LabHub => lab::hub::run(),
+        Verb::LabProvisioner => lab::provisioner::run(),
+        Verb::LabNode { name, in_cgroup } => lab::node_init::run(&name, in_cgroup),
+    }
+}
+
+fn run_lab(verb: LabVerb) -> Result<()> {
+    match verb {
+        LabVerb::Up(shape) => {
+            print!("{}", stage("Start the lab", || Lab::up(shape))?.status()?);
+            println!("Try: cargo xtask lab run kubectl get nodes");
+            Ok(())
+        }
+        LabVerb::Down => Lab::down(),
+        LabVerb::Status => {
+            print!("{}", Lab::attach()?.status()?);
+            Ok(())
+        }
+        LabVerb::Run(line) => {
+            let (program, arguments) = line.command.split_first().context("no command")?;
+            replace_with(Lab::attach()?.command(program)?.args(arguments))
+        }
+        LabVerb::On { node, command } => {
+            let (program, arguments) = command.command.split_first().context("no command")?;
+            let node = Lab::attach()?.node(&node)?;
+            replace_with(node.command(program)?.args(arguments))
+        }
+        LabVerb::Load { archives } => {
+            let lab = Lab::attach()?;
+            archives.iter().try_for_each(|archive| lab.load(archive))
+        }
+        LabVerb::Off(nodes) => Node::off_together(&nodes.find()?),
+        LabVerb::Boot(nodes) => in_parallel(&nodes.find()?, Node::boot),
+        LabVerb::Cut(nodes) => nodes.find()?.iter().try_for_each(Node::cut),
+        LabVerb::Heal(nodes) => nodes.find()?.iter().try_for_each(Node::heal),
+    }
+}
+
+fn profile(debug: bool) -> Profile {
+    if debug {
+        Profile::Debug
+    } else {
+        Profile::Release
+    }
+}
+
+/// Becomes `command`, so that its signals and exit status are the caller's.
+fn replace_with(command: &mut Command) -> Result<()> {
+    let error = command.exec();
+    Err(error).with_context(|| format!("cannot start {}", command.get_program().display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn forwards_flags_and_separators_untouched() {
+        let forwarded = ["clippy", "--help", "--", "-D", "warnings"];
+        let Verb::Cargo(cargo) = Verb::parse_from([&["xtask", "cargo"], &forwarded[..]].concat())
+        else {
+            panic!("not the cargo verb");
+        };
+        assert_eq!(cargo.arguments, forwarded);
+    }
+}

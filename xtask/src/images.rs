@@ -1,0 +1,83 @@
+//! `cargo xtask images`: Quorate's container image, made without a container engine.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+
+use crate::archive::Image;
+use crate::cargo::{cargo, target_folder};
+use crate::elf;
+use crate::process::{Run, require};
+
+/// The name that deploy/quorate.yaml uses.
+pub const IMAGE: &str = concat!("quorate.dev/quorate:", env!("CARGO_PKG_VERSION"));
+
+const CONTROLLERS: [&str; 5] = [
+    "cluster-membership",
+    "member-pods",
+    "cert-signer",
+    "endpoint-publisher",
+    "pdb-manager",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Profile {
+    Debug,
+    Release,
+}
+
+/// Builds the programs and returns the path of the archive.
+pub fn build(profile: Profile) -> Result<PathBuf> {
+    let target = target_folder()?;
+    let (flag, built) = match profile {
+        // Examples turn on the features of dev-dependencies, so the tests' build is reused.
+        Profile::Debug => ("--examples", target.join("debug")),
+        Profile::Release => ("--release", target.join("release")),
+    };
+    cargo()?
+        .args(["build", "--workspace", "--bins", "--locked", flag])
+        .run()?;
+
+    let stripped = tempfile::tempdir_in(&target)?;
+    let mut programs = vec![static_launcher(&target)?];
+    for name in CONTROLLERS {
+        let program = stripped.path().join(name);
+        Command::new(require("strip", "binutils")?)
+            .arg("-o")
+            .args([&program, &built.join(name)])
+            .read()?;
+        programs.push(program);
+    }
+    let archive = target.join("images/quorate.tar");
+    let image = Image {
+        name: IMAGE.to_owned(),
+        programs,
+        config: json!({"User": "65532:65532"}),
+    };
+    image.write(&archive)?;
+    Ok(archive)
+}
+
+/// The launcher runs inside etcd's image, which has no libc. It has a target folder of its own,
+/// so that it and the dynamic build do not replace each other.
+fn static_launcher(target: &Path) -> Result<PathBuf> {
+    let folder = target.join("static");
+    cargo()?
+        .args(["rustc", "--package=quorate-launcher", "--bin=launcher"])
+        .args(["--release", "--locked", "--target-dir"])
+        .arg(&folder)
+        .args(["--", "-C", "target-feature=+crt-static"])
+        .run()
+        .context(
+            "cannot build the launcher, which needs a static libc (libc6-dev, glibc-static)",
+        )?;
+    let launcher = folder.join("release/launcher");
+    ensure!(
+        elf::interpreter(&launcher)?.is_none(),
+        "{} is not static: check RUSTFLAGS and cargo's configuration",
+        launcher.display()
+    );
+    Ok(launcher)
+}

@@ -1,0 +1,68 @@
+//! PID 1 of the hub: cluster DNS and the volume provisioner.
+
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Result, ensure};
+use rustix::mount::mount_bind;
+use signal_hook::consts::SIGHUP;
+
+use super::network::HUB_ADDRESS;
+use super::supervisor::{Supervisor, command};
+use super::{Lab, provisioner};
+use crate::files;
+
+pub fn resolv_conf() -> String {
+    format!("nameserver {HUB_ADDRESS}\nsearch svc.cluster.local cluster.local\noptions ndots:5\n")
+}
+
+/// Runs until the lab is taken down. Its working folder is the lab's.
+pub fn run() -> Result<()> {
+    ensure!(std::process::id() == 1, "only `lab up` starts the hub");
+    let lab = Lab::open(&Lab::location()?)?;
+    lab.hub().announce_pid()?;
+    use_cluster_dns()?;
+    files::write(
+        "hub/Corefile",
+        format!(
+            ". {{\n  bind {HUB_ADDRESS}\n  kubernetes cluster.local in-addr.arpa {{\n    \
+             kubeconfig kubeconfig\n    pods insecure\n  }}\n}}\n"
+        ),
+    )?;
+    let api_has_restarted = Arc::new(AtomicBool::new(true));
+    signal_hook::flag::register(SIGHUP, Arc::clone(&api_has_restarted))?;
+    let mut supervisor = Supervisor::new(&lab.folder.join("hub"))?;
+    lab.hub().announce_started()?;
+
+    loop {
+        // Started before the API server answers, the daemons would back off for many seconds.
+        if api_has_restarted.load(Ordering::Relaxed)
+            && lab.kubeconfig().exists()
+            && lab.first_node().api_is_ready(Command::new("curl")).is_ok()
+        {
+            api_has_restarted.store(false, Ordering::Relaxed);
+            supervisor.restart_all();
+            supervisor.keep("coredns", command("coredns -conf hub/Corefile"));
+            let socket = provisioner::API_SOCKET;
+            let proxy = format!("kubectl proxy --kubeconfig=kubeconfig --unix-socket={socket}");
+            supervisor.keep("api-proxy", command(&proxy));
+            supervisor.keep("provisioner", command("./xtask lab-provisioner"));
+        }
+        supervisor.tick();
+    }
+}
+
+/// `lab run` shares the hub's mounts, and so its resolver.
+fn use_cluster_dns() -> Result<()> {
+    files::write("hub/resolv.conf", resolv_conf())?;
+    mount_bind("hub/resolv.conf", "/etc/resolv.conf")?;
+    // A module such as systemd's `resolve` would put the question to the host instead.
+    if let Ok(host) = files::read("/etc/nsswitch.conf") {
+        let others = host.lines().filter(|line| !line.starts_with("hosts:"));
+        let lines: Vec<_> = others.chain(["hosts: files dns\n"]).collect();
+        files::write("hub/nsswitch.conf", lines.join("\n"))?;
+        mount_bind("hub/nsswitch.conf", "/etc/nsswitch.conf")?;
+    }
+    Ok(())
+}

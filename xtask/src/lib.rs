@@ -1,0 +1,24 @@
+//! Builds, checks and runs Quorate. Each verb of `cargo xtask` is a module.
+//!
+//! Tests link [`tools`] for etcd's programs, and [`lab`] and [`apiserver`] for a real cluster.
+//! It drives Kubernetes through kubectl and depends on no other crate of the workspace, so that
+//! it builds in seconds and without `protoc`.
+
+pub mod apiserver;
+pub mod cargo;
+pub mod cli;
+mod crds;
+mod demo;
+mod e2e;
+pub mod images;
+pub mod install;
+pub mod lab;
+mod test;
+pub mod tools;
+
+mod archive;
+mod elf;
+mod files;
+mod interrupt;
+pub mod process;
+mod stage;
