@@ -31,10 +31,7 @@ pub fn start(lab: &Lab, namespace: &str) -> Result<PathBuf> {
         secret.arg("--from-file").arg(folder.join(file));
     }
     secret.arg(format!("--from-file=admin.conf={}", kubeconfig.display()));
-    lab.apply(
-        namespace,
-        &secret.args(["--dry-run=client", "-ojson"]).read()?,
-    )?;
+    lab.apply(namespace, &secret.args(["--dry-run=client", "-ojson"]).read()?)?;
     let manifest = files::read(root().join("deploy/examples/kube-apiserver.yaml"))?;
     lab.apply(namespace, &manifest)?;
 
@@ -46,9 +43,7 @@ pub fn start(lab: &Lab, namespace: &str) -> Result<PathBuf> {
         .arg(format!("--tls-server-name={NAME}"))
         .read()?;
     wait_for(NAME, Duration::from_secs(300), || {
-        kubectl(lab, &kubeconfig)?
-            .args(["get", "--raw=/readyz", "--request-timeout=3s"])
-            .read()
+        kubectl(lab, &kubeconfig)?.args(["get", "--raw=/readyz", "--request-timeout=3s"]).read()
     })
     .inspect_err(|_| {
         let log = lab.kubectl(&["logs", NAME, "--tail=20", "-n", namespace]);

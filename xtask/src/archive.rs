@@ -68,14 +68,7 @@ impl Image {
         let mut layer = Builder::new(File::create(path)?);
         let folders = folders.into_iter().map(|folder| (folder, 0o755));
         for (folder, mode) in folders.chain([(Path::new("tmp"), 0o1777)]) {
-            add(
-                &mut layer,
-                folder,
-                EntryType::Directory,
-                mode,
-                0,
-                io::empty(),
-            )?;
+            add(&mut layer, folder, EntryType::Directory, mode, 0, io::empty())?;
         }
         add_text(&mut layer, "etc/nsswitch.conf", "hosts: files dns\n")?;
         for (name, source) in &contents {
@@ -138,9 +131,7 @@ mod tests {
         }
         let config = files::read(path("config.json")).unwrap();
         assert!(config.contains(&digest("layer.tar")), "{config}");
-        let loader = elf::interpreter(&path("usr/local/bin/sh"))
-            .unwrap()
-            .unwrap();
+        let loader = elf::interpreter(&path("usr/local/bin/sh")).unwrap().unwrap();
         assert!(path(&loader.to_str().unwrap()[1..]).is_file());
     }
 }

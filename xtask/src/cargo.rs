@@ -33,9 +33,7 @@ pub fn cargo() -> Result<Command> {
 
 /// Cargo's target folder, wherever the user has configured it.
 pub fn target_folder() -> Result<PathBuf> {
-    let metadata = cargo()?
-        .args(["metadata", "--no-deps", "--format-version=1"])
-        .read()?;
+    let metadata = cargo()?.args(["metadata", "--no-deps", "--format-version=1"]).read()?;
     let metadata: Value = serde_json::from_str(&metadata)?;
     let folder = metadata["target_directory"].as_str();
     Ok(folder.context("cargo names no target folder")?.into())

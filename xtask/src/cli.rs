@@ -147,20 +147,14 @@ pub fn main() -> ExitCode {
 
 fn run(verb: Verb) -> Result<()> {
     // The others have nothing to undo, so a signal may simply end them.
-    if matches!(
-        verb,
-        Verb::Demo(_) | Verb::Test { .. } | Verb::Lab(LabVerb::Up(_) | LabVerb::Down)
-    ) {
+    if matches!(verb, Verb::Demo(_) | Verb::Test { .. } | Verb::Lab(LabVerb::Up(_) | LabVerb::Down))
+    {
         interrupt::catch()?;
     }
     match verb {
         Verb::Demo(build) => demo::run(profile(build.debug)),
         Verb::Test { release } => stage("All checks", || test::run(profile(!release))),
-        Verb::E2e {
-            suite,
-            filter,
-            mut harness,
-        } => {
+        Verb::E2e { suite, filter, mut harness } => {
             let lab = Lab::attach()?;
             let suites = suite.map_or(Suite::ALL.to_vec(), |suite| vec![suite]);
             harness.extend(filter);
@@ -231,11 +225,7 @@ fn run_lab(verb: LabVerb) -> Result<()> {
 }
 
 fn profile(debug: bool) -> Profile {
-    if debug {
-        Profile::Debug
-    } else {
-        Profile::Release
-    }
+    if debug { Profile::Debug } else { Profile::Release }
 }
 
 /// Becomes `command`, so that its signals and exit status are the caller's.

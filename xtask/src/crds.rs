@@ -30,9 +30,7 @@ pub fn check() -> Result<()> {
 
 fn generate() -> Result<Files> {
     // Selecting the whole workspace gives the features of the other builds, and so their artefacts.
-    cargo()?
-        .args(["build", "--workspace", "--example=crds"])
-        .run()?;
+    cargo()?.args(["build", "--workspace", "--example=crds"]).run()?;
     let output = Command::new(target_folder()?.join("debug/examples/crds")).read()?;
     serde_json::from_str(&output).context("the crds example printed no map of files")
 }
@@ -83,10 +81,7 @@ mod tests {
         for (name, content) in [("a", "new"), ("b", "old"), ("d", "old")] {
             files::write(folder.join(name), content).unwrap();
         }
-        assert_eq!(
-            drift(folder, &wanted).unwrap(),
-            ["b is stale", "c is missing", "d is extra"]
-        );
+        assert_eq!(drift(folder, &wanted).unwrap(), ["b is stale", "c is missing", "d is extra"]);
 
         write_to(folder, &wanted).unwrap();
         assert!(drift(folder, &wanted).unwrap().is_empty());

@@ -35,12 +35,8 @@ pub fn run(profile: Profile) -> Result<()> {
 fn show(lab: &Lab, archive: &Path) -> Result<()> {
     stage("Install Quorate", || install::install_archive(lab, archive))?;
     stage("Create the EtcdCluster `demo`", || create_cluster(lab))?;
-    let kubeconfig = stage("Start a kube-apiserver on it", || {
-        apiserver::start(lab, NAMESPACE)
-    })?;
-    stage("Write and read through that API server", || {
-        write_and_read(lab, &kubeconfig)
-    })?;
+    let kubeconfig = stage("Start a kube-apiserver on it", || apiserver::start(lab, NAMESPACE))?;
+    stage("Write and read through that API server", || write_and_read(lab, &kubeconfig))?;
     println!(
         "\n{}\n\
          The lab is still running. As root:\n\n  \

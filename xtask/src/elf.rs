@@ -46,11 +46,7 @@ pub fn runtime_files(program: &Path) -> Result<Vec<PathBuf>> {
     };
     let mut ldd = Command::new("ldd");
     let listing = ldd.arg(program).env_remove("LD_LIBRARY_PATH").read()?;
-    ensure!(
-        !listing.contains("not found"),
-        "{} lacks a library:\n{listing}",
-        program.display()
-    );
+    ensure!(!listing.contains("not found"), "{} lacks a library:\n{listing}", program.display());
     let mut needed: Vec<PathBuf> = listing
         .lines()
         .filter_map(|line| Some(line.split_once(" => ")?.1.rsplit_once(" (")?.0.into()))

@@ -14,13 +14,8 @@ use crate::process::{Run, require};
 /// The name that deploy/quorate.yaml uses.
 pub const IMAGE: &str = concat!("quorate.dev/quorate:", env!("CARGO_PKG_VERSION"));
 
-const CONTROLLERS: [&str; 5] = [
-    "cluster-membership",
-    "member-pods",
-    "cert-signer",
-    "endpoint-publisher",
-    "pdb-manager",
-];
+const CONTROLLERS: [&str; 5] =
+    ["cluster-membership", "member-pods", "cert-signer", "endpoint-publisher", "pdb-manager"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Profile {
@@ -36,9 +31,7 @@ pub fn build(profile: Profile) -> Result<PathBuf> {
         Profile::Debug => ("--examples", target.join("debug")),
         Profile::Release => ("--release", target.join("release")),
     };
-    cargo()?
-        .args(["build", "--workspace", "--bins", "--locked", flag])
-        .run()?;
+    cargo()?.args(["build", "--workspace", "--bins", "--locked", flag]).run()?;
 
     let stripped = tempfile::tempdir_in(&target)?;
     let mut programs = vec![static_launcher(&target)?];
@@ -51,11 +44,7 @@ pub fn build(profile: Profile) -> Result<PathBuf> {
         programs.push(program);
     }
     let archive = target.join("images/quorate.tar");
-    let image = Image {
-        name: IMAGE.to_owned(),
-        programs,
-        config: json!({"User": "65532:65532"}),
-    };
+    let image = Image { name: IMAGE.to_owned(), programs, config: json!({"User": "65532:65532"}) };
     image.write(&archive)?;
     Ok(archive)
 }

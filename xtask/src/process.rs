@@ -38,18 +38,12 @@ impl Run for Command {
         stdin.write_all(input.as_bytes())?;
         stdin.rewind()?;
         let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
-        self.stdin(Stdio::from(stdin))
-            .stdout(stdout.try_clone()?)
-            .stderr(stderr.try_clone()?);
+        self.stdin(Stdio::from(stdin)).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
         let status = finish(self)?;
         let stdout = contents(stdout)?;
         if !status.success() {
             let output = stdout + &contents(stderr)?;
-            bail!(
-                "`{}` failed ({status}):\n{}",
-                describe(self),
-                tail(&output, 30)
-            );
+            bail!("`{}` failed ({status}):\n{}", describe(self), tail(&output, 30));
         }
         Ok(stdout)
     }
@@ -64,9 +58,8 @@ fn contents(mut file: std::fs::File) -> Result<String> {
 
 fn finish(command: &mut Command) -> Result<ExitStatus> {
     interrupt::check()?;
-    let mut child = command
-        .spawn()
-        .with_context(|| format!("cannot start `{}`", describe(command)))?;
+    let mut child =
+        command.spawn().with_context(|| format!("cannot start `{}`", describe(command)))?;
     let started = Instant::now();
     while started.elapsed() < COMMAND_LIMIT && interrupt::check().is_ok() {
         if let Some(status) = child.try_wait()? {
@@ -146,9 +139,7 @@ pub fn in_parallel<T: Sync>(items: &[T], job: impl Fn(&T) -> Result<()> + Sync) 
     thread::scope(|scope| {
         let threads: Vec<_> = items.iter().map(|item| scope.spawn(|| job(item))).collect();
         threads.into_iter().try_for_each(|thread| {
-            thread
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     })
 }

@@ -32,9 +32,7 @@ pub fn run(profile: Profile) -> Result<()> {
 }
 
 fn without_root() -> Result<()> {
-    stage("Format", || {
-        cargo()?.args(["fmt", "--all", "--check"]).run()
-    })?;
+    stage("Format", || cargo()?.args(["fmt", "--all", "--check"]).run())?;
     stage("Clippy", || {
         // --all-targets skips targets with `test = false`, and overrides any that are named.
         clippy(&["--all-targets".to_owned()])?;
@@ -45,9 +43,7 @@ fn without_root() -> Result<()> {
         let mut versions = tools::ETCD_VERSIONS.into_iter();
         versions.try_for_each(|version| tools::etcd(version).map(drop))
     })?;
-    stage("Unit tests and simulator", || {
-        cargo()?.args(["test", "--workspace", "--locked"]).run()
-    })
+    stage("Unit tests and simulator", || cargo()?.args(["test", "--workspace", "--locked"]).run())
 }
 
 fn clippy(targets: &[String]) -> Result<()> {

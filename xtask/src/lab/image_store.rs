@@ -32,10 +32,7 @@ const PAUSE_SOURCE: &str = "#include <signal.h>\n#include <unistd.h>\n\
 
 /// Fills the store of every node. The nodes must be off.
 pub fn seed(lab: &Lab) -> Result<()> {
-    let name = format!(
-        "{REVISION}-{KUBERNETES_VERSION}-{}",
-        ETCD_VERSIONS.join("-")
-    );
+    let name = format!("{REVISION}-{KUBERNETES_VERSION}-{}", ETCD_VERSIONS.join("-"));
     let entry = tools::cache_folder()?.join("node-images").join(name);
     let cached = cache::entry(&entry, |staging| import(lab, &staging.join("store")))?;
     for node in lab.nodes() {

@@ -12,12 +12,8 @@ use crate::files;
 use crate::process::{Run, in_parallel};
 use crate::tools::{DEFAULT_ETCD_VERSION, KUBERNETES_VERSION};
 
-const CONTROL_PLANE_PHASES: [&str; 4] = [
-    "certs all",
-    "etcd local",
-    "control-plane apiserver",
-    "kubeconfig all",
-];
+const CONTROL_PLANE_PHASES: [&str; 4] =
+    ["certs all", "etcd local", "control-plane apiserver", "kubeconfig all"];
 const CONTROL_PLANE_SECRETS: [&str; 8] = [
     "ca.crt",
     "ca.key",
@@ -52,11 +48,8 @@ fn configure_node(node: &Node) -> Result<()> {
     let config = node.folder().join("kubeadm.yaml");
     files::write(&config, configuration(node))?;
     files::create_folder(node.host_path("/etc/kubernetes/manifests"))?;
-    let phases: &[&str] = if node.is_control_plane() {
-        &CONTROL_PLANE_PHASES
-    } else {
-        &["kubeconfig kubelet"]
-    };
+    let phases: &[&str] =
+        if node.is_control_plane() { &CONTROL_PLANE_PHASES } else { &["kubeconfig kubelet"] };
     for phase in phases {
         node.command("kubeadm")?
             .args(["init", "phase"])
@@ -75,9 +68,8 @@ fn configure_node(node: &Node) -> Result<()> {
 fn configuration(node: &Node) -> String {
     let api = node.api_node().address().to_string();
     let planes = node.lab.nodes().into_iter().filter(Node::is_control_plane);
-    let peers: Vec<_> = planes
-        .map(|peer| format!("{}=https://{}:2380", peer.name(), peer.address()))
-        .collect();
+    let peers: Vec<_> =
+        planes.map(|peer| format!("{}=https://{}:2380", peer.name(), peer.address())).collect();
     let init = json!({
         "apiVersion": "kubeadm.k8s.io/v1beta4",
         "kind": "InitConfiguration",

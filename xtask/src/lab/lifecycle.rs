@@ -27,16 +27,9 @@ impl Lab {
         preflight::check_nftables(&tools)?;
 
         let _lock = lock(&folder)?;
-        ensure!(
-            Self::attach().is_err(),
-            "a lab is already up: `cargo xtask lab down` removes it"
-        );
+        ensure!(Self::attach().is_err(), "a lab is already up: `cargo xtask lab down` removes it");
         remove(&folder)?;
-        let lab = Self {
-            folder,
-            shape,
-            tools,
-        };
+        let lab = Self { folder, shape, tools };
         if let Err(error) = lab.start() {
             if !interrupt::requested() {
                 lab.print_logs();

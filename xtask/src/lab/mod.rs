@@ -52,10 +52,7 @@ pub struct Shape {
 
 impl Default for Shape {
     fn default() -> Self {
-        Self {
-            nodes: 4,
-            control_planes: 1,
-        }
+        Self { nodes: 4, control_planes: 1 }
     }
 }
 
@@ -225,11 +222,7 @@ impl Lab {
     pub fn status(&self) -> Result<String> {
         let mut table = format!("The lab is up in {}\n", self.folder.display());
         for node in self.nodes() {
-            let role = if node.is_control_plane() {
-                "control-plane"
-            } else {
-                "worker"
-            };
+            let role = if node.is_control_plane() { "control-plane" } else { "worker" };
             let power = if node.is_on() { "on" } else { "off" };
             let cable = if node.is_cut() { ", cut off" } else { "" };
             let (name, address, zone) = (node.name(), node.address(), node.zone());

@@ -78,11 +78,7 @@ pub fn plug(node: &Node) -> Result<()> {
 }
 
 pub fn is_plugged(node: &Node) -> bool {
-    let devices = node
-        .lab
-        .hub()
-        .pid()
-        .map(|hub| format!("/proc/{hub}/net/dev"));
+    let devices = node.lab.hub().pid().map(|hub| format!("/proc/{hub}/net/dev"));
     let devices = devices.and_then(|path| std::fs::read_to_string(path).ok());
     let port = format!("{}:", node.name());
     devices.is_some_and(|list| list.lines().any(|line| line.trim().starts_with(&port)))
@@ -107,11 +103,7 @@ pub fn unplug(lab: &Lab, nodes: &[Node]) -> Result<()> {
 /// partition is silent on both sides.
 pub fn update_port(node: &Node) -> Result<()> {
     if node.is_on() {
-        let master = if node.is_cut() {
-            "nomaster"
-        } else {
-            "master switch"
-        };
+        let master = if node.is_cut() { "nomaster" } else { "master switch" };
         let script = format!("link set {} {master} up\n", node.name());
         batch(node.lab.command("ip")?, &script)?;
     }

@@ -27,11 +27,7 @@ pub struct Node {
 
 impl Node {
     pub(super) fn new(lab: &Lab, number: u8) -> Self {
-        Self {
-            lab: lab.clone(),
-            number,
-            name: format!("n{number}"),
-        }
+        Self { lab: lab.clone(), number, name: format!("n{number}") }
     }
 
     pub fn name(&self) -> &str {
@@ -151,8 +147,7 @@ impl Node {
         cgroup::remove(&self.folder())?;
         let boot_id = files::read("/proc/sys/kernel/random/uuid")?;
         files::write(self.boot_id_file(), boot_id)?;
-        self.machine()
-            .start(&self.lab, &["--uts", "--ipc"], &["lab-node", &self.name])?;
+        self.machine().start(&self.lab, &["--uts", "--ipc"], &["lab-node", &self.name])?;
         network::plug(self)?;
         if self.number == 1 {
             // The hub's connections to the old API server would hang for most of a minute.
@@ -182,10 +177,7 @@ impl Node {
         let status = &object["status"];
         let mut conditions = status["conditions"].as_array().into_iter().flatten();
         let mut taints = object["spec"]["taints"].as_array().into_iter().flatten();
-        let unready = [
-            "node.kubernetes.io/not-ready",
-            "node.kubernetes.io/unreachable",
-        ];
+        let unready = ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"];
         let has_role = object["metadata"]["labels"][CONTROL_PLANE_LABEL].is_string();
         status["nodeInfo"]["bootID"] == boot_id.trim()
             && conditions.any(|it| it["type"] == "Ready" && it["status"] == "True")
@@ -195,11 +187,7 @@ impl Node {
 
     /// The node whose API server this one uses.
     pub(super) fn api_node(&self) -> Self {
-        if self.is_control_plane() {
-            self.clone()
-        } else {
-            self.lab.first_node()
-        }
+        if self.is_control_plane() { self.clone() } else { self.lab.first_node() }
     }
 
     /// Asks this node's API server with `curl`, which costs a tenth of kubectl.

@@ -44,10 +44,7 @@ pub fn check_nftables(tools: &str) -> Result<()> {
 }
 
 pub fn check_shape(shape: Shape) -> Result<()> {
-    ensure!(
-        (1..=MAX_NODES).contains(&shape.nodes),
-        "--nodes must be from 1 to {MAX_NODES}"
-    );
+    ensure!((1..=MAX_NODES).contains(&shape.nodes), "--nodes must be from 1 to {MAX_NODES}");
     ensure!(
         (1..=shape.nodes).contains(&shape.control_planes),
         "--control-planes must be from 1 to the number of nodes"
@@ -60,12 +57,7 @@ pub fn check_folder(folder: &Path, variable: &str) -> Result<()> {
     let resolved = folder.ancestors().find_map(|path| path.canonicalize().ok());
     let resolved = resolved.unwrap_or_default();
     // Nodes mount their own over the last three.
-    for place in [
-        cargo::root(),
-        "/etc".as_ref(),
-        "/run".as_ref(),
-        "/var".as_ref(),
-    ] {
+    for place in [cargo::root(), "/etc".as_ref(), "/run".as_ref(), "/var".as_ref()] {
         ensure!(
             !folder.starts_with(place) && !resolved.starts_with(place),
             "{} is inside {}: set {variable} to a folder elsewhere",
@@ -88,10 +80,7 @@ mod tests {
     #[test]
     fn rejects_shapes_without_room_for_a_control_plane() {
         let check = |nodes, control_planes| {
-            let shape = Shape {
-                nodes,
-                control_planes,
-            };
+            let shape = Shape { nodes, control_planes };
             check_shape(shape).is_ok()
         };
         assert!(check(1, 1) && check(4, 3));

@@ -28,21 +28,13 @@ pub struct Supervisor {
 impl Supervisor {
     pub fn new(logs: &Path) -> Result<Self> {
         files::create_folder(logs)?;
-        Ok(Self {
-            logs: logs.to_owned(),
-            daemons: Vec::new(),
-        })
+        Ok(Self { logs: logs.to_owned(), daemons: Vec::new() })
     }
 
     /// Runs `command` from the next tick on. A name that is already kept is ignored.
     pub fn keep(&mut self, name: &'static str, command: Command) {
         if self.daemons.iter().all(|daemon| daemon.name != name) {
-            self.daemons.push(Daemon {
-                name,
-                command,
-                pid: None,
-                not_before: Instant::now(),
-            });
+            self.daemons.push(Daemon { name, command, pid: None, not_before: Instant::now() });
         }
     }
 

@@ -38,10 +38,7 @@ pub fn install(packages: &[&str], programs: &[&str], folder: &Path) -> Result<()
     for entry in fs::read_dir(&scratch)? {
         let path = entry?.path();
         if path.extension().is_some_and(|extension| extension == "deb") {
-            Command::new("dpkg-deb")
-                .arg("--extract")
-                .args([path, folder.join("root")])
-                .read()?;
+            Command::new("dpkg-deb").arg("--extract").args([path, folder.join("root")]).read()?;
         }
     }
     files::remove(scratch)?;
@@ -63,12 +60,7 @@ fn download(packages: &[&str], into: &Path, options: &[String]) -> Result<()> {
     wanted.sort_unstable();
     wanted.dedup();
     files::create_folder(into)?;
-    Command::new("apt-get")
-        .current_dir(into)
-        .args(options)
-        .arg("download")
-        .args(wanted)
-        .read()?;
+    Command::new("apt-get").current_dir(into).args(options).arg("download").args(wanted).read()?;
     Ok(())
 }
 
@@ -91,8 +83,5 @@ fn expose(program: &str, folder: &Path) -> Result<()> {
          exec \"$top/{unpacked}\" \"$@\"\n"
     );
     files::write(&exposed, script)?;
-    Ok(fs::set_permissions(
-        exposed,
-        fs::Permissions::from_mode(0o755),
-    )?)
+    Ok(fs::set_permissions(exposed, fs::Permissions::from_mode(0o755))?)
 }

@@ -28,9 +28,7 @@ pub fn build_etcd(version: &str, folder: &Path) -> Result<()> {
         go
     };
     go().args(["mod", "init", "etcd-build"]).read()?;
-    go().arg("get")
-        .args(MODULES.map(|(_, path)| format!("{path}@v{version}")))
-        .read()?;
+    go().arg("get").args(MODULES.map(|(_, path)| format!("{path}@v{version}"))).read()?;
     for (program, path) in MODULES {
         go().args(["build", "-trimpath", "-ldflags", "-s -w", "-o"])
             .arg(folder.join("bin").join(program))

@@ -63,11 +63,7 @@ pub fn etcd(version: &str) -> Result<Etcd> {
         }
     })?;
     let [etcd, etcdctl, etcdutl] = ETCD_PROGRAMS.map(|program| bin.join(program));
-    Ok(Etcd {
-        etcd,
-        etcdctl,
-        etcdutl,
-    })
+    Ok(Etcd { etcd, etcdctl, etcdutl })
 }
 
 /// Installs every tool. Returns the folders that hold the lab's programs, in PATH order.
@@ -149,9 +145,7 @@ fn install(
         }
         Ok(())
     });
-    Ok(folder
-        .with_context(|| format!("cannot install {name}"))?
-        .join("bin"))
+    Ok(folder.with_context(|| format!("cannot install {name}"))?.join("bin"))
 }
 
 /// This machine's architecture, as Go and container images name it.

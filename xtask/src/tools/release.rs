@@ -28,10 +28,7 @@ pub struct Artefact {
 
 enum Content {
     Program(&'static str),
-    Archive {
-        folder: String,
-        programs: &'static [&'static str],
-    },
+    Archive { folder: String, programs: &'static [&'static str] },
 }
 
 fn github(repository: &str, version: &str) -> String {

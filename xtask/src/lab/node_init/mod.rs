@@ -30,10 +30,7 @@ pub fn run(name: &str, in_cgroup: bool) -> Result<()> {
         // A cgroup namespace is rooted where its maker is, so it can only be made now.
         let mut unshare = Command::new("unshare");
         unshare.arg("--cgroup").arg(node.lab.folder.join("xtask"));
-        return Err(unshare
-            .args(["lab-node", name, "--in-cgroup"])
-            .exec()
-            .into());
+        return Err(unshare.args(["lab-node", name, "--in-cgroup"]).exec().into());
     }
     rustix::system::sethostname(name.as_bytes())?;
     mounts::set_up(&node)?;

@@ -28,11 +28,8 @@ fn open(method: &str, path: &str, body: &str) -> Result<(u16, impl BufRead + use
     );
     stream.write_all(request.as_bytes())?;
     let mut response = BufReader::new(stream);
-    let head: Vec<_> = (&mut response)
-        .lines()
-        .map_while(Result::ok)
-        .take_while(|line| !line.is_empty())
-        .collect();
+    let head: Vec<_> =
+        (&mut response).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let status = head.first().and_then(|line| line.split(' ').nth(1));
     Ok((status.context("no response")?.parse()?, response))
 }
@@ -44,10 +41,7 @@ pub fn request(method: &str, path: &str, body: Option<&Value>) -> Result<Value> 
     let mut text = String::new();
     response.read_to_string(&mut text)?;
     ensure!(
-        matches!(
-            (method, status),
-            (_, 200..300) | ("POST", 409) | ("DELETE", 404)
-        ),
+        matches!((method, status), (_, 200..300) | ("POST", 409) | ("DELETE", 404)),
         "{method} {path}: {status} {text}"
     );
     Ok(serde_json::from_str(&text)?)
