@@ -1,0 +1,71 @@
+//! The API that Quorate's controllers share: CRD types, labels, names, conditions and quorum
+//! arithmetic. Nothing here does I/O.
+
+mod admission;
+mod cluster;
+pub mod condition;
+pub mod crd;
+mod id;
+pub mod labels;
+mod member;
+pub mod names;
+mod problem;
+pub mod quorum;
+mod units;
+mod version;
+
+pub use cluster::*;
+pub use id::{ClusterId, MemberId, PeerUrl, fingerprint};
+pub use member::*;
+pub use problem::{Problem, ProblemReason};
+pub use units::{Period, Size};
+pub use version::Version;
+
+/// The API group and version of every Quorate kind.
+pub const API_VERSION: &str = "etcd.quorate.dev/v1alpha1";
+
+/// Text that is not a valid value of one of the API's scalar types.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{text:?} is not {expected}")]
+pub struct ParseError {
+    text: String,
+    expected: &'static str,
+}
+
+impl ParseError {
+    fn new(text: &str, expected: &'static str) -> Self {
+        Self { text: text.to_owned(), expected }
+    }
+}
+
+/// Stores a type in the API as the string that its `Display` and `FromStr` agree on.
+macro_rules! stored_as_text {
+    ($type:ty, max_length = $max:expr) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                String::deserialize(input)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+
+        impl schemars::JsonSchema for $type {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!({ "type": "string", "maxLength": $max })
+            }
+        }
+    };
+}
+pub(crate) use stored_as_text;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

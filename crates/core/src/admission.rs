@@ -1,0 +1,192 @@
+//! The rules by which the API server refuses a bad object. Each message names the fix.
+
+use crate::{Period, Size, names::MAX_CLUSTER_NAME};
+
+/// A CEL rule on the field at `path`. `[]` in a path stands for each item of a list.
+pub(crate) struct Rule {
+    pub path: &'static str,
+    pub rule: String,
+    pub message: String,
+}
+
+fn rule(path: &'static str, rule: impl Into<String>, message: impl Into<String>) -> Rule {
+    Rule { path, rule: rule.into(), message: message.into() }
+}
+
+/// Flags that decide who a member is, where it listens and whom it trusts.
+const OWNED_FLAGS: &str = "name|data-dir|wal-dir|config-file|force-new-cluster.*|initial-cluster.*|\
+    initial-advertise-peer-urls|advertise-client-urls|listen-.*|discovery.*|proxy.*|\
+    strict-reconfig-check|max-learners|(client-)?(cert|key)-file|trusted-ca-file|client-cert-.*|\
+    auto-tls|peer-.*|version|help";
+
+pub(crate) fn cluster_rules() -> Vec<Rule> {
+    let mut rules = vec![
+        rule(
+            "",
+            format!(
+                "self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$') && \
+                 self.metadata.name.size() <= {MAX_CLUSTER_NAME}"
+            ),
+            format!(
+                "the name becomes part of Service names: start it with a letter, and use at most \
+                 {MAX_CLUSTER_NAME} lower-case letters, digits and hyphens"
+            ),
+        ),
+        rule(
+            "spec.replicas",
+            "self >= 0 && self <= 9",
+            "replicas must be from 0 to 9: use 3 or 5 for a cluster that survives failures",
+        ),
+        rule(
+            "spec",
+            "self.replicas != 0 || self.storage.medium != 'Memory'",
+            "replicas: 0 would erase a cluster with Memory storage: keep at least 1, or delete the cluster",
+        ),
+        rule(
+            "spec.image",
+            "self.matches('^[^[:space:]]+$')",
+            "image must be an image reference with no spaces: remove it to use the official image",
+        ),
+        rule(
+            "spec.podTemplate.metadata.labels",
+            "self.all(key, !key.startsWith('quorate.dev/'))",
+            "labels under quorate.dev/ are Quorate's own: use another prefix",
+        ),
+    ];
+    rules.extend(version_rules());
+    rules.extend(storage_rules());
+    rules.extend(etcd_rules());
+    rules.extend(tls_rules());
+    rules.extend([
+        period("spec.healing.grace", "5s"),
+        period("spec.healing.joinDeadline", "10s"),
+        period("spec.healing.consistencyInterval", "5s"),
+    ]);
+    rules
+}
+
+fn version_rules() -> Vec<Rule> {
+    const SHAPE: &str = "^v?3[.][5-7][.](0|[1-9][0-9]{0,3})$";
+    let minor = |of: &str| format!("int({of}.split('.')[1])");
+    let patch = |of: &str| format!("int({of}.split('.')[2])");
+    let (new, old) = (minor("self"), minor("oldSelf"));
+    vec![
+        rule(
+            "spec.version",
+            format!("self.matches('{SHAPE}') && ({new} > 5 || {} >= 19)", patch("self")),
+            "unsupported version: use a full etcd release from 3.5.19 to 3.7.x, such as 3.6.17",
+        ),
+        rule(
+            "spec.version",
+            format!("!self.matches('{SHAPE}') || ({new} - {old} <= 1 && {old} - {new} <= 1)"),
+            "etcd moves one minor version at a time: go to 3.6 first, and wait for Ready",
+        ),
+    ]
+}
+
+fn storage_rules() -> Vec<Rule> {
+    vec![
+        size("spec.storage.size", "256Mi"),
+        rule(
+            "spec.storage.size",
+            "!isQuantity(self) || !quantity(self).isLessThan(quantity(oldSelf))",
+            "a volume cannot shrink: keep storage.size at least as large as it was",
+        ),
+        rule(
+            "spec.storage.medium",
+            "self == oldSelf",
+            "storage.medium cannot change: make a new cluster and move the data to it",
+        ),
+        rule(
+            "spec.storage",
+            "self.medium != 'Memory' || !has(self.storageClassName)",
+            "Memory storage has no StorageClass: remove storageClassName, or use medium: Disk",
+        ),
+    ]
+}
+
+fn etcd_rules() -> Vec<Rule> {
+    vec![
+        size("spec.etcd.quota", "1Mi"),
+        rule(
+            "spec",
+            "!has(self.etcd) || !has(self.etcd.quota) || !isQuantity(self.etcd.quota) || \
+             !isQuantity(self.storage.size) || \
+             !quantity(self.storage.size).isLessThan(quantity(self.etcd.quota).add(quantity(self.etcd.quota)))",
+            "a defragment needs room for two copies of the database: make storage.size at least twice etcd.quota",
+        ),
+        rule(
+            "spec.etcd.autoCompaction",
+            format!(
+                "self.mode == 'Periodic' ? self.retention.matches('{}') : self.retention.matches('^[0-9]{{1,18}}$')",
+                Period::PATTERN
+            ),
+            "retention must be a time such as 1h for mode Periodic, or a number such as \"10000\" for mode Revision",
+        ),
+        rule(
+            "spec.etcd.extraArgs[]",
+            "self.matches('^--[a-z][-a-z0-9]*(=|$)')",
+            "write each flag as one item, --name or --name=value",
+        ),
+        rule(
+            "spec.etcd.extraArgs[]",
+            format!("!self.matches('^--(experimental-)?({OWNED_FLAGS})(=|$)')"),
+            "Quorate owns this flag, as it does all that set identity, addresses, certificates and membership: remove it",
+        ),
+        rule(
+            "spec.etcd.extraArgs[]",
+            "!self.matches('^--(quota-backend-bytes|auto-compaction-(mode|retention))(=|$)')",
+            "Quorate owns this flag: set etcd.quota or etcd.autoCompaction in its place",
+        ),
+    ]
+}
+
+fn tls_rules() -> Vec<Rule> {
+    const DNS_NAME: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*";
+    vec![
+        rule(
+            "spec.tls.caSecretName",
+            format!("self.matches('^{DNS_NAME}$')"),
+            "caSecretName must be the name of a Secret in the cluster's own namespace",
+        ),
+        rule(
+            "spec.tls.extraSANs[]",
+            format!("isIP(self) || self.matches('^(?i)([*][.])?{DNS_NAME}$')"),
+            "each of extraSANs must be a DNS name or an IP address, with no scheme or port",
+        ),
+        period("spec.tls.caLifetime", "1h"),
+        period("spec.tls.certificateLifetime", "2m"),
+    ]
+}
+
+fn size(path: &'static str, least: &str) -> Rule {
+    rule(
+        path,
+        format!(
+            "self.matches('{}') && !quantity(self).isLessThan(quantity('{least}'))",
+            Size::PATTERN
+        ),
+        format!("must be a size of at least {least}, such as 512Mi or 2Gi"),
+    )
+}
+
+fn period(path: &'static str, least: &str) -> Rule {
+    rule(
+        path,
+        format!("self.matches('{}') && duration(self) >= duration('{least}')", Period::PATTERN),
+        format!(
+            "must be a time of at least {least}, in whole hours, minutes and seconds, such as 1h30m"
+        ),
+    )
+}
+
+pub(crate) fn member_rules() -> Vec<Rule> {
+    vec![
+        rule("spec.replicas", "self == 1", "a member is one Pod: scale its EtcdCluster"),
+        rule(
+            "spec",
+            "self == oldSelf",
+            "a member's identity cannot change: delete the EtcdMember to replace it",
+        ),
+    ]
+}

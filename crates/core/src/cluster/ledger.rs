@@ -1,0 +1,259 @@
+//! The part of a cluster's status that cluster-membership writes.
+//!
+//! Every decision is recorded here first, by compare-and-swap, and the members' orders are derived
+//! from it. So two decisions made on the same view can never both land.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    ClusterId, FirstStart, Health, MemberId, PeerUrl, Problem, Role, Version, condition::Condition,
+    is_default,
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Membership {
+    /// The generation of the spec that this status is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// Ready, Available, Progressing, Degraded, SingleCluster and Consistent.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// The number of voters.
+    #[serde(default)]
+    pub replicas: usize,
+    /// The number of voters that serve linearizable reads.
+    #[serde(default)]
+    pub ready_replicas: usize,
+    /// Selects the members' Pods, for the scale subresource.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selector: Option<String>,
+    /// A random name for this life of the cluster, also in the quorate.dev/incarnation label.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub incarnation: Option<String>,
+    /// Whether the cluster has ever served. Once true, it is never founded again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub founded: bool,
+    /// etcd's ID of the cluster.
+    #[serde(rename = "clusterID", default, skip_serializing_if = "Option::is_none")]
+    pub cluster_id: Option<ClusterId>,
+    /// Whether the members are stopped on purpose, for `replicas: 0`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hibernated: bool,
+    /// Rises with each change to this status. An order never gives way to one with a lower serial.
+    #[serde(default)]
+    pub serial: u64,
+    /// Every member that Quorate made and has not finished with.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<MemberRecord>,
+    /// The members on their way in or out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+    pub pending: Pending,
+    /// The step in flight.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+    pub operation: Option<Operation>,
+    /// The back-off after new members failed to start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+    pub backoff: Option<Backoff>,
+    /// Members in etcd that Quorate did not make. It never removes them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub strangers: Vec<Stranger>,
+    /// The last members that Quorate finished with. If a late MemberAdd lists one again, it is removed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub retired: Vec<String>,
+}
+
+/// One member, as etcd last showed it and as the planner means it to go on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MemberRecord {
+    /// The name of the EtcdMember.
+    pub name: String,
+    /// Where the member is in its life.
+    pub phase: Phase,
+    /// When it entered that phase.
+    pub since: MicroTime,
+    /// Why it is being stopped or removed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+    /// etcd's ID of the member, in hexadecimal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<MemberId>,
+    /// Its role in the last linearizable member list. Unset when it was not listed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<Role>,
+    /// Whether it is the leader.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub leader: bool,
+    /// How it answered the last probe.
+    #[serde(default)]
+    pub health: Health,
+    /// Since when it has not served while the cluster had a quorum.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub silent_since: Option<MicroTime>,
+    /// The etcd release that it last reported.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<Version>,
+    /// The size of its database in bytes, rewritten when it has moved by a tenth.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub db_size: Option<u64>,
+    /// The node that it runs on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    /// The revision of the configuration that it is cleared to run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
+    /// How it starts for the first time. Cleared for good once it has answered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_start: Option<FirstStart>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum Phase {
+    /// Found without a record. It runs on its data until etcd says what it is.
+    Recovering,
+    /// One of the first members of a cluster that has not served yet.
+    Founding,
+    /// Its certificates, volume and Pod are being made. etcd does not list it yet.
+    Preparing,
+    /// A learner.
+    Joining,
+    /// A voter that clients are sent to.
+    Active,
+    /// Being taken out of the client Service for a planned stop.
+    Unpublishing,
+    /// Out of the client Service, while the nodes learn of that and leadership moves.
+    Draining,
+    /// Being stopped as planned.
+    Stopping,
+    /// Starting again after a planned stop.
+    Restarting,
+    /// Stopped at once because it disagrees with the majority.
+    Quarantined,
+    /// Being removed from etcd, and left running until then.
+    Removing,
+    /// No longer in etcd. Its data is kept until the rest are healthy.
+    Removed,
+    /// Its data is being deleted or set aside.
+    Releasing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum Cause {
+    /// The cluster has more voters than the spec asks for.
+    ScaleIn,
+    /// It restarts to run a changed configuration.
+    Rollout,
+    /// It cannot take a changed configuration in place.
+    Outdated,
+    /// Its EtcdMember was deleted.
+    Deleted,
+    /// Its data is gone.
+    DataLost,
+    /// Its data is corrupt or belongs to another member.
+    DataSuspect,
+    /// It was silent for longer than the grace.
+    Silent,
+    /// It disagrees with the majority.
+    Diverged,
+    /// It never became a voter.
+    JoinAbandoned,
+    /// Its cluster never served.
+    FoundingAbandoned,
+    /// Someone else removed it from etcd.
+    Unlisted,
+}
+
+impl Cause {
+    /// Whether the member's data is kept for inspection.
+    pub fn sets_data_aside(self) -> bool {
+        matches!(self, Self::DataSuspect | Self::Diverged)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Pending {
+    /// Members that are not voters yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub joining: Vec<String>,
+    /// Members that are being removed, or whose data is not dealt with yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub leaving: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Operation {
+    /// What is being done.
+    pub kind: OperationKind,
+    /// The member that it is done to.
+    pub member: String,
+    /// How far it has come.
+    pub phase: Phase,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum OperationKind {
+    Found,
+    Join,
+    Remove,
+    Restart,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Backoff {
+    /// How many tries in a row have failed.
+    pub failures: u32,
+    /// When the next try may begin. A change to the members' configuration ends the wait.
+    pub until: MicroTime,
+    /// The configuration that failed.
+    pub config: String,
+    /// What the last try ran into, where that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub problem: Option<Problem>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Stranger {
+    /// etcd's ID of the member, in hexadecimal.
+    pub id: MemberId,
+    /// Its peer URLs.
+    #[serde(rename = "peerURLs")]
+    pub peer_urls: Vec<PeerUrl>,
+    /// Its role.
+    pub role: Role,
+}
+
+impl Membership {
+    pub fn member(&self, name: &str) -> Option<&MemberRecord> {
+        self.members.iter().find(|member| member.name == name)
+    }
+
+    /// The voters in the last linearizable member list, strangers included.
+    pub fn voters(&self) -> usize {
+        let ours = self.members.iter().filter(|member| member.is_voter()).count();
+        ours + self.strangers.iter().filter(|stranger| stranger.role == Role::Voter).count()
+    }
+}
+
+impl MemberRecord {
+    pub fn is_voter(&self) -> bool {
+        self.role == Some(Role::Voter)
+    }
+
+    /// Whether it is on its way to becoming a voter of a running cluster.
+    pub fn is_joining(&self) -> bool {
+        matches!(self.phase, Phase::Preparing | Phase::Joining)
+    }
+
+    /// Whether a linearizable member list has shown it gone.
+    pub fn is_removed(&self) -> bool {
+        matches!(self.phase, Phase::Removed | Phase::Releasing)
+    }
+}

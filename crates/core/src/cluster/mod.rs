@@ -1,0 +1,47 @@
+//! EtcdCluster: what the user asks for, and what each controller reports.
+
+mod ledger;
+mod spec;
+mod status;
+
+pub use ledger::*;
+pub use spec::*;
+pub use status::*;
+
+use crate::{MemberConfig, labels};
+
+impl EtcdCluster {
+    /// The name of this life of the cluster. Status has it first, and the label outlives status.
+    pub fn incarnation(&self) -> Option<&str> {
+        let recorded =
+            self.status.as_ref().and_then(|status| status.membership.incarnation.as_deref());
+        recorded.or_else(|| labels::get(&self.metadata, labels::INCARNATION))
+    }
+
+    /// Whether `object` belongs to this life of the cluster, and not to an earlier namesake.
+    pub fn owns(&self, object: &kube::core::ObjectMeta) -> bool {
+        self.incarnation()
+            .is_some_and(|ours| labels::get(object, labels::INCARNATION) == Some(ours))
+    }
+}
+
+impl EtcdClusterSpec {
+    /// The number of voters that the cluster should have.
+    pub fn target(&self) -> usize {
+        self.replicas.try_into().unwrap_or(0)
+    }
+
+    /// What a member made from this spec runs.
+    pub fn member_config(&self) -> MemberConfig {
+        MemberConfig {
+            version: self.version,
+            image: self.image.clone(),
+            medium: self.storage.medium,
+            size: self.storage.size,
+            storage_class_name: self.storage.storage_class_name.clone(),
+            metrics_tls: self.tls.metrics,
+            etcd: self.etcd.clone(),
+            pod_template: self.pod_template.clone(),
+        }
+    }
+}

@@ -1,0 +1,276 @@
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{
+    Affinity, LocalObjectReference, PodSecurityContext, ResourceRequirements, Toleration,
+    TopologySpreadConstraint,
+};
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{EtcdClusterStatus, Period, Size, Version, is_default};
+
+/// The cluster that is wanted. `replicas` and `version` are enough.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "etcd.quorate.dev",
+    version = "v1alpha1",
+    kind = "EtcdCluster",
+    doc = "An etcd cluster that Quorate runs, heals and resizes.",
+    namespaced,
+    status = "EtcdClusterStatus",
+    derive = "PartialEq",
+    shortname = "etcd",
+    shortname = "etcdc",
+    category = "quorate",
+    scale(
+        spec_replicas_path = ".spec.replicas",
+        status_replicas_path = ".status.replicas",
+        label_selector_path = ".status.selector"
+    ),
+    printcolumn(
+        name = "Ready",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].status"
+    ),
+    printcolumn(name = "Healthy", type_ = "integer", json_path = ".status.readyReplicas"),
+    printcolumn(name = "Voters", type_ = "integer", json_path = ".status.replicas"),
+    printcolumn(name = "Desired", type_ = "integer", json_path = ".spec.replicas"),
+    printcolumn(name = "Version", type_ = "string", json_path = ".spec.version"),
+    printcolumn(
+        name = "Status",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].reason"
+    ),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(
+        name = "Message",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].message",
+        priority = "1"
+    )
+)]
+#[serde(rename_all = "camelCase")]
+pub struct EtcdClusterSpec {
+    /// The number of voters, from 0 to 9. An even number survives no more failures than the odd number below it. 0 stops the cluster and keeps its data.
+    pub replicas: i32,
+    /// The etcd release, such as 3.6.17 or v3.6.17: 3.5.19 or later, 3.6 or 3.7.
+    pub version: Version,
+    /// An image to use in place of gcr.io/etcd-development/etcd. It must hold `version`, with etcd on its PATH.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+    /// Where each member keeps its data.
+    #[serde(default)]
+    pub storage: Storage,
+    /// Settings for each member's Pod.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pod_template: PodTemplate,
+    /// Settings for etcd itself.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub etcd: EtcdSettings,
+    /// Certificates. The peer and client ports always use mutual TLS.
+    #[serde(default)]
+    pub tls: Tls,
+    /// The PodDisruptionBudget that keeps drains from costing quorum.
+    #[serde(default)]
+    pub budget: Budget,
+    /// How long Quorate waits before it acts on a fault that it cannot prove.
+    #[serde(default)]
+    pub healing: Healing,
+    /// Observe and report, but change nothing. Even a deleted Pod is not made again.
+    #[serde(default)]
+    pub paused: bool,
+}
+
+impl EtcdClusterSpec {
+    /// A spec with every optional field at its default.
+    pub fn new(replicas: i32, version: Version) -> Self {
+        Self {
+            replicas,
+            version,
+            image: None,
+            storage: Storage::default(),
+            pod_template: PodTemplate::default(),
+            etcd: EtcdSettings::default(),
+            tls: Tls::default(),
+            budget: Budget::default(),
+            healing: Healing::default(),
+            paused: false,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Storage {
+    /// The size of each member's volume, at least 256Mi. It can grow but not shrink.
+    pub size: Size,
+    /// The StorageClass of each member's volume. Unset, the default class is used. A change replaces the members one at a time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub storage_class_name: Option<String>,
+    /// Disk gives each member a volume claim. Memory gives it a tmpfs, which is lost with its Pod or when its node restarts. It cannot be changed.
+    pub medium: Medium,
+    /// What becomes of the volumes and the CA when the EtcdCluster is deleted.
+    pub when_deleted: WhenDeleted,
+}
+
+impl Default for Storage {
+    fn default() -> Self {
+        Self {
+            size: Size::mebibytes(1024),
+            storage_class_name: None,
+            medium: Medium::Disk,
+            when_deleted: WhenDeleted::Retain,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Medium {
+    Disk,
+    Memory,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum WhenDeleted {
+    Retain,
+    Delete,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PodTemplate {
+    /// Labels and annotations for the Pod.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub metadata: PodMetadata,
+    /// The etcd container's resources. With Memory storage, the memory request and limit are raised to cover the tmpfs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resources: Option<ResourceRequirements>,
+    /// The Pod's affinity. Unless it has a podAntiAffinity, members prefer nodes of their own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub affinity: Option<Box<Affinity>>,
+    /// The Pod's spread. Unset, members prefer to spread evenly over zones and nodes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub topology_spread_constraints: Option<Vec<TopologySpreadConstraint>>,
+    /// Labels that the Pod's node must have.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub node_selector: BTreeMap<String, String>,
+    /// Taints that the Pod tolerates.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tolerations: Vec<Toleration>,
+    /// The Pod's PriorityClass.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub priority_class_name: Option<String>,
+    /// Secrets in the cluster's namespace with which to pull images.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub image_pull_secrets: Vec<LocalObjectReference>,
+    /// Replaces the Pod's security context, which by default runs as user and group 65532.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub security_context: Option<Box<PodSecurityContext>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PodMetadata {
+    /// Extra labels. Keys under quorate.dev/ are Quorate's own.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+    /// Extra annotations. Changing one restarts the members one at a time.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct EtcdSettings {
+    /// The database size at which etcd refuses writes. Unset, it is 30% of storage.size and at most 2Gi, which leaves room for the log and for a defragment's second copy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quota: Option<Size>,
+    /// Lets etcd drop old revisions by itself. Leave it unset under kube-apiserver, which compacts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub auto_compaction: Option<AutoCompaction>,
+    /// More flags for etcd, each as --name or --name=value. Flags for identity, addresses, certificates and membership are Quorate's own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), inner(length(max = 1024)))]
+    pub extra_args: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AutoCompaction {
+    /// Periodic keeps the history of a length of time. Revision keeps a number of revisions.
+    pub mode: CompactionMode,
+    /// How much history to keep: a time such as 1h for Periodic, a number such as "10000" for Revision.
+    #[schemars(length(max = 32))]
+    pub retention: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum CompactionMode {
+    Periodic,
+    Revision,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Tls {
+    /// A Secret in the cluster's namespace whose tls.crt and tls.key are the CA to sign with. Unset, Quorate makes one CA for clients and one for peers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253))]
+    pub ca_secret_name: Option<String>,
+    /// More DNS names and IP addresses for the members' server certificates.
+    #[serde(rename = "extraSANs", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), inner(length(max = 253)))]
+    pub extra_sans: Vec<String>,
+    /// How long a CA that Quorate makes is valid.
+    pub ca_lifetime: Period,
+    /// How long a member's or a client's certificate is valid. It is renewed after two thirds of that.
+    pub certificate_lifetime: Period,
+    /// Serve metrics over TLS, with a certificate of their own, in place of plain HTTP.
+    pub metrics: bool,
+}
+
+impl Default for Tls {
+    fn default() -> Self {
+        const YEAR: u64 = 365 * 24 * 3600;
+        Self {
+            ca_secret_name: None,
+            extra_sans: Vec::new(),
+            ca_lifetime: Period::seconds(10 * YEAR),
+            certificate_lifetime: Period::seconds(YEAR),
+            metrics: false,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Budget {
+    /// Turn this off to use a budget of your own: a Pod under two budgets cannot be evicted.
+    pub enabled: bool,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self { enabled: true }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Healing {
+    /// How long a voter may be silent before it is replaced. Proof that its data is lost acts at once.
+    pub grace: Period,
+    /// How long a new member has to start and catch up before it is removed and tried afresh.
+    pub join_deadline: Period,
+    /// How often the voters' hashes are compared. They are also compared whenever a voter joins or returns.
+    pub consistency_interval: Period,
+}
+
+impl Default for Healing {
+    fn default() -> Self {
+        Self {
+            grace: Period::seconds(300),
+            join_deadline: Period::seconds(600),
+            consistency_interval: Period::seconds(300),
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The CustomResourceDefinitions.
+
+use kube::CustomResourceExt;
+use serde_json::{Value, json};
+
+use crate::{EtcdCluster, EtcdMember, admission};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the schema has no field {0}")]
+    NoSuchField(String),
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
+}
+
+/// Every CRD, with its admission rules.
+pub fn all() -> Result<Vec<Value>, Error> {
+    Ok(vec![
+        define::<EtcdCluster>(admission::cluster_rules(), &["tls", "endpoints", "budget"])?,
+        define::<EtcdMember>(
+            admission::member_rules(),
+            &["etcd", "order", "runtime", "certificate"],
+        )?,
+    ])
+}
+
+/// `reports` are the status fields that their one writer always replaces whole.
+fn define<K: CustomResourceExt>(
+    rules: Vec<admission::Rule>,
+    reports: &[&str],
+) -> Result<Value, Error> {
+    let mut crd = serde_json::to_value(K::crd())?;
+    let schema = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+    tidy(schema);
+    for report in reports {
+        field(schema, &format!("status.{report}"))?["x-kubernetes-map-type"] = json!("atomic");
+    }
+    for admission::Rule { path, rule, message } in rules {
+        let rules = &mut field(schema, path)?["x-kubernetes-validations"];
+        let mut list = rules.as_array().cloned().unwrap_or_default();
+        list.push(json!({ "rule": rule, "message": message }));
+        *rules = list.into();
+    }
+    Ok(crd)
+}
+
+fn field<'a>(schema: &'a mut Value, path: &str) -> Result<&'a mut Value, Error> {
+    let pointer: String = path
+        .split_terminator('.')
+        .map(|name| format!("/properties/{}", name.replace("[]", "/items")))
+        .collect();
+    schema.pointer_mut(&pointer).ok_or_else(|| Error::NoSuchField(path.to_owned()))
+}
+
+/// Drops `nullable`, so that the API server prunes a null before any rule or controller sees it,
+/// and the integer formats that it would warn of.
+fn tidy(schema: &mut Value) {
+    let Some(schema) = schema.as_object_mut() else { return };
+    schema.remove("nullable");
+    if let Some(Value::Array(values)) = schema.get_mut("enum") {
+        values.retain(|value| !value.is_null());
+    }
+    if schema.get("format").and_then(Value::as_str).is_some_and(|format| format.starts_with("uint"))
+    {
+        schema.insert("format".to_owned(), json!("int64"));
+    }
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        properties.values_mut().for_each(tidy);
+    }
+    for key in ["items", "additionalProperties"] {
+        if let Some(inner) = schema.get_mut(key) {
+            tidy(inner);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn undescribed(path: &str, schema: &Value, found: &mut Vec<String>) {
+        for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+            let path = format!("{path}.{name}");
+            if property["description"].as_str().is_none_or(str::is_empty) {
+                found.push(path.clone());
+            }
+            undescribed(&path, property, found);
+            undescribed(&path, &property["items"], found);
+        }
+    }
+
+    #[test]
+    fn every_field_has_a_description() {
+        let mut found = Vec::new();
+        for crd in all().unwrap() {
+            let schema = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+            assert!(schema["properties"]["spec"].is_object());
+            undescribed("", schema, &mut found);
+        }
+        assert_eq!(found, [""; 0]);
+    }
+
+    #[test]
+    fn every_kind_is_in_the_one_group() {
+        for crd in all().unwrap() {
+            let (group, version) = (&crd["spec"]["group"], &crd["spec"]["versions"][0]["name"]);
+            assert_eq!(
+                format!("{}/{}", group.as_str().unwrap(), version.as_str().unwrap()),
+                crate::API_VERSION
+            );
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Labels and finalizers.
+
+use std::collections::BTreeMap;
+
+use kube::core::ObjectMeta;
+
+/// The name of the EtcdCluster. Everything that Quorate makes has it.
+pub const CLUSTER: &str = "quorate.dev/cluster";
+/// The name of the EtcdMember.
+pub const MEMBER: &str = "quorate.dev/member";
+/// `voter` or `learner`, as etcd lists the member. Absent while etcd does not list it.
+pub const ROLE: &str = "quorate.dev/role";
+/// A random name for one life of a cluster. Unlike a UID, it survives a backup and a restore.
+pub const INCARNATION: &str = "quorate.dev/incarnation";
+/// `true` on the Pods that the client Service selects.
+pub const SERVING: &str = "quorate.dev/serving";
+/// The launcher's leave to start etcd without data: `pending`, or the UID of the Pod that has it.
+pub const PERMIT: &str = "quorate.dev/permit";
+/// The [`crate::MemberConfig::revision`] that a Pod runs.
+pub const REVISION: &str = "quorate.dev/revision";
+/// `true` on a volume or CA that outlived its cluster on purpose.
+pub const RELEASED: &str = "quorate.dev/released";
+/// `true` on a volume whose data is foreign or suspect. Quorate never uses or deletes it again.
+pub const SET_ASIDE: &str = "quorate.dev/set-aside";
+
+/// Holds an EtcdMember until etcd no longer lists it and its data is dealt with.
+pub const MEMBERSHIP_FINALIZER: &str = "quorate.dev/membership";
+/// Holds an EtcdCluster until member-pods has deleted or released its volumes.
+pub const VOLUMES_FINALIZER: &str = "quorate.dev/volumes";
+/// Holds an EtcdCluster until cert-signer has deleted or released its CA.
+pub const CA_FINALIZER: &str = "quorate.dev/ca";
+
+pub type Labels = BTreeMap<String, String>;
+
+fn collect<const N: usize>(pairs: [(&str, &str); N]) -> Labels {
+    pairs.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
+}
+
+/// Selects what belongs to one life of a cluster.
+pub fn selector(cluster: &str, incarnation: &str) -> Labels {
+    collect([(CLUSTER, cluster), (INCARNATION, incarnation)])
+}
+
+/// The labels of an object that belongs to a whole cluster.
+pub fn of_cluster(cluster: &str, incarnation: &str) -> Labels {
+    collect([
+        (CLUSTER, cluster),
+        (INCARNATION, incarnation),
+        ("app.kubernetes.io/name", "etcd"),
+        ("app.kubernetes.io/instance", cluster),
+        ("app.kubernetes.io/managed-by", "quorate"),
+    ])
+}
+
+/// The labels of an object that belongs to one member.
+pub fn of_member(cluster: &str, incarnation: &str, member: &str) -> Labels {
+    let mut labels = of_cluster(cluster, incarnation);
+    labels.insert(MEMBER.to_owned(), member.to_owned());
+    labels
+}
+
+pub fn get<'a>(object: &'a ObjectMeta, key: &str) -> Option<&'a str> {
+    object.labels.as_ref()?.get(key).map(String::as_str)
+}
+
+pub fn has_finalizer(object: &ObjectMeta, finalizer: &str) -> bool {
+    object.finalizers.iter().flatten().any(|held| held == finalizer)
+}

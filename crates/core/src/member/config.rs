@@ -1,0 +1,92 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{EtcdSettings, Medium, PodTemplate, Size, Version, fingerprint, is_default};
+
+/// The part of a cluster's spec that one member runs. Each member has its own copy, so a Pod that
+/// is made again in the middle of a rollout comes back as it was.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MemberConfig {
+    /// The etcd release.
+    pub version: Version,
+    /// The image, where it is not the official one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+    /// Whether the data is on a volume claim or in a tmpfs.
+    pub medium: Medium,
+    /// The size of the volume.
+    pub size: Size,
+    /// The StorageClass of the volume.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub storage_class_name: Option<String>,
+    /// Whether metrics are served over TLS.
+    #[serde(rename = "metricsTLS", default, skip_serializing_if = "is_default")]
+    pub metrics_tls: bool,
+    /// Settings for etcd itself.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub etcd: EtcdSettings,
+    /// Settings for the Pod.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pod_template: PodTemplate,
+}
+
+impl MemberConfig {
+    pub fn image(&self) -> String {
+        let official = || format!("gcr.io/etcd-development/etcd:v{}", self.version);
+        self.image.clone().unwrap_or_else(official)
+    }
+
+    /// The database size at which etcd refuses writes.
+    pub fn quota(&self) -> Size {
+        let share = Size::mebibytes((self.size.0 >> 20) * 3 / 10);
+        self.etcd.quota.unwrap_or(share.min(Size::mebibytes(2048)))
+    }
+
+    /// Changes exactly when a running member needs a new Pod.
+    ///
+    /// Unset fields are left out of the hash, so a release that adds a field restarts nothing.
+    pub fn revision(&self) -> String {
+        let tmpfs = (self.medium == Medium::Memory).then_some(self.size);
+        let etcd = EtcdSettings { quota: Some(self.quota()), ..self.etcd.clone() };
+        digest(&(self.version, self.image(), tmpfs, self.metrics_tls, etcd, &self.pod_template))
+    }
+
+    /// Changes with any field, also one that needs no restart.
+    pub fn digest(&self) -> String {
+        digest(self)
+    }
+}
+
+fn digest(value: &impl Serialize) -> String {
+    // These types have only string keys, the one thing that could make this fail.
+    let json = serde_json::to_vec(value).unwrap_or_default();
+    format!("{:016x}", fingerprint(&json))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::EtcdClusterSpec;
+
+    fn config() -> MemberConfig {
+        EtcdClusterSpec::new(3, Version::new(6, 17)).member_config()
+    }
+
+    #[test]
+    fn the_revision_of_a_stored_config_never_changes() {
+        assert_eq!(config().revision(), "65d497f3804ccfb3");
+    }
+
+    #[test]
+    fn only_what_the_pod_runs_changes_the_revision() {
+        let large = MemberConfig { size: Size::mebibytes(8192), ..config() };
+        let larger = MemberConfig { size: Size::mebibytes(16384), ..config() };
+        assert_eq!(large.revision(), larger.revision());
+        assert_ne!(large.digest(), larger.digest());
+        assert_ne!(config().revision(), large.revision(), "the default quota has grown");
+
+        let in_memory = |config| MemberConfig { medium: Medium::Memory, ..config };
+        assert_ne!(in_memory(large).revision(), in_memory(larger).revision());
+    }
+}

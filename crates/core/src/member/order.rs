@@ -1,0 +1,55 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{MemberConfig, PeerUrl};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Order {
+    /// The serial of the cluster status that this order was derived from.
+    pub serial: u64,
+    /// What the member's runner must do.
+    pub action: Action,
+    /// Whether clients are sent to the member. Unset, that stays as it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub publish: Option<bool>,
+    /// How the member starts for the first time. Without this it starts only on its own data.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_start: Option<FirstStart>,
+    /// What a new Pod of this member runs. A running Pod is never changed.
+    pub config: MemberConfig,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Action {
+    /// Have a Pod.
+    Run,
+    /// Have no Pod. A ready Pod is evicted, so that the stop takes its turn from the budget.
+    Evict,
+    /// Have no Pod, whatever the budget says. Keep the data.
+    Stop,
+    /// Have no Pod, and delete the data.
+    DeleteData,
+    /// Have no Pod, and keep the data for inspection.
+    SetAside,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FirstStart {
+    /// The token of a new cluster. Unset, the member joins a running one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub token: Option<String>,
+    /// The whole member list that it starts with, itself included.
+    pub peers: Vec<Peer>,
+    /// The UID of the one Pod that may ever start this member without data. Unset, its Pod waits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub permit: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Peer {
+    /// The member's name in --initial-cluster.
+    pub name: String,
+    /// One of its peer URLs.
+    pub url: PeerUrl,
+}

@@ -1,0 +1,91 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Problem, Role, is_default};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Runtime {
+    /// The serial of the order that this report follows.
+    pub order_serial: u64,
+    /// How far the member's Pod has come.
+    pub pod: PodState,
+    /// The UID of the Pod.
+    #[serde(rename = "podUID", default, skip_serializing_if = "Option::is_none")]
+    pub pod_uid: Option<String>,
+    /// The address of the Pod.
+    #[serde(rename = "podIP", default, skip_serializing_if = "Option::is_none")]
+    pub pod_ip: Option<String>,
+    /// Whether the Pod is ready.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ready: bool,
+    /// How often the Pod's etcd container has restarted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub restarts: u32,
+    /// The revision of the configuration that the Pod runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
+    /// The role in the Pod's label.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<Role>,
+    /// The node that the member runs on, or last ran on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    /// The zone of that node.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub zone: Option<String>,
+    /// The volume claim that holds the data. Empty with Memory storage, and while there is none.
+    #[serde(default)]
+    pub pvc_name: String,
+    /// The StorageClass of that claim.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub storage_class_name: Option<String>,
+    /// Proof that the member cannot start on its data again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub loss: Option<Loss>,
+    /// Why the order cannot be carried out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub problem: Option<Problem>,
+    /// Whether an order to delete the data or set it aside has been carried out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub released: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum PodState {
+    /// There is no Pod.
+    #[default]
+    Absent,
+    /// It has no node yet.
+    Unscheduled,
+    /// It has a node, but its etcd container is not running.
+    Starting,
+    /// Its etcd container runs: etcd, or the launcher while it waits for its permit.
+    Running,
+    /// It is being deleted.
+    Terminating,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Loss {
+    /// The kind of proof.
+    pub kind: LossKind,
+    /// What was found, for people.
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum LossKind {
+    /// The launcher found no data, and has no permit to start without.
+    DataMissing,
+    /// The launcher found the data damaged.
+    DataCorrupt,
+    /// The launcher found the data of another member or cluster.
+    DataForeign,
+    /// The volume claim or its volume was deleted.
+    VolumeDeleted,
+    /// The volume is tied to a Node that was deleted.
+    NodeDeleted,
+    /// The Pod whose tmpfs held the data is gone.
+    MemoryLost,
+}

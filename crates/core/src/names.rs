@@ -1,0 +1,95 @@
+//! The names, ports and URLs that follow from a cluster's or a member's name.
+
+use crate::PeerUrl;
+
+pub const CLIENT_PORT: u16 = 2379;
+pub const PEER_PORT: u16 = 2380;
+pub const METRICS_PORT: u16 = 2381;
+
+/// A Service's name has at most 63 characters, and both `-client` and a member's suffix add 7.
+pub const MAX_CLUSTER_NAME: usize = 56;
+
+/// The key of [`endpoints_config_map`] that holds the value for `--etcd-servers`.
+pub const ETCD_SERVERS_KEY: &str = "etcd-servers";
+
+/// The keys of Quorate's Secrets.
+pub mod secret_key {
+    /// Signs the server and client certificates. Every Secret has it.
+    pub const CA: &str = "ca.crt";
+    /// In the client's and the operator's Secret.
+    pub const CERT: &str = "tls.crt";
+    pub const KEY: &str = "tls.key";
+    /// In a member's Secret.
+    pub const PEER_CA: &str = "peer-ca.crt";
+    pub const PEER_CERT: &str = "peer.crt";
+    pub const PEER_KEY: &str = "peer.key";
+    pub const SERVER_CERT: &str = "server.crt";
+    pub const SERVER_KEY: &str = "server.key";
+    pub const METRICS_CERT: &str = "metrics.crt";
+    pub const METRICS_KEY: &str = "metrics.key";
+}
+
+/// Spells `bits` in `length` characters. With no vowels, it never spells a word such as `client`.
+pub fn random_text(mut bits: u64, length: usize) -> String {
+    const ALPHABET: &[u8; 27] = b"bcdfghjklmnpqrstvwxz2456789";
+    let mut next = || {
+        let letter = ALPHABET[(bits % 27) as usize];
+        bits /= 27;
+        char::from(letter)
+    };
+    (0..length).map(|_| next()).collect()
+}
+
+/// A name for a new member, and so for its Pod, peer Service and volume claim.
+pub fn member(cluster: &str, random: u64) -> String {
+    format!("{cluster}-{}", random_text(random, 6))
+}
+
+/// The DNS name of a Service. It leaves the cluster domain to the resolver's search path.
+pub fn service_host(service: &str, namespace: &str) -> String {
+    format!("{service}.{namespace}.svc")
+}
+
+pub fn peer_url(member: &str, namespace: &str) -> PeerUrl {
+    PeerUrl(format!("https://{}:{PEER_PORT}", service_host(member, namespace)))
+}
+
+/// The client URL behind a Service: a member's own, or [`client_service`].
+pub fn client_url(service: &str, namespace: &str) -> String {
+    format!("https://{}:{CLIENT_PORT}", service_host(service, namespace))
+}
+
+pub fn client_service(cluster: &str) -> String {
+    format!("{cluster}-client")
+}
+
+pub fn endpoints_config_map(cluster: &str) -> String {
+    format!("{cluster}-endpoints")
+}
+
+pub fn budget(cluster: &str) -> String {
+    format!("{cluster}-voters")
+}
+
+pub fn client_secret(cluster: &str) -> String {
+    format!("{cluster}-client-tls")
+}
+
+/// Holds the controllers' own client certificate, for etcd's `root` user.
+pub fn operator_secret(cluster: &str) -> String {
+    format!("{cluster}-operator-tls")
+}
+
+/// Has the incarnation in its name, so that a retained CA never meets a later cluster.
+pub fn ca_secret(cluster: &str, incarnation: &str) -> String {
+    format!("{cluster}-ca-{incarnation}")
+}
+
+pub fn member_secret(member: &str) -> String {
+    format!("{member}-tls")
+}
+
+/// The common name of every peer certificate, and the only one that the peer port lets in.
+pub fn peer_common_name(incarnation: &str) -> String {
+    format!("quorate-peer-{incarnation}")
+}

@@ -1,0 +1,65 @@
+//! How a controller tells the others why it cannot do its job.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A fault that a controller cannot mend by itself. It surfaces in the cluster's conditions.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Problem {
+    /// The kind of fault.
+    pub reason: ProblemReason,
+    /// The cause, for people.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ProblemReason {
+    /// The volume claim has no StorageClass, or was not provisioned.
+    StorageUnavailable,
+    /// The scheduler found no node for the Pod.
+    Unschedulable,
+    /// An image does not pull.
+    ImagePullFailed,
+    /// etcd or the launcher keeps exiting, or the container cannot be made.
+    StartFailed,
+    /// A disruption budget refuses the eviction that a planned stop needs.
+    EvictionRefused,
+    /// The API server refused an object, for a quota or a policy, say.
+    Rejected,
+    /// An object that Quorate did not make has a name that it needs.
+    NameTaken,
+    /// A Secret that the cluster needs does not exist.
+    SecretMissing,
+    /// The CA Secret cannot be used.
+    InvalidCA,
+}
+
+impl ProblemReason {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::StorageUnavailable => "StorageUnavailable",
+            Self::Unschedulable => "Unschedulable",
+            Self::ImagePullFailed => "ImagePullFailed",
+            Self::StartFailed => "StartFailed",
+            Self::EvictionRefused => "EvictionRefused",
+            Self::Rejected => "Rejected",
+            Self::NameTaken => "NameTaken",
+            Self::SecretMissing => "SecretMissing",
+            Self::InvalidCA => "InvalidCA",
+        }
+    }
+}
+
+impl Problem {
+    pub fn new(reason: ProblemReason, message: impl Into<String>) -> Self {
+        Self { reason, message: message.into() }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
