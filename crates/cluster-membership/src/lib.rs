@@ -1,0 +1,1 @@
+//! Observes etcd, asks the planner and takes one step.

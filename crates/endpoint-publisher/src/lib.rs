@@ -1,0 +1,1 @@
+//! Tells clients where the voters are.

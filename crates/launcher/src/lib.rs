@@ -1,0 +1,1 @@
+//! Decides from local files whether etcd may start, then becomes it.

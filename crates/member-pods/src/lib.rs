@@ -1,0 +1,1 @@
+//! Runs each EtcdMember as a Pod.

@@ -1,0 +1,1 @@
+//! Keeps drains from costing quorum.

@@ -1,0 +1,1 @@
+//! Decides the next step for an etcd cluster, with no I/O.

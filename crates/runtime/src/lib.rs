@@ -1,0 +1,1 @@
+//! What every Quorate controller shares.

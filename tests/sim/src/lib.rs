@@ -1,0 +1,1 @@
+//! Runs the controllers' decisions against a model of etcd and Kubernetes.
