@@ -43,7 +43,7 @@ pub struct Membership {
     /// Whether the members are stopped on purpose, for `replicas: 0`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub hibernated: bool,
-    /// Rises with each change to this status. An order never gives way to one with a lower serial.
+    /// Rises whenever a member gets a new order. An order never gives way to one with a lower serial.
     #[serde(default)]
     pub serial: u64,
     /// Every member that Quorate made and has not finished with.
@@ -79,6 +79,9 @@ pub struct MemberRecord {
     pub phase: Phase,
     /// When it entered that phase.
     pub since: MicroTime,
+    /// The serial of its current order.
+    #[serde(default)]
+    pub serial: u64,
     /// Why it is being stopped or removed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
@@ -142,6 +145,8 @@ pub enum Phase {
     Removed,
     /// Its data is being deleted or set aside.
     Releasing,
+    /// Its EtcdMember is being deleted.
+    Released,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -173,7 +178,7 @@ pub enum Cause {
 impl Cause {
     /// Whether the member's data is kept for inspection.
     pub fn sets_data_aside(self) -> bool {
-        matches!(self, Self::DataSuspect | Self::Diverged)
+        matches!(self, Self::DataSuspect | Self::Diverged | Self::Unlisted)
     }
 }
 
@@ -254,6 +259,6 @@ impl MemberRecord {
 
     /// Whether a linearizable member list has shown it gone.
     pub fn is_removed(&self) -> bool {
-        matches!(self.phase, Phase::Removed | Phase::Releasing)
+        matches!(self.phase, Phase::Removed | Phase::Releasing | Phase::Released)
     }
 }

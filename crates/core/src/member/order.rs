@@ -44,6 +44,9 @@ pub struct FirstStart {
     /// The UID of the one Pod that may ever start this member without data. Unset, its Pod waits.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub permit: Option<String>,
+    /// The members that it takes over from. Their Pods do not count when it is spread over nodes and zones.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replaces: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
