@@ -1,0 +1,78 @@
+//! The command line that all controllers have in common.
+
+use std::net::SocketAddr;
+
+use clap::{ArgAction, Args, Command, ValueEnum};
+use tracing::level_filters::LevelFilter;
+
+/// For a controller that has no flags of its own.
+#[derive(Args, Debug)]
+pub struct NoFlags {}
+
+#[derive(Args, Debug)]
+pub(crate) struct Flags {
+    /// How logs are written to standard error
+    #[arg(long, env = "QUORATE_LOG_FORMAT", value_enum, default_value = "text")]
+    pub log_format: LogFormat,
+    /// The least severe level that is logged: error, warn, info, debug or trace
+    #[arg(long, env = "QUORATE_LOG_LEVEL", default_value = "info")]
+    pub log_level: LevelFilter,
+    /// Where /metrics, /healthz and /readyz are served
+    #[arg(long, env = "QUORATE_LISTEN", default_value = "0.0.0.0:8080")]
+    pub listen: SocketAddr,
+    /// Work only while holding the controller's Lease
+    #[arg(long, env = "QUORATE_LEADER_ELECTION", default_value_t = true, action = ArgAction::Set)]
+    pub leader_election: bool,
+    /// The namespace of that Lease
+    #[arg(long, env = "QUORATE_LEASE_NAMESPACE", default_value = "quorate-system")]
+    pub lease_namespace: String,
+    /// Seconds until a silent leader is replaced. It stops work after two thirds of them
+    #[arg(long, env = "QUORATE_LEASE_SECONDS", default_value_t = 15)]
+    #[arg(value_parser = clap::value_parser!(u16).range(3..))]
+    pub lease_seconds: u16,
+    /// This process's name in the Lease and in Events. No two running processes may share one
+    /// [default: a random name]
+    #[arg(long, env = "POD_NAME")]
+    pub identity: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(crate) enum LogFormat {
+    Text,
+    Json,
+}
+
+pub(crate) fn command<Own: Args>(name: &'static str, about: &'static str) -> Command {
+    Flags::augment_args(Own::augment_args(Command::new(name)))
+        .about(about)
+        .long_about(None)
+        .version(env!("CARGO_PKG_VERSION"))
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::FromArgMatches;
+
+    use super::*;
+
+    #[derive(Args)]
+    struct Own {
+        #[arg(long)]
+        image: String,
+    }
+
+    #[test]
+    fn a_controllers_own_flags_sit_beside_the_common_ones() {
+        let line = ["x", "--image=i", "--leader-election=false", "--log-format=json"];
+        let matches = command::<Own>("x", "").try_get_matches_from(line).unwrap();
+        let flags = Flags::from_arg_matches(&matches).unwrap();
+        assert_eq!((flags.leader_election, flags.log_format), (false, LogFormat::Json));
+        assert_eq!(Own::from_arg_matches(&matches).unwrap().image, "i");
+    }
+
+    #[test]
+    fn a_bad_value_is_refused_by_name() {
+        let error = command::<NoFlags>("x", "").try_get_matches_from(["x", "--lease-seconds=0"]);
+        assert!(error.unwrap_err().to_string().contains("--lease-seconds"));
+    }
+}

@@ -1,0 +1,99 @@
+//! What a controller asks for before it starts.
+
+use std::convert::Infallible;
+
+use futures::future::LocalBoxFuture;
+use kube::Client;
+use kube::core::{ObjectMeta, PartialObjectMeta};
+use prometheus_client::registry::Registry;
+use quorate_core::EtcdCluster;
+use tokio::sync::oneshot;
+
+use crate::watch::{Scope, Watch};
+use crate::{Cache, Events, Key, Object, Trigger};
+
+/// Hands out caches. No reconcile starts until all of them are filled.
+pub struct Setup {
+    client: Client,
+    name: &'static str,
+    events: Events,
+    trigger: Trigger,
+    clusters: Cache<EtcdCluster>,
+    pub(crate) registry: Registry,
+    pub(crate) watches: Vec<LocalBoxFuture<'static, Infallible>>,
+    pub(crate) synced: Vec<oneshot::Receiver<()>>,
+}
+
+impl Setup {
+    pub(crate) fn new(
+        client: Client,
+        name: &'static str,
+        identity: &str,
+        trigger: Trigger,
+    ) -> Self {
+        let label = ("controller".into(), name.into());
+        let mut setup = Self {
+            clusters: Cache::new(client.clone(), name, Key::of_cluster),
+            events: Events::new(client.clone(), name, identity.to_owned()),
+            registry: Registry::with_prefix_and_labels("quorate", [label].into_iter()),
+            watches: Vec::new(),
+            synced: Vec::new(),
+            client,
+            name,
+            trigger,
+        };
+        setup.feed(setup.clusters(), Scope::All);
+        setup
+    }
+
+    /// All EtcdClusters.
+    pub fn clusters(&self) -> Cache<EtcdCluster> {
+        self.clusters.clone()
+    }
+
+    /// The objects of a kind that have the cluster label. Each change wakes that cluster.
+    pub fn watch<K: Object>(&mut self) -> Cache<K> {
+        self.cache(Key::of_labelled, Scope::Labelled)
+    }
+
+    /// The metadata of all objects of a cluster-scoped kind, read with `get("", name)`. One that
+    /// comes, goes or changes its labels wakes every cluster.
+    pub fn watch_metadata<K: Object>(&mut self) -> Cache<PartialObjectMeta<K>> {
+        self.cache(|_| None, Scope::Shared)
+    }
+
+    pub fn client(&self) -> Client {
+        self.client.clone()
+    }
+
+    pub fn events(&self) -> Events {
+        self.events.clone()
+    }
+
+    /// Wakes clusters for reasons that no watch shows.
+    pub fn trigger(&self) -> Trigger {
+        self.trigger.clone()
+    }
+
+    /// Takes the controller's own metrics. Their names get the prefix `quorate_`.
+    pub fn registry(&mut self) -> &mut Registry {
+        &mut self.registry
+    }
+
+    fn cache<K: Object>(
+        &mut self,
+        key_of: fn(&ObjectMeta) -> Option<Key>,
+        scope: Scope,
+    ) -> Cache<K> {
+        let cache = Cache::new(self.client(), self.name, key_of);
+        self.feed(cache.clone(), scope);
+        cache
+    }
+
+    fn feed<K: Object>(&mut self, cache: Cache<K>, scope: Scope) {
+        let (sender, receiver) = oneshot::channel();
+        let watch = Watch { cache, scope, trigger: self.trigger(), synced: Some(sender) };
+        self.watches.push(Box::pin(watch.run()));
+        self.synced.push(receiver);
+    }
+}
