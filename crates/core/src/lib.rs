@@ -1,6 +1,9 @@
 //! The API that Quorate's controllers share: CRD types, labels, names, conditions and quorum
 //! arithmetic. Nothing here does I/O.
 
+// Clippy takes the `type_ = "string"` of two printer columns for one attribute written twice.
+#![allow(clippy::duplicated_attributes)]
+
 mod admission;
 mod cluster;
 pub mod condition;

@@ -1,1 +1,77 @@
-//! Decides the next step for an etcd cluster, with no I/O.
+//! Decides the next step for an etcd cluster. It has no client, clock or source of randomness.
+//!
+//! A round goes like this, and each part may be cut short by a crash:
+//!
+//! 1. Read the EtcdCluster, and only then probe the [`targets`]. If [`needs_second_look`], probe
+//!    again. If [`Audit::due`], collect hashes.
+//! 2. Call [`plan`].
+//! 3. Write [`Plan::ledger`] by compare-and-swap on the EtcdCluster that was read.
+//! 4. Carry out [`Plan::writes`], then [`Plan::call`].
+
+mod agreement;
+mod audit;
+mod facts;
+mod member;
+mod observed;
+mod orders;
+mod report;
+mod round;
+mod rules;
+mod step;
+mod upgrade;
+mod wait;
+
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+pub use audit::{Audit, Digest, Hashes};
+pub use observed::*;
+pub use orders::MemberWrite;
+use quorate_core::Membership;
+pub use step::{Call, Request, Step};
+pub use wait::Wait;
+
+use crate::round::Round;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Decision {
+    Step(Step),
+    Wait(Wait),
+    /// The spec is fully met.
+    Settled,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    pub decision: Decision,
+    /// The status that records the decision.
+    pub ledger: Membership,
+    /// What brings the EtcdMembers into line with the ledger.
+    pub writes: Vec<MemberWrite>,
+    pub call: Option<Call>,
+    /// When to look again if no object changes. etcd's own progress raises no event.
+    pub look_again: Duration,
+}
+
+pub fn plan(seen: &Observed<'_>) -> Plan {
+    let mut round = Round::new(seen);
+    facts::record(&mut round);
+    orders::stamp(&mut round);
+
+    let decision = rules::decide(&round);
+    let mut call = None;
+    if let Decision::Step(step) = &decision {
+        call = step.take(&mut round);
+        orders::stamp(&mut round);
+    }
+    report::write(&mut round, &decision);
+    Plan {
+        writes: orders::writes(&round),
+        look_again: round.pace(&decision),
+        ledger: round.ledger,
+        decision,
+        call,
+    }
+}

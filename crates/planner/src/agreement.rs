@@ -1,0 +1,153 @@
+//! Which member list to believe.
+
+use quorate_core::{ClusterId, MemberId, Membership, Phase, Role, quorum};
+
+use crate::{Answer, Listed, Look, Observed, member::Member};
+
+pub(crate) enum Agreement<'a> {
+    /// A linearizable member list that is this cluster's.
+    Quorum(Quorum<'a>),
+    /// The answers differ, but only as they would in the middle of an election.
+    Unsettled,
+    /// The members form groups, and none of them is clearly the cluster.
+    Split(Vec<Group<'a>>),
+    /// No member serves.
+    Silence,
+}
+
+pub(crate) struct Quorum<'a> {
+    pub group: Group<'a>,
+    pub list: &'a [Listed],
+    /// Those that answer as part of something else.
+    pub dissenters: Vec<Group<'a>>,
+}
+
+/// Members that agree on the cluster ID, the member list and the leader.
+pub(crate) struct Group<'a> {
+    pub view: &'a Answer,
+    pub members: Vec<&'a str>,
+}
+
+impl Quorum<'_> {
+    pub fn cluster_id(&self) -> ClusterId {
+        self.group.view.cluster_id
+    }
+
+    pub fn leader(&self) -> Option<MemberId> {
+        self.group.view.leader
+    }
+
+    pub fn dissents(&self, name: &str) -> bool {
+        self.dissenters.iter().any(|group| group.members.contains(&name))
+    }
+}
+
+impl Group<'_> {
+    pub fn describe(&self) -> String {
+        let size = self.view.list.as_ref().map(|list| format!(", {} listed", list.len()));
+        let leader = self.view.leader.map_or("no leader".to_owned(), |id| format!("leader {id}"));
+        let (members, id) = (self.members.join(", "), self.view.cluster_id);
+        format!("[{members}: cluster {id}, {leader}{}]", size.unwrap_or_default())
+    }
+}
+
+pub(crate) fn find<'a>(seen: &Observed<'a>, ledger: &Membership) -> Agreement<'a> {
+    let mut groups = group(seen.look, ledger);
+    if groups.is_empty() {
+        return Agreement::Silence;
+    }
+    let serving = groups.iter().filter(|group| group.view.serves()).count();
+    if serving > 1 && !seen.first_look.is_some_and(|first| held_still(first, seen.look)) {
+        return Agreement::Unsettled;
+    }
+    let electorate = Electorate::of(seen, ledger);
+    let is_the_cluster = |group: &Group<'_>| {
+        group.view.serves()
+            && !is_impostor(ledger, group.members[0], group.view)
+            && (electorate.has_majority_in(group)
+                || (serving == 1 && electorate.is_listed_by(group)))
+    };
+    match groups.iter().position(is_the_cluster) {
+        Some(index) => {
+            let group = groups.remove(index);
+            let list = group.view.list.as_deref().unwrap_or_default();
+            Agreement::Quorum(Quorum { group, list, dissenters: groups })
+        }
+        None => Agreement::Split(groups),
+    }
+}
+
+/// Groups those that serve, and those that are not who they were, serving or not.
+fn group<'a>(look: &'a Look, ledger: &Membership) -> Vec<Group<'a>> {
+    let mut groups: Vec<Group<'a>> = Vec::new();
+    for (name, answer) in look {
+        let impostor = is_impostor(ledger, name, answer);
+        if !answer.serves() && !impostor {
+            continue;
+        }
+        let alike = groups.iter_mut().find(|group| {
+            group.view.agrees_with(answer)
+                && is_impostor(ledger, group.members[0], group.view) == impostor
+        });
+        match alike {
+            Some(group) => group.members.push(name),
+            None => groups.push(Group { view: answer, members: vec![name] }),
+        }
+    }
+    groups
+}
+
+fn is_impostor(ledger: &Membership, name: &str, answer: &Answer) -> bool {
+    let id = ledger.member(name).and_then(|record| record.id);
+    ledger.cluster_id.is_some_and(|ours| ours != answer.cluster_id)
+        || id.is_some_and(|id| id != answer.id)
+}
+
+/// In one cluster, a linearizable read never shows an older view than one that ended before it
+/// began. So views that differ, and are the same in two looks, cannot be of one cluster.
+fn held_still(first: &Look, second: &Look) -> bool {
+    second.iter().filter(|(_, answer)| answer.serves()).all(|(name, answer)| {
+        first
+            .get(name)
+            .is_some_and(|before| before.agrees_with(answer) && before.term == answer.term)
+    })
+}
+
+/// The voters as they were last known.
+struct Electorate<'r> {
+    members: Vec<Member<'r>>,
+    strangers: usize,
+}
+
+impl<'r> Electorate<'r> {
+    fn of(seen: &'r Observed<'_>, ledger: &'r Membership) -> Self {
+        let all = || ledger.members.iter().map(|record| Member::new(record, seen));
+        let mut members: Vec<_> = all().filter(|member| member.is_voter()).collect();
+        if members.is_empty() {
+            members.extend(
+                all().filter(|member| matches!(member.phase, Phase::Founding | Phase::Recovering)),
+            );
+        }
+        let strangers =
+            ledger.strangers.iter().filter(|stranger| stranger.role == Role::Voter).count();
+        Self { members, strangers }
+    }
+
+    fn has_majority_in(&self, group: &Group<'_>) -> bool {
+        let votes =
+            self.members.iter().filter(|member| group.members.contains(&member.name.as_str()));
+        votes.count() >= quorum::of(self.members.len() + self.strangers)
+    }
+
+    /// A minority is believed only if it has dropped nobody who could be serving elsewhere, as a
+    /// member started with --force-new-cluster would have.
+    fn is_listed_by(&self, group: &Group<'_>) -> bool {
+        let list = group.view.list.as_deref().unwrap_or_default();
+        let may_be_gone = |member: &Member<'_>| {
+            member.is_leaving() || member.loss().is_some() || member.is_deleted()
+        };
+        let listed = |member: &Member<'_>| list.iter().any(|entry| member.is(entry));
+        self.members.iter().any(listed)
+            && self.members.iter().all(|member| listed(member) || may_be_gone(member))
+    }
+}

@@ -1,0 +1,169 @@
+//! Whether the voters hold the same data.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use quorate_core::{EtcdCluster, MemberId, condition, quorum};
+
+use crate::{Look, ledger, round::Round};
+
+/// Each serving voter's HashKV at the revision that [`Audit::due`] gave, after a linearizable read.
+pub type Hashes = BTreeMap<String, Digest>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Digest {
+    Hash {
+        hash: u32,
+        compact_revision: i64,
+    },
+    /// It does not have that revision, though it has applied the whole log.
+    Behind,
+}
+
+/// When hashes were last collected. Losing this only brings the next comparison forward.
+#[derive(Clone, Debug, Default)]
+pub struct Audit {
+    last: Option<Timestamp>,
+    members: Vec<String>,
+    complete: bool,
+}
+
+/// How soon a comparison that failed, or found a fault, is repeated.
+const RETRY_SECONDS: i64 = 5;
+
+impl Audit {
+    /// The revision at which to collect hashes now, if it is time to.
+    pub fn due(&self, cluster: &EtcdCluster, look: &Look, now: Timestamp) -> Option<i64> {
+        let serving = || look.iter().filter(|(_, answer)| answer.serves());
+        let consistent = condition::holds(&ledger(cluster).conditions, condition::CONSISTENT);
+        let alarmed = serving().any(|(_, answer)| !answer.corrupt.is_empty());
+        let interval = match consistent {
+            Some(true) if alarmed => 0,
+            Some(true) if self.complete => {
+                cluster.spec.healing.consistency_interval.0.as_secs().cast_signed()
+            }
+            _ => RETRY_SECONDS,
+        };
+        let elapsed = self.last.is_none_or(|last| now.duration_since(last).as_secs() >= interval);
+        let joined = serving().any(|(name, _)| !self.members.contains(name));
+        let changed = consistent == Some(false) && serving().count() != self.members.len();
+        // The highest, so that a member that skipped writes cannot hide behind a common past.
+        serving().map(|(_, answer)| answer.revision).max().filter(|_| elapsed || joined || changed)
+    }
+
+    /// Call after every round. `hashes` is what was collected, if anything was due and the ledger
+    /// that judged it has been written.
+    pub fn note(&mut self, look: &Look, hashes: Option<&Hashes>, now: Timestamp) {
+        let Some(hashes) = hashes else {
+            // One that was away is compared again when it returns.
+            self.members.retain(|name| look.get(name).is_some_and(|answer| answer.serves()));
+            return;
+        };
+        self.members = look
+            .iter()
+            .filter(|(_, answer)| answer.serves())
+            .map(|(name, _)| name.clone())
+            .collect();
+        self.complete = hashes.len() == self.members.len() && comparable(hashes.values());
+        self.last = Some(now);
+    }
+}
+
+/// Members compact one after another, and hashes from either side of that differ.
+fn comparable<'a>(digests: impl Iterator<Item = &'a Digest>) -> bool {
+    let mut compacted = digests.filter_map(|digest| match digest {
+        Digest::Hash { compact_revision, .. } => Some(compact_revision),
+        Digest::Behind => None,
+    });
+    let first = compacted.next();
+    compacted.all(|revision| Some(revision) == first)
+}
+
+/// What this round learned about the voters' data.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Verdict {
+    /// Nothing new: what was known stands.
+    Unknown,
+    Equal,
+    /// A majority agrees, and these do not.
+    Minority {
+        members: Vec<String>,
+        alarm: bool,
+    },
+    /// Something differs, and nothing shows who is right.
+    NoMajority {
+        detail: String,
+        alarm: bool,
+    },
+}
+
+pub(crate) fn judge(round: &Round<'_>) -> Verdict {
+    let by_hash = compare_hashes(round);
+    if matches!(by_hash, Verdict::Minority { .. } | Verdict::NoMajority { .. }) {
+        return by_hash;
+    }
+    let Some(agreed) = round.quorum() else { return by_hash };
+    let alarms = &agreed.group.view.corrupt;
+    let accused = |id: Option<MemberId>| id.is_some_and(|id| alarms.contains(&id));
+    let members: Vec<_> = round
+        .members()
+        .filter(|it| it.role.is_some() && accused(it.id))
+        .map(|it| it.name.clone())
+        .collect();
+    let innocent = round.voters().filter(|it| it.is_healthy() && !accused(it.id)).count();
+    if alarms.contains(&MemberId(0)) {
+        Verdict::NoMajority {
+            detail: "etcd raised a CORRUPT alarm that names no member".to_owned(),
+            alarm: true,
+        }
+    } else if members.is_empty() {
+        by_hash
+    } else if innocent >= quorum::of(round.ledger.voters()) {
+        Verdict::Minority { members, alarm: true }
+    } else {
+        Verdict::NoMajority {
+            detail: format!("etcd raised a CORRUPT alarm for {}", members.join(", ")),
+            alarm: true,
+        }
+    }
+}
+
+fn compare_hashes(round: &Round<'_>) -> Verdict {
+    let (Some(hashes), Some(_)) = (round.seen.hashes, round.quorum()) else {
+        return Verdict::Unknown;
+    };
+    let healthy: Vec<_> = round.voters().filter(|voter| voter.is_healthy()).collect();
+    // A minor release may change what the hash covers.
+    let mixed = healthy
+        .windows(2)
+        .any(|pair| pair[0].version.map(|it| it.minor) != pair[1].version.map(|it| it.minor));
+    let mut groups: Vec<(Digest, Vec<&str>)> = Vec::new();
+    for voter in &healthy {
+        let Some(digest) = hashes.get(&voter.name) else { return Verdict::Unknown };
+        match groups.iter_mut().find(|(theirs, _)| theirs == digest) {
+            Some((_, members)) => members.push(&voter.record.name),
+            None => groups.push((*digest, vec![&voter.record.name])),
+        }
+    }
+    let needed = quorum::of(round.ledger.voters());
+    match groups.as_slice() {
+        [(Digest::Hash { .. }, members)] if members.len() >= needed => return Verdict::Equal,
+        [] | [_] => return Verdict::Unknown,
+        _ if mixed || !comparable(groups.iter().map(|(digest, _)| digest)) => {
+            return Verdict::Unknown;
+        }
+        _ => {}
+    }
+    if groups.iter().any(|(_, members)| members.len() >= needed) {
+        let minorities = groups.iter().filter(|(_, members)| members.len() < needed);
+        let members =
+            minorities.flat_map(|(_, members)| members).map(|name| (*name).to_owned()).collect();
+        return Verdict::Minority { members, alarm: false };
+    }
+    let groups: Vec<_> =
+        groups.iter().map(|(_, members)| format!("[{}]", members.join(", "))).collect();
+    Verdict::NoMajority {
+        detail: format!("the data differs between {}", groups.join(" and ")),
+        alarm: false,
+    }
+}

@@ -1,0 +1,167 @@
+//! Brings the ledger into line with what was seen. Nothing here is a choice.
+
+use std::time::Duration;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use quorate_core::{Cause, Health, MemberRecord, Phase, Role, Stranger};
+
+use crate::{
+    Answer, Listed,
+    agreement::{Agreement, Quorum},
+    audit,
+    member::{Member, peer_url},
+    round::Round,
+};
+
+/// How long kube-proxy is given to drop an endpoint. It syncs at most once a second.
+const DRAIN: Duration = Duration::from_millis(1200);
+/// How many names [`quorate_core::Membership::retired`] keeps.
+const RETIRED: usize = 16;
+
+pub(crate) fn record(round: &mut Round<'_>) {
+    if matches!(round.agreement, Agreement::Unsettled) {
+        return;
+    }
+    round.ledger.members = round.members().map(|member| observe(round, member)).collect();
+    if let Some(quorum) = round.quorum() {
+        let (cluster_id, strangers) = (quorum.cluster_id(), strangers(round, quorum));
+        if !round.ledger.founded {
+            round.ledger.backoff = None;
+        }
+        round.ledger.founded = true;
+        round.ledger.cluster_id = Some(cluster_id);
+        round.ledger.strangers = strangers;
+    }
+    if !round.spec.paused {
+        advance(round);
+    }
+    round.verdict = audit::judge(round);
+}
+
+fn observe(round: &Round<'_>, member: Member<'_>) -> MemberRecord {
+    let mut record = member.record.clone();
+    let answer = round.seen.look.get(&record.name);
+    let quorum = round.quorum();
+    if let Some(quorum) = quorum.filter(|_| !record.is_removed()) {
+        let entry = quorum.list.iter().find(|entry| member.is(entry));
+        record.role = entry.map(|entry| entry.role);
+        record.id = record.id.or(entry.map(|entry| entry.id));
+    }
+    record.health = health(&record, answer, quorum);
+    record.leader =
+        record.role.is_some() && quorum.is_some_and(|quorum| quorum.leader() == record.id);
+    // Without a quorum a member may be silent through no fault of its own.
+    let silent = quorum.is_some() && record.is_voter() && record.health != Health::Healthy;
+    record.silent_since =
+        silent.then(|| record.silent_since.take().unwrap_or(MicroTime(round.now)));
+    if let Some(answer) = answer {
+        record.version = answer.version.or(record.version);
+        if record.db_size.is_none_or(|size| size.abs_diff(answer.db_size) * 10 >= size.max(1)) {
+            record.db_size = Some(answer.db_size);
+        }
+        record.first_start = None;
+    }
+    record.node = member.runtime().and_then(|runtime| runtime.node.clone()).or(record.node);
+    record
+}
+
+fn health(record: &MemberRecord, answer: Option<&Answer>, quorum: Option<&Quorum<'_>>) -> Health {
+    let Some(answer) = answer else { return Health::Silent };
+    let works = quorum.is_some_and(|quorum| {
+        let is_itself = answer.cluster_id == quorum.cluster_id() && Some(answer.id) == record.id;
+        is_itself
+            && match record.role {
+                Some(Role::Voter) => quorum.group.members.contains(&record.name.as_str()),
+                Some(Role::Learner) => answer.leader.is_some() && !quorum.dissents(&record.name),
+                None => false,
+            }
+    });
+    if works { Health::Healthy } else { Health::Unhealthy }
+}
+
+/// Whether `entry` comes of a MemberAdd of ours that landed after its member was given up.
+pub(crate) fn is_ghost(round: &Round<'_>, entry: &Listed) -> bool {
+    if entry.role != Role::Learner || round.members().any(|it| it.role.is_some() && it.is(entry)) {
+        return false;
+    }
+    let mut ours =
+        round.ledger.members.iter().map(|record| &record.name).chain(&round.ledger.retired);
+    ours.any(|name| entry.peer_urls.contains(&peer_url(round.seen.cluster, name)))
+}
+
+fn strangers(round: &Round<'_>, quorum: &Quorum<'_>) -> Vec<Stranger> {
+    let is_ours = |entry: &Listed| {
+        round.members().any(|member| member.role.is_some() && member.is(entry))
+            || is_ghost(round, entry)
+    };
+    let strangers = quorum.list.iter().filter(|entry| !is_ours(entry));
+    strangers
+        .map(|it| Stranger { id: it.id, peer_urls: it.peer_urls.clone(), role: it.role })
+        .collect()
+}
+
+/// Moves on each member whose phase has done its work.
+fn advance(round: &mut Round<'_>) {
+    let moves: Vec<_> = round
+        .members()
+        .filter_map(|member| Some((member.name.clone(), member.phase, next(round, member)?)))
+        .collect();
+    for (name, from, (to, cause)) in moves {
+        // A voter that joins proves the configuration, and one that leaves may have made room.
+        let joined = from == Phase::Joining && to == Phase::Active;
+        let left = to == Phase::Removed
+            && cause != Some(Cause::JoinAbandoned)
+            && round.ledger.member(&name).is_some_and(|it| it.version.is_some());
+        if joined || left {
+            round.ledger.backoff = None;
+        }
+        round.enter(&name, to, cause);
+        if to == Phase::Removed {
+            round.edit(&name, |record| record.first_start = None);
+        }
+    }
+
+    let is_gone = |member: &Member<'_>| member.phase == Phase::Released && member.object.is_none();
+    let gone: Vec<_> = round.members().filter(is_gone).map(|member| member.name.clone()).collect();
+    let ledger = &mut round.ledger;
+    ledger.members.retain(|record| !gone.contains(&record.name));
+    ledger.retired.retain(|name| !gone.contains(name));
+    ledger.retired.extend(gone);
+    ledger.retired.drain(..ledger.retired.len().saturating_sub(RETIRED));
+
+    if round.ledger.backoff.as_ref().is_some_and(|backoff| backoff.config != round.config.digest())
+    {
+        round.ledger.backoff = None;
+    }
+}
+
+fn next(round: &Round<'_>, member: Member<'_>) -> Option<(Phase, Option<Cause>)> {
+    let listed = round.quorum().map(|_| member.role);
+    match (member.phase, listed) {
+        (Phase::Releasing, _) if member.obeyed()?.released => Some((Phase::Released, member.cause)),
+        _ if member.is_removed() => None,
+        (Phase::Preparing, Some(None)) if member.id.is_none() => None,
+        (_, Some(None)) => {
+            let decided = member.cause.filter(|_| member.is_leaving());
+            Some((Phase::Removed, decided.or(member.doom()).or(Some(Cause::Unlisted))))
+        }
+        (Phase::Preparing | Phase::Recovering, Some(Some(Role::Learner))) => {
+            Some((Phase::Joining, None))
+        }
+        (
+            Phase::Founding | Phase::Recovering | Phase::Preparing | Phase::Joining,
+            Some(Some(Role::Voter)),
+        ) => Some((Phase::Active, None)),
+        (Phase::Restarting, _) if member.is_healthy() && member.obeyed().is_some() => {
+            Some((Phase::Active, None))
+        }
+        (Phase::Unpublishing, _) if !round.is_published(member) => {
+            Some((Phase::Draining, member.cause))
+        }
+        _ => None,
+    }
+}
+
+pub(crate) fn has_drained(round: &Round<'_>, member: Member<'_>) -> bool {
+    member.phase == Phase::Draining && round.since(&member.since) >= DRAIN
+}

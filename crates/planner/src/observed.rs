@@ -1,0 +1,144 @@
+//! What the planner is told, and what it wants to be told.
+
+use std::{collections::BTreeMap, sync::LazyLock};
+
+use jiff::Timestamp;
+use quorate_core::{
+    ClusterId, EtcdCluster, EtcdMember, Health, MemberId, Membership, PeerUrl, Phase, PodState,
+    Problem, Role, Version,
+};
+
+use crate::Hashes;
+
+pub struct Observed<'a> {
+    /// Read before any probe began, so that its resourceVersion vouches for the answers too.
+    pub cluster: &'a EtcdCluster,
+    /// The EtcdMembers of this incarnation.
+    pub members: &'a [&'a EtcdMember],
+    /// The claims that have this cluster's name in their label. Needed only if [`needs_volumes`].
+    pub volumes: &'a [Volume],
+    pub look: &'a Look,
+    /// The look before that, if a second one was taken.
+    pub first_look: Option<&'a Look>,
+    pub hashes: Option<&'a Hashes>,
+    /// Why no member could be probed.
+    pub blind: Option<&'a Problem>,
+    pub now: Timestamp,
+    /// Since when this observer has watched. It cannot vouch for a silence before that.
+    pub watching_since: Timestamp,
+    /// Fresh random bits, for new names.
+    pub random: u64,
+}
+
+/// The answers to one concurrent probe of all [`targets`], by member. The silent have no entry.
+pub type Look = BTreeMap<String, Answer>;
+
+/// What one member says of itself.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Answer {
+    pub cluster_id: ClusterId,
+    pub id: MemberId,
+    pub leader: Option<MemberId>,
+    pub term: u64,
+    pub role: Role,
+    pub version: Option<Version>,
+    pub db_size: u64,
+    pub revision: i64,
+    /// The members that a CORRUPT alarm names. etcd names 0 when it cannot tell.
+    pub corrupt: Vec<MemberId>,
+    pub no_space: bool,
+    /// Its member list, if it served a linearizable read. Every other field is read after that.
+    pub list: Option<Vec<Listed>>,
+    /// Whether a learner has applied a log entry that was written during this look.
+    pub caught_up: bool,
+}
+
+/// An entry of etcd's member list.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Listed {
+    pub id: MemberId,
+    pub peer_urls: Vec<PeerUrl>,
+    pub role: Role,
+}
+
+/// A volume claim that is not being deleted.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Volume {
+    /// The claim's name, which is its member's.
+    pub name: String,
+    pub incarnation: Option<String>,
+    pub released: bool,
+    pub set_aside: bool,
+}
+
+/// A member to probe.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Target<'a> {
+    pub name: &'a str,
+    pub address: &'a str,
+    /// Whether it should answer. One that is starting or known to be down is worth a short wait only.
+    pub expected: bool,
+}
+
+pub fn ledger(cluster: &EtcdCluster) -> &Membership {
+    static EMPTY: LazyLock<Membership> = LazyLock::new(Membership::default);
+    cluster.status.as_ref().map_or(&EMPTY, |status| &status.membership)
+}
+
+/// Whether the plan depends on which volumes exist: before founding, and while recovering status.
+pub fn needs_volumes(cluster: &EtcdCluster) -> bool {
+    let ledger = ledger(cluster);
+    ledger.incarnation.is_none() || (ledger.founded && ledger.cluster_id.is_none())
+}
+
+/// The members whose etcd may be running as part of the cluster.
+pub fn targets<'a>(cluster: &'a EtcdCluster, members: &[&'a EtcdMember]) -> Vec<Target<'a>> {
+    let ledger = ledger(cluster);
+    let target = |member: &&'a EtcdMember| {
+        let record = ledger.member(member.metadata.name.as_deref()?)?;
+        let runtime = member.runtime()?;
+        let running = runtime.pod == PodState::Running;
+        // The kubelet reports a start up to a second late.
+        let starting = runtime.pod == PodState::Starting && runtime.loss.is_none();
+        let waits = record.first_start.as_ref().is_some_and(|start| start.permit.is_none());
+        let stopped =
+            ledger.hibernated || record.is_removed() || record.phase == Phase::Quarantined;
+        ((running || starting) && !waits && !stopped).then_some(Target {
+            name: &record.name,
+            address: runtime.pod_ip.as_deref()?,
+            expected: record.phase != Phase::Stopping
+                && (record.health != Health::Silent || runtime.ready),
+        })
+    };
+    members.iter().filter_map(target).collect()
+}
+
+/// Whether `look` shows something that an election or a change of members would also cause for a
+/// moment: answers that differ, or a healthy member that has stopped serving.
+pub fn needs_second_look(cluster: &EtcdCluster, targets: &[Target<'_>], look: &Look) -> bool {
+    let mut serving = look.values().filter(|answer| answer.serves());
+    let first = serving.next();
+    let differs = |first: &Answer| serving.any(|other| !first.agrees_with(other));
+    let list = first.and_then(|first| first.list.as_deref()).unwrap_or_default();
+    let is_learner = |id| list.iter().any(|entry| entry.id == id && entry.role == Role::Learner);
+    let faltered = |target: &Target<'_>| {
+        let was_healthy = ledger(cluster)
+            .member(target.name)
+            .is_some_and(|record| record.health == Health::Healthy);
+        let works =
+            look.get(target.name).is_some_and(|answer| answer.serves() || is_learner(answer.id));
+        target.expected && was_healthy && !works
+    };
+    first.is_some_and(differs) || targets.iter().any(faltered)
+}
+
+impl Answer {
+    /// Whether it served a linearizable read and still knows its leader.
+    pub fn serves(&self) -> bool {
+        self.list.is_some() && self.leader.is_some()
+    }
+
+    pub(crate) fn agrees_with(&self, other: &Self) -> bool {
+        (self.cluster_id, self.leader, &self.list) == (other.cluster_id, other.leader, &other.list)
+    }
+}

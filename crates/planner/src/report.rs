@@ -1,0 +1,229 @@
+//! The conditions and summaries in the ledger.
+
+use quorate_core::{
+    Cause, Operation, OperationKind, Pending, Phase,
+    condition::{
+        self, AVAILABLE, CONSISTENT, DEGRADED, Finding, PROGRESSING, READY, SINGLE_CLUSTER,
+    },
+    labels, quorum,
+};
+
+use crate::{
+    Decision, Wait,
+    agreement::{Agreement, Group},
+    audit::Verdict,
+    member::Member,
+    round::Round,
+    rules::outage,
+    step::because,
+};
+
+/// Ends the message of `Consistent` while no member may be touched.
+pub(crate) const NO_MAJORITY: &str = ", with no majority on either side";
+
+pub(crate) fn write(round: &mut Round<'_>, decision: &Decision) {
+    summarize(round);
+    if *decision == Decision::Settled {
+        round.ledger.backoff = None;
+    }
+    let outage = outage(round);
+    let findings = [
+        (READY, Some(ready(round, decision))),
+        (AVAILABLE, available(round, outage.as_ref())),
+        (PROGRESSING, Some(progressing(decision))),
+        (DEGRADED, degraded(round, decision, outage.as_ref())),
+        (SINGLE_CLUSTER, single_cluster(round)),
+        (CONSISTENT, consistent(round)),
+    ];
+    let (before, generation) = (&round.ledger.conditions, round.seen.cluster.metadata.generation);
+    // `None` means that this round has learned nothing, and so the last finding stands.
+    let stands = |type_| match condition::find(before, type_) {
+        Some(old) => Finding::new(condition::holds(before, type_), &old.reason, &old.message),
+        None => Finding::new(None, "NotChecked", "too few members have answered"),
+    };
+    let conditions = findings.map(|(type_, finding)| {
+        finding
+            .unwrap_or_else(|| stands(type_))
+            .into_condition(type_, before, generation, round.now)
+    });
+    round.ledger.conditions = conditions.into();
+    round.ledger.observed_generation = generation;
+}
+
+fn summarize(round: &mut Round<'_>) {
+    let names = |keep: fn(&Member<'_>) -> bool| {
+        round.members().filter(keep).map(|it| it.name.clone()).collect()
+    };
+    let pending = Pending {
+        joining: names(|member| member.is_joining() || member.phase == Phase::Founding),
+        leaving: names(|member| member.is_leaving() || member.is_removed()),
+    };
+    let operation =
+        round.members().filter_map(operation).min_by_key(|it| it.kind == OperationKind::Join);
+    let healthy = round.voters().filter(|voter| voter.is_healthy()).count();
+    let name = round.seen.cluster.metadata.name.as_deref().unwrap_or_default();
+
+    let ledger = &mut round.ledger;
+    ledger.selector = ledger
+        .incarnation
+        .as_ref()
+        .map(|it| format!("{}={name},{}={it}", labels::CLUSTER, labels::INCARNATION));
+    ledger.replicas = if ledger.hibernated { 0 } else { ledger.voters() };
+    (ledger.ready_replicas, ledger.pending, ledger.operation) = (healthy, pending, operation);
+}
+
+fn operation(member: Member<'_>) -> Option<Operation> {
+    let kind = match member.phase {
+        Phase::Founding => OperationKind::Found,
+        _ if member.is_joining() => OperationKind::Join,
+        _ if member.is_leaving() => OperationKind::Remove,
+        _ if member.is_stepping_down() || member.phase == Phase::Restarting => {
+            OperationKind::Restart
+        }
+        _ => return None,
+    };
+    Some(Operation { kind, member: member.name.clone(), phase: member.phase })
+}
+
+fn of_wait(holds: impl Into<Option<bool>>, wait: &Wait) -> Finding {
+    Finding::new(holds, wait.reason(), wait.to_string())
+}
+
+fn ready(round: &Round<'_>, decision: &Decision) -> Finding {
+    match decision {
+        Decision::Step(step) => Finding::new(false, step.reason(), step.to_string()),
+        Decision::Wait(wait) => of_wait(false, wait),
+        Decision::Settled => {
+            let voters = round.ledger.voters();
+            let mut message = format!(
+                "{voters} of {voters} voters serve, and {} can fail",
+                quorum::spare(voters, voters)
+            );
+            if voters.is_multiple_of(2) {
+                message.push_str(
+                    ". An even number of voters survives no more failures than one fewer",
+                );
+            }
+            Finding::new(true, "Ready", message)
+        }
+    }
+}
+
+fn progressing(decision: &Decision) -> Finding {
+    match decision {
+        Decision::Step(step) => Finding::new(true, step.reason(), step.to_string()),
+        Decision::Wait(wait) => of_wait(wait.is_progress(), wait),
+        Decision::Settled => Finding::new(false, "Settled", "the spec is met"),
+    }
+}
+
+fn available(round: &Round<'_>, outage: Option<&Wait>) -> Option<Finding> {
+    match outage {
+        None => Some(Finding::new(true, "Quorum", "a quorum serves linearizable reads")),
+        Some(Wait::Unsettled) => None,
+        Some(wait @ (Wait::Recovering | Wait::SplitBrain(_))) => Some(of_wait(None, wait)),
+        Some(wait @ Wait::Problem { .. }) if round.seen.blind.is_some() => {
+            Some(of_wait(None, wait))
+        }
+        Some(wait) => Some(of_wait(false, wait)),
+    }
+}
+
+fn degraded(round: &Round<'_>, decision: &Decision, outage: Option<&Wait>) -> Option<Finding> {
+    let wait = match decision {
+        Decision::Wait(Wait::Unsettled) => return None,
+        Decision::Wait(wait) => Some(wait),
+        _ => None,
+    };
+    let strangers = Some(&round.ledger.strangers)
+        .filter(|it| !it.is_empty())
+        .map(|it| Wait::Strangers(it.clone()));
+    let mut faults = [outage, wait, strangers.as_ref()].into_iter().flatten();
+    let fault = faults.find(|wait| wait.is_fault() && !matches!(wait, Wait::MemberSilent { .. }));
+    let hurt = || {
+        let detail = round.members().find_map(|member| ailment(round, member))?;
+        Some(Finding::new(true, "MemberUnhealthy", detail))
+    };
+    let finding = fault.map(|fault| of_wait(true, fault)).or_else(hurt);
+    Some(finding.unwrap_or_else(|| Finding::new(false, "Healthy", "nothing is known to be broken")))
+}
+
+/// What is wrong with a member, unless it is down by our own order.
+fn ailment(round: &Round<'_>, member: Member<'_>) -> Option<String> {
+    let name = &member.name;
+    match (member.cause, member.loss()) {
+        (
+            Some(
+                Cause::ScaleIn
+                | Cause::Outdated
+                | Cause::Deleted
+                | Cause::JoinAbandoned
+                | Cause::FoundingAbandoned,
+            ),
+            _,
+        ) => None,
+        (_, Some(loss)) => Some(format!("{name}: {}", loss.detail)),
+        (Some(Cause::Rollout), _) | (None, _) => {
+            let is_starting = (member.phase != Phase::Active || member.first_start.is_some())
+                && round.since(&member.since) < round.spec.healing.grace.0;
+            (member.silent_since.is_some() && !is_starting)
+                .then(|| format!("{name} does not serve"))
+        }
+        (Some(cause), _) => Some(format!("{name}: {}", because(cause))),
+    }
+}
+
+/// Whether a member that disagreed is still listed. The finding against it stands until it is out.
+fn has_quarantined(round: &Round<'_>, type_: &str) -> bool {
+    condition::holds(&round.ledger.conditions, type_) == Some(false)
+        && round.members().any(|member| member.phase == Phase::Quarantined)
+}
+
+fn single_cluster(round: &Round<'_>) -> Option<Finding> {
+    let split = |groups: Vec<String>| {
+        Some(Finding::new(
+            false,
+            "SplitBrain",
+            format!("the members are not one cluster: {}", groups.join(" ")),
+        ))
+    };
+    match &round.agreement {
+        Agreement::Unsettled => None,
+        Agreement::Split(groups) => split(groups.iter().map(Group::describe).collect()),
+        Agreement::Quorum(agreed) if !agreed.dissenters.is_empty() => split(
+            [&agreed.group].into_iter().chain(&agreed.dissenters).map(Group::describe).collect(),
+        ),
+        _ if has_quarantined(round, SINGLE_CLUSTER) => None,
+        Agreement::Quorum(agreed)
+            if agreed.group.members.len() >= quorum::of(round.ledger.voters()) =>
+        {
+            Some(Finding::new(
+                true,
+                "Agreed",
+                "all that answer have one cluster ID, one member list and one leader",
+            ))
+        }
+        _ => Some(Finding::new(None, "TooFewAnswers", "fewer than a quorum of the voters serve")),
+    }
+}
+
+fn consistent(round: &Round<'_>) -> Option<Finding> {
+    let reason = |alarm: bool| if alarm { "CorruptAlarm" } else { "HashMismatch" };
+    match &round.verdict {
+        Verdict::Minority { members, alarm } => {
+            let what = if *alarm {
+                "etcd raised a CORRUPT alarm for"
+            } else {
+                "the majority's hash differs from that of"
+            };
+            Some(Finding::new(false, reason(*alarm), format!("{what} {}", members.join(", "))))
+        }
+        Verdict::NoMajority { detail, alarm } => {
+            Some(Finding::new(false, reason(*alarm), format!("{detail}{NO_MAJORITY}")))
+        }
+        Verdict::Equal if !has_quarantined(round, CONSISTENT) => {
+            Some(Finding::new(true, "HashesEqual", "the voters that serve have equal hashes"))
+        }
+        Verdict::Equal | Verdict::Unknown => None,
+    }
+}

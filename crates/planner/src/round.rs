@@ -1,0 +1,186 @@
+//! One round's working state, and the questions that the rules ask of it.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use quorate_core::{
+    Cause, EtcdClusterSpec, Medium, MemberConfig, MemberRecord, Membership, Phase, quorum,
+};
+
+use crate::{
+    Decision, Observed, Wait,
+    agreement::{self, Agreement, Quorum},
+    audit::Verdict,
+    ledger,
+    member::Member,
+    upgrade,
+};
+
+/// How often a settled cluster is probed.
+const AT_REST: Duration = Duration::from_secs(5);
+/// How often a cluster with a fault is probed, and one whose step takes long.
+const ON_WATCH: Duration = Duration::from_secs(1);
+const IN_FLIGHT: Duration = Duration::from_millis(50);
+
+pub(crate) struct Round<'a> {
+    pub seen: &'a Observed<'a>,
+    pub spec: &'a EtcdClusterSpec,
+    /// The ledger that was read, as this round changes it.
+    pub ledger: Membership,
+    pub agreement: Agreement<'a>,
+    pub verdict: Verdict,
+    /// What members should run: the spec's, unless it asks for a version that they cannot go to.
+    pub config: MemberConfig,
+    pub revision: String,
+    pub version_blocked: Option<Wait>,
+    /// In whole microseconds, as the API stores it.
+    pub now: Timestamp,
+}
+
+impl<'a> Round<'a> {
+    pub fn new(seen: &'a Observed<'a>) -> Self {
+        let ledger = ledger(seen.cluster);
+        let (config, version_blocked) = upgrade::reachable_config(seen, ledger);
+        Self {
+            seen,
+            spec: &seen.cluster.spec,
+            agreement: agreement::find(seen, ledger),
+            verdict: Verdict::Unknown,
+            ledger: ledger.clone(),
+            revision: config.revision(),
+            config,
+            version_blocked,
+            now: Timestamp::from_microsecond(seen.now.as_microsecond()).unwrap_or(seen.now),
+        }
+    }
+
+    pub fn quorum(&self) -> Option<&Quorum<'a>> {
+        match &self.agreement {
+            Agreement::Quorum(quorum) => Some(quorum),
+            _ => None,
+        }
+    }
+
+    /// How many voters there should be. Admission refuses 0 in memory, where it would erase all.
+    pub fn target(&self) -> usize {
+        self.spec.target().max(usize::from(self.spec.storage.medium == Medium::Memory))
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = Member<'_>> {
+        self.ledger.members.iter().map(|record| Member::new(record, self.seen))
+    }
+
+    pub fn member(&self, name: &str) -> Option<Member<'_>> {
+        self.ledger.member(name).map(|record| Member::new(record, self.seen))
+    }
+
+    /// Our own voters. [`Membership::voters`] counts strangers too.
+    pub fn voters(&self) -> impl Iterator<Item = Member<'_>> {
+        self.members().filter(|member| member.is_voter())
+    }
+
+    pub fn joiners(&self) -> impl Iterator<Item = Member<'_>> {
+        self.members().filter(|member| member.is_joining())
+    }
+
+    pub fn others<'r>(&'r self, member: Member<'r>) -> impl Iterator<Item = Member<'r>> {
+        self.voters().filter(move |other| other.name != member.name)
+    }
+
+    /// Whether the others can be counted on for a quorum while `member` is stopped but listed.
+    pub fn survives_stop_of(&self, member: Member<'_>) -> bool {
+        self.dependable_others(member) >= quorum::of(self.ledger.voters())
+    }
+
+    /// Whether the others can be counted on for a quorum once `member` is no longer listed.
+    pub fn survives_removal_of(&self, member: Member<'_>) -> bool {
+        !member.is_voter() || self.dependable_others(member) >= quorum::of(self.ledger.voters() - 1)
+    }
+
+    /// One that has an order to stop may be gone at any moment, however well it answers now.
+    fn dependable_others(&self, member: Member<'_>) -> usize {
+        self.others(member)
+            .filter(|other| other.is_healthy() && other.phase != Phase::Stopping)
+            .count()
+    }
+
+    pub fn is_published(&self, member: Member<'_>) -> bool {
+        let endpoints =
+            self.seen.cluster.status.as_ref().and_then(|status| status.endpoints.as_ref());
+        endpoints.is_some_and(|endpoints| endpoints.members.contains(&member.name))
+    }
+
+    /// Whether it serves clients, and nothing is on its way to it.
+    pub fn is_steady(&self, member: Member<'_>) -> bool {
+        member.phase == Phase::Active
+            && member.is_healthy()
+            && member.obeyed().is_some_and(|runtime| runtime.ready && runtime.role == member.role)
+            && self.is_published(member)
+    }
+
+    /// Whether it needs a new Pod to run the configuration that it should.
+    pub fn is_outdated(&self, member: Member<'_>) -> bool {
+        let running = member.obeyed().and_then(|runtime| runtime.revision.as_ref());
+        member.revision.as_ref() != Some(&self.revision)
+            || running.is_some_and(|it| *it != self.revision)
+    }
+
+    /// Whether its volume is of another StorageClass than it should be.
+    pub fn is_on_wrong_class(&self, member: Member<'_>) -> bool {
+        let ordered = member.config().map(|config| config.storage_class_name.as_ref());
+        let real = member.runtime().and_then(|runtime| runtime.storage_class_name.as_ref());
+        match (&self.config.storage_class_name, ordered) {
+            (_, None) => false,
+            (None, Some(ordered)) => ordered.is_some(),
+            (Some(wanted), Some(ordered)) => real.or(ordered) != Some(wanted),
+        }
+    }
+
+    /// Why it must give way to a new member, even while it is healthy.
+    pub fn condemnation(&self, member: Member<'_>) -> Option<Cause> {
+        let restart_erases = self.config.medium == Medium::Memory && self.is_outdated(member);
+        member
+            .doom()
+            .or((restart_erases || self.is_on_wrong_class(member)).then_some(Cause::Outdated))
+    }
+
+    pub fn since(&self, time: &MicroTime) -> Duration {
+        self.now.duration_since(time.0).try_into().unwrap_or_default()
+    }
+
+    /// How long this observer has seen something last that began at `time`.
+    pub fn witnessed(&self, time: &MicroTime) -> Duration {
+        self.since(&MicroTime(time.0.max(self.seen.watching_since)))
+    }
+
+    /// Moves a member to a phase. Entering the phase that it is in changes only its cause.
+    pub fn enter(&mut self, name: &str, phase: Phase, cause: Option<Cause>) {
+        let now = self.now;
+        self.edit(name, |record| {
+            if record.phase != phase {
+                (record.phase, record.since) = (phase, MicroTime(now));
+            }
+            record.cause = cause;
+        });
+    }
+
+    pub fn edit(&mut self, name: &str, change: impl FnOnce(&mut MemberRecord)) {
+        if let Some(record) = self.ledger.members.iter_mut().find(|record| record.name == name) {
+            change(record);
+        }
+    }
+
+    /// Fast while a step is young, and slower as it ages, so that a stuck cluster costs little.
+    pub fn pace(&self, decision: &Decision) -> Duration {
+        let in_flight =
+            self.members().filter(|member| member.phase != Phase::Active && !member.is_removed());
+        let youngest = in_flight.map(|member| self.since(&member.since)).min();
+        let paced = youngest.map_or(ON_WATCH, |age| (age / 40).clamp(IN_FLIGHT, ON_WATCH));
+        match decision {
+            Decision::Settled | Decision::Wait(Wait::Paused | Wait::Hibernated(_)) => AT_REST,
+            Decision::Wait(Wait::Unsettled) => IN_FLIGHT,
+            Decision::Wait(_) | Decision::Step(_) => paced,
+        }
+    }
+}

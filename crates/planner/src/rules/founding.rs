@@ -1,0 +1,83 @@
+//! A cluster's beginning: founded once, or found again on its volumes.
+
+use quorate_core::{Phase, names};
+
+use super::{backing_off, joining, new_names, problem_of, random};
+use crate::{Decision, Step, Wait, agreement::Agreement, needs_volumes, round::Round};
+
+/// Decides everything until the cluster has served, and takes in what has no record.
+pub(super) fn recover_or_found(round: &Round<'_>) -> Option<Decision> {
+    let unrecorded = unrecorded(round);
+    if !unrecorded.is_empty() {
+        return Some(Step::Recover(unrecorded).into());
+    }
+    if round.ledger.founded {
+        return None;
+    }
+    if round.ledger.incarnation.is_none() && round.seen.cluster.incarnation().is_some() {
+        return Some(Wait::NothingToRecover.into());
+    }
+    let has_founders = round.members().any(|member| member.phase == Phase::Founding);
+    Some(if has_founders { continue_founding(round) } else { found(round) })
+}
+
+fn unrecorded(round: &Round<'_>) -> Vec<String> {
+    let Some(incarnation) = round.seen.cluster.incarnation() else { return Vec::new() };
+    let objects = round.seen.members.iter().filter_map(|member| member.metadata.name.as_ref());
+    let volumes = round.seen.volumes.iter().filter(|volume| {
+        needs_volumes(round.seen.cluster)
+            && !volume.set_aside
+            && volume.incarnation.as_deref() == Some(incarnation)
+    });
+    let names = objects.chain(volumes.map(|volume| &volume.name));
+    let mut names: Vec<_> =
+        names.filter(|name| round.ledger.member(name).is_none()).cloned().collect();
+    names.sort();
+    names.dedup();
+    names
+}
+
+fn found(round: &Round<'_>) -> Decision {
+    if round.ledger.incarnation.is_none() {
+        let old = round.seen.volumes.iter().filter(|volume| !volume.released && !volume.set_aside);
+        let old: Vec<_> = old.map(|volume| volume.name.clone()).collect();
+        if !old.is_empty() {
+            return Wait::OldVolumes(old).into();
+        }
+    }
+    if round.target() == 0 {
+        return Wait::Hibernated(None).into();
+    }
+    if let Some(wait) = backing_off(round) {
+        return wait.into();
+    }
+    let text = |index| names::random_text(random(round, index), 12);
+    Step::Found {
+        incarnation: round.ledger.incarnation.clone().unwrap_or_else(|| text(u64::MAX)),
+        token: text(u64::MAX - 1),
+        founders: new_names(round, round.target()),
+    }
+    .into()
+}
+
+/// Nothing has been published yet, so founders that are stuck or outdated can simply start over.
+fn continue_founding(round: &Round<'_>) -> Decision {
+    if matches!(round.agreement, Agreement::Unsettled) {
+        return Wait::Founding.into();
+    }
+    let founders: Vec<_> =
+        round.members().filter(|member| member.phase == Phase::Founding).collect();
+    let overtaken = founders.len() != round.target()
+        || founders
+            .iter()
+            .any(|it| it.is_deleted() || round.is_outdated(*it) || round.is_on_wrong_class(*it));
+    let failed = founders.iter().any(|founder| {
+        let overdue = round.witnessed(&founder.since) >= round.spec.healing.join_deadline.0;
+        founder.loss().is_some() || (overdue && round.seen.blind.is_none())
+    });
+    if overtaken || failed {
+        return Step::AbandonFounding { failed: !overtaken }.into();
+    }
+    joining::permit_first_start(round)
+        .unwrap_or_else(|| problem_of(round, Phase::Founding).unwrap_or(Wait::Founding).into())
+}

@@ -1,0 +1,210 @@
+//! Bringing members in: prepare, add as a learner, permit the first start, promote.
+//!
+//! A joiner's Pod is made first and waits in the launcher, so that its start overlaps the wait that
+//! etcd forces between changes. So it is made with the member list that it expects to find.
+
+use quorate_core::{Cause, FirstStart, Peer, Phase, PodState, Role, Version, quorum};
+
+use super::{backing_off, new_names, problem_of, repair, stopping};
+use crate::{Decision, Step, Wait, facts, member::Member, round::Round};
+
+/// Whether it will be out of the list before the next learner is in.
+fn is_going(round: &Round<'_>, member: Member<'_>) -> bool {
+    member.is_leaving()
+        || (member.is_voter()
+            && (repair::breakage(round, member).is_some() || repair::is_overdue(round, member)))
+}
+
+/// How many members should be on their way in.
+fn wanted(round: &Round<'_>) -> usize {
+    let staying: Vec<_> = round.voters().filter(|voter| !is_going(round, *voter)).collect();
+    if staying.len() == round.target() {
+        // One that still works is replaced by adding first.
+        return usize::from(staying.iter().any(|voter| round.condemnation(*voter).is_some()));
+    }
+    round.target().saturating_sub(staying.len())
+}
+
+/// The list that the joiners will find when they start, if nothing else changes.
+fn expected_peers(round: &Round<'_>) -> Vec<Peer> {
+    let ours = round
+        .members()
+        .filter(|it| it.is_joining() || (it.role.is_some() && !is_going(round, *it)));
+    let mut peers: Vec<_> =
+        ours.map(|member| Peer { name: member.name.clone(), url: member.peer_url() }).collect();
+    for stranger in &round.ledger.strangers {
+        let name = format!("stranger-{}", stranger.id);
+        peers.extend(
+            stranger.peer_urls.iter().map(|url| Peer { name: name.clone(), url: url.clone() }),
+        );
+    }
+    peers
+}
+
+fn same_urls<'a>(
+    peers: &[Peer],
+    urls: impl Iterator<Item = &'a quorate_core::PeerUrl> + Clone,
+) -> bool {
+    urls.clone().count() == peers.len()
+        && peers.iter().all(|peer| urls.clone().any(|url| *url == peer.url))
+}
+
+pub(super) fn prepare_members(round: &Round<'_>) -> Option<Decision> {
+    let wanted = wanted(round);
+    if wanted == 0 || round.joiners().next().is_some() {
+        return None;
+    }
+    if let Some(wait) = backing_off(round) {
+        return Some(wait.into());
+    }
+    let versions = round.voters().map(|voter| voter.version.map_or(1, Version::max_learners));
+    let slots = versions.fold(round.config.version.max_learners(), usize::min);
+    let taken =
+        round.ledger.strangers.iter().filter(|stranger| stranger.role == Role::Learner).count();
+    if slots <= taken {
+        return Some(Wait::Strangers(round.ledger.strangers.clone()).into());
+    }
+
+    let members = new_names(round, wanted.min(slots - taken));
+    let mut peers = expected_peers(round);
+    let peer = |name: &String| Peer {
+        name: name.clone(),
+        url: crate::member::peer_url(round.seen.cluster, name),
+    };
+    peers.extend(members.iter().map(peer));
+    let going = round.members().filter(|member| member.is_removed() || is_going(round, *member));
+    let mut replaces: Vec<_> = going.map(|member| member.name.clone()).collect();
+    if round.voters().filter(|voter| !is_going(round, *voter)).count() == round.target() {
+        replaces
+            .extend(stopping::least_needed(round, 1).into_iter().map(|member| member.name.clone()));
+    }
+    let first_start = FirstStart { token: None, peers, permit: None, replaces };
+    Some(Step::Prepare { members, first_start }.into())
+}
+
+pub(super) fn abandon_join(round: &Round<'_>) -> Option<Decision> {
+    round.joiners().next()?;
+    let abandon = |member: Member<'_>, failed| {
+        Some(Step::AbandonJoin { member: member.name.clone(), failed }.into())
+    };
+    let expected = expected_peers(round);
+    for joiner in round.joiners() {
+        let mispredicted = joiner
+            .first_start
+            .as_ref()
+            .is_some_and(|start| !same_urls(&start.peers, expected.iter().map(|peer| &peer.url)));
+        if mispredicted
+            || joiner.is_deleted()
+            || round.is_outdated(joiner)
+            || round.is_on_wrong_class(joiner)
+        {
+            return abandon(joiner, false);
+        }
+        let overdue = joiner.phase == Phase::Joining
+            && round.witnessed(&joiner.since) >= round.spec.healing.join_deadline.0;
+        if joiner.loss().is_some() || (overdue && !has_caught_up(round, joiner)) {
+            return abandon(joiner, true);
+        }
+    }
+    let spare =
+        round.joiners().min_by_key(|joiner| (joiner.is_healthy(), joiner.role.is_some()))?;
+    abandon(spare, false).filter(|_| round.joiners().count() > wanted(round))
+}
+
+fn has_caught_up(round: &Round<'_>, learner: Member<'_>) -> bool {
+    learner.is_healthy()
+        && round.seen.look.get(&learner.name).is_some_and(|answer| answer.caught_up)
+}
+
+/// Each member is granted to one Pod, once. A Pod that has a node will not be swapped for another.
+pub(super) fn permit_first_start(round: &Round<'_>) -> Option<Decision> {
+    let grant = |member: Member<'_>| {
+        let start = member.first_start.as_ref().filter(|start| start.permit.is_none())?;
+        let runtime = member.obeyed().filter(|runtime| runtime.loss.is_none())?;
+        let may_start = match member.phase {
+            // etcd refuses a joiner whose list is not exactly the live one.
+            Phase::Joining => same_urls(
+                &start.peers,
+                round.quorum()?.list.iter().flat_map(|entry| &entry.peer_urls),
+            ),
+            Phase::Founding | Phase::Active | Phase::Restarting => start.token.is_some(),
+            _ => false,
+        };
+        let has_node = matches!(runtime.pod, PodState::Starting | PodState::Running);
+        Some((member.name.clone(), runtime.pod_uid.clone()?)).filter(|_| may_start && has_node)
+    };
+    let pods: Vec<_> = round.members().filter_map(grant).collect();
+    (!pods.is_empty()).then(|| Step::Permit(pods).into())
+}
+
+fn waiting(round: &Round<'_>, joiner: Member<'_>, for_: &'static str) -> Decision {
+    problem_of(round, joiner.phase)
+        .unwrap_or_else(|| Wait::Joining { member: joiner.name.clone(), for_ })
+        .into()
+}
+
+pub(super) fn add_learner(round: &Round<'_>) -> Option<Decision> {
+    let joiner = round.joiners().find(|joiner| joiner.phase == Phase::Preparing)?;
+    let certified = joiner.object.is_some_and(|object| object.certificate().is_some());
+    if !certified || joiner.obeyed().is_none_or(|runtime| runtime.loss.is_some()) {
+        return Some(waiting(round, joiner, "its certificates and its volume"));
+    }
+    // etcd adds nobody while a voter is down.
+    let unsettled = round.members().any(|it| {
+        it.role.is_some() && (is_going(round, it) || (it.is_voter() && !it.is_healthy()))
+    });
+    if unsettled || round.quorum()?.list.iter().any(|entry| facts::is_ghost(round, entry)) {
+        return Some(waiting(round, joiner, "every voter to be healthy or removed"));
+    }
+    Some(Step::AddLearner(joiner.name.clone()).into())
+}
+
+pub(super) fn promote_learner(round: &Round<'_>) -> Option<Decision> {
+    let learners = round.joiners().filter(|joiner| joiner.phase == Phase::Joining);
+    let learner = learners.max_by_key(|learner| has_caught_up(round, *learner))?;
+    if !has_caught_up(round, learner) {
+        return Some(waiting(
+            round,
+            learner,
+            if learner.is_healthy() { "it to catch up" } else { "it to start" },
+        ));
+    }
+    // With one more voter, one that is being stopped could be one too many.
+    let voters = round.ledger.voters();
+    let dependable =
+        round.voters().filter(|voter| voter.is_healthy() && voter.phase != Phase::Stopping).count();
+    if dependable + 1 < quorum::of(voters + 1) && quorum::of(voters + 1) > quorum::of(voters) {
+        return Some(waiting(round, learner, "enough healthy voters"));
+    }
+    if awaits_budget(round, learner) {
+        return Some(waiting(round, learner, "the disruption budget to cover it"));
+    }
+    Some(Step::Promote(learner.name.clone()).into())
+}
+
+/// A promotion that raises the quorum must not get ahead of the budget, unless it is a repair.
+fn awaits_budget(round: &Round<'_>, learner: Member<'_>) -> bool {
+    let voters = round.ledger.voters();
+    let needed = quorum::of(voters + 1);
+    let is_hurt = |member: Member<'_>| {
+        let by_fault = matches!(
+            member.cause,
+            Some(
+                Cause::DataLost
+                    | Cause::DataSuspect
+                    | Cause::Silent
+                    | Cause::Diverged
+                    | Cause::Unlisted
+            )
+        );
+        by_fault || (member.is_voter() && (!member.is_healthy() || member.loss().is_some()))
+    };
+    if !round.spec.budget.enabled || needed == quorum::of(voters) || round.members().any(is_hurt) {
+        return false;
+    }
+    let budget = round.seen.cluster.status.as_ref().and_then(|status| status.budget.as_ref());
+    let covered =
+        budget.and_then(|budget| budget.min_available).is_some_and(|least| least >= needed);
+    let labelled = learner.runtime().is_some_and(|runtime| runtime.role.is_some());
+    !(covered && labelled) && budget.is_none_or(|budget| budget.problem.is_none())
+}

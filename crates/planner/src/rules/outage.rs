@@ -1,0 +1,91 @@
+//! Why a cluster does not serve.
+
+use std::time::Duration;
+
+use quorate_core::{Cause, Health, Phase, quorum};
+
+use super::problem_of;
+use crate::{
+    Wait,
+    agreement::{Agreement, Group},
+    member::Member,
+    round::Round,
+};
+
+/// How long a start that we ordered may take before it counts as an outage.
+const START: Duration = Duration::from_secs(60);
+
+/// `None` while it has a quorum.
+pub(crate) fn outage(round: &Round<'_>) -> Option<Wait> {
+    if round.ledger.hibernated {
+        let kept = round
+            .voters()
+            .filter(|voter| voter.loss().is_none())
+            .filter_map(|voter| voter.runtime());
+        let claims = kept.map(|runtime| runtime.pvc_name.clone()).filter(|claim| !claim.is_empty());
+        return Some(Wait::Hibernated(Some(claims.collect())));
+    }
+    if !round.ledger.founded {
+        let nothing_yet =
+            round.ledger.incarnation.is_none() && round.seen.cluster.incarnation().is_some();
+        return Some(match round.target() {
+            _ if nothing_yet => Wait::NothingToRecover,
+            0 => Wait::Hibernated(None),
+            _ => Wait::Founding,
+        });
+    }
+    match (&round.agreement, round.seen.blind) {
+        (Agreement::Quorum(_), _) => None,
+        (Agreement::Unsettled, _) => Some(Wait::Unsettled),
+        (Agreement::Split(groups), _) => {
+            Some(Wait::SplitBrain(groups.iter().map(Group::describe).collect()))
+        }
+        (Agreement::Silence, Some(problem)) => {
+            let unreadable = Wait::Problem { member: None, problem: problem.clone() };
+            Some(problem_of(round, Phase::Recovering).unwrap_or(unreadable))
+        }
+        (Agreement::Silence, None) => Some(deliberate(round).unwrap_or_else(|| quorum_lost(round))),
+    }
+}
+
+fn deliberate(round: &Round<'_>) -> Option<Wait> {
+    let is_starting =
+        |member: &Member<'_>| round.since(&member.since) < START && member.loss().is_none();
+    if round.ledger.cluster_id.is_none() {
+        let starting =
+            round.members().any(|member| member.phase == Phase::Recovering && is_starting(&member));
+        return problem_of(round, Phase::Recovering).or(starting.then_some(Wait::Recovering));
+    }
+    let restarts = |voter: &Member<'_>| {
+        voter.phase == Phase::Restarting
+            || (voter.phase == Phase::Stopping && voter.cause == Some(Cause::Rollout))
+    };
+    let member = round.voters().find(restarts)?;
+    if round.ledger.voters() > 2 && !round.voters().all(|voter| restarts(&voter)) {
+        return None;
+    }
+    let restarting = Wait::Restarting { member: member.name.clone(), pauses_service: true };
+    problem_of(round, Phase::Restarting).or(is_starting(&member).then_some(restarting))
+}
+
+fn quorum_lost(round: &Round<'_>) -> Wait {
+    let expected =
+        || round.members().filter(|member| member.is_voter() || member.phase == Phase::Recovering);
+    let describe = |member: Member<'_>| {
+        let node = member.node.as_ref().map(|node| format!(" on {node}"));
+        let problem = member.problem().map(|problem| format!(" ({})", problem.reason.as_str()));
+        format!("{}{}{}", member.name, node.unwrap_or_default(), problem.unwrap_or_default())
+    };
+    let strangers = round.ledger.strangers.iter().filter(|it| it.role == quorate_core::Role::Voter);
+    let missing = expected().filter(|member| member.health == Health::Silent).map(describe);
+    Wait::QuorumLost {
+        missing: missing
+            .chain(strangers.map(|stranger| format!("the stranger {}", stranger.id)))
+            .collect(),
+        lost: expected()
+            .filter(|member| member.loss().is_some())
+            .map(|member| member.name.clone())
+            .collect(),
+        needed: quorum::of(round.ledger.voters().max(expected().count())),
+    }
+}

@@ -1,0 +1,198 @@
+//! Taking broken members out. None of this waits for the budget, an unpublish or a rollout.
+
+use quorate_core::{Cause, MemberId, Phase, PodState, ProblemReason, condition};
+
+use super::stopping::hand_over;
+use crate::{Decision, Step, Wait, audit::Verdict, facts, member::Member, round::Round};
+
+pub(super) fn quarantine_dissenters(round: &Round<'_>) -> Option<Decision> {
+    let quorum = round.quorum()?;
+    let diverged = match &round.verdict {
+        Verdict::Minority { members, .. } => members.as_slice(),
+        _ => &[],
+    };
+    let disagrees =
+        |member: &Member<'_>| quorum.dissents(&member.name) || diverged.contains(&member.name);
+    let found = round
+        .members()
+        .filter(|it| !it.is_removed() && it.phase != Phase::Quarantined && disagrees(it));
+    let found: Vec<_> = found.map(|member| member.name.clone()).collect();
+    (!found.is_empty()).then(|| Step::Quarantine(found).into())
+}
+
+pub(super) fn dispute(round: &Round<'_>) -> Option<Decision> {
+    let detail = match &round.verdict {
+        Verdict::NoMajority { detail, .. } => detail.clone(),
+        // Hashes are not collected in every round, so the last finding stands.
+        Verdict::Unknown => {
+            let found = condition::find(&round.ledger.conditions, condition::CONSISTENT)?;
+            let stands = found.status == "False" && found.reason == "HashMismatch";
+            found.message.strip_suffix(crate::report::NO_MAJORITY).filter(|_| stands)?.to_owned()
+        }
+        Verdict::Equal | Verdict::Minority { .. } => return None,
+    };
+    Some(Wait::Inconsistent(detail).into())
+}
+
+/// In a dispute, a person's deletion or proof of loss says who goes.
+pub(super) fn remove_disowned_member(round: &Round<'_>) -> Option<Decision> {
+    let member =
+        round.voters().find(|voter| voter.doom().is_some() && round.survives_removal_of(*voter))?;
+    Some(remove(round, member, Cause::Diverged))
+}
+
+/// Why it can be removed at once: it does not serve, and there is proof that it never will again.
+pub(super) fn breakage(round: &Round<'_>, member: Member<'_>) -> Option<Cause> {
+    let never_started = member.is_blank() && round.condemnation(member).is_some();
+    member.doom().or(never_started.then_some(Cause::Outdated)).filter(|_| !member.is_healthy())
+}
+
+pub(super) fn remove_broken_member(round: &Round<'_>) -> Option<Decision> {
+    // One at a time: the last removal may have landed or not.
+    if round.voters().any(|voter| voter.phase == Phase::Removing && !voter.is_healthy()) {
+        return None;
+    }
+    let mut candidates = round.voters().filter(|voter| !is_being_removed(*voter));
+    candidates.find_map(|voter| {
+        Some(remove(round, voter, breakage(round, voter).or_else(|| surplus(round, voter))?))
+    })
+}
+
+/// A cluster that must shrink anyway loses its unhealthy members first.
+fn surplus(round: &Round<'_>, member: Member<'_>) -> Option<Cause> {
+    if member.is_healthy() || member.is_leaving() {
+        return None;
+    }
+    let staying = || round.voters().filter(|voter| !is_being_removed(*voter));
+    match round.condemnation(member) {
+        Some(cause) => (staying().count() > round.target()).then_some(cause),
+        // A voter that has just replaced another does not make a restarting one spare.
+        None => (staying().filter(|voter| round.condemnation(*voter).is_none()).count()
+            > round.target())
+        .then_some(Cause::ScaleIn),
+    }
+}
+
+/// Whether only MemberRemove is left to do.
+fn is_being_removed(member: Member<'_>) -> bool {
+    let is_down = |pod| matches!(pod, PodState::Terminating | PodState::Absent);
+    match member.phase {
+        Phase::Removing | Phase::Quarantined => true,
+        Phase::Stopping => {
+            member.is_leaving() && member.obeyed().is_some_and(|runtime| is_down(runtime.pod))
+        }
+        _ => false,
+    }
+}
+
+pub(super) fn finish_removal(round: &Round<'_>) -> Option<Decision> {
+    let leaving = round.members().filter(|member| is_being_removed(*member));
+    let decisions = leaving
+        .filter_map(|member| Some((member.is_healthy(), remove(round, member, member.cause?))));
+    let first = decisions
+        .min_by_key(|(healthy, decision)| (!matches!(decision, Decision::Step(_)), *healthy));
+    first.map(|(_, decision)| decision)
+}
+
+pub(super) fn remove(round: &Round<'_>, member: Member<'_>, cause: Cause) -> Decision {
+    if !round.survives_removal_of(member) {
+        return Wait::Indispensable(member.name.clone()).into();
+    }
+    if !member.leader {
+        return Step::Remove(member.name.clone(), cause).into();
+    }
+    // A leader that does not answer cannot be asked to move. It steps down when it stops.
+    let moved = hand_over(round, member).filter(|_| member.is_healthy());
+    moved.map_or_else(
+        || Wait::Removing { member: member.name.clone(), cause }.into(),
+        Decision::Step,
+    )
+}
+
+/// Whether it has been silent for longer than the grace, and a new member could do better.
+pub(super) fn is_overdue(round: &Round<'_>, member: Member<'_>) -> bool {
+    let past_grace = member
+        .silent_since
+        .as_ref()
+        .is_some_and(|since| round.witnessed(since) >= round.spec.healing.grace.0);
+    // A leader is alive, whatever our own probe says.
+    past_grace
+        && !member.leader
+        && !(member.start_problem() == Some(ProblemReason::StartFailed)
+            && is_unproven(round, member))
+}
+
+/// Whether it runs the current configuration, and no healthy member does.
+fn is_unproven(round: &Round<'_>, member: Member<'_>) -> bool {
+    !round.is_outdated(member)
+        && !round.members().any(|other| other.is_healthy() && !round.is_outdated(other))
+}
+
+/// Whether what silenced it may hit its replacement too. Then the replacement's Pod must run first.
+pub(super) fn needs_standby(round: &Round<'_>, member: Member<'_>) -> bool {
+    let outside_cause =
+        member.start_problem().is_some_and(|reason| reason != ProblemReason::StartFailed);
+    outside_cause || round.voters().count() < round.target()
+}
+
+pub(super) fn replace_silent_member(round: &Round<'_>) -> Option<Decision> {
+    let silent: Vec<_> =
+        round.voters().filter(|voter| !voter.is_healthy() && !is_being_removed(*voter)).collect();
+    if let Some(in_grace) = silent.iter().find(|member| !is_overdue(round, **member)) {
+        return Some(explain_silence(round, *in_grace).into());
+    }
+    let has_standby = round.joiners().any(|joiner| joiner.pod() == PodState::Running);
+    let member = silent.iter().find(|member| has_standby || !needs_standby(round, **member));
+    match member {
+        Some(member) => Some(remove(round, *member, Cause::Silent)),
+        None => silent.first().map(|member| explain_silence(round, *member).into()),
+    }
+}
+
+fn explain_silence(round: &Round<'_>, silent: Member<'_>) -> Wait {
+    let member = silent.name.clone();
+    let is_young = round.since(&silent.since) < round.spec.healing.grace.0;
+    match (silent.problem().cloned(), silent.cause) {
+        (Some(problem), Some(Cause::Rollout))
+            if silent.phase == Phase::Restarting && is_unproven(round, silent) =>
+        {
+            Wait::RolloutHalted { member, problem }
+        }
+        (Some(problem), _) => Wait::Problem { member: Some(member), problem },
+        (None, Some(cause)) if silent.is_leaving() => Wait::Removing { member, cause },
+        (None, _) if is_young && matches!(silent.phase, Phase::Stopping | Phase::Restarting) => {
+            Wait::Restarting { member, pauses_service: false }
+        }
+        (None, _) if is_young && silent.first_start.is_some() => Wait::Founding,
+        (None, _) => Wait::MemberSilent { member, grace: round.spec.healing.grace },
+    }
+}
+
+/// Clears what a member that is gone left behind in etcd.
+pub(super) fn clear_leftovers(round: &Round<'_>) -> Option<Decision> {
+    let quorum = round.quorum()?;
+    let is_gone = |id: &&MemberId| id.0 != 0 && !quorum.list.iter().any(|entry| entry.id == **id);
+    let disarm = quorum.group.view.corrupt.iter().find(is_gone).map(|id| Step::Disarm(*id));
+    let ghost = || {
+        quorum
+            .list
+            .iter()
+            .find(|entry| facts::is_ghost(round, entry))
+            .map(|entry| Step::RemoveGhost(entry.id))
+    };
+    disarm.or_else(ghost).map(Decision::Step)
+}
+
+/// Data goes only after a linearizable list has shown its member gone, and the rest are healthy.
+pub(super) fn release_data(round: &Round<'_>) -> Option<Decision> {
+    if !round.voters().all(|voter| voter.is_healthy()) {
+        return None;
+    }
+    // Silence proves nothing about the data, so it is kept until the replacement votes.
+    let replaced = round.voters().count() >= round.target();
+    let free = round
+        .members()
+        .filter(|it| it.phase == Phase::Removed && (replaced || it.cause != Some(Cause::Silent)));
+    let free: Vec<_> = free.map(|member| member.name.clone()).collect();
+    (!free.is_empty()).then(|| Step::Release(free).into())
+}

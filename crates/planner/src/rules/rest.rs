@@ -1,0 +1,55 @@
+//! What still stands between a cluster that needs no step and `Ready`.
+
+use quorate_core::{Phase, quorum};
+
+use crate::{Decision, Wait, round::Round};
+
+pub(super) fn settle(round: &Round<'_>) -> Option<Decision> {
+    fault(round).or_else(|| lag(round)).map(Decision::Wait)
+}
+
+fn fault(round: &Round<'_>) -> Option<Wait> {
+    let status = round.seen.cluster.status.as_ref()?;
+    let of_cluster = [
+        status.tls.as_ref().and_then(|tls| tls.problem.as_ref()),
+        status.endpoints.as_ref().and_then(|endpoints| endpoints.problem.as_ref()),
+        status.budget.as_ref().and_then(|budget| budget.problem.as_ref()),
+    ];
+    let of_members =
+        round.members().filter_map(|member| Some((Some(member.name.clone()), member.problem()?)));
+    if let Some((member, problem)) =
+        of_cluster.into_iter().flatten().map(|it| (None, it)).chain(of_members).next()
+    {
+        return Some(Wait::Problem { member, problem: problem.clone() });
+    }
+    if !round.ledger.strangers.is_empty() {
+        return Some(Wait::Strangers(round.ledger.strangers.clone()));
+    }
+    let no_space = round.quorum()?.group.view.no_space;
+    round.version_blocked.clone().or(no_space.then_some(Wait::NoSpace))
+}
+
+fn lag(round: &Round<'_>) -> Option<Wait> {
+    if let Some(member) = round.members().find(|member| !round.is_steady(*member)) {
+        let name = member.name.clone();
+        return Some(match member.cause {
+            Some(cause) if member.is_removed() => Wait::Removing { member: name, cause },
+            _ if member.phase == Phase::Restarting => {
+                Wait::Restarting { member: name, pauses_service: false }
+            }
+            _ => Wait::Settling(format!("{name} to be healthy, ready and published")),
+        });
+    }
+    let status = round.seen.cluster.status.as_ref()?;
+    let enforced = status.budget.as_ref().and_then(|budget| budget.min_available);
+    let what = if status.tls.as_ref().is_none_or(|tls| tls.client_secret.is_none()) {
+        "the client Secret"
+    } else if status.endpoints.as_ref().is_none_or(|endpoints| endpoints.etcd_servers.is_none()) {
+        "the client Service"
+    } else if enforced != round.spec.budget.enabled.then(|| quorum::of(round.ledger.voters())) {
+        "the disruption budget"
+    } else {
+        return None;
+    };
+    Some(Wait::Settling(what.to_owned()))
+}

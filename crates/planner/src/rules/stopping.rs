@@ -1,0 +1,196 @@
+//! Planned stops, to shrink or to restart: unpublish, drain, move leadership, evict.
+
+use std::cmp::Reverse;
+
+use quorate_core::{Cause, Health, Medium, Phase, PodState, ProblemReason};
+
+use super::repair;
+use crate::{Decision, Step, Wait, facts, member::Member, round::Round};
+
+/// How many voters may leave by a planned stop.
+fn spare(round: &Round<'_>) -> usize {
+    let voters = round
+        .voters()
+        .filter(|voter| !matches!(voter.phase, Phase::Removing | Phase::Quarantined))
+        .count();
+    // Where there is no room for one more, a member that a person deleted makes that room.
+    let failure = round.ledger.backoff.as_ref().and_then(|backoff| backoff.problem.as_ref());
+    let no_room = failure.is_some_and(|problem| problem.reason == ProblemReason::Unschedulable);
+    let makes_room = no_room
+        && voters == round.target()
+        && voters >= 3
+        && round.voters().any(|voter| voter.is_deleted());
+    voters.saturating_sub(round.target()) + usize::from(makes_room)
+}
+
+/// The voters to lose first: those that must go anyway, then those that crowd a node or a zone.
+pub(super) fn least_needed<'r>(round: &'r Round<'_>, count: usize) -> Vec<Member<'r>> {
+    let mut staying: Vec<_> = round.voters().filter(|voter| !voter.is_leaving()).collect();
+    let mut chosen = Vec::new();
+    while chosen.len() < count {
+        let zone = |member: &Member<'r>| member.runtime().and_then(|runtime| runtime.zone.as_ref());
+        let rank = |(_, member): &(usize, &Member<'r>)| {
+            (
+                member.doom().is_some(),
+                round.condemnation(**member).is_some(),
+                staying.iter().filter(|other| other.node == member.node).count(),
+                staying.iter().filter(|other| zone(other) == zone(member)).count(),
+                !member.leader,
+                round.is_outdated(**member),
+            )
+        };
+        let Some((index, _)) = staying.iter().enumerate().max_by_key(rank) else { break };
+        chosen.push(staying.remove(index));
+    }
+    chosen
+}
+
+/// Why no planned stop can begin, if that is so. They go one disruption at a time.
+fn hindrance(round: &Round<'_>) -> Option<Wait> {
+    let busy =
+        round.joiners().next().or_else(|| round.voters().find(|voter| !round.is_steady(*voter)))?;
+    Some(Wait::Settling(format!("{} to be healthy, ready and published", busy.name)))
+}
+
+pub(super) fn shrink(round: &Round<'_>) -> Option<Decision> {
+    let spare = spare(round);
+    if spare == 0 {
+        return None;
+    }
+    if let Some(wait) = hindrance(round) {
+        return Some(wait.into());
+    }
+    let leaving = least_needed(round, spare);
+    let first = *leaving.first()?;
+    if !(round.survives_stop_of(first)
+        || (round.ledger.voters() == 2 && round.survives_removal_of(first)))
+    {
+        return Some(Wait::Indispensable(first.name.clone()).into());
+    }
+    let with_cause = |member: Member<'_>| {
+        (member.name.clone(), round.condemnation(member).unwrap_or(Cause::ScaleIn))
+    };
+    Some(Step::Unpublish(leaving.into_iter().map(with_cause).collect()).into())
+}
+
+/// Whether a restart would bring it up to date, and keep its data.
+fn can_roll(round: &Round<'_>, member: Member<'_>) -> bool {
+    round.config.medium == Medium::Disk
+        && matches!(member.phase, Phase::Active | Phase::Restarting | Phase::Recovering)
+        && round.is_outdated(member)
+        && member.doom().is_none()
+}
+
+pub(super) fn roll_outdated_member(round: &Round<'_>) -> Option<Decision> {
+    let outdated = round
+        .voters()
+        .filter(|voter| can_roll(round, *voter) && round.condemnation(*voter).is_none());
+    let member = outdated.min_by_key(|voter| voter.leader)?;
+    if let Some(wait) = hindrance(round) {
+        return Some(wait.into());
+    }
+    let name = member.name.clone();
+    Some(match round.ledger.voters() {
+        _ if round.survives_stop_of(member) => Step::Unpublish(vec![(name, Cause::Rollout)]).into(),
+        // Service pauses whoever stops, so there is nowhere to drain to.
+        1 | 2 if round.ledger.strangers.is_empty() => Step::Stop(name, Cause::Rollout).into(),
+        _ => Wait::Indispensable(name).into(),
+    })
+}
+
+/// A member that is down anyway costs nothing to restart, and the new configuration may be its cure.
+pub(super) fn restart_broken_member(round: &Round<'_>) -> Option<Decision> {
+    let is_down = |member: &Member<'_>| {
+        let alone = round.quorum().is_some()
+            && !member.leader
+            && round.others(*member).all(|other| other.is_healthy());
+        !member.is_healthy() && (member.start_problem().is_some() || alone)
+    };
+    let candidates =
+        round.members().filter(|member| member.is_voter() || member.phase == Phase::Recovering);
+    let member = candidates.filter(|member| can_roll(round, *member)).find(is_down)?;
+    Some(Step::Stop(member.name.clone(), Cause::Rollout).into())
+}
+
+pub(super) fn restart_stopped_member(round: &Round<'_>) -> Option<Decision> {
+    let is_stopped = |member: &Member<'_>| {
+        member.obeyed().is_some_and(|runtime| runtime.pod == PodState::Absent)
+    };
+    let mut stopping = round
+        .members()
+        .filter(|it| it.phase == Phase::Stopping && it.cause == Some(Cause::Rollout));
+    stopping.find(is_stopped).map(|member| Step::Restart(member.name.clone()).into())
+}
+
+/// Undoes a stop that is no longer safe or no longer wanted.
+pub(super) fn call_off_stop(round: &Round<'_>) -> Option<Decision> {
+    let is_expected_down = |voter: &Member<'_>| {
+        voter.is_leaving() && matches!(voter.phase, Phase::Stopping | Phase::Removing)
+    };
+    let too_many =
+        round.voters().filter(|voter| voter.is_stepping_down() && voter.is_leaving()).count()
+            > spare(round);
+    let is_off = |member: &Member<'_>| {
+        let unwanted = if member.is_leaving() { too_many } else { !round.is_outdated(*member) };
+        let others_fail =
+            round.others(*member).any(|other| !other.is_healthy() && !is_expected_down(&other));
+        match member.phase {
+            Phase::Unpublishing | Phase::Draining => {
+                unwanted || others_fail || !member.is_healthy()
+            }
+            Phase::Stopping if member.is_leaving() && round.quorum().is_none() => true,
+            // Once its Pod is going, finishing is the quicker way back.
+            Phase::Stopping => {
+                let needed = round.ledger.voters() > 2
+                    && member.is_healthy()
+                    && !round.survives_stop_of(*member);
+                member.health != Health::Silent && (unwanted || others_fail || needed)
+            }
+            Phase::Removing if member.is_healthy() && member.doom().is_none() => {
+                let staying = round.others(*member).filter(|other| !other.is_leaving()).count();
+                staying < round.target() || !round.survives_removal_of(*member)
+            }
+            _ => false,
+        }
+    };
+    let member =
+        round.voters().filter(is_off).min_by_key(|member| member.phase == Phase::Stopping)?;
+    Some(Step::Keep(member.name.clone()).into())
+}
+
+/// Moves leadership to a voter that stays, and best to one that will not restart either.
+pub(super) fn hand_over(round: &Round<'_>, leader: Member<'_>) -> Option<Step> {
+    let heirs =
+        round.others(leader).filter(|other| other.is_healthy() && other.phase == Phase::Active);
+    let heir =
+        heirs.min_by_key(|heir| (round.condemnation(*heir).is_some(), round.is_outdated(*heir)))?;
+    Some(Step::MoveLeader { from: leader.name.clone(), to: heir.name.clone() })
+}
+
+pub(super) fn continue_stop(round: &Round<'_>) -> Option<Decision> {
+    let stepping_down = round.voters().filter(|voter| voter.is_stepping_down());
+    let member = stepping_down.min_by_key(|it| {
+        (Reverse(it.phase == Phase::Stopping), it.phase == Phase::Unpublishing, it.leader)
+    })?;
+    let (name, cause) = (member.name.clone(), member.cause?);
+    let others_are_well =
+        round.others(member).all(|other| other.is_healthy() && other.phase != Phase::Removing);
+    if facts::has_drained(round, member) && others_are_well {
+        if member.leader {
+            return Some(
+                hand_over(round, member).map_or(Wait::Indispensable(name).into(), Decision::Step),
+            );
+        }
+        return Some(match cause {
+            _ if round.survives_stop_of(member) => Step::Stop(name, cause).into(),
+            // The last of two cannot stop before it is removed.
+            _ if member.is_leaving() => repair::remove(round, member, cause),
+            _ => Step::Keep(name).into(),
+        });
+    }
+    Some(Decision::Wait(match member.problem() {
+        Some(problem) => Wait::Problem { member: Some(name), problem: problem.clone() },
+        None if member.is_leaving() => Wait::Removing { member: name, cause },
+        None => Wait::Restarting { member: name, pauses_service: round.ledger.voters() <= 2 },
+    }))
+}
