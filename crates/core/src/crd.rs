@@ -5,6 +5,9 @@ use serde_json::{Value, json};
 
 use crate::{EtcdCluster, EtcdMember, admission};
 
+const QUANTITY: &str =
+    "^[+]?([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$";
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("the schema has no field {0}")]
@@ -53,7 +56,8 @@ fn field<'a>(schema: &'a mut Value, path: &str) -> Result<&'a mut Value, Error> 
 }
 
 /// Drops `nullable`, so that the API server prunes a null before any rule or controller sees it,
-/// and the integer formats that it would warn of.
+/// and the integer formats that it would warn of. Holds quantities to their syntax, which would
+/// otherwise be checked only when a Pod is made.
 fn tidy(schema: &mut Value) {
     let Some(schema) = schema.as_object_mut() else { return };
     schema.remove("nullable");
@@ -63,6 +67,11 @@ fn tidy(schema: &mut Value) {
     if schema.get("format").and_then(Value::as_str).is_some_and(|format| format.starts_with("uint"))
     {
         schema.insert("format".to_owned(), json!("int64"));
+    }
+    let description = schema.get("description").and_then(Value::as_str);
+    if description.is_some_and(|text| text.starts_with("Quantity is")) {
+        schema.insert("description".to_owned(), json!("A quantity such as 2, 500m or 1Gi."));
+        schema.insert("pattern".to_owned(), json!(QUANTITY));
     }
     if let Some(Value::Object(properties)) = schema.get_mut("properties") {
         properties.values_mut().for_each(tidy);
