@@ -14,7 +14,7 @@ use crate::images::{self, Profile};
 use crate::lab::{self, Lab, Node, Shape};
 use crate::process::in_parallel;
 use crate::stage::stage;
-use crate::{crds, demo, install, interrupt, test, tools};
+use crate::{crds, demo, install, interrupt, speed, test, tools};
 
 /// Builds, checks and runs Quorate
 #[derive(Parser)]
@@ -38,6 +38,14 @@ enum Verb {
         /// More arguments for the test harness
         #[arg(last = true)]
         harness: Vec<String>,
+    },
+    /// Time founding, resizing and healing in the lab (needs root)
+    Speed {
+        #[command(flatten)]
+        build: Build,
+        /// How often to time each
+        #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
+        runs: u8,
     },
     /// Run the simulator with these arguments
     #[command(disable_help_flag = true)]
@@ -147,8 +155,13 @@ pub fn main() -> ExitCode {
 
 fn run(verb: Verb) -> Result<()> {
     // The others have nothing to undo, so a signal may simply end them.
-    if matches!(verb, Verb::Demo(_) | Verb::Test { .. } | Verb::Lab(LabVerb::Up(_) | LabVerb::Down))
-    {
+    if matches!(
+        verb,
+        Verb::Demo(_)
+            | Verb::Test { .. }
+            | Verb::Speed { .. }
+            | Verb::Lab(LabVerb::Up(_) | LabVerb::Down)
+    ) {
         interrupt::catch()?;
     }
     match verb {
@@ -161,6 +174,7 @@ fn run(verb: Verb) -> Result<()> {
             e2e::build(&suites)?;
             e2e::run(&lab, &suites, &harness)
         }
+        Verb::Speed { build, runs } => speed::run(profile(build.debug), runs),
         Verb::Sim(forwarded) => replace_with(
             cargo()?
                 .args(["run", "--package=quorate-sim", "--bin=sim", "--"])

@@ -14,22 +14,28 @@ pub enum Suite {
     Shared,
     /// Tests that stop nodes or controllers, one at a time
     Disruptive,
+    /// Measurements, which `cargo xtask speed` runs
+    #[value(skip)]
+    Speed,
 }
 
 impl Suite {
+    /// The suites that `cargo xtask test` runs.
     pub const ALL: [Self; 2] = [Self::Shared, Self::Disruptive];
 
     fn name(self) -> &'static str {
         match self {
             Self::Shared => "shared",
             Self::Disruptive => "disruptive",
+            Self::Speed => "speed",
         }
     }
 
-    fn threads(self) -> u8 {
+    fn threads(self) -> Option<u8> {
         match self {
-            Self::Shared => 3,
-            Self::Disruptive => 1,
+            Self::Shared => Some(3),
+            Self::Disruptive => Some(1),
+            Self::Speed => None,
         }
     }
 
@@ -64,8 +70,10 @@ pub fn run(lab: &Lab, suites: &[Suite], arguments: &[String]) -> Result<()> {
             .arg(crate::cargo::root().join("Cargo.toml"))
             .args([&suite.flag(), "--"])
             .args(arguments);
-        if !arguments.iter().any(|it| it.starts_with("--test-threads")) {
-            command.arg(format!("--test-threads={}", suite.threads()));
+        if let Some(threads) = suite.threads()
+            && !arguments.iter().any(|it| it.starts_with("--test-threads"))
+        {
+            command.arg(format!("--test-threads={threads}"));
         }
         stage(&format!("End-to-end: {}", suite.name()), || command.run())
     })

@@ -13,6 +13,7 @@ mod e2e;
 pub mod images;
 pub mod install;
 pub mod lab;
+mod speed;
 mod test;
 pub mod tools;
 

@@ -36,7 +36,7 @@ fn without_root() -> Result<()> {
     stage("Clippy", || {
         // --all-targets skips targets with `test = false`, and overrides any that are named.
         clippy(&["--all-targets".to_owned()])?;
-        clippy(&Suite::ALL.map(Suite::flag))
+        clippy(&[Suite::Shared, Suite::Disruptive, Suite::Speed].map(Suite::flag))
     })?;
     stage("CRD drift", crds::check)?;
     stage("etcd binaries", || {

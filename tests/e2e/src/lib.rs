@@ -1,1 +1,23 @@
-//! End-to-end tests, in the lab.
+//! What the end-to-end tests are written with. It runs on the lab's network: `cargo xtask e2e`.
+//!
+//! Everything blocks, so that a test reads as its story and clean-up runs on every way out.
+
+pub mod api;
+mod cluster;
+mod controllers;
+mod diagnostics;
+pub mod etcd;
+mod firewall;
+mod member;
+mod reply_thief;
+mod scenario;
+mod waiting;
+mod writer;
+
+pub use cluster::Cluster;
+pub use controllers::{Controllers, MEMBERSHIP};
+pub use member::Member;
+pub use reply_thief::ReplyThief;
+pub use scenario::{Scenario, Undo, scenario};
+pub use waiting::{Background, throughout, until, until_every};
+pub use writer::{Record, Writer};

@@ -25,6 +25,9 @@ const CONTROL_PLANE_SECRETS: [&str; 8] = [
     "etcd/ca.key",
 ];
 
+/// The folder on a control plane that holds the audit policy and the log.
+pub(super) const AUDIT: &str = "/var/log/audit";
+
 /// Configures every node, whose init then starts its kubelet.
 pub fn configure(lab: &Lab) -> Result<()> {
     let first = lab.first_node();
@@ -48,6 +51,7 @@ fn configure_node(node: &Node) -> Result<()> {
     let config = node.folder().join("kubeadm.yaml");
     files::write(&config, configuration(node))?;
     files::create_folder(node.host_path("/etc/kubernetes/manifests"))?;
+    files::write(node.host_path(AUDIT).join("policy.json"), audit_policy())?;
     let phases: &[&str] =
         if node.is_control_plane() { &CONTROL_PLANE_PHASES } else { &["kubeconfig kubelet"] };
     for phase in phases {
@@ -63,6 +67,24 @@ fn configure_node(node: &Node) -> Result<()> {
         files::remove(node.host_path("/etc/kubernetes/pki/ca.key"))?;
     }
     files::write(node.folder().join("configured"), "")
+}
+
+/// Logs each write of the controllers, also one that changes nothing and so shows nowhere else.
+fn audit_policy() -> String {
+    let policy = json!({
+        "apiVersion": "audit.k8s.io/v1",
+        "kind": "Policy",
+        "omitStages": ["RequestReceived"],
+        "rules": [
+            {"level": "None", "resources": [{"group": "coordination.k8s.io"}]},
+            {
+                "level": "Metadata",
+                "userGroups": [format!("system:serviceaccounts:{}", crate::install::NAMESPACE)],
+                "verbs": ["create", "update", "patch", "delete", "deletecollection"],
+            },
+        ],
+    });
+    policy.to_string()
 }
 
 fn configuration(node: &Node) -> String {
@@ -82,6 +104,13 @@ fn configuration(node: &Node) -> String {
         "kubernetesVersion": format!("v{KUBERNETES_VERSION}"),
         "controlPlaneEndpoint": api,
         "networking": {"serviceSubnet": SERVICE_RANGE},
+        "apiServer": {
+            "extraArgs": [
+                {"name": "audit-policy-file", "value": format!("{AUDIT}/policy.json")},
+                {"name": "audit-log-path", "value": format!("{AUDIT}/writes.log")},
+            ],
+            "extraVolumes": [{"name": "audit", "hostPath": AUDIT, "mountPath": AUDIT}],
+        },
         "etcd": {"local": {
             "imageRepository": ETCD_REPOSITORY,
             "imageTag": format!("v{DEFAULT_ETCD_VERSION}"),

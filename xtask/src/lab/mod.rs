@@ -29,6 +29,7 @@ use serde_json::{Value, json};
 use crate::process::{Run, in_parallel, wait_for};
 use crate::{files, tools};
 use machine::Machine;
+pub use network::HUB_ADDRESS;
 pub use node::Node;
 pub(crate) use preflight::{NEEDS_ROOT, check_host, is_root};
 
@@ -118,6 +119,11 @@ impl Lab {
     /// An administrator's kubeconfig. It works only on the lab's network: see [`Self::command`].
     pub fn kubeconfig(&self) -> PathBuf {
         self.folder.join("kubeconfig")
+    }
+
+    /// The audit log of n1's API server: a line of JSON for each write by a controller, Leases aside.
+    pub fn audit_log(&self) -> PathBuf {
+        self.first_node().host_path(kubeadm::AUDIT).join("writes.log")
     }
 
     pub fn nodes(&self) -> Vec<Node> {

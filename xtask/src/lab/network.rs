@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use super::{Lab, Node};
 use crate::process::Run;
 
+/// The address of whatever runs through [`Lab::command`].
 pub const HUB_ADDRESS: Ipv4Addr = Ipv4Addr::new(10, 77, 0, 1);
 pub const POD_RANGE: &str = "10.78.0.0/16";
 pub const SERVICE_RANGE: &str = "10.96.0.0/16";

@@ -1,0 +1,155 @@
+//! Stopping, killing and muzzling the controllers. Only the disruptive suite may.
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+use xtask::install::NAMESPACE;
+use xtask::lab::Node;
+
+use crate::api::{Api, BINDINGS, CLUSTERS, DEPLOYMENTS, PODS, POLICIES, text};
+use crate::member::kill_container;
+use crate::{Cluster, Scenario, Undo, until};
+
+pub const MEMBERSHIP: &str = "cluster-membership";
+const NODE: &str = "n1";
+
+pub struct Controllers<'a> {
+    scenario: &'a Scenario,
+    api: Api,
+}
+
+impl<'a> Controllers<'a> {
+    pub(crate) fn pinned(scenario: &'a Scenario) -> Result<Self> {
+        let api = scenario.api.in_namespace(NAMESPACE);
+        let pod = json!({"spec": {"nodeSelector": {"kubernetes.io/hostname": NODE}}});
+        for name in api.names(DEPLOYMENTS, "")? {
+            api.patch(DEPLOYMENTS, &name, &json!({"spec": {"template": pod}}))?;
+        }
+        running(&api)?;
+        Ok(Self { scenario, api })
+    }
+
+    pub fn node(&self) -> Result<Node> {
+        self.scenario.lab.node(NODE)
+    }
+
+    /// Waits until every controller is ready.
+    pub fn running(&self) -> Result<()> {
+        running(&self.api)
+    }
+
+    /// Scales them all to 0, and waits until they are gone.
+    pub fn stop(&self) -> Result<Undo> {
+        let (api, deployments) = (self.api.clone(), self.api.list(DEPLOYMENTS, "")?);
+        let undo = self.scenario.on_exit(move || {
+            for deployment in &deployments {
+                let name = text(deployment, "/metadata/name")?;
+                scale(&api, &name, &deployment["spec"]["replicas"])?;
+            }
+            running(&api)
+        });
+        for name in self.api.names(DEPLOYMENTS, "")? {
+            scale(&self.api, &name, &json!(0))?;
+        }
+        self.api.none_left(PODS, "")?;
+        Ok(undo)
+    }
+
+    pub fn pods(&self, controller: &str) -> Result<Vec<Value>> {
+        let mut pods = self.api.list(PODS, "")?;
+        pods.retain(|pod| text(pod, "/metadata/name").is_ok_and(|name| name.contains(controller)));
+        ensure!(!pods.is_empty(), "{controller} has no Pod");
+        Ok(pods)
+    }
+
+    /// Ends a controller with SIGKILL, and waits for the one that follows.
+    pub fn kill(&self, controller: &str) -> Result<()> {
+        for pod in self.pods(controller)? {
+            kill_container(&self.scenario.lab, &pod)?;
+        }
+        // A new Pod is spared the crash back-off, which would grow from kill to kill.
+        self.restart(controller)
+    }
+
+    pub fn restart(&self, controller: &str) -> Result<()> {
+        for pod in self.pods(controller)? {
+            let name = text(&pod, "/metadata/name")?;
+            self.api.delete(PODS, &name)?;
+            self.api.gone(PODS, &name)?;
+        }
+        self.running()
+    }
+
+    /// Has the API server refuse each status of `cluster` for which a CEL expression over its
+    /// `voters` and `learners` holds. So a step happens in etcd, but is never recorded.
+    pub fn refuse_status(&self, cluster: &Cluster, name: &str, refused: &str) -> Result<Undo> {
+        let api = self.scenario.api.clone();
+        let name = format!("{}-{name}", api.namespace());
+        let count = |role| {
+            format!(
+                "object.status.?members.orValue([]).filter(m, m.?role.orValue('') == '{role}').size()"
+            )
+        };
+        let policy = json!({"metadata": {"name": name}, "spec": {
+            "matchConstraints": {
+                "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": api.namespace()}},
+                "resourceRules": [{
+                    "apiGroups": ["etcd.quorate.dev"],
+                    "apiVersions": ["*"],
+                    "resources": ["etcdclusters/status"],
+                    "operations": ["UPDATE"],
+                }],
+            },
+            "variables": [
+                {"name": "voters", "expression": count("voter")},
+                {"name": "learners", "expression": count("learner")},
+            ],
+            "validations": [
+                {"expression": format!("!({refused})")},
+                {"expression": format!("object.status.?selector.orValue('') != '{name}'"), "message": "in force"},
+            ],
+        }});
+        let binding = json!({
+            "metadata": {"name": name},
+            "spec": {"policyName": name, "validationActions": ["Deny"]},
+        });
+        let undo = self.scenario.on_exit({
+            let (api, name) = (api.clone(), name.clone());
+            move || api.delete(BINDINGS, &name).and(api.delete(POLICIES, &name))
+        });
+        api.create(POLICIES, &policy)?;
+        api.create(BINDINGS, &binding)?;
+        until("the policy to be in force", || {
+            let (status, probe) = (format!("{}/status", cluster.name), json!({"selector": name}));
+            let outcome = api.dry_run().patch(CLUSTERS, &status, &json!({"status": probe}));
+            let error = outcome.err().context("the probe was let in")?;
+            ensure!(format!("{error:#}").contains("in force"), error);
+            Ok(())
+        })?;
+        Ok(undo)
+    }
+}
+
+fn scale(api: &Api, name: &str, replicas: &Value) -> Result<()> {
+    api.patch(DEPLOYMENTS, name, &json!({"spec": {"replicas": replicas}})).map(drop)
+}
+
+fn running(api: &Api) -> Result<()> {
+    until("the controllers to run", || {
+        let (deployments, mut wanted) = (api.list(DEPLOYMENTS, "")?, 0);
+        ensure!(!deployments.is_empty(), "there are none: run `cargo xtask install`");
+        for it in &deployments {
+            let (status, replicas) = (&it["status"], &it["spec"]["replicas"]);
+            ensure!(
+                status["observedGeneration"] == it["metadata"]["generation"]
+                    && status["updatedReplicas"] == *replicas
+                    && status["readyReplicas"] == *replicas,
+                "{} has the status {status}",
+                it["metadata"]["name"]
+            );
+            wanted += replicas.as_u64().unwrap_or(0);
+        }
+        let pods = api.names(PODS, "")?;
+        ensure!(pods.len() as u64 == wanted, "the Pods are {pods:?}");
+        Ok(())
+    })
+}

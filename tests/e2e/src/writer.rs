@@ -1,0 +1,152 @@
+//! The recording writer: a client that remembers every write that etcd acknowledged.
+
+use std::fmt;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+
+use crate::etcd::{Credentials, Etcd};
+use crate::{Background, Cluster, until};
+
+/// How many connections write at once.
+const LANES: usize = 2;
+const PAUSE: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Default)]
+pub struct Record {
+    /// The key and the revision of each acknowledged write.
+    acknowledged: Vec<(String, i64)>,
+    /// When each connection's last write was acknowledged.
+    latest: [Option<Instant>; LANES],
+    /// The error of each write that was not acknowledged. It may still have happened.
+    pub failures: Vec<String>,
+    /// The longest time between two acknowledgements on one connection.
+    pub longest_gap: Duration,
+}
+
+impl Record {
+    fn acknowledge(&mut self, lane: usize, key: String, revision: i64) {
+        if let Some(before) = self.latest[lane].replace(Instant::now()) {
+            self.longest_gap = self.longest_gap.max(before.elapsed());
+        }
+        self.acknowledged.push((key, revision));
+    }
+}
+
+impl fmt::Display for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (acknowledged, failed) = (self.acknowledged.len(), self.failures.len());
+        let gap = self.longest_gap;
+        write!(f, "{acknowledged} writes acknowledged, {failed} failed, longest gap {gap:.2?}")
+    }
+}
+
+/// Writes new keys through the client Service, and connects afresh after each failure.
+pub struct Writer {
+    cluster: Cluster,
+    prefix: String,
+    record: Arc<Mutex<Record>>,
+    lanes: Vec<Background>,
+}
+
+impl Writer {
+    /// Returns once every connection has written. Failures count from then on.
+    pub fn start(cluster: &Cluster) -> Result<Self> {
+        Self::start_with(cluster, &cluster.client_credentials()?, PAUSE)
+    }
+
+    pub fn start_with(
+        cluster: &Cluster,
+        credentials: &Credentials,
+        pause: Duration,
+    ) -> Result<Self> {
+        let prefix = format!("/writer/{:08x}/", RandomState::new().hash_one(0) as u32);
+        let record = Arc::new(Mutex::default());
+        let lane = |lane| {
+            let (host, credentials) = (cluster.client_host(), credentials.clone());
+            let (prefix, record) = (prefix.clone(), Arc::clone(&record));
+            let (mut connection, mut count) = (None, 0);
+            Background::repeat(pause, move || {
+                count += 1;
+                let key = format!("{prefix}{lane}/{count}");
+                let dial = || Etcd::dial(&host, &host, &credentials);
+                let mut etcd = connection.take().map_or_else(dial, Ok)?;
+                match etcd.put(&key, &value_of(&key)) {
+                    Ok(revision) => {
+                        lock(&record).acknowledge(lane, key, revision);
+                        connection = Some(etcd);
+                    }
+                    Err(error) => lock(&record).failures.push(format!("{error:#}")),
+                }
+                Ok(())
+            })
+        };
+        let lanes = (0..LANES).map(lane).collect();
+        let writer = Self { cluster: cluster.clone(), prefix, record, lanes };
+        writer.progresses()?;
+        lock(&writer.record).failures.clear();
+        Ok(writer)
+    }
+
+    /// Waits until every connection has had another write acknowledged.
+    pub fn progresses(&self) -> Result<()> {
+        let asked = Some(Instant::now());
+        until("writes to succeed", || {
+            let record = lock(&self.record);
+            let last_failure = record.failures.last();
+            ensure!(record.latest.iter().all(|it| *it > asked), "{record}: {last_failure:?}");
+            Ok(())
+        })
+    }
+
+    /// Fails if any write has failed.
+    pub fn is_undisturbed(&self) -> Result<()> {
+        let record = lock(&self.record);
+        ensure!(record.failures.is_empty(), "{record}: {:?}", record.failures.first());
+        Ok(())
+    }
+
+    /// Stops, and checks that every voter has every acknowledged write and the same hash.
+    pub fn verify(self) -> Result<Record> {
+        self.progresses()?;
+        self.lanes.into_iter().try_for_each(Background::finish)?;
+        let record = lock(&self.record).clone();
+        eprintln!("{record}");
+        let revision = record.acknowledged.iter().map(|(_, revision)| *revision).max();
+        let copies = until("every voter's keys and hash", || {
+            let copy = |voter: crate::Member| {
+                let mut etcd = voter.dial()?;
+                let keys = etcd.get_all(&self.prefix)?;
+                let hash = etcd.call(async |it| it.hash_kv(revision.unwrap_or(0)).await)?;
+                Ok((voter, keys, (hash.compact_version(), hash.hash())))
+            };
+            let copies =
+                self.cluster.voters()?.into_iter().map(copy).collect::<Result<Vec<_>>>()?;
+            ensure!(!copies.is_empty(), "it has no voters");
+            // Hashes compare only from one compaction on, and kube-apiserver compacts.
+            ensure!(copies.iter().all(|(.., hash)| hash.0 == copies[0].2.0), "it is compacting");
+            Ok(copies)
+        })?;
+        for (voter, keys, hash) in &copies {
+            for (key, revision) in &record.acknowledged {
+                let found = keys.get(key);
+                ensure!(
+                    found == Some(&(value_of(key), *revision)),
+                    "{key} was acknowledged at revision {revision}, but {voter:?} has {found:?}"
+                );
+            }
+            ensure!(*hash == copies[0].2, "{voter:?} and {:?} differ in their hashes", copies[0].0);
+        }
+        Ok(record)
+    }
+}
+
+fn value_of(key: &str) -> String {
+    key.chars().rev().collect()
+}
+
+fn lock(record: &Mutex<Record>) -> MutexGuard<'_, Record> {
+    record.lock().unwrap_or_else(PoisonError::into_inner)
+}

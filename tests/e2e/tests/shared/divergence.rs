@@ -1,0 +1,123 @@
+//! Members that disagree.
+
+use std::fs;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use etcd_client::{AlarmAction, AlarmOptions, AlarmType};
+use quorate_core::Cause;
+use quorate_core::condition::{CONSISTENT, READY, SINGLE_CLUSTER, holds};
+use quorate_e2e::api::text;
+use quorate_e2e::{Cluster, Member, Writer, scenario, throughout, until};
+use serde_json::json;
+use xtask::process::Run;
+use xtask::tools::{self, DEFAULT_ETCD_VERSION};
+
+const VALUE: &str = "the same on every member";
+
+/// Changes one value in a member's database. Its IDs, log and revision stay as they were.
+fn diverge(cluster: &Cluster, member: &Member) -> Result<()> {
+    member.dial()?.put("shared", VALUE)?;
+    member.stop()?;
+    let path = member.data()?.join("snap/db");
+    let mut database = fs::read(&path)?;
+    let copies: Vec<_> =
+        (0..database.len()).filter(|at| database[*at..].starts_with(VALUE.as_bytes())).collect();
+    ensure!(!copies.is_empty(), "the value is not in the database");
+    copies.into_iter().for_each(|at| database[at] = b'T');
+    fs::write(path, database)?;
+    cluster.edit(json!({"paused": false, "healing": {"consistencyInterval": "5s"}}))
+}
+
+/// Makes a stopped member the only member of another cluster, and keeps the launcher's files.
+fn secede(member: &Member) -> Result<()> {
+    let (data, scratch, url) = (member.data()?, tempfile::tempdir()?, member.peer_url());
+    let restored = scratch.path().join("restored");
+    Command::new(tools::etcd(DEFAULT_ETCD_VERSION)?.etcdutl)
+        .args(["snapshot", "restore", "--skip-hash-check", "--initial-cluster-token=another"])
+        .args(["--name", &member.name, "--initial-advertise-peer-urls", &url])
+        .arg(format!("--initial-cluster={}={url}", member.name))
+        .arg("--data-dir")
+        .args([&restored, &data.join("snap/db")])
+        .read()?;
+    for folder in ["wal", "snap"] {
+        fs::remove_dir_all(data.join(folder))?;
+        Command::new("mv").arg(restored.join("member").join(folder)).arg(&data).read()?;
+    }
+    Command::new("chown").args(["--recursive", "--reference"]).args([&data, &data]).read().map(drop)
+}
+
+fn agrees(cluster: &Cluster) -> Result<()> {
+    until("the members to agree", || {
+        let conditions = cluster.ledger()?.conditions;
+        let agree = [SINGLE_CLUSTER, CONSISTENT].map(|it| holds(&conditions, it));
+        ensure!(agree == [Some(true); 2], "{conditions:?}");
+        Ok(())
+    })
+}
+
+#[test]
+fn a_second_live_cluster_is_named_stopped_and_set_aside() -> Result<()> {
+    scenario("split", |s| {
+        let demo = s.found(json!({}))?;
+        let (voters, writer, rebel) = (demo.voters()?, Writer::start(&demo)?, demo.follower()?);
+        rebel.stop()?;
+        secede(&rebel)?;
+        writer.progresses()?;
+        rebel.start()?;
+        demo.replaces(&rebel, Cause::Diverged)?;
+
+        let message = text(&demo.event("SplitBrain")?, "/message")?;
+        ensure!(voters.iter().all(|it| message.contains(&it.name)), "not each group: {message}");
+        agrees(&demo)?;
+        writer.verify()?;
+        demo.has_claims(&[&rebel])
+    })
+}
+
+#[test]
+fn a_member_with_another_hash_or_a_corrupt_alarm_is_set_aside() -> Result<()> {
+    scenario("diverge", |s| {
+        let demo = s.found(json!({}))?;
+        let (writer, diverged) = (Writer::start(&demo)?, demo.follower()?);
+        diverge(&demo, &diverged)?;
+        demo.replaces(&diverged, Cause::Diverged)?;
+        demo.event("HashMismatch")?;
+        ensure!(demo.events("SplitBrain")?.is_empty(), "it had the same IDs and leader");
+        agrees(&demo)?;
+
+        let alarmed = demo.follower()?;
+        let mut etcd = alarmed.dial()?;
+        let mut options = AlarmOptions::new();
+        let listed = etcd.members()?.into_iter().filter(|it| it.url == alarmed.peer_url());
+        listed.for_each(|it| options.with_member(it.id));
+        let (action, alarm) = (AlarmAction::Activate, AlarmType::Corrupt);
+        etcd.call(async |it| it.alarm(action, alarm, Some(options)).await)?;
+        demo.replaces(&alarmed, Cause::Diverged)?;
+        demo.event("CorruptAlarm")?;
+        agrees(&demo)?;
+
+        // Writes succeed only once the alarm is disarmed.
+        writer.verify()?;
+        assert_eq!(demo.dial()?.get("shared")?.as_deref(), Some(VALUE));
+        demo.has_claims(&[&diverged, &alarmed])
+    })
+}
+
+#[test]
+fn two_members_that_disagree_are_reported_and_left_alone() -> Result<()> {
+    scenario("no-majority", |s| {
+        let demo = s.found(json!({"replicas": 2}))?;
+        let voters = demo.voters()?;
+        diverge(&demo, &demo.follower()?)?;
+        demo.condition(CONSISTENT, false, &["HashMismatch"])?;
+        demo.condition(READY, false, &["Inconsistent"])?;
+        let pods = demo.pods()?;
+        throughout(8, "a disagreement without a majority", || {
+            let members = demo.ledger()?.members;
+            ensure!(members.iter().all(|it| it.cause.is_none()), "it took a side: {members:?}");
+            ensure!(demo.voters()? == voters && demo.pods()? == pods, "the members changed");
+            Ok(())
+        })
+    })
+}

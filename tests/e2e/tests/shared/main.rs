@@ -1,0 +1,13 @@
+//! Tests that keep to their own namespace, and so run side by side.
+
+mod admission;
+mod apiserver;
+mod budget;
+mod divergence;
+mod joins;
+mod lifecycle;
+mod problems;
+mod publishing;
+mod sizes;
+mod tls;
+mod volumes;

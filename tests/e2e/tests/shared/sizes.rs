@@ -1,0 +1,72 @@
+//! Founding, growing, shrinking and replacing, at each size and on each etcd version.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, ensure};
+use quorate_core::Cause;
+use quorate_core::condition::READY;
+use quorate_e2e::api::MEMBERS;
+use quorate_e2e::{Writer, scenario};
+use serde_json::json;
+use xtask::tools::{ETCD_3_5, ETCD_3_6, ETCD_3_7};
+
+#[test]
+fn founds_seven_spread_over_the_zones_and_shrinks_to_an_even_size_with_a_warning() -> Result<()> {
+    scenario("seven", |s| {
+        let demo = s.found(json!({"replicas": 7}))?;
+        let zones = || -> Result<usize> {
+            let zones = demo.voters()?.into_iter().map(|voter| Ok(voter.node()?.zone()));
+            Ok(zones.collect::<Result<BTreeSet<_>>>()?.len())
+        };
+        assert_eq!(zones()?, 3);
+        ensure!(demo.events("EvenSize")?.is_empty(), "seven is not even");
+        let writer = Writer::start(&demo)?;
+
+        demo.scale(4)?;
+        demo.ready()?;
+        assert_eq!(zones()?, 3, "shrinking keeps the spread");
+        assert_eq!(demo.event("EvenSize")?["type"], "Warning");
+        let message = demo.condition(READY, true, &["Ready"])?;
+        ensure!(message.to_lowercase().contains("even"), "Ready says: {message}");
+        writer.verify()?;
+        demo.has_claims(&[])
+    })
+}
+
+fn founds_replaces_shrinks_and_grows(version: &str) -> Result<()> {
+    scenario("version", |s| {
+        let demo = s.found(json!({"version": version}))?;
+        let writer = Writer::start(&demo)?;
+
+        let leader = demo.leader()?;
+        s.api.delete(MEMBERS, &leader.name)?;
+        demo.replaces(&leader, Cause::Deleted)?;
+        for replicas in [1, 3] {
+            demo.scale(replicas)?;
+            demo.ready()?;
+        }
+
+        for voter in demo.voters()? {
+            let status = voter.dial()?.call(async |it| it.status().await)?;
+            assert_eq!(status.version(), version.trim_start_matches('v'));
+        }
+        writer.verify()?;
+        demo.has_claims(&[])?;
+        demo.raised_no_false_alarm()
+    })
+}
+
+#[test]
+fn etcd_3_5_founds_replaces_a_deleted_member_shrinks_and_grows() -> Result<()> {
+    founds_replaces_shrinks_and_grows(ETCD_3_5)
+}
+
+#[test]
+fn etcd_3_6_founds_replaces_a_deleted_member_shrinks_and_grows() -> Result<()> {
+    founds_replaces_shrinks_and_grows(&format!("v{ETCD_3_6}"))
+}
+
+#[test]
+fn etcd_3_7_founds_replaces_a_deleted_member_shrinks_and_grows() -> Result<()> {
+    founds_replaces_shrinks_and_grows(ETCD_3_7)
+}
