@@ -1,1 +1,18 @@
-//! Decides from local files whether etcd may start, then becomes it.
+//! Runs before etcd on every container start, decides from local files whether it may start, and
+//! then becomes it. It needs no network, so its guard holds with every controller down.
+
+mod backend;
+mod command;
+mod data;
+mod decide;
+mod durable;
+mod identity;
+mod launch;
+mod probe;
+pub mod settings;
+mod verdict;
+mod wal;
+
+pub use command::run;
+pub use decide::{Data, Decision, Facts, Owner, Permit, Start, decide};
+pub use verdict::{REFUSED_EXIT_CODE, Verdict, VerdictKind};

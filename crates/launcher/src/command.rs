@@ -1,0 +1,55 @@
+//! The command line.
+
+use std::{ffi::OsString, fs, io, path::Path, process::ExitCode, sync::Arc};
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use crate::{REFUSED_EXIT_CODE, durable, durable::At, launch::launch, probe, settings::Settings};
+
+const USAGE: &str = "\
+Usage: launcher run [ETCD FLAG]...   become etcd, if the data and the permit allow it
+       launcher install DEST         copy this program to DEST
+       launcher probe IP:PORT        succeed if etcd's /readyz does";
+
+pub fn run(arguments: &[OsString]) -> ExitCode {
+    let outcome = match arguments {
+        [verb, flags @ ..] if verb == "run" => start(flags),
+        [verb, path] if verb == "install" => install(Path::new(path)).map(|()| ExitCode::SUCCESS),
+        [verb, address] if verb == "probe" => {
+            probe::ready(&address.to_string_lossy()).map(|()| ExitCode::SUCCESS)
+        }
+        [verb] if verb == "--help" => {
+            println!("{USAGE}");
+            Ok(ExitCode::SUCCESS)
+        }
+        _ => {
+            eprintln!("{USAGE}");
+            Ok(ExitCode::from(2))
+        }
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("launcher: {error}");
+        ExitCode::FAILURE
+    })
+}
+
+fn start(flags: &[OsString]) -> io::Result<ExitCode> {
+    // PID 1 ignores a signal that it has no handler for. Every step is safe to be cut short.
+    for signal in [SIGTERM, SIGINT] {
+        let always = Arc::new(true.into());
+        signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, always)?;
+    }
+    let settings = Settings::from_env()?;
+    let verdict = launch(&settings, flags)?;
+    // The kubelet falls back on the end of the log, so the verdict arrives even on a full disk.
+    if let Err(error) = fs::write(&settings.verdict_file, verdict.to_json()) {
+        eprintln!("launcher: {}: {error}", settings.verdict_file.display());
+    }
+    eprintln!("{}", verdict.to_json());
+    Ok(ExitCode::from(REFUSED_EXIT_CODE))
+}
+
+fn install(destination: &Path) -> io::Result<()> {
+    let program = std::env::current_exe()?;
+    durable::write(destination, &fs::read(&program).at(&program)?, 0o755)
+}

@@ -1,0 +1,87 @@
+//! Observes, decides, and becomes etcd.
+
+use std::{
+    ffi::OsString,
+    fs,
+    io::{self, ErrorKind},
+    os::unix::process::CommandExt,
+    path::Path,
+    process::Command,
+    thread,
+    time::Duration,
+};
+
+use crate::{
+    Decision, Facts, Permit, Start, Verdict,
+    data::DataFolder,
+    decide,
+    durable::{self, At},
+    settings::{ETCD_INITIAL_CLUSTER, PEERS_FILE, PENDING, PERMIT_FILE, Settings},
+};
+
+const POLL: Duration = Duration::from_millis(20);
+
+/// Returns only if etcd does not start.
+pub fn launch(settings: &Settings, flags: &[OsString]) -> io::Result<Verdict> {
+    let folder = DataFolder::new(&settings.data_dir);
+    let marker = settings.state_dir.join("permit-used");
+    let (mut label, mut peers) = (settings.permit.clone(), settings.peers.clone());
+    loop {
+        let found = folder.inspect(&settings.identity)?;
+        let facts = Facts {
+            permit: match label.as_str() {
+                PENDING => Permit::Pending,
+                uid if uid == settings.pod_uid => Permit::Granted,
+                _ => Permit::Withheld,
+            },
+            permit_used: marker.try_exists().at(&marker)?,
+            ticket: found.ticket,
+            owner: found.owner(),
+            data: found.data(),
+        };
+        match decide(&facts) {
+            Decision::Refuse(verdict) => return Ok(verdict),
+            Decision::Wait => (label, peers) = await_permit(&settings.pod_info_dir)?,
+            Decision::Start(start) => {
+                if start == Start::First {
+                    folder.prepare_first_start(&settings.identity)?;
+                }
+                // Also on own data: a permit that outlived its marker must not stay usable.
+                if !facts.permit_used && facts.permit != Permit::Withheld {
+                    durable::write(&marker, b"{\"version\":1}\n", 0o600)?;
+                }
+                return Err(become_etcd(flags, &peers));
+            }
+        }
+    }
+}
+
+/// The permit once it is decided, and the peers that go with it.
+fn await_permit(pod_info: &Path) -> io::Result<(String, String)> {
+    eprintln!("launcher: waiting for the permit to start without data");
+    let read = |name| {
+        let path = pod_info.join(name);
+        fs::read_to_string(&path).if_present(&path)
+    };
+    loop {
+        // A file is briefly absent while the kubelet swaps the folder. Both change in one swap,
+        // so peers that are read after the permit are at least as new.
+        if let Some(permit) = read(PERMIT_FILE)?.filter(|permit| permit.trim() != PENDING)
+            && let Some(peers) = read(PEERS_FILE)?
+        {
+            return Ok((permit.trim().to_owned(), peers.trim().to_owned()));
+        }
+        thread::sleep(POLL);
+    }
+}
+
+fn become_etcd(flags: &[OsString], peers: &str) -> io::Error {
+    for program in ["etcd", "/usr/local/bin/etcd"] {
+        let peers = (!peers.is_empty()).then_some((ETCD_INITIAL_CLUSTER, peers));
+        let error = Command::new(program).args(flags).envs(peers).exec();
+        if error.kind() != ErrorKind::NotFound {
+            return io::Error::new(error.kind(), format!("cannot run {program}: {error}"));
+        }
+    }
+    io::Error::other("the image has no etcd, neither on its PATH nor in /usr/local/bin")
+}

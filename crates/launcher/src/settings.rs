@@ -1,0 +1,67 @@
+//! What the launcher is told through its environment.
+
+use std::{env, io, path::PathBuf};
+
+use crate::identity::Identity;
+
+/// The life of the cluster that the member belongs to.
+pub const INCARNATION: &str = "QUORATE_INCARNATION";
+pub const POD_UID: &str = "QUORATE_POD_UID";
+/// The permit label at this container start: [`PENDING`], a Pod's UID, or empty.
+pub const PERMIT: &str = "QUORATE_PERMIT";
+/// If not empty, replaces [`ETCD_INITIAL_CLUSTER`]. A joiner's Pod is made before it is added, and
+/// etcd refuses a list that has changed since.
+pub const PEERS: &str = "QUORATE_PEERS";
+/// A folder whose [`PERMIT_FILE`] and [`PEERS_FILE`] follow those two values as they change.
+pub const POD_INFO_DIR: &str = "QUORATE_POD_INFO_DIR";
+/// A folder that outlives the container and a reboot, and is not on the data's volume.
+pub const STATE_DIR: &str = "QUORATE_STATE_DIR";
+/// Where a verdict is written.
+pub const VERDICT_FILE: &str = "QUORATE_VERDICT_FILE";
+
+pub const ETCD_NAME: &str = "ETCD_NAME";
+pub const ETCD_DATA_DIR: &str = "ETCD_DATA_DIR";
+pub const ETCD_PEER_URL: &str = "ETCD_INITIAL_ADVERTISE_PEER_URLS";
+pub const ETCD_INITIAL_CLUSTER: &str = "ETCD_INITIAL_CLUSTER";
+
+/// The value of the permit while it is not decided.
+pub const PENDING: &str = "pending";
+pub const PERMIT_FILE: &str = "permit";
+pub const PEERS_FILE: &str = "peers";
+
+pub(crate) struct Settings {
+    pub identity: Identity,
+    pub pod_uid: String,
+    pub permit: String,
+    pub peers: String,
+    pub data_dir: PathBuf,
+    pub pod_info_dir: PathBuf,
+    pub state_dir: PathBuf,
+    pub verdict_file: PathBuf,
+}
+
+impl Settings {
+    pub fn from_env() -> io::Result<Self> {
+        Ok(Self {
+            identity: Identity {
+                incarnation: required(INCARNATION)?,
+                member: required(ETCD_NAME)?,
+                peer_url: required(ETCD_PEER_URL)?,
+            },
+            pod_uid: required(POD_UID)?,
+            permit: env::var(PERMIT).unwrap_or_default(),
+            peers: env::var(PEERS).unwrap_or_default(),
+            data_dir: required(ETCD_DATA_DIR)?.into(),
+            pod_info_dir: required(POD_INFO_DIR)?.into(),
+            state_dir: required(STATE_DIR)?.into(),
+            verdict_file: required(VERDICT_FILE)?.into(),
+        })
+    }
+}
+
+fn required(name: &str) -> io::Result<String> {
+    env::var(name)
+        .ok()
+        .filter(|value| !value.is_empty())
+        .ok_or_else(|| io::Error::other(format!("the environment variable {name} is not set")))
+}
