@@ -1,1 +1,141 @@
-//! Observes etcd, asks the planner and takes one step.
+//! Observes etcd, asks the planner and takes one step. The only caller of etcd's membership API.
+
+mod announce;
+mod call;
+mod links;
+mod objects;
+mod probe;
+mod volumes;
+
+use std::{
+    hash::{BuildHasher, RandomState},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::Result;
+use jiff::Timestamp;
+use kube::Client;
+use quorate_core::{EtcdCluster, EtcdMember};
+use quorate_planner::{Audit, Decision, Observed, Plan, Step, ledger};
+use quorate_runtime::{ApiError, Cache, Events, Guard, Key, Next, Reconciler, Setup};
+
+use crate::{call::Caller, links::Links};
+
+pub struct ClusterMembership {
+    client: Client,
+    clusters: Cache<EtcdCluster>,
+    members: Cache<EtcdMember>,
+    events: Events,
+}
+
+/// What is remembered of one cluster between rounds. Losing it costs only time.
+#[derive(Default)]
+pub struct Memory {
+    uid: Option<String>,
+    watching_since: Timestamp,
+    links: Links,
+    audit: Audit,
+    caller: Caller,
+    announced: Option<Step>,
+}
+
+impl ClusterMembership {
+    pub fn new(setup: &mut Setup) -> Self {
+        Self {
+            client: setup.client(),
+            clusters: setup.clusters(),
+            members: setup.watch(),
+            events: setup.events(),
+        }
+    }
+
+    async fn round(
+        &self,
+        key: &Key,
+        cluster: Arc<EtcdCluster>,
+        memory: &mut Memory,
+    ) -> Result<Next> {
+        let objects = self.members.of(key);
+        let members: Vec<_> =
+            objects.iter().map(Arc::as_ref).filter(|it| cluster.owns(&it.metadata)).collect();
+        let volumes = volumes::list_if_needed(&self.client, key, &cluster).await?;
+        let survey =
+            probe::survey(&self.client, &cluster, &members, &mut memory.links, &memory.audit)
+                .await?;
+
+        let now = Timestamp::now();
+        let plan = quorate_planner::plan(&Observed {
+            cluster: &cluster,
+            members: &members,
+            volumes: &volumes,
+            look: &survey.look,
+            first_look: survey.first_look.as_ref(),
+            hashes: survey.hashes.as_ref(),
+            blind: survey.blind.as_ref(),
+            now,
+            watching_since: memory.watching_since,
+            random: RandomState::new().hash_one(now),
+        });
+
+        let recorded = self.record(key, &cluster, &plan).await?;
+        memory.audit.note(&survey.look, survey.hashes.as_ref(), now);
+        announce::changes(&self.events, &cluster, &plan, &mut memory.announced);
+
+        let recorded = objects::mark_cluster(&self.clusters, recorded).await?;
+        let (written, called) = futures::join!(
+            objects::write_members(&self.members, &recorded, &members, &plan.writes),
+            memory.caller.call(&self.events, &cluster, &memory.links, plan.call.as_ref()),
+        );
+        written?;
+        Ok(Next::After(match plan.decision {
+            Decision::Step(_) => called.unwrap_or(Duration::ZERO),
+            Decision::Wait(_) | Decision::Settled => plan.look_again,
+        }))
+    }
+
+    /// Makes sure that nobody has decided anything since `cluster` was read, before any effect.
+    async fn record(
+        &self,
+        key: &Key,
+        cluster: &Arc<EtcdCluster>,
+        plan: &Plan,
+    ) -> Result<Arc<EtcdCluster>, ApiError> {
+        if plan.ledger != *ledger(cluster) {
+            return self.clusters.apply_status(cluster, &plan.ledger, Guard::Unchanged).await;
+        }
+        if plan.call.is_none() && plan.writes.is_empty() {
+            return Ok(cluster.clone());
+        }
+        let live = self.clusters.fetch(&key.namespace, &key.name).await?;
+        live.filter(|live| live.metadata.resource_version == cluster.metadata.resource_version)
+            .ok_or_else(|| {
+                ApiError::Conflict("the EtcdCluster changed during the round".to_owned())
+            })
+    }
+}
+
+impl Reconciler for ClusterMembership {
+    type State = Memory;
+
+    async fn reconcile(
+        &self,
+        key: &Key,
+        cluster: Option<Arc<EtcdCluster>>,
+        memory: &mut Memory,
+    ) -> Result<Next> {
+        objects::free_orphans(&self.clusters, &self.members, key, cluster.as_deref()).await?;
+        let Some(cluster) = cluster.filter(|it| it.metadata.deletion_timestamp.is_none()) else {
+            *memory = Memory::default();
+            return Ok(Next::Done);
+        };
+        if memory.uid != cluster.metadata.uid {
+            *memory = Memory {
+                uid: cluster.metadata.uid.clone(),
+                watching_since: Timestamp::now(),
+                ..Memory::default()
+            };
+        }
+        self.round(key, cluster, memory).await
+    }
+}

@@ -1,0 +1,105 @@
+//! The connections to a cluster's members, kept between rounds.
+
+use std::{collections::BTreeMap, net::SocketAddr};
+
+use k8s_openapi::api::core::v1::Secret;
+use kube::{Api, Client, ResourceExt};
+use quorate_core::{
+    EtcdCluster, Problem, ProblemReason,
+    names::{self, secret_key},
+};
+use quorate_etcd::{Connection, Credentials};
+use quorate_planner::Target;
+use quorate_runtime::ApiError;
+
+#[derive(Default)]
+pub(crate) struct Links {
+    /// With the fingerprint that status showed when they were read.
+    credentials: Option<(Option<String>, Credentials)>,
+    members: BTreeMap<String, (SocketAddr, Connection)>,
+}
+
+impl Links {
+    pub fn get(&self, member: &str) -> Option<&Connection> {
+        self.members.get(member).map(|(_, connection)| connection)
+    }
+
+    /// A connection to a machine that lost power stays open and silent, so it is made anew.
+    pub fn hang_up(&mut self, member: &str) {
+        self.members.remove(member);
+    }
+
+    /// Leaves a connection for each target and no other, or says why there can be none.
+    pub async fn connect(
+        &mut self,
+        client: &Client,
+        cluster: &EtcdCluster,
+        targets: &[Target<'_>],
+    ) -> Result<Option<Problem>, ApiError> {
+        let namespace = cluster.namespace().unwrap_or_default();
+        let tls = cluster.status.as_ref().and_then(|status| status.tls.as_ref());
+        let fingerprint = tls.and_then(|tls| tls.operator_fingerprint.clone());
+        let is_current =
+            self.credentials.as_ref().is_some_and(|(read_at, _)| *read_at == fingerprint);
+        let name = names::operator_secret(&cluster.name_any());
+        if !is_current && !targets.is_empty() {
+            let secret = ApiError::call(
+                Api::<Secret>::namespaced(client.clone(), &namespace).get_opt(&name),
+            )
+            .await?;
+            // While the Secret is being made again, the certificate that was read before still works.
+            if let Some(credentials) =
+                secret.filter(|secret| cluster.owns(&secret.metadata)).and_then(credentials)
+            {
+                self.credentials = Some((fingerprint, credentials));
+                self.members.clear();
+            }
+        }
+
+        let address = |target: &Target<'_>| {
+            Some(SocketAddr::new(target.address.parse().ok()?, names::CLIENT_PORT))
+        };
+        self.members.retain(|name, (dialled, _)| {
+            targets.iter().any(|it| it.name == name && address(it) == Some(*dialled))
+        });
+        let unusable = |why: &str| {
+            let message = format!("no member can be probed, because the Secret {name} {why}");
+            Ok(Some(Problem::new(ProblemReason::SecretMissing, message)))
+        };
+        for target in targets {
+            let Some(address) = address(target).filter(|_| !self.members.contains_key(target.name))
+            else {
+                continue;
+            };
+            let Some((_, credentials)) = &self.credentials else {
+                return unusable("is missing or incomplete");
+            };
+            match Connection::tls(
+                address,
+                &names::service_host(target.name, &namespace),
+                credentials,
+            )
+            .await
+            {
+                Ok(connection) => {
+                    self.members.insert(target.name.to_owned(), (address, connection))
+                }
+                Err(_) => {
+                    self.credentials = None;
+                    return unusable("holds no usable certificate and key");
+                }
+            };
+        }
+        Ok(None)
+    }
+}
+
+fn credentials(secret: Secret) -> Option<Credentials> {
+    let mut data = secret.data?;
+    let mut take = |key| Some(data.remove(key)?.0);
+    Some(Credentials {
+        ca: take(secret_key::CA)?,
+        certificate: take(secret_key::CERT)?,
+        key: take(secret_key::KEY)?,
+    })
+}

@@ -1,0 +1,154 @@
+//! Asks the members how they are: all at once, each under its own deadline.
+
+use std::time::Duration;
+
+use futures::future::join_all;
+use jiff::Timestamp;
+use kube::Client;
+use quorate_core::{EtcdCluster, EtcdMember, Problem, Role};
+use quorate_etcd::{Connection, Error, ListedMember, Status};
+use quorate_planner::{
+    Answer, Audit, Digest, Hashes, Listed, Look, Target, needs_second_look, targets,
+};
+use quorate_runtime::ApiError;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use crate::links::Links;
+
+/// For a member that should answer. Two looks at this deadline outlast an election.
+const PATIENT: Duration = Duration::from_secs(2);
+/// For one that may not. Its connection keeps dialling, so a slow one answers in a later round.
+const BRIEF: Duration = Duration::from_millis(400);
+const CATCH_UP: Duration = Duration::from_secs(1);
+const CATCH_UP_POLL: Duration = Duration::from_millis(10);
+
+#[derive(Default)]
+pub(crate) struct Survey {
+    pub look: Look,
+    pub first_look: Option<Look>,
+    pub hashes: Option<Hashes>,
+    pub blind: Option<Problem>,
+}
+
+pub(crate) async fn survey(
+    client: &Client,
+    cluster: &EtcdCluster,
+    members: &[&EtcdMember],
+    links: &mut Links,
+    audit: &Audit,
+) -> Result<Survey, ApiError> {
+    let targets = targets(cluster, members);
+    if let Some(problem) = links.connect(client, cluster, &targets).await? {
+        return Ok(Survey { blind: Some(problem), ..Survey::default() });
+    }
+    let mut survey = Survey { look: look(links, &targets).await, ..Survey::default() };
+    if needs_second_look(cluster, &targets, &survey.look) {
+        links.connect(client, cluster, &targets).await?;
+        survey.first_look = Some(std::mem::replace(&mut survey.look, look(links, &targets).await));
+    }
+    if let Some(revision) = audit.due(cluster, &survey.look, Timestamp::now()) {
+        survey.hashes = Some(hashes(links, &survey.look, revision).await);
+    }
+    Ok(survey)
+}
+
+async fn look(links: &mut Links, targets: &[Target<'_>]) -> Look {
+    let asked = targets.iter().filter_map(|target| Some((target, links.get(target.name)?)));
+    let replies =
+        join_all(asked.map(async |(target, connection)| (target, ask(connection, target).await)))
+            .await;
+    let mut look = Look::new();
+    for (target, reply) in replies {
+        match reply {
+            Ok(answer) => drop(look.insert(target.name.to_owned(), answer)),
+            Err(error) => {
+                tracing::debug!(member = target.name, "{error}");
+                if target.expected {
+                    links.hang_up(target.name);
+                }
+            }
+        }
+    }
+    test_learners(links, &mut look).await;
+    look
+}
+
+async fn ask(connection: &Connection, target: &Target<'_>) -> Result<Answer, Error> {
+    let first = timeout(if target.expected { PATIENT } else { BRIEF }, connection.status());
+    let status = first.await.map_err(|_| Error::Timeout)??;
+    if status.role == Role::Learner || status.leader.is_none() {
+        return Ok(answer(status, None));
+    }
+    // The status is read again, so that its leader and term are no older than the list.
+    let served = async {
+        Ok::<_, Error>((connection.linearizable_members().await?, connection.status().await?))
+    };
+    Ok(match timeout(PATIENT, served).await {
+        Ok(Ok((list, status))) => answer(status, Some(list)),
+        Ok(Err(_)) | Err(_) => answer(status, None),
+    })
+}
+
+fn answer(status: Status, list: Option<Vec<ListedMember>>) -> Answer {
+    let listed = |ListedMember { id, peer_urls, role }| Listed { id, peer_urls, role };
+    Answer {
+        cluster_id: status.cluster_id,
+        id: status.id,
+        leader: status.leader,
+        term: status.term,
+        role: status.role,
+        version: status.version,
+        db_size: status.db_size,
+        revision: status.revision,
+        corrupt: status.corrupt,
+        no_space: status.no_space,
+        list: list.map(|list| list.into_iter().map(listed).collect()),
+        caught_up: false,
+    }
+}
+
+/// A learner that is cut off from its leader looks up to date for as long as nobody writes. So
+/// write an entry, and see it arrive.
+async fn test_learners(links: &Links, look: &mut Look) {
+    if !look.values().any(|answer| answer.role == Role::Learner) {
+        return;
+    }
+    let leader = look
+        .iter()
+        .filter(|(_, answer)| answer.serves())
+        .max_by_key(|(_, it)| it.leader == Some(it.id));
+    let Some(voter) = leader.and_then(|(name, _)| links.get(name)) else { return };
+    let Ok(Ok(mark)) = timeout(PATIENT, voter.mark_log()).await else { return };
+    let deadline = Instant::now() + CATCH_UP;
+    let learners = look.iter_mut().filter(|(_, answer)| answer.role == Role::Learner);
+    join_all(learners.map(async |(name, answer)| {
+        let Some(learner) = links.get(name) else { return };
+        let arrives = async {
+            while learner.status().await?.applied_index < mark {
+                sleep(CATCH_UP_POLL).await;
+            }
+            Ok::<_, Error>(())
+        };
+        answer.caught_up = matches!(timeout_at(deadline, arrives).await, Ok(Ok(())));
+    }))
+    .await;
+}
+
+async fn hashes(links: &Links, look: &Look, revision: i64) -> Hashes {
+    let digest = async |name: &String| {
+        let connection = links.get(name)?;
+        // After this read the member must have the revision, which another had before it.
+        timeout(PATIENT, connection.linearizable_read()).await.ok()?.ok()?;
+        let digest = match connection.hash(revision).await {
+            Ok(it) => Digest::Hash { hash: it.hash, compact_revision: it.compact_revision },
+            Err(Error::FutureRevision) => Digest::Behind,
+            Err(error) => {
+                tracing::debug!(member = name, "no hash: {error}");
+                return None;
+            }
+        };
+        Some((name.clone(), digest))
+    };
+    let serving = look.iter().filter(|(_, answer)| answer.serves());
+    join_all(serving.map(|(name, _)| digest(name))).await.into_iter().flatten().collect()
+}

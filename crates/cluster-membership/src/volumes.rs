@@ -1,0 +1,33 @@
+//! The volume claims that bear a cluster's name.
+
+use k8s_openapi::api::core::v1::PersistentVolumeClaim;
+use kube::{Api, Client, ResourceExt, api::ListParams};
+use quorate_core::{EtcdCluster, labels};
+use quorate_planner::{Volume, needs_volumes};
+use quorate_runtime::{ApiError, Key};
+
+/// Asks the API server, not a cache: a claim that was missed would let a cluster be founded over it.
+pub(crate) async fn list_if_needed(
+    client: &Client,
+    key: &Key,
+    cluster: &EtcdCluster,
+) -> Result<Vec<Volume>, ApiError> {
+    if !needs_volumes(cluster) {
+        return Ok(Vec::new());
+    }
+    let api = Api::<PersistentVolumeClaim>::namespaced(client.clone(), &key.namespace);
+    let ours = ListParams::default().labels(&format!("{}={}", labels::CLUSTER, key.name));
+    let claims = ApiError::call(api.list_metadata(&ours)).await?;
+    let kept = claims.into_iter().filter(|claim| claim.metadata.deletion_timestamp.is_none());
+    Ok(kept
+        .map(|claim| {
+            let label = |key| labels::get(&claim.metadata, key);
+            Volume {
+                name: claim.name_any(),
+                incarnation: label(labels::INCARNATION).map(str::to_owned),
+                released: label(labels::RELEASED) == Some("true"),
+                set_aside: label(labels::SET_ASIDE) == Some("true"),
+            }
+        })
+        .collect())
+}

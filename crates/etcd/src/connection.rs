@@ -1,0 +1,149 @@
+//! The calls.
+
+use std::{net::SocketAddr, time::Duration};
+
+use etcd_client::{
+    AlarmAction, AlarmOptions, AlarmType, Certificate, Client, ConnectOptions, GetOptions,
+    Identity, MemberAddOptions, TlsOptions,
+};
+use quorate_core::{MemberId, PeerUrl, Role};
+
+use crate::{Error, Status};
+
+const CONNECT: Duration = Duration::from_secs(2);
+/// etcd gives up on a proposal after 7 s. A caller that cannot wait that long drops the call.
+const CALL: Duration = Duration::from_secs(8);
+/// HashKV reads the whole database.
+const HASH: Duration = Duration::from_secs(40);
+/// etcd hangs up on a client that pings more often than every 5 s.
+const PING: Duration = Duration::from_secs(6);
+
+/// A client certificate and the CA of the server, in PEM. It has no `Debug`, for the key's sake.
+#[derive(Clone)]
+pub struct Credentials {
+    pub ca: Vec<u8>,
+    pub certificate: Vec<u8>,
+    pub key: Vec<u8>,
+}
+
+/// A connection to one member. It dials at its first call, and again after a failure.
+#[derive(Clone)]
+pub struct Connection(Client);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ListedMember {
+    pub id: MemberId,
+    pub peer_urls: Vec<PeerUrl>,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hash {
+    pub hash: u32,
+    pub compact_revision: i64,
+}
+
+async fn within<T>(
+    limit: Duration,
+    call: impl Future<Output = Result<T, etcd_client::Error>>,
+) -> Result<T, Error> {
+    Ok(tokio::time::timeout(limit, call).await.map_err(|_| Error::Timeout)??)
+}
+
+impl Connection {
+    /// Only the holder of a certificate for `server_name` is believed, whoever has the address now.
+    pub async fn tls(
+        address: SocketAddr,
+        server_name: &str,
+        credentials: &Credentials,
+    ) -> Result<Self, Error> {
+        let tls = TlsOptions::new()
+            .domain_name(server_name)
+            .ca_certificate(Certificate::from_pem(&credentials.ca))
+            .identity(Identity::from_pem(&credentials.certificate, &credentials.key));
+        Self::open(format!("https://{address}"), ConnectOptions::new().with_tls(tls)).await
+    }
+
+    /// For a member that runs without TLS.
+    pub async fn plain(address: SocketAddr) -> Result<Self, Error> {
+        Self::open(format!("http://{address}"), ConnectOptions::new()).await
+    }
+
+    async fn open(url: String, options: ConnectOptions) -> Result<Self, Error> {
+        let options = options
+            .with_connect_timeout(CONNECT)
+            .with_keep_alive(PING, CONNECT)
+            .with_keep_alive_while_idle(false);
+        Ok(Self(within(CALL, Client::connect([url], Some(options))).await?))
+    }
+
+    pub async fn status(&self) -> Result<Status, Error> {
+        within(CALL, self.0.maintenance_client().status()).await?.try_into()
+    }
+
+    /// Returns once the member has applied all that the cluster had committed when it was asked.
+    pub async fn linearizable_read(&self) -> Result<(), Error> {
+        let count = GetOptions::new().with_count_only();
+        within(CALL, self.0.kv_client().get("health", Some(count))).await.map(drop)
+    }
+
+    /// The members, sorted by ID. MemberList alone would give the member's own, perhaps old, view.
+    pub async fn linearizable_members(&self) -> Result<Vec<ListedMember>, Error> {
+        self.linearizable_read().await?;
+        let reply = within(CALL, self.0.cluster_client().member_list()).await?;
+        let listed = reply.members().iter().map(|member| ListedMember {
+            id: MemberId(member.id()),
+            peer_urls: member.peer_urls().iter().cloned().map(PeerUrl).collect(),
+            role: if member.is_learner() { Role::Learner } else { Role::Voter },
+        });
+        let mut listed: Vec<_> = listed.collect();
+        listed.sort_by_key(|member| member.id);
+        Ok(listed)
+    }
+
+    /// Appends a log entry that changes nothing, and returns an index at or after it.
+    pub async fn mark_log(&self) -> Result<u64, Error> {
+        let before = self.status().await?.applied_index;
+        within(CALL, self.0.maintenance_client().alarm(AlarmAction::Get, AlarmType::None, None))
+            .await?;
+        // The reply may leave before the applied index moves.
+        Ok(self.status().await?.applied_index.max(before + 1))
+    }
+
+    pub async fn hash(&self, revision: i64) -> Result<Hash, Error> {
+        let reply = within(HASH, self.0.maintenance_client().hash_kv(revision)).await?;
+        Ok(Hash { hash: reply.hash(), compact_revision: reply.compact_version() })
+    }
+
+    pub async fn add_learner(&self, url: &PeerUrl) -> Result<MemberId, Error> {
+        let learner = MemberAddOptions::new().with_is_learner();
+        let reply =
+            within(CALL, self.0.cluster_client().member_add([url.0.clone()], Some(learner)))
+                .await?;
+        let added =
+            reply.member().ok_or_else(|| Error::Other("MemberAdd named no member".to_owned()))?;
+        Ok(MemberId(added.id()))
+    }
+
+    pub async fn promote(&self, id: MemberId) -> Result<(), Error> {
+        within(CALL, self.0.cluster_client().member_promote(id.0)).await.map(drop)
+    }
+
+    pub async fn remove(&self, id: MemberId) -> Result<(), Error> {
+        within(CALL, self.0.cluster_client().member_remove(id.0)).await.map(drop)
+    }
+
+    /// Only the leader takes this call.
+    pub async fn move_leader(&self, to: MemberId) -> Result<(), Error> {
+        within(CALL, self.0.maintenance_client().move_leader(to.0)).await.map(drop)
+    }
+
+    pub async fn disarm_corrupt(&self, id: MemberId) -> Result<(), Error> {
+        let mut of_member = AlarmOptions::new();
+        of_member.with_member(id.0);
+        let mut client = self.0.maintenance_client();
+        within(CALL, client.alarm(AlarmAction::Deactivate, AlarmType::Corrupt, Some(of_member)))
+            .await
+            .map(drop)
+    }
+}
