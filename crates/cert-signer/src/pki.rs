@@ -1,0 +1,42 @@
+//! X.509: reading certificates and keys, and signing. Errors describe a fault and never quote
+//! their input, since they end up in status.
+
+mod certificate;
+mod key;
+mod signer;
+
+pub use certificate::Certificate;
+pub use key::PrivateKey;
+pub use signer::{BACKDATE, Signer};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error("it has no {0}")]
+    Missing(&'static str),
+    #[error("{0} holds no PEM certificate that can be read")]
+    Certificate(&'static str),
+    #[error(
+        "{0} holds no unencrypted PEM key of a supported kind: RSA of 2048 to 4096 bits, ECDSA \
+         P-256 or P-384, or Ed25519"
+    )]
+    Key(&'static str),
+    #[error("{0} is not the key of any certificate in {1}")]
+    Mismatch(&'static str, &'static str),
+    #[error("its certificate is not a CA's: it needs basicConstraints CA:TRUE")]
+    NotACa,
+    #[error("its certificate's keyUsage lacks keyCertSign")]
+    CannotSign,
+    #[error("its certificate's extendedKeyUsage must allow both serverAuth and clientAuth")]
+    Restricted,
+    #[error(
+        "its certificate's subject repeats an attribute or has a multi-valued one, which Quorate \
+         cannot name as an issuer: use an intermediate CA with a plain subject"
+    )]
+    Subject,
+    #[error("its peer CA was not made together with its client CA")]
+    Unpaired,
+    #[error("it has a format that this version of Quorate does not know")]
+    Format,
+    #[error("signing failed: {0}")]
+    Signing(#[from] rcgen::Error),
+}

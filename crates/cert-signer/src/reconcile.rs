@@ -1,0 +1,235 @@
+//! Observe, decide, act, report.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use futures::future::{join, join_all, try_join_all};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::ResourceExt;
+use quorate_core::{CertificateStatus, EtcdCluster, EtcdMember, TlsStatus, labels, names};
+use quorate_runtime::{ApiError, Cache, Events, Failures, Guard, Key, Next, Reconciler, Setup};
+use serde_json::json;
+
+use crate::round::{CaSecret, Holder, Inspected, Leaf, Round};
+use crate::{CaStep, Flags, LeafStep, Source, decide, decide_deletion};
+
+pub struct CertSigner {
+    clusters: Cache<EtcdCluster>,
+    members: Cache<EtcdMember>,
+    secrets: Cache<Secret>,
+    events: Events,
+    domain: String,
+}
+
+/// What cert-signer remembers of a cluster, only to save work.
+#[derive(Default)]
+pub struct Memory(Inspected);
+
+impl Reconciler for CertSigner {
+    type State = Memory;
+
+    async fn reconcile(
+        &self,
+        key: &Key,
+        cluster: Option<Arc<EtcdCluster>>,
+        Memory(inspected): &mut Memory,
+    ) -> Result<Next> {
+        let Some(cluster) = cluster.as_deref() else { return Ok(Next::Done) };
+        if cluster.metadata.deletion_timestamp.is_some() {
+            return self.finalize(key, cluster).await.map(|()| Next::Done);
+        }
+        let Some(incarnation) = cluster.incarnation() else { return Ok(Next::Done) };
+        let members = self.members.of(key);
+        let mut round = Round::new(cluster, incarnation, members, &self.domain, Timestamp::now());
+        self.observe(key, &mut round, inspected).await?;
+
+        let mut failures = Failures::default();
+        self.prepare_ca(key, &mut round, &mut failures).await?;
+        let steps = decide(&round.facts()).leaves;
+        let writes = round.leaves.iter().zip(steps);
+        let written = join_all(writes.map(|(leaf, step)| self.carry_out(&round, leaf, step))).await;
+        for (index, result) in written.into_iter().enumerate() {
+            if let Some(live) = failures.note(result?) {
+                round.see(index, live, inspected);
+            }
+        }
+        self.report(&round, failures).await
+    }
+}
+
+impl CertSigner {
+    pub fn new(flags: Flags, setup: &mut Setup) -> Self {
+        Self {
+            clusters: setup.clusters(),
+            members: setup.watch(),
+            secrets: setup.watch(),
+            events: setup.events(),
+            domain: flags.cluster_domain,
+        }
+    }
+
+    async fn observe(
+        &self,
+        key: &Key,
+        round: &mut Round<'_>,
+        inspected: &mut Inspected,
+    ) -> Result<()> {
+        let leaves = round.leaves.iter().map(|leaf| self.secrets.find(&key.namespace, &leaf.name));
+        for (index, live) in try_join_all(leaves).await?.into_iter().enumerate() {
+            round.see(index, live, inspected);
+        }
+        inspected.retain(|name, _| round.leaves.iter().any(|leaf| leaf.name == *name));
+        if round.source == Source::Own {
+            let live = self.secrets.find(&key.namespace, &round.ca_name).await?;
+            round.ca = Some(live.map(|live| CaSecret::new(live, Source::Own)));
+        }
+        Ok(())
+    }
+
+    async fn prepare_ca(
+        &self,
+        key: &Key,
+        round: &mut Round<'_>,
+        failures: &mut Failures,
+    ) -> Result<()> {
+        let result = match (decide(&round.facts()).ca, &round.ca) {
+            (CaStep::Read, _) => self.secrets.fetch(&key.namespace, &round.ca_name).await,
+            (CaStep::Create, _) => self.secrets.create(&round.new_ca()?).await.map(|made| {
+                let note = format!("made a CA in Secret {}", round.ca_name);
+                self.events.normal(round.cluster, "CACreated", &note);
+                Some(made)
+            }),
+            (CaStep::Relabel, Some(Some(ca))) => {
+                self.secrets.replace(&round.labelled_ca(Secret::clone(&ca.live))).await.map(Some)
+            }
+            _ => return Ok(()),
+        };
+        if let Some(live) = failures.note(result) {
+            round.ca = Some(live.map(|live| CaSecret::new(live, round.source)));
+        }
+        Ok(())
+    }
+
+    /// Returns what is under the leaf's name afterwards. The outer error is from signing.
+    async fn carry_out(
+        &self,
+        round: &Round<'_>,
+        leaf: &Leaf,
+        step: LeafStep,
+    ) -> Result<Result<Option<Arc<Secret>>, ApiError>> {
+        Ok(match (step, &leaf.live) {
+            // It cannot be rewritten. Its deletion wakes the reconcile that makes it again.
+            (LeafStep::Issue, Some(live)) if live.immutable == Some(true) => {
+                self.secrets.delete(live).await.map(|()| None)
+            }
+            (LeafStep::Issue, earlier) => {
+                let secret = round.issue(leaf).with_context(|| format!("Secret {}", leaf.name))?;
+                self.secrets.put(&secret).await.map(|written| {
+                    let note = format!("issued the certificates in Secret {}", leaf.name);
+                    match earlier {
+                        Some(_) => self.events.normal(round.cluster, "CertificateReissued", &note),
+                        None => tracing::info!("{note}"),
+                    }
+                    Some(written)
+                })
+            }
+            (LeafStep::Relabel, _) => self.secrets.replace(&leaf.relabelled()).await.map(Some),
+            (LeafStep::Delete, Some(live)) => self.secrets.delete(live).await.map(|()| None),
+            (LeafStep::Keep | LeafStep::Delete, live) => Ok(live.clone()),
+        })
+    }
+
+    async fn report(&self, round: &Round<'_>, mut failures: Failures) -> Result<Next> {
+        let facts = round.facts();
+        let decision = decide(&facts);
+        let mut tls = TlsStatus {
+            ca_fingerprint: decision.pinned.map(|trust| trust.fingerprint.to_string()),
+            ca_not_after: decision.pinned.map(|trust| Time(trust.not_after)),
+            problem: decision.problem.clone().or(failures.problem()),
+            ..TlsStatus::default()
+        };
+        let mut members = Vec::new();
+        for (leaf, seen) in round.leaves.iter().zip(&facts.leaves) {
+            let issued = seen.issued.filter(|_| decision.vouches_for(seen, facts.now));
+            let status = issued.map(|issued| CertificateStatus {
+                secret_name: leaf.name.clone(),
+                not_after: Time(issued.not_after),
+            });
+            match &leaf.holder {
+                Holder::Member(member) => members.push(self.report_member(member, status)),
+                Holder::Client => {
+                    (tls.client_secret, tls.client_not_after) =
+                        status.map(|status| (status.secret_name, status.not_after)).unzip();
+                }
+                Holder::Operator => {
+                    let contents = status.and(leaf.contents.as_ref());
+                    tls.operator_fingerprint = contents.map(|it| it.fingerprint.to_string());
+                }
+            }
+        }
+        let (members, cluster) = join(join_all(members), self.report_cluster(round, &tls)).await;
+        for result in members.into_iter().chain([cluster]) {
+            failures.note(result);
+        }
+        let wait = decision.recheck.map(|at| at.duration_since(facts.now).unsigned_abs());
+        let has_problem = tls.problem.is_some() || failures.problem().is_some();
+        failures.finish(has_problem, wait.map_or(Next::Done, Next::After))
+    }
+
+    async fn report_member(
+        &self,
+        member: &EtcdMember,
+        status: Option<CertificateStatus>,
+    ) -> Result<(), ApiError> {
+        if member.certificate() != status.as_ref() {
+            let fragment = status.map_or(json!({}), |status| json!({"certificate": status}));
+            self.members.apply_status(member, &fragment, Guard::SameObject).await?;
+        }
+        Ok(())
+    }
+
+    async fn report_cluster(&self, round: &Round<'_>, tls: &TlsStatus) -> Result<(), ApiError> {
+        let was = round.tls_status();
+        if *tls != was {
+            let fragment = json!({"tls": tls});
+            self.clusters.apply_status(round.cluster, &fragment, Guard::SameObject).await?;
+            self.events.problem(round.cluster, was.problem.as_ref(), tls.problem.as_ref());
+        }
+        Ok(())
+    }
+
+    async fn finalize(&self, key: &Key, cluster: &EtcdCluster) -> Result<()> {
+        if !labels::has_finalizer(&cluster.metadata, labels::CA_FINALIZER) {
+            return Ok(());
+        }
+        if let Some(incarnation) = cluster.incarnation() {
+            match self.settle_ca(key, cluster, &names::ca_secret(&key.name, incarnation)).await {
+                // A Secret left behind does less harm than a deletion that hangs.
+                Err(ApiError::Rejected(why)) => self.events.warning(cluster, "CALeftBehind", &why),
+                result => result?,
+            }
+        }
+        Ok(self.clusters.remove_finalizer(cluster, labels::CA_FINALIZER).await?)
+    }
+
+    async fn settle_ca(
+        &self,
+        key: &Key,
+        cluster: &EtcdCluster,
+        name: &str,
+    ) -> Result<(), ApiError> {
+        let Some(live) = self.secrets.find(&key.namespace, name).await? else { return Ok(()) };
+        let is_own = CaSecret::new(live.clone(), Source::Own).is_own(cluster);
+        match decide_deletion(cluster.spec.storage.when_deleted, is_own) {
+            CaStep::Delete => self.secrets.delete(&live).await,
+            CaStep::Release if labels::get(&live.metadata, labels::RELEASED) != Some("true") => {
+                let mut released = Secret::clone(&live);
+                released.labels_mut().insert(labels::RELEASED.to_owned(), "true".to_owned());
+                self.secrets.replace(&released).await.map(drop)
+            }
+            _ => Ok(()),
+        }
+    }
+}
