@@ -1,0 +1,140 @@
+//! The client Service and the ConfigMap.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::{ConfigMap, Service, ServicePort, ServiceSpec};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use kube::ResourceExt;
+use quorate_core::{EtcdCluster, labels, names};
+use quorate_runtime::{Object, Standing, claim, owned_meta, restore_meta};
+
+pub struct Manifest<'a> {
+    pub cluster: &'a EtcdCluster,
+    pub incarnation: &'a str,
+}
+
+/// What is under a name, beside what should be.
+pub struct Product<K> {
+    pub live: Option<Arc<K>>,
+    pub wanted: K,
+    pub standing: Standing,
+}
+
+impl Manifest<'_> {
+    pub fn etcd_servers(&self) -> String {
+        let service = names::client_service(&self.cluster.name_any());
+        names::client_url(&service, &self.cluster.namespace().unwrap_or_default())
+    }
+
+    pub fn service(&self, live: Option<Arc<Service>>) -> Product<Service> {
+        let mut selector = labels::selector(&self.cluster.name_any(), self.incarnation);
+        selector.insert(labels::SERVING.to_owned(), "true".to_owned());
+        self.product(names::client_service, live, |service| {
+            let allocated = service.spec.take().unwrap_or_default();
+            // Unready Pods stay out: the label outlives a reboot and the loss of quorum.
+            service.spec = Some(ServiceSpec {
+                selector: Some(selector),
+                ports: Some(vec![ServicePort {
+                    name: Some("client".to_owned()),
+                    protocol: Some("TCP".to_owned()),
+                    port: names::CLIENT_PORT.into(),
+                    target_port: Some(IntOrString::Int(names::CLIENT_PORT.into())),
+                    ..ServicePort::default()
+                }]),
+                // The API server's defaults are spelled out, so that its copy compares equal.
+                type_: Some("ClusterIP".to_owned()),
+                session_affinity: Some("None".to_owned()),
+                internal_traffic_policy: Some("Cluster".to_owned()),
+                cluster_ip: allocated.cluster_ip,
+                cluster_ips: allocated.cluster_ips,
+                ip_families: allocated.ip_families,
+                ip_family_policy: allocated.ip_family_policy,
+                ..ServiceSpec::default()
+            });
+        })
+    }
+
+    pub fn config_map(&self, live: Option<Arc<ConfigMap>>) -> Product<ConfigMap> {
+        let mut product = self.product(names::endpoints_config_map, live, |map| {
+            map.data = Some([(names::ETCD_SERVERS_KEY.to_owned(), self.etcd_servers())].into());
+            map.binary_data = None;
+        });
+        if product.standing == Standing::Edited && product.wanted.immutable == Some(true) {
+            product.standing = Standing::Obsolete;
+        }
+        product
+    }
+
+    fn product<K: Object + Default + PartialEq>(
+        &self,
+        name: fn(&str) -> String,
+        live: Option<Arc<K>>,
+        shape: impl FnOnce(&mut K),
+    ) -> Product<K> {
+        let cluster = self.cluster.name_any();
+        let labels = labels::of_cluster(&cluster, self.incarnation);
+        let meta = owned_meta(self.cluster, &name(&cluster), labels);
+        let mut wanted = live.as_deref().cloned().unwrap_or_default();
+        match live {
+            Some(_) => restore_meta(wanted.meta_mut(), &meta),
+            None => *wanted.meta_mut() = meta,
+        }
+        shape(&mut wanted);
+        let standing = live.as_deref().map_or(Standing::Absent, |live| {
+            Standing::of(claim(live.meta(), self.cluster, self.cluster), *live == wanted)
+        });
+        Product { live, wanted, standing }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use quorate_core::EtcdClusterSpec;
+
+    use super::*;
+
+    fn cluster() -> EtcdCluster {
+        let mut cluster = EtcdCluster::new("a", EtcdClusterSpec::new(3, "3.6.17".parse().unwrap()));
+        cluster.metadata.namespace = Some("ns".into());
+        cluster.metadata.uid = Some("uid".into());
+        cluster.metadata.labels = Some(labels::selector("a", "i"));
+        cluster
+    }
+
+    #[test]
+    fn an_edited_service_is_put_back_on_its_address() {
+        let manifest = Manifest { cluster: &cluster(), incarnation: "i" };
+        let mut stored = manifest.service(None).wanted;
+        stored.spec.as_mut().unwrap().cluster_ip = Some("10.96.0.7".into());
+        stored.metadata.annotations = Some([("team".into(), "b".into())].into());
+        assert_eq!(manifest.service(Some(stored.clone().into())).standing, Standing::Intact);
+
+        let edits: [fn(&mut Service); 5] = [
+            |it| it.metadata.labels = None,
+            |it| it.metadata.owner_references = None,
+            |it| it.spec.as_mut().unwrap().publish_not_ready_addresses = Some(true),
+            |it| it.spec.as_mut().unwrap().type_ = Some("NodePort".into()),
+            |it| {
+                let selector = it.spec.as_mut().unwrap().selector.as_mut().unwrap();
+                selector.insert("foreign".into(), "key".into());
+            },
+        ];
+        for edit in edits {
+            let mut edited = stored.clone();
+            edit(&mut edited);
+            let product = manifest.service(Some(edited.into()));
+            assert_eq!((product.standing, &product.wanted), (Standing::Edited, &stored));
+        }
+    }
+
+    #[test]
+    fn a_config_map_that_was_frozen_with_wrong_data_has_to_go() {
+        let manifest = Manifest { cluster: &cluster(), incarnation: "i" };
+        let mut map = manifest.config_map(None).wanted;
+        assert_eq!(map.data.take().unwrap()["etcd-servers"], "https://a-client.ns.svc:2379");
+        assert_eq!(manifest.config_map(Some(map.clone().into())).standing, Standing::Edited);
+        map.immutable = Some(true);
+        assert_eq!(manifest.config_map(Some(map.into())).standing, Standing::Obsolete);
+        assert_eq!(manifest.config_map(Some(Arc::default())).standing, Standing::Foreign);
+    }
+}

@@ -1,0 +1,170 @@
+//! Observe, decide, act, report.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use futures::future::{join_all, join3, try_join};
+use k8s_openapi::api::core::v1::{ConfigMap, Pod, Service};
+use kube::ResourceExt;
+use kube::core::{NamespaceResourceScope, PartialObjectMeta};
+use quorate_core::{EndpointsStatus, EtcdCluster, EtcdMember, Problem, labels, names};
+use quorate_runtime::{
+    ApiError, Cache, Events, Failures, Guard, Key, Next, Object, Reconciler, Setup, Standing,
+    name_taken,
+};
+use serde_json::json;
+
+use crate::manifest::{Manifest, Product};
+use crate::{Facts, PodFacts, Step, decide};
+
+type PodMeta = PartialObjectMeta<Pod>;
+
+pub struct Publisher {
+    clusters: Cache<EtcdCluster>,
+    members: Cache<EtcdMember>,
+    pods: Cache<PodMeta>,
+    services: Cache<Service>,
+    config_maps: Cache<ConfigMap>,
+    events: Events,
+}
+
+impl Publisher {
+    pub fn new(setup: &mut Setup) -> Self {
+        Self {
+            clusters: setup.clusters(),
+            members: setup.watch(),
+            pods: setup.watch(),
+            services: setup.watch(),
+            config_maps: setup.watch(),
+            events: setup.events(),
+        }
+    }
+
+    fn pods(&self, key: &Key, cluster: &EtcdCluster) -> Vec<Arc<PodMeta>> {
+        self.pods.of(key).into_iter().filter(|pod| cluster.owns(&pod.metadata)).collect()
+    }
+
+    fn pod_facts(&self, key: &Key, cluster: &EtcdCluster, pod: &PodMeta) -> PodFacts {
+        let member = self.members.get(&key.namespace, &pod.name_any());
+        let member = member.as_deref().filter(|member| cluster.owns(&member.metadata));
+        PodFacts::new(is_serving(pod), pod.metadata.deletion_timestamp.is_some(), member)
+    }
+
+    async fn label(&self, pod: &PodMeta, serving: bool) -> Result<(), ApiError> {
+        if is_serving(pod) != serving {
+            let patch =
+                json!({"metadata": {"labels": {labels::SERVING: serving.then_some("true")}}});
+            self.pods.merge(pod, patch, Guard::SameObject).await?;
+            tracing::info!(pod = pod.name_any(), serving, "set the serving label");
+        }
+        Ok(())
+    }
+
+    async fn report(&self, cluster: &EtcdCluster, status: &EndpointsStatus) -> Result<()> {
+        let was = cluster.status.as_ref().and_then(|all| all.endpoints.clone()).unwrap_or_default();
+        if *status != was {
+            let fragment = json!({"endpoints": status});
+            self.clusters.apply_status(cluster, &fragment, Guard::SameObject).await?;
+            self.events.problem(cluster, was.problem.as_ref(), status.problem.as_ref());
+        }
+        Ok(())
+    }
+}
+
+impl Reconciler for Publisher {
+    type State = ();
+
+    async fn reconcile(
+        &self,
+        key: &Key,
+        cluster: Option<Arc<EtcdCluster>>,
+        _: &mut (),
+    ) -> Result<Next> {
+        // The garbage collector takes the Service and the ConfigMap with their cluster.
+        let cluster = cluster.as_deref().filter(|it| it.metadata.deletion_timestamp.is_none());
+        let Some((cluster, incarnation)) = cluster.and_then(|it| Some((it, it.incarnation()?)))
+        else {
+            return Ok(Next::Done);
+        };
+        let manifest = Manifest { cluster, incarnation };
+        let founded = cluster.status.as_ref().is_some_and(|status| status.membership.founded);
+        let (service, config_map) = try_join(
+            look_up(&self.services, key, names::client_service, founded),
+            look_up(&self.config_maps, key, names::endpoints_config_map, founded),
+        )
+        .await?;
+        let (service, config_map) = (manifest.service(service), manifest.config_map(config_map));
+        let pods = self.pods(key, cluster);
+        let decision = decide(&Facts {
+            founded,
+            paused: cluster.spec.paused,
+            service: service.standing,
+            config_map: config_map.standing,
+            pods: pods.iter().map(|pod| self.pod_facts(key, cluster, pod)).collect(),
+        });
+
+        let (has_service, has_config_map, labelled) = join3(
+            carry_out(&self.services, &service, decision.service),
+            carry_out(&self.config_maps, &config_map, decision.config_map),
+            join_all(pods.iter().zip(decision.serving).map(|(pod, to)| self.label(pod, to))),
+        )
+        .await;
+        let mut failures = Failures::default();
+        let has_service = failures.note(has_service).unwrap_or(is_ours(&service));
+        failures.note(has_config_map);
+        for result in labelled {
+            failures.note(result);
+        }
+
+        let serving = self.pods(key, cluster).into_iter().filter(|pod| is_serving(pod));
+        let status = EndpointsStatus {
+            etcd_servers: has_service.then(|| manifest.etcd_servers()),
+            members: serving.map(|pod| pod.name_any()).collect(),
+            problem: taken(&service).or(taken(&config_map)).or(failures.problem()),
+        };
+        self.report(cluster, &status).await?;
+        failures.finish(status.problem.is_some(), Next::Done)
+    }
+}
+
+fn is_serving(pod: &PodMeta) -> bool {
+    labels::get(&pod.metadata, labels::SERVING) == Some("true")
+}
+
+fn is_ours<K>(product: &Product<K>) -> bool {
+    matches!(product.standing, Standing::Intact | Standing::Edited)
+}
+
+fn taken<K: Object>(product: &Product<K>) -> Option<Problem> {
+    let is_taken = product.standing == Standing::Foreign;
+    is_taken.then(|| name_taken(&K::kind(&()), &product.wanted.name_any()))
+}
+
+async fn look_up<K: Object<Scope = NamespaceResourceScope>>(
+    cache: &Cache<K>,
+    key: &Key,
+    name: fn(&str) -> String,
+    should_exist: bool,
+) -> Result<Option<Arc<K>>, ApiError> {
+    match should_exist {
+        true => cache.find(&key.namespace, &name(&key.name)).await,
+        false => Ok(cache.get(&key.namespace, &name(&key.name))),
+    }
+}
+
+/// Returns whether an object of ours is there afterwards.
+async fn carry_out<K: Object<Scope = NamespaceResourceScope>>(
+    cache: &Cache<K>,
+    product: &Product<K>,
+    step: Step,
+) -> Result<bool, ApiError> {
+    match (step, &product.live) {
+        (Step::Write, _) => {
+            cache.put(&product.wanted).await?;
+            tracing::info!("wrote {} {}", K::kind(&()), product.wanted.name_any());
+            Ok(true)
+        }
+        (Step::Delete, Some(live)) => cache.delete(live).await.map(|()| false),
+        (Step::Keep | Step::Delete, _) => Ok(is_ours(product)),
+    }
+}
