@@ -1,0 +1,244 @@
+//! Which budget a cluster needs. No I/O.
+
+use quorate_core::{EtcdCluster, Membership, Phase, quorum};
+use quorate_runtime::Standing;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Facts {
+    pub enabled: bool,
+    pub paused: bool,
+    /// The number of voters that the spec asks for.
+    pub target: usize,
+    /// None while the status is lost or being rebuilt.
+    pub ledger: Option<Ledger>,
+    /// The Pods with the voter label that are not being deleted.
+    pub labelled_voters: usize,
+    /// How the PodDisruptionBudget compares with `existing`.
+    pub standing: Standing,
+    /// What it says, if it is ours and its spec is one that Quorate writes.
+    pub existing: Option<Budget>,
+    /// Whether its observedGeneration is current.
+    pub observed: bool,
+    /// The minAvailable in the cluster's status.
+    pub reported: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ledger {
+    pub voters: usize,
+    pub joiners: usize,
+    pub hibernated: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Budget {
+    pub min_available: usize,
+    /// Whether it selects Pods with the learner label too. A true learner is never ready, so it
+    /// adds nothing to the allowance.
+    pub covers_learners: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    Keep,
+    Write(Budget),
+    Delete,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Decision {
+    pub step: Step,
+    /// For status. It is never more than the Eviction API enforces, before or after the step.
+    pub min_available: Option<usize>,
+    pub name_taken: bool,
+}
+
+impl Ledger {
+    pub fn of(membership: &Membership) -> Option<Self> {
+        let is_known = membership.incarnation.is_some()
+            && (membership.cluster_id.is_some() || !membership.founded)
+            && membership.members.iter().all(|member| member.phase != Phase::Recovering);
+        let joiners = membership.members.iter().filter(|m| m.is_joining() && !m.is_voter());
+        is_known.then(|| Self {
+            voters: membership.voters(),
+            joiners: joiners.count(),
+            hibernated: membership.hibernated,
+        })
+    }
+}
+
+impl Facts {
+    /// The facts of a cluster that has no PodDisruptionBudget.
+    pub fn new(cluster: &EtcdCluster, labelled_voters: usize) -> Self {
+        let status = cluster.status.as_ref();
+        Self {
+            enabled: cluster.spec.budget.enabled,
+            paused: cluster.spec.paused,
+            target: cluster.spec.target(),
+            ledger: status.and_then(|status| Ledger::of(&status.membership)),
+            labelled_voters,
+            standing: Standing::Absent,
+            existing: None,
+            observed: false,
+            reported: status.and_then(|status| status.budget.as_ref()?.min_available),
+        }
+    }
+}
+
+/// For a cluster that has an incarnation and is not being deleted.
+pub fn decide(facts: &Facts) -> Decision {
+    let wanted = wanted(facts);
+    let step = match (facts.standing, wanted) {
+        _ if facts.paused => Step::Keep,
+        (Standing::Foreign, _) | (Standing::Absent, None) => Step::Keep,
+        (Standing::Obsolete, _) | (_, None) => Step::Delete,
+        (Standing::Intact, _) if wanted == facts.existing => Step::Keep,
+        (_, Some(budget)) => Step::Write(budget),
+    };
+    let min_available = facts.existing.and_then(|existing| {
+        let spec = existing.min_available;
+        let enforced = if facts.observed { spec } else { facts.reported.filter(|n| *n <= spec)? };
+        match step {
+            Step::Keep => Some(enforced),
+            Step::Write(next) => Some(enforced).filter(|n| *n <= next.min_available),
+            Step::Delete => None,
+        }
+    });
+    let name_taken = wanted.is_some() && facts.standing == Standing::Foreign;
+    Decision { step, min_available, name_taken }
+}
+
+fn wanted(facts: &Facts) -> Option<Budget> {
+    if !facts.enabled {
+        return None;
+    }
+    let voters = match facts.ledger {
+        Some(ledger) if ledger.hibernated || ledger.voters == 0 => return None,
+        // A joiner counts already: etcd makes it a voter before any status or label says so.
+        Some(ledger) => ledger.voters + ledger.joiners,
+        None if facts.existing.is_some() || facts.labelled_voters == 0 => return facts.existing,
+        None => facts.labelled_voters,
+    };
+    Some(Budget {
+        // A removed member's Pod may still be labelled and ready, and must not pay for an eviction.
+        min_available: quorum::of(voters.max(facts.labelled_voters).max(facts.target)),
+        // The labelled voters are no quorum, so it hangs on one whose label may lag.
+        covers_learners: facts.labelled_voters < quorum::of(voters),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn budget(min_available: usize) -> Budget {
+        Budget { min_available, covers_learners: false }
+    }
+
+    fn bare(voters: usize, joiners: usize, labelled_voters: usize, target: usize) -> Facts {
+        Facts {
+            enabled: true,
+            paused: false,
+            target,
+            ledger: Some(Ledger { voters, joiners, hibernated: false }),
+            labelled_voters,
+            standing: Standing::Absent,
+            existing: None,
+            observed: false,
+            reported: None,
+        }
+    }
+
+    fn settled(voters: usize) -> Facts {
+        let min = quorum::of(voters);
+        let (standing, existing) = (Standing::Intact, Some(budget(min)));
+        Facts {
+            standing,
+            existing,
+            observed: true,
+            reported: Some(min),
+            ..bare(voters, 0, voters, voters)
+        }
+    }
+
+    #[track_caller]
+    fn check(facts: Facts, step: Step, min_available: Option<usize>) {
+        assert_eq!(decide(&facts), Decision { step, min_available, name_taken: false });
+    }
+
+    #[test]
+    fn a_settled_budget_is_reported_and_left_alone() {
+        check(settled(3), Step::Keep, Some(2));
+    }
+
+    #[test]
+    fn shrinking_lets_one_voter_go_at_each_size() {
+        for (voters, target, min) in [(5, 3, 3), (4, 3, 3), (3, 3, 2), (3, 2, 2)] {
+            check(bare(voters, 0, voters, target), Step::Write(budget(min)), None);
+        }
+    }
+
+    #[test]
+    fn the_allowance_does_not_refill_as_members_are_removed() {
+        check(bare(3, 0, 3, 5), Step::Write(budget(3)), None);
+        check(bare(3, 0, 4, 3), Step::Write(budget(3)), None);
+    }
+
+    #[test]
+    fn a_higher_budget_is_reported_only_once_it_is_enforced() {
+        check(Facts { target: 5, ..settled(3) }, Step::Write(budget(3)), Some(2));
+        let written = Facts { target: 5, existing: Some(budget(3)), observed: false, ..settled(3) };
+        check(written, Step::Keep, Some(2));
+        check(Facts { observed: true, ..written }, Step::Keep, Some(3));
+    }
+
+    #[test]
+    fn a_budget_that_is_being_lowered_is_no_longer_reported() {
+        check(Facts { existing: Some(budget(3)), ..settled(3) }, Step::Write(budget(2)), None);
+    }
+
+    /// Whether or not etcd has promoted the joiner, evict all that the budget lets go.
+    #[test]
+    fn no_order_of_promotion_and_labels_lets_evictions_cost_quorum() {
+        for before in 1..9 {
+            for (voters, joiners) in [(before, 1), (before + 1, 0)] {
+                for labelled in [before, before + 1] {
+                    let budget = wanted(&bare(voters, joiners, labelled, 1)).unwrap();
+                    let selected = if budget.covers_learners { before + 1 } else { labelled };
+                    let left = selected.min(budget.min_available);
+                    assert!(left >= quorum::of(before + 1), "{voters}+{joiners}, {labelled}");
+                }
+            }
+        }
+        assert!(!wanted(&bare(3, 1, 3, 5)).unwrap().covers_learners);
+    }
+
+    #[test]
+    fn there_is_none_without_voters_in_hibernation_or_when_disabled() {
+        check(bare(0, 0, 0, 3), Step::Keep, None);
+        let ledger = Some(Ledger { voters: 3, joiners: 0, hibernated: true });
+        check(Facts { ledger, ..settled(3) }, Step::Delete, None);
+        check(Facts { enabled: false, ..settled(3) }, Step::Delete, None);
+    }
+
+    #[test]
+    fn without_a_ledger_the_budget_stands_and_is_still_put_back() {
+        let lost = Facts { ledger: None, labelled_voters: 1, target: 1, ..settled(5) };
+        check(lost, Step::Keep, Some(3));
+        check(Facts { standing: Standing::Edited, ..lost }, Step::Write(budget(3)), Some(3));
+        check(Facts { ledger: None, ..bare(0, 0, 3, 3) }, Step::Write(budget(2)), None);
+    }
+
+    #[test]
+    fn a_pause_changes_nothing_and_still_reports() {
+        check(Facts { paused: true, enabled: false, ..settled(3) }, Step::Keep, Some(2));
+    }
+
+    #[test]
+    fn a_foreign_budget_is_reported_and_an_earlier_clusters_is_deleted() {
+        let foreign = Facts { standing: Standing::Foreign, ..bare(3, 0, 3, 3) };
+        assert_eq!((decide(&foreign).step, decide(&foreign).name_taken), (Step::Keep, true));
+        check(Facts { enabled: false, ..foreign }, Step::Keep, None);
+        check(Facts { standing: Standing::Obsolete, ..foreign }, Step::Delete, None);
+    }
+}

@@ -1,0 +1,99 @@
+//! Observe, decide, act, report.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use kube::core::PartialObjectMeta;
+use quorate_core::{BudgetStatus, EtcdCluster, Role, names};
+use quorate_runtime::{Cache, Events, Failures, Guard, Key, Next, Reconciler, Setup, name_taken};
+use serde_json::json;
+
+use crate::manifest::Manifest;
+use crate::{Facts, Step, decide};
+
+pub struct PdbManager {
+    clusters: Cache<EtcdCluster>,
+    pods: Cache<PartialObjectMeta<Pod>>,
+    budgets: Cache<PodDisruptionBudget>,
+    events: Events,
+}
+
+impl PdbManager {
+    pub fn new(setup: &mut Setup) -> Self {
+        Self {
+            clusters: setup.clusters(),
+            pods: setup.watch(),
+            budgets: setup.watch(),
+            events: setup.events(),
+        }
+    }
+
+    fn labelled_voters(&self, key: &Key, cluster: &EtcdCluster) -> usize {
+        let pods = self.pods.of(key);
+        let ours = pods.iter().map(|pod| &pod.metadata).filter(|pod| cluster.owns(pod));
+        ours.filter(|pod| pod.deletion_timestamp.is_none() && Role::of(pod) == Some(Role::Voter))
+            .count()
+    }
+
+    async fn report(&self, cluster: &EtcdCluster, status: &BudgetStatus) -> Result<()> {
+        let was = cluster.status.as_ref().and_then(|all| all.budget.clone()).unwrap_or_default();
+        if *status != was {
+            let fragment = json!({"budget": status});
+            self.clusters.apply_status(cluster, &fragment, Guard::SameObject).await?;
+            self.events.problem(cluster, was.problem.as_ref(), status.problem.as_ref());
+        }
+        Ok(())
+    }
+}
+
+impl Reconciler for PdbManager {
+    type State = ();
+
+    async fn reconcile(
+        &self,
+        key: &Key,
+        cluster: Option<Arc<EtcdCluster>>,
+        _: &mut (),
+    ) -> Result<Next> {
+        // The garbage collector takes the budget with its cluster.
+        let cluster = cluster.as_deref().filter(|it| it.metadata.deletion_timestamp.is_none());
+        let Some((cluster, incarnation)) = cluster.and_then(|it| Some((it, it.incarnation()?)))
+        else {
+            return Ok(Next::Done);
+        };
+        let (manifest, name) = (Manifest { cluster, incarnation }, names::budget(&key.name));
+        let bare = Facts::new(cluster, self.labelled_voters(key, cluster));
+        let live = match decide(&Facts { paused: false, ..bare }).step {
+            Step::Write(_) => self.budgets.find(&key.namespace, &name).await?,
+            _ => self.budgets.get(&key.namespace, &name),
+        };
+        let decision = decide(&manifest.observe(bare, live.as_deref()));
+
+        let mut failures = Failures::default();
+        match (decision.step, live.as_deref()) {
+            (Step::Write(budget), live) => {
+                if failures.note(self.budgets.put(&manifest.build(budget, live)).await).is_some() {
+                    tracing::info!(
+                        budget.min_available,
+                        budget.covers_learners,
+                        "wrote the budget"
+                    );
+                }
+            }
+            (Step::Delete, Some(live)) => {
+                if failures.note(self.budgets.delete(live).await).is_some() {
+                    tracing::info!("deleted the budget");
+                }
+            }
+            (Step::Keep | Step::Delete, _) => {}
+        }
+
+        let taken = decision.name_taken.then(|| name_taken("PodDisruptionBudget", &name));
+        let problem = taken.or(failures.problem());
+        let status = BudgetStatus { min_available: decision.min_available, problem };
+        self.report(cluster, &status).await?;
+        failures.finish(status.problem.is_some(), Next::Done)
+    }
+}
