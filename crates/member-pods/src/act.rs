@@ -1,0 +1,148 @@
+//! Carries out one step.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
+use kube::ResourceExt;
+use kube::api::{DeleteParams, EvictParams, Preconditions};
+use quorate_core::{Action, Problem, ProblemReason, labels};
+use quorate_launcher::Permit;
+use quorate_runtime::{ApiError, Guard, restore_meta};
+use serde_json::{Value, json};
+
+use crate::build::{Blueprint, PEERS_ANNOTATION, permit_label};
+use crate::observe::{Objects, starts_with_other_peers};
+use crate::{MemberPods, PodLabels, Step};
+
+impl MemberPods {
+    /// Returns the objects as the step left them.
+    pub(crate) async fn act(
+        &self,
+        step: Step,
+        blueprint: &Blueprint<'_>,
+        before: &Objects,
+    ) -> Result<Objects, ApiError> {
+        let (namespace, name) = (blueprint.namespace(), blueprint.name());
+        let mut after = before.clone();
+        match step {
+            Step::CreateService => {
+                after.service = Some(self.services.create(&blueprint.service()).await?);
+            }
+            Step::RepairService => {
+                let service = found(&before.service)?;
+                let patch = service_patch(service, blueprint);
+                after.service = Some(self.services.merge(service, patch, Guard::Unchanged).await?);
+            }
+            Step::CreateClaim => after.claim = Some(self.claims.create(&blueprint.claim()).await?),
+            Step::ExpandClaim => {
+                let requests = json!({"storage": blueprint.order.config.size});
+                let patch = json!({"spec": {"resources": {"requests": requests}}});
+                after.claim = self.patch_claim(before, patch).await?;
+            }
+            Step::ReuseClaim => {
+                let patch = json!({"metadata": {"labels": {labels::RELEASED: null}}});
+                after.claim = self.patch_claim(before, patch).await?;
+            }
+            Step::SetClaimAside => {
+                let patch = json!({"metadata": {"labels": {labels::SET_ASIDE: "true"}}});
+                after.claim = self.patch_claim(before, patch).await?;
+            }
+            Step::DeleteClaim => {
+                self.delete_claim(found(&before.claim)?).await?;
+                after.claim = self.claims.fetch(namespace, name).await?;
+            }
+            Step::CreatePod(marks) => {
+                let pod = blueprint.pod(marks, &self.launcher_image);
+                after.pod = Some(self.pods.create(&pod).await?);
+            }
+            Step::LabelPod(marks) => {
+                let pod = found(&before.pod)?;
+                let patch = label_patch(pod, blueprint, marks);
+                after.pod = Some(self.pods.merge(pod, patch, Guard::Unchanged).await?);
+            }
+            Step::EvictPod => {
+                self.evict(found(&before.pod)?, namespace).await?;
+                after.pod = self.pods.fetch(namespace, name).await?;
+            }
+            Step::DeletePod => {
+                // A Pod that was chosen for being unready must not have become ready since.
+                let pod = found(&before.pod)?;
+                let evicting = blueprint.order.action == Action::Evict;
+                let version = pod.resource_version().filter(|_| evicting);
+                self.pods.delete_with(pod, only_if(None, version)).await?;
+                after.pod = self.pods.fetch(namespace, name).await?;
+            }
+        }
+        tracing::info!(member = name, ?step, "done");
+        Ok(after)
+    }
+
+    /// It does not land on a claim that someone has set aside since it was read.
+    pub(crate) async fn delete_claim(&self, claim: &PersistentVolumeClaim) -> Result<(), ApiError> {
+        self.claims.delete_with(claim, only_if(None, claim.resource_version())).await
+    }
+
+    async fn patch_claim(
+        &self,
+        objects: &Objects,
+        patch: Value,
+    ) -> Result<Option<Arc<PersistentVolumeClaim>>, ApiError> {
+        self.claims.merge(found(&objects.claim)?, patch, Guard::SameObject).await.map(Some)
+    }
+
+    async fn evict(&self, pod: &Pod, namespace: &str) -> Result<(), ApiError> {
+        let params =
+            EvictParams { delete_options: Some(only_if(pod.uid(), None)), ..Default::default() };
+        ApiError::call(self.pods.api(namespace).evict(&pod.name_any(), &params)).await.map(drop)
+    }
+}
+
+/// What to tell the user, if `error` is the API server's answer and not an accident.
+pub(crate) fn refusal(step: Step, error: &ApiError) -> Option<Problem> {
+    if let (Step::EvictPod, ApiError::Other(error)) = (step, error)
+        && let kube::Error::Api(status) = &**error
+        // A Pod under two budgets is refused with 500.
+        && (status.code == 429 || status.message.contains("PodDisruptionBudget"))
+    {
+        return Some(Problem::new(ProblemReason::EvictionRefused, &status.message));
+    }
+    let problem = error.problem()?;
+    Some(match step {
+        Step::ExpandClaim => {
+            Problem::new(problem.reason, format!("the volume cannot grow: {}", problem.message))
+        }
+        _ => problem,
+    })
+}
+
+fn found<K>(object: &Option<Arc<K>>) -> Result<&K, ApiError> {
+    object.as_deref().ok_or_else(|| ApiError::NotFound("the object of a step is gone".to_owned()))
+}
+
+fn only_if(uid: Option<String>, resource_version: Option<String>) -> DeleteParams {
+    DeleteParams::default().preconditions(Preconditions { uid, resource_version })
+}
+
+fn service_patch(service: &Service, blueprint: &Blueprint) -> Value {
+    let mut patch = json!(blueprint.repaired_service(service));
+    // A merge patch removes only the keys that it sets to null.
+    for key in service.spec.iter().flat_map(|spec| &spec.selector).flat_map(|keys| keys.keys()) {
+        patch["spec"]["selector"][key] = patch["spec"]["selector"][key].take();
+    }
+    patch
+}
+
+/// The permit and its peers go in one write, so the launcher never sees one without the other.
+fn label_patch(pod: &Pod, blueprint: &Blueprint, marks: PodLabels) -> Value {
+    let mut meta = pod.metadata.clone();
+    restore_meta(&mut meta, &blueprint.owned_meta());
+    let mut patch = json!({"labels": meta.labels, "ownerReferences": meta.owner_references});
+    patch["labels"][labels::ROLE] = json!(marks.role);
+    patch["labels"][labels::PERMIT] = json!(permit_label(marks.permit, meta.uid.as_deref()));
+    if marks.permit != Permit::Withheld
+        && let Some(peers) = starts_with_other_peers(pod, blueprint)
+    {
+        patch["annotations"] = json!({PEERS_ANNOTATION: peers});
+    }
+    json!({"metadata": patch})
+}

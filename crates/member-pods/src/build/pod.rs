@@ -1,0 +1,292 @@
+//! A member's Pod.
+
+use k8s_openapi::api::core::v1::{
+    Capabilities, Container, ContainerPort, DownwardAPIVolumeFile, DownwardAPIVolumeSource,
+    EmptyDirVolumeSource, EnvVar, EnvVarSource, ExecAction, HTTPGetAction, KeyToPath,
+    ObjectFieldSelector, PersistentVolumeClaimVolumeSource, Pod, PodSecurityContext, PodSpec,
+    Probe, SeccompProfile, SecretVolumeSource, SecurityContext, Volume, VolumeMount,
+};
+use k8s_openapi::apimachinery::pkg::{api::resource::Quantity, util::intstr::IntOrString};
+use kube::core::ObjectMeta;
+use quorate_core::names::{self, CLIENT_PORT, METRICS_PORT, PEER_PORT, secret_key};
+use quorate_core::{Medium, labels};
+use quorate_launcher::{Permit, settings};
+
+use super::{Blueprint, etcd, placement, resources};
+use crate::PodLabels;
+
+pub const ETCD_CONTAINER: &str = "etcd";
+/// The peers of the first start, if they have changed since the Pod was made.
+pub const PEERS_ANNOTATION: &str = "quorate.dev/initial-cluster";
+
+const USER: i64 = 65532;
+const STATE_DIR: &str = "/quorate";
+const LAUNCHER: &str = "/quorate/launcher";
+const POD_INFO_DIR: &str = "/etc/quorate/pod";
+const TERMINATION_LOG: &str = "/dev/termination-log";
+
+pub fn permit_label(permit: Permit, pod_uid: Option<&str>) -> Option<&str> {
+    match permit {
+        Permit::Pending => Some(settings::PENDING),
+        Permit::Granted => pod_uid,
+        Permit::Withheld => None,
+    }
+}
+
+impl Blueprint<'_> {
+    pub fn pod(&self, marks: PodLabels, launcher_image: &str) -> Pod {
+        let template = &self.order.config.pod_template;
+        let security = template.security_context.as_deref().cloned().unwrap_or_else(unprivileged);
+        let etcd = self.etcd_container(marks.permit);
+        let install = Container {
+            command: Some(["/usr/local/bin/launcher", "install", LAUNCHER].map(Into::into).into()),
+            volume_mounts: Some(vec![mount("launcher", STATE_DIR, true)]),
+            // An init container's resources are not added to the Pod's, and a quota may want them.
+            resources: etcd.resources.clone(),
+            ..container("install-launcher", launcher_image)
+        };
+        let proxy = self.order.config.metrics_tls.then(|| self.metrics_proxy(&etcd));
+        Pod {
+            metadata: self.pod_meta(marks),
+            spec: Some(PodSpec {
+                init_containers: Some(vec![install]),
+                containers: [etcd].into_iter().chain(proxy).collect(),
+                volumes: Some(self.volumes(security.fs_group.is_some())),
+                security_context: Some(security),
+                automount_service_account_token: Some(false),
+                // A Service called etcd would set ETCD_* variables, which etcd takes for flags.
+                enable_service_links: Some(false),
+                affinity: Some(placement::affinity(self)),
+                topology_spread_constraints: Some(placement::spread(self)),
+                node_selector: Some(template.node_selector.clone()),
+                tolerations: Some(template.tolerations.clone()),
+                priority_class_name: template.priority_class_name.clone(),
+                image_pull_secrets: Some(template.image_pull_secrets.clone()),
+                ..PodSpec::default()
+            }),
+            status: None,
+        }
+    }
+
+    fn pod_meta(&self, marks: PodLabels) -> ObjectMeta {
+        let mut own = self.order.config.pod_template.metadata.clone();
+        for entries in [&mut own.labels, &mut own.annotations] {
+            entries.retain(|key, _| !key.starts_with("quorate.dev/"));
+        }
+        own.labels.extend(self.labels());
+        for (key, value) in [
+            (labels::REVISION, Some(self.order.config.revision().as_str())),
+            (labels::ROLE, marks.role.map(|role| role.as_str())),
+            (labels::PERMIT, permit_label(marks.permit, None)),
+        ] {
+            own.labels.extend(value.map(|value| (key.to_owned(), value.to_owned())));
+        }
+        let default_container = "kubectl.kubernetes.io/default-container".to_owned();
+        own.annotations.entry(default_container).or_insert(ETCD_CONTAINER.to_owned());
+        ObjectMeta {
+            labels: Some(own.labels),
+            annotations: Some(own.annotations),
+            ..self.owned_meta()
+        }
+    }
+
+    /// It has no liveness probe: even a local read hangs while etcd defragments.
+    fn etcd_container(&self, permit: Permit) -> Container {
+        let config = &self.order.config;
+        let mut ports = vec![port("client", CLIENT_PORT), port("peer", PEER_PORT)];
+        ports.extend((!config.metrics_tls).then(|| port("metrics", METRICS_PORT)));
+        Container {
+            command: Some(vec![LAUNCHER.to_owned(), "run".to_owned()]),
+            args: Some(etcd::flags(self).iter().map(|flag| literal(flag)).collect()),
+            env: Some(self.environment(permit)),
+            ports: Some(ports),
+            readiness_probe: Some(readiness(config.metrics_tls)),
+            resources: resources::of_etcd(config),
+            volume_mounts: Some(vec![
+                mount("data", etcd::VOLUME_DIR, true),
+                mount("launcher", STATE_DIR, true),
+                mount("tls", etcd::TLS_DIR, false),
+                mount("pod", POD_INFO_DIR, false),
+            ]),
+            ..container(ETCD_CONTAINER, &config.image())
+        }
+    }
+
+    fn environment(&self, permit: Permit) -> Vec<EnvVar> {
+        let first_start = self.order.first_start.as_ref().filter(|_| permit != Permit::Withheld);
+        let launcher = [
+            (settings::INCARNATION, self.incarnation),
+            (settings::STATE_DIR, STATE_DIR),
+            (settings::POD_INFO_DIR, POD_INFO_DIR),
+            (settings::VERDICT_FILE, TERMINATION_LOG),
+        ];
+        let fixed = etcd::environment(self, first_start)
+            .into_iter()
+            .chain(launcher.map(|(name, value)| (name, value.to_owned())))
+            .map(|(name, value)| EnvVar {
+                name: name.to_owned(),
+                value: Some(literal(&value)),
+                value_from: None,
+            });
+        let fields = [
+            (settings::POD_UID, field("metadata.uid".to_owned())),
+            (settings::PERMIT, permit_field()),
+            (settings::PEERS, peers_field()),
+        ];
+        let fields = fields.map(|(name, field)| EnvVar {
+            name: name.to_owned(),
+            value: None,
+            value_from: Some(EnvVarSource { field_ref: Some(field), ..EnvVarSource::default() }),
+        });
+        fixed.chain(fields).collect()
+    }
+
+    fn metrics_proxy(&self, etcd: &Container) -> Container {
+        Container {
+            command: Some(vec!["etcd".to_owned()]),
+            args: Some(etcd::metrics_proxy_arguments()),
+            ports: Some(vec![port("metrics", METRICS_PORT)]),
+            resources: etcd.resources.as_ref().map(resources::of_metrics_proxy),
+            volume_mounts: Some(vec![mount("metrics-tls", etcd::TLS_DIR, false)]),
+            ..container("metrics", &self.order.config.image())
+        }
+    }
+
+    fn volumes(&self, has_group: bool) -> Vec<Volume> {
+        let config = &self.order.config;
+        let named = |name: &str| Volume { name: name.to_owned(), ..Volume::default() };
+        let data = match config.medium {
+            Medium::Disk => Volume {
+                persistent_volume_claim: Some(PersistentVolumeClaimVolumeSource {
+                    claim_name: self.name().to_owned(),
+                    read_only: None,
+                }),
+                ..named("data")
+            },
+            Medium::Memory => Volume {
+                empty_dir: Some(EmptyDirVolumeSource {
+                    medium: Some("Memory".to_owned()),
+                    size_limit: Some(Quantity(config.size.to_string())),
+                }),
+                ..named("data")
+            },
+        };
+        let issued = self.member.certificate().map(|issued| issued.secret_name.clone());
+        let secret = SecretVolumeSource {
+            secret_name: Some(issued.unwrap_or_else(|| names::member_secret(self.name()))),
+            // The files belong to root, so without an fsGroup etcd reads them as "other".
+            default_mode: Some(if has_group { 0o440 } else { 0o444 }),
+            ..SecretVolumeSource::default()
+        };
+        let file = |path: &str, field| DownwardAPIVolumeFile {
+            path: path.to_owned(),
+            field_ref: Some(field),
+            ..DownwardAPIVolumeFile::default()
+        };
+        let pod_info = DownwardAPIVolumeSource {
+            items: Some(vec![
+                file(settings::PERMIT_FILE, permit_field()),
+                file(settings::PEERS_FILE, peers_field()),
+            ]),
+            default_mode: None,
+        };
+        let mut volumes = vec![
+            data,
+            // On disk, so that the record of the first start outlives a reboot that empties a tmpfs.
+            Volume { empty_dir: Some(EmptyDirVolumeSource::default()), ..named("launcher") },
+            Volume { secret: Some(secret.clone()), ..named("tls") },
+            Volume { downward_api: Some(pod_info), ..named("pod") },
+        ];
+        if config.metrics_tls {
+            let item = |key: &str| KeyToPath { key: key.into(), path: key.into(), mode: None };
+            let items = Some([secret_key::METRICS_CERT, secret_key::METRICS_KEY].map(item).into());
+            let secret = Some(SecretVolumeSource { items, ..secret });
+            volumes.push(Volume { secret, ..named("metrics-tls") });
+        }
+        volumes
+    }
+}
+
+/// The kubelet expands `$(NAME)`, and turns `$$` into `$` wherever it stands.
+fn literal(text: &str) -> String {
+    text.replace('$', "$$")
+}
+
+/// It fails while there is no leader. Five failures in a row outlast an election.
+fn readiness(metrics_tls: bool) -> Probe {
+    let command = [LAUNCHER, "probe", etcd::LOCAL_METRICS].map(str::to_owned);
+    Probe {
+        exec: metrics_tls.then(|| ExecAction { command: Some(command.into()) }),
+        http_get: (!metrics_tls).then(|| HTTPGetAction {
+            path: Some("/readyz".to_owned()),
+            port: IntOrString::Int(METRICS_PORT.into()),
+            ..HTTPGetAction::default()
+        }),
+        period_seconds: Some(1),
+        timeout_seconds: Some(2),
+        failure_threshold: Some(5),
+        ..Probe::default()
+    }
+}
+
+fn unprivileged() -> PodSecurityContext {
+    PodSecurityContext {
+        run_as_non_root: Some(true),
+        run_as_user: Some(USER),
+        run_as_group: Some(USER),
+        fs_group: Some(USER),
+        fs_group_change_policy: Some("OnRootMismatch".to_owned()),
+        seccomp_profile: Some(SeccompProfile {
+            type_: "RuntimeDefault".to_owned(),
+            localhost_profile: None,
+        }),
+        ..PodSecurityContext::default()
+    }
+}
+
+fn container(name: &str, image: &str) -> Container {
+    Container {
+        name: name.to_owned(),
+        image: Some(image.to_owned()),
+        // A member must be able to start while its registry is down.
+        image_pull_policy: Some("IfNotPresent".to_owned()),
+        termination_message_path: Some(TERMINATION_LOG.to_owned()),
+        termination_message_policy: Some("FallbackToLogsOnError".to_owned()),
+        security_context: Some(SecurityContext {
+            allow_privilege_escalation: Some(false),
+            read_only_root_filesystem: Some(true),
+            capabilities: Some(Capabilities { drop: Some(vec!["ALL".to_owned()]), add: None }),
+            ..SecurityContext::default()
+        }),
+        ..Container::default()
+    }
+}
+
+fn mount(name: &str, path: &str, writable: bool) -> VolumeMount {
+    VolumeMount {
+        name: name.to_owned(),
+        mount_path: path.to_owned(),
+        read_only: (!writable).then_some(true),
+        ..VolumeMount::default()
+    }
+}
+
+fn port(name: &str, port: u16) -> ContainerPort {
+    ContainerPort {
+        name: Some(name.to_owned()),
+        container_port: port.into(),
+        ..ContainerPort::default()
+    }
+}
+
+fn field(field_path: String) -> ObjectFieldSelector {
+    ObjectFieldSelector { field_path, api_version: None }
+}
+
+fn permit_field() -> ObjectFieldSelector {
+    field(format!("metadata.labels['{}']", labels::PERMIT))
+}
+
+fn peers_field() -> ObjectFieldSelector {
+    field(format!("metadata.annotations['{PEERS_ANNOTATION}']"))
+}

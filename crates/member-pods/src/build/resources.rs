@@ -1,0 +1,47 @@
+//! The containers' requests and limits.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::ResourceRequirements;
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use quorate_core::{Medium, MemberConfig, Size};
+
+const LEAST_HEAP: Size = Size::mebibytes(256);
+
+/// A quantity in any of the forms that the API server stores, rounded up to whole bytes.
+pub fn bytes(quantity: &Quantity) -> Option<Size> {
+    let text = quantity.0.as_str();
+    let milli = || Some(Size(text.strip_suffix('m')?.parse::<u64>().ok()?.div_ceil(1000)));
+    let exponent = || Some(Size(text.parse::<f64>().ok()?.ceil() as u64));
+    text.parse().ok().or_else(milli).or_else(exponent)
+}
+
+/// A tmpfs counts against the container's memory. Its size already allows for a defragment.
+pub fn of_etcd(config: &MemberConfig) -> Option<ResourceRequirements> {
+    let own = config.pod_template.resources.clone();
+    if config.medium == Medium::Disk {
+        return own;
+    }
+    let mut resources = own.unwrap_or_default();
+    let mut least = Size(config.size.0.saturating_add(config.quota().max(LEAST_HEAP).0));
+    for amounts in [&mut resources.requests, &mut resources.limits] {
+        let amounts = amounts.get_or_insert_default();
+        least = amounts.get("memory").and_then(bytes).map_or(least, |own| own.max(least));
+        amounts.insert("memory".to_owned(), Quantity(least.to_string()));
+    }
+    Some(resources)
+}
+
+/// Sets what etcd's container sets, so that the Pod keeps its class of service and meets a quota.
+pub fn of_metrics_proxy(etcd: &ResourceRequirements) -> ResourceRequirements {
+    let like = |amounts: &BTreeMap<String, Quantity>| {
+        let small = [("cpu", "100m"), ("memory", "128Mi")].into_iter();
+        let set = small.filter(|(name, _)| amounts.contains_key(*name));
+        set.map(|(name, amount)| (name.to_owned(), Quantity(amount.to_owned()))).collect()
+    };
+    ResourceRequirements {
+        requests: etcd.requests.as_ref().map(like),
+        limits: etcd.limits.as_ref().map(like),
+        claims: None,
+    }
+}

@@ -1,0 +1,33 @@
+//! Whether a node can reach a volume. In doubt it can, since "no node" counts as a loss.
+
+use k8s_openapi::api::core::v1::{NodeSelectorRequirement, PersistentVolume};
+use kube::core::ObjectMeta;
+use quorate_core::labels;
+
+pub fn is_stranded<'a>(
+    volume: &PersistentVolume,
+    mut nodes: impl Iterator<Item = &'a ObjectMeta>,
+) -> bool {
+    let required = volume.spec.as_ref().and_then(|s| s.node_affinity.as_ref()?.required.as_ref());
+    let terms = required.map_or(&[][..], |required| &required.node_selector_terms);
+    let reaches = |node: &ObjectMeta| {
+        terms.iter().any(|term| {
+            let mut by_label = term.match_expressions.iter().flatten();
+            let mut by_name = term.match_fields.iter().flatten();
+            by_label.all(|rule| holds(rule, labels::get(node, &rule.key)))
+                && by_name.all(|rule| holds(rule, node.name.as_deref()))
+        })
+    };
+    !terms.is_empty() && !nodes.any(reaches)
+}
+
+fn holds(rule: &NodeSelectorRequirement, value: Option<&str>) -> bool {
+    let listed = rule.values.iter().flatten().any(|one| Some(one.as_str()) == value);
+    match rule.operator.as_str() {
+        "In" => listed,
+        "NotIn" => !listed,
+        "Exists" => value.is_some(),
+        "DoesNotExist" => value.is_none(),
+        _ => true,
+    }
+}

@@ -1,0 +1,91 @@
+//! The facts of a Pod.
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodCondition};
+use kube::ResourceExt;
+use quorate_core::{PodState, Role, labels};
+use quorate_launcher::{Permit, Verdict, settings};
+use quorate_runtime::restore_meta;
+
+use super::{Lookups, trouble::trouble};
+use crate::PodFacts;
+use crate::build::{Blueprint, ETCD_CONTAINER, PEERS_ANNOTATION, initial_cluster};
+
+pub fn facts<'a>(
+    pod: &'a Pod,
+    blueprint: &Blueprint,
+    lookups: &'a Lookups,
+    now: Timestamp,
+) -> PodFacts<'a> {
+    let (meta, status) = (&pod.metadata, pod.status.as_ref());
+    let uid = meta.uid.as_deref().unwrap_or_default();
+    let etcd = containers(pod).find(|container| container.name == ETCD_CONTAINER);
+    let running = etcd.is_some_and(is_running);
+    let phase = status.and_then(|status| status.phase.as_deref());
+    let mut restored = meta.clone();
+    restore_meta(&mut restored, &blueprint.owned_meta());
+    PodFacts {
+        uid,
+        state: match node(pod) {
+            _ if meta.deletion_timestamp.is_some() => PodState::Terminating,
+            None => PodState::Unscheduled,
+            Some(_) if running => PodState::Running,
+            Some(_) => PodState::Starting,
+        },
+        finished: matches!(phase, Some("Failed" | "Succeeded")),
+        ready: condition(pod, "Ready").is_some_and(|ready| ready.status == "True"),
+        restarts: etcd.and_then(|etcd| etcd.restart_count.try_into().ok()).unwrap_or(0),
+        ip: status.and_then(|status| status.pod_ip.as_deref()),
+        node: node(pod),
+        zone: lookups.zone.as_deref(),
+        revision: labels::get(meta, labels::REVISION),
+        role: Role::of(meta),
+        permit: match labels::get(meta, labels::PERMIT) {
+            Some(settings::PENDING) => Permit::Pending,
+            Some(holder) if holder == uid => Permit::Granted,
+            _ => Permit::Withheld,
+        },
+        peers_outdated: starts_with_other_peers(pod, blueprint).is_some(),
+        drifted: restored != *meta,
+        verdict: etcd.filter(|_| !running).and_then(last_exit).and_then(verdict),
+        trouble: trouble(pod, lookups.pod_warning.as_deref(), now),
+    }
+}
+
+/// The order's peers, if the Pod would start with others.
+pub fn starts_with_other_peers(pod: &Pod, blueprint: &Blueprint) -> Option<String> {
+    let wanted = initial_cluster(blueprint.order.first_start.as_ref()?);
+    let current = pod.annotations().get(PEERS_ANNOTATION).or_else(|| {
+        let etcd = pod.spec.as_ref()?.containers.iter().find(|one| one.name == ETCD_CONTAINER)?;
+        let mut variables = etcd.env.iter().flatten();
+        variables.find(|one| one.name == settings::ETCD_INITIAL_CLUSTER)?.value.as_ref()
+    });
+    (current != Some(&wanted)).then_some(wanted)
+}
+
+pub fn node(pod: &Pod) -> Option<&str> {
+    pod.spec.as_ref()?.node_name.as_deref().filter(|name| !name.is_empty())
+}
+
+pub fn condition<'a>(pod: &'a Pod, kind: &str) -> Option<&'a PodCondition> {
+    pod.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == kind)
+}
+
+/// Init containers come first.
+pub fn containers(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
+    pod.status.iter().flat_map(|status| {
+        status.init_container_statuses.iter().chain(&status.container_statuses).flatten()
+    })
+}
+
+pub fn is_running(container: &ContainerStatus) -> bool {
+    container.state.as_ref().is_some_and(|state| state.running.is_some())
+}
+
+pub fn last_exit(container: &ContainerStatus) -> Option<&ContainerStateTerminated> {
+    container.state.iter().chain(&container.last_state).find_map(|state| state.terminated.as_ref())
+}
+
+pub fn verdict(exit: &ContainerStateTerminated) -> Option<Verdict> {
+    Verdict::from_termination(exit.exit_code, exit.message.as_deref()?)
+}

@@ -1,0 +1,121 @@
+//! Why a Pod does not run, in words that stay the same from one try to the next.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod};
+use quorate_core::{Problem, ProblemReason};
+use serde_json::Value;
+
+use super::pod::{condition, containers, is_running, last_exit, node, verdict};
+use super::since;
+
+/// A joiner that cannot reach its peers takes half as long to give up.
+const SHORT_RUN: Duration = Duration::from_secs(60);
+/// Attaching a volume may fail for a while in an ordinary start.
+const SETUP_TIME: Duration = Duration::from_secs(15);
+const MAX_CAUSE_CHARS: usize = 400;
+
+/// `warning` is from an Event about a Pod that [`is_stuck_in_setup`].
+pub fn trouble(pod: &Pod, warning: Option<&str>, now: Timestamp) -> Option<Problem> {
+    unschedulable(pod)
+        .or_else(|| containers(pod).find_map(|one| refused(one).or_else(|| crashing(one, now))))
+        .or_else(|| warning.map(|warning| not_set_up("the Pod", warning)))
+}
+
+/// Volumes that do not mount and a network that does not come up show only in Events.
+pub fn is_stuck_in_setup(pod: &Pod, now: Timestamp) -> bool {
+    let sandbox = condition(pod, "PodReadyToStartContainers").filter(|one| one.status == "False");
+    node(pod).is_some()
+        && sandbox.is_some_and(|one| since(one.last_transition_time.as_ref(), now) >= SETUP_TIME)
+}
+
+fn unschedulable(pod: &Pod) -> Option<Problem> {
+    let scheduled = condition(pod, "PodScheduled")
+        .filter(|one| one.status == "False" && one.reason.as_deref() == Some("Unschedulable"))?;
+    let message = scheduled.message.as_deref().unwrap_or_default();
+    // The scheduler says these in any start, until the claim is bound and it has seen that.
+    let awaits_claim = message.contains("unbound immediate PersistentVolumeClaims")
+        || message.contains("persistentvolumeclaim") && message.contains("not found");
+    let cause = shorten(message.split(" preemption:").next().unwrap_or(message));
+    (!awaits_claim)
+        .then(|| Problem::new(ProblemReason::Unschedulable, format!("no node fits: {cause}")))
+}
+
+fn refused(container: &ContainerStatus) -> Option<Problem> {
+    let waiting = container.state.as_ref()?.waiting.as_ref()?;
+    let reason = waiting.reason.as_deref()?;
+    let cause = waiting.message.as_deref().unwrap_or(reason);
+    match reason {
+        "ErrImagePull"
+        | "ImagePullBackOff"
+        | "InvalidImageName"
+        | "ErrImageNeverPull"
+        | "ImageInspectError"
+        | "RegistryUnavailable"
+        | "SignatureValidationFailed" => {
+            let message =
+                format!("the image {} does not pull: {}", container.image, shorten(cause));
+            Some(Problem::new(ProblemReason::ImagePullFailed, message))
+        }
+        "CreateContainerConfigError" | "CreateContainerError" => {
+            Some(not_set_up(&format!("the container {}", container.name), cause))
+        }
+        _ => None,
+    }
+}
+
+fn not_set_up(what: &str, cause: &str) -> Problem {
+    let reason = match cause.contains("secret \"") && cause.contains("not found") {
+        true => ProblemReason::SecretMissing,
+        false => ProblemReason::StartFailed,
+    };
+    Problem::new(reason, format!("{what} cannot be set up: {}", shorten(cause)))
+}
+
+fn crashing(container: &ContainerStatus, now: Timestamp) -> Option<Problem> {
+    // "Unknown" is how a container ends with its node.
+    let exit = last_exit(container).filter(|exit| exit.reason.as_deref() != Some("Unknown"))?;
+    let state = container.state.as_ref()?;
+    let failing = if is_running(container) {
+        since(state.running.as_ref()?.started_at.as_ref(), now) < SHORT_RUN
+    } else {
+        let waiting = state.waiting.as_ref().and_then(|waiting| waiting.reason.as_deref());
+        let ran = exit.finished_at.as_ref().map(|end| since(exit.started_at.as_ref(), end.0));
+        let failed_early = exit.exit_code != 0 && ran.is_some_and(|ran| ran < SHORT_RUN);
+        matches!(waiting, Some("CrashLoopBackOff" | "RunContainerError"))
+            || failed_early && container.restart_count > 0
+    };
+    (failing && !container.ready && verdict(exit).is_none()).then(|| {
+        let (name, code) = (&container.name, exit.exit_code);
+        let message = format!("{name} keeps exiting with code {code}: {}", last_words(exit));
+        Problem::new(ProblemReason::StartFailed, message)
+    })
+}
+
+/// The line of a log's tail that names the cause, without its timestamp.
+fn last_words(exit: &ContainerStateTerminated) -> String {
+    // The log of a process that was killed ends anywhere.
+    let killed = exit.exit_code > 128;
+    let log = exit.message.as_deref().filter(|_| !killed).unwrap_or_default();
+    let lines = || log.lines().map(str::trim).filter(|line| !line.is_empty());
+    let announced = || {
+        let starts =
+            ["flag provided but", "invalid value", "invalid boolean", "panic:", "launcher:"];
+        let mut lines = lines().filter(|line| !line.contains("waiting for the permit"));
+        lines.rfind(|line| starts.iter().any(|start| line.starts_with(start)))
+    };
+    let logged = || {
+        let entries = lines().rev().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        let entry = entries.into_iter().find(|entry| entry["level"] != "info")?;
+        let parts = [&entry["msg"], &entry["error"]].into_iter().filter_map(Value::as_str);
+        Some(parts.collect::<Vec<_>>().join(": "))
+    };
+    let plain = || lines().next_back().filter(|line| !line.starts_with('{'));
+    let words = announced().map(str::to_owned).or_else(logged).or(plain().map(str::to_owned));
+    shorten(words.as_deref().or(exit.reason.as_deref()).unwrap_or("see its log"))
+}
+
+fn shorten(cause: &str) -> String {
+    cause.trim().chars().take(MAX_CAUSE_CHARS).collect()
+}
