@@ -66,7 +66,7 @@ impl<S: LeaseStore> Elector<S> {
                 Ok(false) => standing_by(),
                 Err(error) if error.is_stale() && !matches!(error, ApiError::NotFound(_)) => {}
                 Err(error) => {
-                    tracing::warn!("cannot take the Lease: {:#}", anyhow::anyhow!(error));
+                    tracing::warn!("cannot take the Lease: {error}");
                     sleep(POLL).await;
                 }
             }

@@ -1,5 +1,6 @@
 //! The API server's refusals, sorted by what a controller can do about them.
 
+use std::error::Error as _;
 use std::time::Duration;
 
 use quorate_core::{Problem, ProblemReason};
@@ -22,8 +23,19 @@ pub enum ApiError {
     Rejected(String),
     #[error("the API server did not answer in time")]
     Timeout,
-    #[error(transparent)]
+    #[error("{}", describe(.0))]
     Other(Box<kube::Error>),
+}
+
+/// kube's own text dumps a whole Status, and leaves out why a connection failed.
+fn describe(error: &kube::Error) -> String {
+    if let kube::Error::Api(status) = error {
+        return format!("{} (HTTP {})", status.message, status.code);
+    }
+    match std::iter::successors(error.source(), |cause| (*cause).source()).last() {
+        Some(root) => format!("{error}: {root}"),
+        None => error.to_string(),
+    }
 }
 
 impl ApiError {
@@ -83,6 +95,7 @@ mod tests {
         assert_eq!(sorted(403, "Forbidden", "").problem(), problem);
         assert_eq!(sorted(422, "Invalid", "spec.ports").problem(), problem);
         assert_eq!(sorted(500, "InternalError", "").problem(), None);
+        assert_eq!(sorted(429, "TooManyRequests", "").to_string(), "why (HTTP 429)");
     }
 
     #[test]

@@ -9,7 +9,9 @@ use tracing::level_filters::LevelFilter;
 #[derive(Args, Debug)]
 pub struct NoFlags {}
 
+// clap names a group after each struct, and a controller's own may be called Flags too.
 #[derive(Args, Debug)]
+#[group(skip)]
 pub(crate) struct Flags {
     /// How logs are written to standard error
     #[arg(long, env = "QUORATE_LOG_FORMAT", value_enum, default_value = "text")]
@@ -56,6 +58,7 @@ mod tests {
     use super::*;
 
     #[derive(Args)]
+    #[group(id = "Flags")]
     struct Own {
         #[arg(long)]
         image: String,

@@ -118,8 +118,8 @@ impl<K: Object> Watch<K> {
             true => path.watch_metadata(&params, &version),
             false => path.watch(&params, &version),
         };
-        let events = self.cache.client.request_events::<DeserializeGuard<K>>(request?).await?;
-        let mut events = pin!(events);
+        let events = self.cache.client.request_events::<DeserializeGuard<K>>(request?);
+        let mut events = pin!(ApiError::call(events).await?);
         while let Some(event) = events.next().await.transpose()? {
             match event {
                 WatchEvent::Added(object) | WatchEvent::Modified(object) => {

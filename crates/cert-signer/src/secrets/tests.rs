@@ -67,6 +67,7 @@ fn text<'a>(secret: &'a Secret, key: &'static str) -> &'a str {
 }
 
 /// Whether one who trusts `ca` takes `chain` for the server `name`, or with none for a client.
+#[expect(deprecated, reason = "rustls wants a provider with post-quantum key exchange")]
 fn accepts(ca: &str, chain: &str, name: Option<&str>) -> bool {
     let parse = |pem: &str| -> Vec<_> {
         CertificateDer::pem_slice_iter(pem.as_bytes()).map(Result::unwrap).collect()
