@@ -78,14 +78,10 @@ fn generate_keys(lab: &Lab, folder: &Path) -> Result<()> {
     let config = folder.join("kubeadm.yaml");
     files::write(&config, format!("---\n{init}\n---\n{cluster}\n"))?;
     let config = format!("--config={}", config.display());
-    let certificates = format!("--cert-dir={}", folder.display());
     let kubeconfigs = format!("--kubeconfig-dir={}", folder.display());
-    let phases: [&[&str]; 4] = [
-        &["certs", "ca", &config],
-        &["certs", "apiserver", &config],
-        &["certs", "sa", &certificates],
-        &["kubeconfig", "super-admin", &config, &kubeconfigs],
-    ];
+    // `certs sa` alone takes no configuration, and fails where there is no default route.
+    let phases: [&[&str]; 2] =
+        [&["certs", "all", &config], &["kubeconfig", "super-admin", &config, &kubeconfigs]];
     for phase in phases {
         let mut kubeadm = lab.command("kubeadm")?;
         kubeadm.args(["init", "phase"]).args(phase).read()?;
