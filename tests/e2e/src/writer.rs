@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use crate::etcd::{Credentials, Etcd};
-use crate::{Background, Cluster, until};
+use crate::{Background, Cluster, Member, until};
 
 /// How many connections write at once.
 const LANES: usize = 2;
@@ -114,22 +114,11 @@ impl Writer {
         self.lanes.into_iter().try_for_each(Background::finish)?;
         let record = lock(&self.record).clone();
         eprintln!("{record}");
-        let revision = record.acknowledged.iter().map(|(_, revision)| *revision).max();
-        let copies = until("every voter's keys and hash", || {
-            let copy = |voter: crate::Member| {
-                let mut etcd = voter.dial()?;
-                let keys = etcd.get_all(&self.prefix)?;
-                let hash = etcd.call(async |it| it.hash_kv(revision.unwrap_or(0)).await)?;
-                Ok((voter, keys, (hash.compact_version(), hash.hash())))
-            };
-            let copies =
-                self.cluster.voters()?.into_iter().map(copy).collect::<Result<Vec<_>>>()?;
-            ensure!(!copies.is_empty(), "it has no voters");
-            // Hashes compare only from one compaction on, and kube-apiserver compacts.
-            ensure!(copies.iter().all(|(.., hash)| hash.0 == copies[0].2.0), "it is compacting");
-            Ok(copies)
-        })?;
-        for (voter, keys, hash) in &copies {
+        let voters = self.cluster.voters()?;
+        ensure!(!voters.is_empty(), "it has no voters");
+        for voter in &voters {
+            let keys =
+                until(&format!("the keys of {voter:?}"), || voter.dial()?.get_all(&self.prefix))?;
             for (key, revision) in &record.acknowledged {
                 let found = keys.get(key);
                 ensure!(
@@ -137,10 +126,23 @@ impl Writer {
                     "{key} was acknowledged at revision {revision}, but {voter:?} has {found:?}"
                 );
             }
-            ensure!(*hash == copies[0].2, "{voter:?} and {:?} differ in their hashes", copies[0].0);
         }
+        let revision = record.acknowledged.iter().map(|(_, revision)| *revision).max();
+        let hashes = hashes(&voters, revision.unwrap_or(0))?;
+        ensure!(hashes.iter().all(|it| *it == hashes[0]), "{voters:?} have the hashes {hashes:?}");
         Ok(record)
     }
+}
+
+fn hashes(voters: &[Member], revision: i64) -> Result<Vec<u32>> {
+    until("every voter's hash", || {
+        let ask = |voter: &Member| voter.dial()?.call(async |it| it.hash_kv(revision).await);
+        let answers = voters.iter().map(ask).collect::<Result<Vec<_>>>()?;
+        // Hashes compare only from one compaction on, and kube-apiserver compacts.
+        let from = answers[0].compact_version();
+        ensure!(answers.iter().all(|it| it.compact_version() == from), "it is compacting");
+        Ok(answers.iter().map(|it| it.hash()).collect())
+    })
 }
 
 fn value_of(key: &str) -> String {

@@ -45,7 +45,7 @@ fn clients_are_unaffected_and_a_wiped_founder_without_peers_never_starts() -> Re
 /// An object as a backup tool restores it: without its UID, its owners and its status.
 fn restored(mut object: Value) -> Value {
     let metadata = object["metadata"].take();
-    object["metadata"] = json!({"name": metadata["name"], "labels": metadata["labels"]});
+    object["metadata"] = json!({"name": metadata["name"], "labels": metadata["labels"], "annotations": metadata["annotations"]});
     if let Some(fields) = object.as_object_mut() {
         fields.remove("status");
     }
