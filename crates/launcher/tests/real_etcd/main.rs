@@ -36,6 +36,7 @@ on_each_version!(
     a_wiped_member_never_starts_though_it_still_has_its_permit,
     a_first_start_that_fails_before_the_log_is_tried_again,
     a_kill_under_writes_never_gives_a_verdict,
+    a_second_log_segment_and_a_defragmented_database_are_sound,
     foreign_data_is_refused,
     a_damaged_database_is_corrupt,
     a_lost_database_is_corrupt_once_the_log_cannot_rebuild_it,
@@ -123,6 +124,25 @@ fn a_kill_under_writes_never_gives_a_verdict(version: &str) {
     }
     member.start();
     assert_eq!(member.get("key"), "kept");
+}
+
+fn a_second_log_segment_and_a_defragmented_database_are_sound(version: &str) {
+    let mut member = Member::new(version);
+    member.start();
+    member.put("key", "kept");
+    let address = member.client_address().to_owned();
+    member.until("a second segment", |member| {
+        (0..100).all(|_| put_large(&address).unwrap())
+            && member.log().contains("created a new WAL segment")
+    });
+    assert!(member.etcdctl(&["defrag"]).status.success());
+    member.start();
+    assert_eq!(member.get("key"), "kept");
+
+    member.kill();
+    overwrite(&member, LOG, 1 << 20, &[0; 4096]);
+    member.refuses(DataCorrupt);
+    member.etcd_itself_fails();
 }
 
 fn foreign_data_is_refused(version: &str) {

@@ -103,6 +103,8 @@ pub struct PodFacts<'a> {
     pub verdict: Option<Verdict>,
     /// Why it does not run, as its own status tells.
     pub trouble: Option<Problem>,
+    /// Whether all its containers run, so that the trouble may be over.
+    pub retrying: bool,
 }
 
 impl<'a> ClaimFacts<'a> {
@@ -140,6 +142,7 @@ impl<'a> PodFacts<'a> {
             drifted: false,
             verdict: None,
             trouble: None,
+            retrying: state == PodState::Running,
         }
     }
 

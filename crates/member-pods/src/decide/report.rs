@@ -144,7 +144,7 @@ fn pod_problem(facts: &Facts) -> Option<Problem> {
         // The kubelet alternates between the cause and a note that it is backing off.
         ProblemReason::ImagePullFailed => Some(last.unwrap_or(trouble).clone()),
         // A new try neither raises the problem nor clears it, until the member answers.
-        ProblemReason::StartFailed if pod.state == PodState::Running => {
+        ProblemReason::StartFailed if pod.retrying => {
             last.filter(|_| facts.etcd.is_none_or(|etcd| etcd.health == Health::Silent)).cloned()
         }
         _ => Some(trouble.clone()),

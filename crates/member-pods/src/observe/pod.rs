@@ -49,6 +49,12 @@ pub fn facts<'a>(
         drifted: restored != *meta,
         verdict: etcd.filter(|_| !running).and_then(last_exit).and_then(verdict),
         trouble: trouble(pod, lookups.pod_warning.as_deref(), now),
+        retrying: running
+            && status
+                .iter()
+                .flat_map(|status| &status.container_statuses)
+                .flatten()
+                .all(is_running),
     }
 }
 

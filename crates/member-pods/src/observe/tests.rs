@@ -81,6 +81,16 @@ fn a_crash_loop_is_named_by_its_cause_without_a_timestamp() {
 }
 
 #[test]
+fn a_failing_metrics_proxy_is_not_hidden_by_a_running_etcd() {
+    let mut status = etcd(&json!({"running": {}}), &json!({}), 0);
+    assert!(with_facts(status.clone(), |facts| facts.retrying));
+    let proxy = json!({"name": "metrics", "restartCount": 2, "state": exited(1, "no key")});
+    status["containerStatuses"].as_array_mut().unwrap().push(proxy);
+    let problem = Problem::new(StartFailed, "metrics keeps exiting with code 1: no key");
+    assert_eq!(with_facts(status, |facts| (facts.trouble, facts.retrying)), (Some(problem), false));
+}
+
+#[test]
 fn an_ordinary_start_or_a_single_exit_is_no_trouble() {
     let unscheduled = |message: &str| {
         json!({"conditions": [
