@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use quorate_core::{Cause, Health, MemberRecord, Phase, Role, Stranger};
+use quorate_core::{Cause, Health, MemberRecord, Peer, Phase, Role, Stranger};
 
 use crate::{
     Answer, Listed,
@@ -34,6 +34,7 @@ pub(crate) fn record(round: &mut Round<'_>) {
     }
     if !round.spec.paused {
         advance(round);
+        update_peers(round);
     }
     round.verdict = audit::judge(round);
 }
@@ -98,6 +99,34 @@ fn strangers(round: &Round<'_>, quorum: &Quorum<'_>) -> Vec<Stranger> {
     strangers
         .map(|it| Stranger { id: it.id, peer_urls: it.peer_urls.clone(), role: it.role })
         .collect()
+}
+
+/// The live member list, as a joiner's `--initial-cluster` must give it.
+pub(crate) fn listed_peers(round: &Round<'_>) -> Option<Vec<Peer>> {
+    let mut peers = Vec::new();
+    for entry in round.quorum()?.list {
+        let member = round.members().find(|member| member.role.is_some() && member.is(entry));
+        let name = member.map_or_else(|| format!("stranger-{}", entry.id), |it| it.name.clone());
+        peers.extend(
+            entry.peer_urls.iter().map(|url| Peer { name: name.clone(), url: url.clone() }),
+        );
+    }
+    peers.sort_by(|a, b| a.name.cmp(&b.name));
+    Some(peers)
+}
+
+/// Gives the live list to each joiner that has its permit and has not answered yet.
+pub(crate) fn update_peers(round: &mut Round<'_>) {
+    let is_starting = |record: &MemberRecord| {
+        let start = record.first_start.as_ref().filter(|_| record.role.is_some());
+        start.is_some_and(|start| start.token.is_none() && start.permit.is_some())
+    };
+    let wanted = round.ledger.members.iter().any(is_starting);
+    let Some(peers) = wanted.then(|| listed_peers(round)).flatten() else { return };
+    let starting = round.ledger.members.iter_mut().filter(|record| is_starting(record));
+    for start in starting.filter_map(|record| record.first_start.as_mut()) {
+        start.peers.clone_from(&peers);
+    }
 }
 
 /// Moves on each member whose phase has done its work.

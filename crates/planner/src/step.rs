@@ -7,7 +7,7 @@ use quorate_core::{
     Backoff, Cause, FirstStart, Health, MemberId, MemberRecord, Peer, PeerUrl, Phase, Problem, Role,
 };
 
-use crate::{member::peer_url, round::Round};
+use crate::{facts, member::peer_url, round::Round};
 
 const FIRST_BACKOFF: Duration = Duration::from_secs(5);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
@@ -161,6 +161,7 @@ impl Step {
                             .for_each(|start| start.permit = Some(uid.clone()))
                     });
                 }
+                facts::update_peers(round);
             }
             Self::AbandonJoin { member: name, failed } => {
                 let member = round.member(name);

@@ -1,7 +1,8 @@
 //! Bringing members in: prepare, add as a learner, permit the first start, promote.
 //!
 //! A joiner's Pod is made first and waits in the launcher, so that its start overlaps the wait that
-//! etcd forces between changes. So it is made with the member list that it expects to find.
+//! etcd forces between changes. etcd refuses a joiner whose peers are not exactly the live list, so
+//! they are set with its permit and follow the list until it first answers.
 
 use quorate_core::{Cause, FirstStart, Peer, Phase, PodState, Role, Version, quorum};
 
@@ -25,30 +26,6 @@ fn wanted(round: &Round<'_>) -> usize {
     round.target().saturating_sub(staying.len())
 }
 
-/// The list that the joiners will find when they start, if nothing else changes.
-fn expected_peers(round: &Round<'_>) -> Vec<Peer> {
-    let ours = round
-        .members()
-        .filter(|it| it.is_joining() || (it.role.is_some() && !is_going(round, *it)));
-    let mut peers: Vec<_> =
-        ours.map(|member| Peer { name: member.name.clone(), url: member.peer_url() }).collect();
-    for stranger in &round.ledger.strangers {
-        let name = format!("stranger-{}", stranger.id);
-        peers.extend(
-            stranger.peer_urls.iter().map(|url| Peer { name: name.clone(), url: url.clone() }),
-        );
-    }
-    peers
-}
-
-fn same_urls<'a>(
-    peers: &[Peer],
-    urls: impl Iterator<Item = &'a quorate_core::PeerUrl> + Clone,
-) -> bool {
-    urls.clone().count() == peers.len()
-        && peers.iter().all(|peer| urls.clone().any(|url| *url == peer.url))
-}
-
 pub(super) fn prepare_members(round: &Round<'_>) -> Option<Decision> {
     let wanted = wanted(round);
     if wanted == 0 || round.joiners().next().is_some() {
@@ -66,12 +43,13 @@ pub(super) fn prepare_members(round: &Round<'_>) -> Option<Decision> {
     }
 
     let members = new_names(round, wanted.min(slots - taken));
-    let mut peers = expected_peers(round);
+    let mut peers = facts::listed_peers(round)?;
     let peer = |name: &String| Peer {
         name: name.clone(),
         url: crate::member::peer_url(round.seen.cluster, name),
     };
     peers.extend(members.iter().map(peer));
+    peers.sort_by(|a, b| a.name.cmp(&b.name));
     let going = round.members().filter(|member| member.is_removed() || is_going(round, *member));
     let mut replaces: Vec<_> = going.map(|member| member.name.clone()).collect();
     if round.voters().filter(|voter| !is_going(round, *voter)).count() == round.target() {
@@ -83,21 +61,11 @@ pub(super) fn prepare_members(round: &Round<'_>) -> Option<Decision> {
 }
 
 pub(super) fn abandon_join(round: &Round<'_>) -> Option<Decision> {
-    round.joiners().next()?;
     let abandon = |member: Member<'_>, failed| {
         Some(Step::AbandonJoin { member: member.name.clone(), failed }.into())
     };
-    let expected = expected_peers(round);
     for joiner in round.joiners() {
-        let mispredicted = joiner
-            .first_start
-            .as_ref()
-            .is_some_and(|start| !same_urls(&start.peers, expected.iter().map(|peer| &peer.url)));
-        if mispredicted
-            || joiner.is_deleted()
-            || round.is_outdated(joiner)
-            || round.is_on_wrong_class(joiner)
-        {
+        if joiner.is_deleted() || round.is_outdated(joiner) || round.is_on_wrong_class(joiner) {
             return abandon(joiner, false);
         }
         let overdue = joiner.phase == Phase::Joining
@@ -122,11 +90,7 @@ pub(super) fn permit_first_start(round: &Round<'_>) -> Option<Decision> {
         let start = member.first_start.as_ref().filter(|start| start.permit.is_none())?;
         let runtime = member.obeyed().filter(|runtime| runtime.loss.is_none())?;
         let may_start = match member.phase {
-            // etcd refuses a joiner whose list is not exactly the live one.
-            Phase::Joining => same_urls(
-                &start.peers,
-                round.quorum()?.list.iter().flat_map(|entry| &entry.peer_urls),
-            ),
+            Phase::Joining => round.quorum().is_some() && !list_is_about_to_change(round),
             Phase::Founding | Phase::Active | Phase::Restarting => start.token.is_some(),
             _ => false,
         };
@@ -135,6 +99,14 @@ pub(super) fn permit_first_start(round: &Round<'_>) -> Option<Decision> {
     };
     let pods: Vec<_> = round.members().filter_map(grant).collect();
     (!pods.is_empty()).then(|| Step::Permit(pods).into())
+}
+
+/// A start that races a change of the list fails, and the kubelet is slow to try again.
+fn list_is_about_to_change(round: &Round<'_>) -> bool {
+    let adding = round.joiners().any(|joiner| joiner.phase == Phase::Preparing)
+        && round.voters().all(|voter| voter.is_healthy());
+    let giving_up = round.members().any(|it| it.role == Some(Role::Learner) && it.is_leaving());
+    adding || giving_up
 }
 
 fn waiting(round: &Round<'_>, joiner: Member<'_>, for_: &'static str) -> Decision {
