@@ -1,0 +1,249 @@
+//! member-pods: decide on the cache, confirm on live objects, take one step, and go round again.
+
+use std::{rc::Rc, time::Duration};
+
+use quorate_core::{Action, EtcdMember, Order, PodState, Problem, ProblemReason, Role, Runtime};
+use quorate_launcher::Permit;
+use quorate_member_pods::{
+    ClaimFacts, ClaimPhase, Facts, PodFacts, ServiceFacts, Slot, Step, decide, report,
+};
+
+use super::STALL;
+use crate::{
+    api::{Claim, Objects, Pod, PodStatus, is_current, put},
+    scheduler::{MISSING_CLASS, NodeState},
+    world::{Actor, World},
+};
+
+const ME: Actor = Actor::Runner;
+const MAX_STEPS: usize = 10;
+
+/// A step that has been decided, and whose write is still on its way.
+pub struct HeldStep {
+    name: String,
+    seen: Objects,
+    step: Step,
+}
+
+enum Reply {
+    Done,
+    EvictionRefused,
+}
+
+impl World {
+    pub fn run_member_pods(&mut self) {
+        if let Some(HeldStep { name, seen, step }) = self.held_step.take()
+            && self.attempt(ME, |world| world.take_step(&name, &seen, step)).is_none()
+        {
+            return;
+        }
+        let seen = self.read_cache(ME);
+        for name in seen.members.keys() {
+            if self.alarms[ME as usize].busy_until <= self.now {
+                self.follow_order(name, seen.clone());
+            }
+        }
+    }
+
+    fn follow_order(&mut self, name: &str, mut seen: Objects) -> Option<()> {
+        let mut live = false;
+        for _ in 0..MAX_STEPS {
+            let member = seen.members.get(name)?.clone();
+            let facts = self.member_facts(name, &member, &seen)?;
+            let (step, mut runtime) = (decide(&facts), report(&facts));
+            if !live && (step.is_some_and(Step::needs_live_view) || needs_proof(&runtime, &member))
+            {
+                (seen, live) = (self.api.clone(), true);
+                continue;
+            }
+            if let Some(step) = step {
+                let stalls = self.mishap(ME, STALL);
+                if stalls || self.dice.percent(10) {
+                    self.held_step = Some(HeldStep { name: name.to_owned(), seen, step });
+                    let delay = self.dice.within(1..if stalls { 4000 } else { 50 });
+                    self.hold(ME, delay);
+                    return None;
+                }
+                match self.attempt(ME, |world| world.take_step(name, &seen, step))? {
+                    Reply::Done => {
+                        for view in [&mut seen, &mut self.caches[ME as usize].seen] {
+                            match step {
+                                Step::CreateClaim | Step::DeleteClaim | Step::SetClaimAside => {
+                                    put(&mut view.claims, name, self.api.claims.get(name).cloned());
+                                }
+                                _ => put(&mut view.pods, name, self.api.pods.get(name).cloned()),
+                            }
+                        }
+                        continue;
+                    }
+                    Reply::EvictionRefused => {
+                        let refusal = Problem::new(ProblemReason::EvictionRefused, "the budget");
+                        runtime.problem.get_or_insert(refusal);
+                        self.wake_at(ME, self.now + 2000);
+                    }
+                }
+            }
+            if member.runtime() != Some(&runtime) {
+                self.attempt(ME, |world| world.report_runtime(name, &member, runtime))?;
+                let written = self.api.members.get(name).cloned();
+                put(&mut self.caches[ME as usize].seen.members, name, written);
+            }
+            return Some(());
+        }
+        self.fail(format!("member-pods does not settle on {name}"));
+        None
+    }
+
+    fn report_runtime(&mut self, name: &str, seen: &EtcdMember, runtime: Runtime) -> Option<()> {
+        self.api.members.get(name).filter(|live| live.metadata.uid == seen.metadata.uid)?;
+        if let Some(loss) = &runtime.loss {
+            note!(self, "member-pods: {name} has {:?}", loss.kind);
+        }
+        self.edit_member(name, |it| it.status.get_or_insert_default().runtime = Some(runtime));
+        Some(())
+    }
+
+    fn member_facts<'a>(
+        &'a self,
+        name: &'a str,
+        member: &'a EtcdMember,
+        seen: &'a Objects,
+    ) -> Option<Facts<'a>> {
+        let order = member.order()?;
+        let claim = |claim: &'a Rc<Claim>| ClaimFacts {
+            phase: match claim.bound {
+                true => ClaimPhase::Bound,
+                false => ClaimPhase::Pending {
+                    age: Duration::from_millis(self.now - claim.created),
+                    class_unknown: claim.class == MISSING_CLASS,
+                },
+            },
+            class: Some(&claim.class),
+            terminating: claim.terminating,
+            set_aside: claim.set_aside,
+            stranded: claim.node.is_some_and(|node| self.nodes[node].state == NodeState::Deleted),
+            ..ClaimFacts::bound(name, order.config.size)
+        };
+        let pod = |pod: &'a Rc<Pod>| PodFacts {
+            uid: &pod.uid,
+            state: match pod.node {
+                _ if pod.terminating => PodState::Terminating,
+                None => PodState::Unscheduled,
+                Some(_) if pod.status.running => PodState::Running,
+                Some(_) => PodState::Starting,
+            },
+            finished: false,
+            ready: pod.status.ready,
+            restarts: pod.status.restarts,
+            ip: pod.status.ip.as_deref(),
+            node: pod.node.map(|node| self.nodes[node].name.as_str()),
+            zone: None,
+            revision: Some(&pod.revision),
+            role: pod.role,
+            permit: pod.permit,
+            peers_outdated: order.first_start.as_ref().is_some_and(|wanted| {
+                pod.first_start.as_ref().is_none_or(|has| has.peers != wanted.peers)
+            }),
+            drifted: pod.owner != member.metadata.uid,
+            verdict: pod.status.verdict.clone(),
+            trouble: pod.status.trouble.clone(),
+            retrying: pod.status.running,
+        };
+        Some(Facts {
+            paused: seen.cluster.spec.paused,
+            order,
+            etcd: member.view(),
+            labelled_role: Role::of(&member.metadata),
+            certified: member.certificate().is_some(),
+            reported: member.runtime(),
+            service: Slot::Ours(ServiceFacts::default()),
+            claim: seen.claims.get(name).map(claim).map_or(Slot::Absent, Slot::Ours),
+            pod: seen.pods.get(name).map(pod).map_or(Slot::Absent, Slot::Ours),
+        })
+    }
+
+    /// `None` if the API server refuses it for a stale view.
+    fn take_step(&mut self, name: &str, seen: &Objects, step: Step) -> Option<Reply> {
+        let member = seen.members.get(name)?;
+        let (order, owner) = (member.order()?, member.metadata.uid.clone());
+        let pod_is_current =
+            seen.pods.get(name).is_some_and(|pod| is_current(&self.api.pods, name, pod));
+        match step {
+            Step::CreateClaim if !self.api.claims.contains_key(name) => {
+                let class = order.config.storage_class_name.as_deref().unwrap_or("standard");
+                self.put_claim(name, Some(Claim::new(class, self.now)));
+            }
+            Step::SetClaimAside => self.edit_claim(name, |claim| claim.set_aside = true),
+            Step::DeleteClaim if is_current(&self.api.claims, name, seen.claims.get(name)?) => {
+                self.check_deletion(name);
+                self.edit_claim(name, |claim| claim.terminating = true);
+            }
+            Step::CreatePod(labels) if !self.api.pods.contains_key(name) => {
+                let pod = Pod::new(self.unique(), owner, order, labels.role, labels.permit);
+                self.put_pod(name, Some(pod));
+            }
+            Step::LabelPod(labels) if pod_is_current => self.edit_pod(name, |pod| {
+                (pod.role, pod.permit, pod.owner) = (labels.role, labels.permit, owner);
+                if labels.permit != Permit::Withheld && order.first_start.is_some() {
+                    pod.first_start = order.first_start.clone().map(Rc::new);
+                }
+            }),
+            Step::EvictPod | Step::DeletePod => {
+                let uid = &seen.pods.get(name)?.uid;
+                let pod = self.api.pods.get(name).filter(|live| live.uid == *uid)?;
+                match step {
+                    Step::EvictPod if !self.may_evict(pod) => return Some(Reply::EvictionRefused),
+                    Step::DeletePod if order.action == Action::Evict && !pod_is_current => {
+                        return None;
+                    }
+                    _ => self.stop_pod(name, order, step == Step::EvictPod),
+                }
+            }
+            _ => return None,
+        }
+        note!(self, "member-pods: {name} {step:?}");
+        Some(Reply::Done)
+    }
+}
+
+/// Whether the report is news that a lagging cache could make up.
+fn needs_proof(runtime: &Runtime, member: &EtcdMember) -> bool {
+    let last = member.runtime();
+    let grave = runtime.pod == PodState::Absent
+        || runtime.loss.is_some()
+        || runtime.released
+        || last.is_some_and(|it| it.pod_uid != runtime.pod_uid || it.pvc_name != runtime.pvc_name);
+    grave && last != Some(runtime)
+}
+
+impl Claim {
+    fn new(class: &str, created: crate::Millis) -> Self {
+        let class = class.to_owned();
+        Self { class, created, bound: false, node: None, terminating: false, set_aside: false }
+    }
+}
+
+impl Pod {
+    fn new(
+        uid: u64,
+        owner: Option<String>,
+        order: &Order,
+        role: Option<Role>,
+        permit: Permit,
+    ) -> Self {
+        Self {
+            uid: uid.to_string(),
+            owner,
+            config: Rc::new(order.config.clone()),
+            revision: order.config.revision(),
+            first_start: order.first_start.clone().map(Rc::new),
+            role,
+            permit,
+            serving: false,
+            node: None,
+            terminating: false,
+            ousted: false,
+            status: PodStatus::default(),
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! endpoint-publisher, pdb-manager, and as much of cert-signer as the others wait for.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use quorate_core::{
+    BudgetStatus, CertificateStatus, EndpointsStatus, EtcdCluster, EtcdClusterStatus, Role,
+    TlsStatus,
+};
+use quorate_endpoint_publisher as publisher;
+use quorate_pdb_manager::{self as pdb, Standing};
+
+use crate::{
+    api::put,
+    world::{Actor, World},
+};
+
+impl World {
+    /// Server-side apply of a controller's own status field, guarded by the cluster's UID.
+    fn report(
+        &mut self,
+        actor: Actor,
+        seen: &EtcdCluster,
+        change: impl FnOnce(&mut EtcdClusterStatus),
+    ) -> Option<()> {
+        self.attempt(actor, |world| {
+            (world.api.cluster.metadata.uid == seen.metadata.uid).then(|| world.edit_status(change))
+        })?;
+        self.caches[actor as usize].seen.cluster = self.api.cluster.clone();
+        Some(())
+    }
+
+    pub fn run_publisher(&mut self) {
+        self.publish();
+    }
+
+    fn publish(&mut self) -> Option<()> {
+        const ME: Actor = Actor::Publisher;
+        let seen = self.read_cache(ME);
+        seen.cluster.incarnation()?;
+        let standing = if self.has_service { Standing::Intact } else { Standing::Absent };
+        let facts = |(name, pod): (&String, &std::rc::Rc<crate::api::Pod>)| {
+            let member = seen.members.get(name).map(|member| &**member);
+            publisher::PodFacts::new(pod.serving, pod.terminating, member)
+        };
+        let decision = publisher::decide(&publisher::Facts {
+            founded: seen.ledger().founded,
+            paused: seen.cluster.spec.paused,
+            service: standing,
+            config_map: standing,
+            pods: seen.pods.iter().map(facts).collect(),
+        });
+        self.has_service |= decision.service == publisher::Step::Write;
+        let mut members = Vec::new();
+        for ((name, pod), serving) in seen.pods.iter().zip(decision.serving) {
+            if pod.serving != serving {
+                self.attempt(ME, |world| {
+                    world.api.pods.get(name).filter(|live| live.uid == pod.uid)?;
+                    world.edit_pod(name, |pod| pod.serving = serving);
+                    serving.then(|| world.check_published(name));
+                    Some(())
+                })?;
+                put(
+                    &mut self.caches[ME as usize].seen.pods,
+                    name,
+                    self.api.pods.get(name).cloned(),
+                );
+            }
+            members.extend(serving.then(|| name.clone()));
+        }
+        let etcd_servers = self.has_service.then(|| "https://c-client.sim.svc:2379".to_owned());
+        let status = EndpointsStatus { etcd_servers, members, problem: None };
+        let was = seen.cluster.status.as_ref().and_then(|all| all.endpoints.as_ref());
+        if status != *was.unwrap_or(&EndpointsStatus::default()) {
+            self.report(ME, &seen.cluster, |all| all.endpoints = Some(status))?;
+        }
+        Some(())
+    }
+
+    pub fn run_pdb_manager(&mut self) {
+        self.keep_budget();
+    }
+
+    fn keep_budget(&mut self) -> Option<()> {
+        const ME: Actor = Actor::Budgeter;
+        let seen = self.read_cache(ME);
+        seen.cluster.incarnation()?;
+        let labelled =
+            seen.pods.values().filter(|it| !it.terminating && it.role == Some(Role::Voter));
+        let mut facts = pdb::Facts::new(&seen.cluster, labelled.count());
+        if let Some((budget, observed_at)) = self.api.budget {
+            (facts.standing, facts.existing) = (Standing::Intact, Some(budget));
+            facts.observed = self.now >= observed_at;
+            if !facts.observed {
+                self.wake_at(ME, observed_at);
+            }
+        }
+        let decision = pdb::decide(&facts);
+        if decision.step != pdb::Step::Keep {
+            let budget =
+                if let pdb::Step::Write(budget) = decision.step { Some(budget) } else { None };
+            self.attempt(ME, |world| {
+                note!(world, "pdb-manager: {budget:?}");
+                world.put_budget(budget);
+                Some(())
+            })?;
+        }
+        if decision.min_available != facts.reported {
+            let status = BudgetStatus { min_available: decision.min_available, problem: None };
+            self.report(ME, &seen.cluster, |all| all.budget = Some(status))?;
+        }
+        Some(())
+    }
+
+    pub fn run_signer(&mut self) {
+        let cluster = &self.api.cluster;
+        if cluster.incarnation().is_none() || cluster.spec.paused {
+            return;
+        }
+        if cluster.status.as_ref().is_none_or(|status| status.tls.is_none()) {
+            let tls = TlsStatus { client_secret: Some("tls".to_owned()), ..TlsStatus::default() };
+            self.edit_status(|status| status.tls = Some(tls));
+            self.has_certificates = true;
+        }
+        let members = self.api.members.clone();
+        for (name, _) in members.iter().filter(|(_, member)| member.certificate().is_none()) {
+            let not_after = Time(self.timestamp(1 << 35));
+            let certificate = CertificateStatus { secret_name: "tls".to_owned(), not_after };
+            self.edit_member(name, |member| {
+                member.status.get_or_insert_default().certificate = Some(certificate);
+            });
+        }
+    }
+}

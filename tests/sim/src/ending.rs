@@ -1,0 +1,140 @@
+//! After the faults stop: the cluster must reach its spec, leak nothing, and fall quiet.
+
+use quorate_core::{Medium, Role, condition};
+use quorate_planner::Request;
+
+use crate::{
+    Millis,
+    faults::mend,
+    world::{Actor, World},
+};
+
+const SETTLED: &str = "the spec is met";
+const HIBERNATED: &str = "hibernated";
+const LOST: &str = "faults destroyed a majority, and status says so";
+pub const ENDINGS: [&str; 3] = [SETTLED, HIBERNATED, LOST];
+
+/// Long enough for a crash back-off of 300 s, a back-off of joins as long, and the repairs.
+const DEADLINE: Millis = 1_200_000;
+/// Longer than the grace and the interval between comparisons of hashes.
+const QUIET: Millis = 30_000;
+const STRIDE: Millis = 5000;
+
+impl World {
+    pub fn calm(&mut self) {
+        note!(self, "the faults stop");
+        self.weather.mishaps = 0;
+        self.edit_spec(mend);
+        let deadline = self.now + DEADLINE;
+        let mut reached = None;
+        while self.violation.is_none() {
+            self.run_until(self.now + STRIDE);
+            self.do_as_status_says();
+            self.write_as_client();
+            let ending = self.ending();
+            reached = ending.is_ok().then(|| reached.unwrap_or(self.now));
+            // A member without a quorum may crash for ever, and its restarts are reported.
+            let changed = if ending == Ok(LOST) { 0 } else { self.written_at };
+            let is_quiet = reached.is_some_and(|at| self.now >= changed.max(at) + QUIET);
+            match ending {
+                Ok(ending) if is_quiet => return self.count("ending", ending),
+                _ if self.now < deadline => {}
+                Ok(_) => self.fail("the cluster never falls quiet".to_owned()),
+                Err(lack) => {
+                    let ready = condition::find(&self.api.ledger().conditions, condition::READY);
+                    let says = ready.map_or("nothing", |ready| &ready.message);
+                    self.fail(format!("stuck: {lack}. Status says: {says}"));
+                }
+            }
+        }
+    }
+
+    /// What a person does where Quorate asks for one.
+    fn do_as_status_says(&mut self) {
+        let ledger = self.api.ledger();
+        let stranger = ledger.strangers.first().map(|stranger| stranger.id);
+        let ready = condition::find(&ledger.conditions, condition::READY);
+        if ready.is_some_and(|ready| ready.reason == "Inconsistent") {
+            let servers = self.etcd.servers.iter();
+            let flawed = servers.filter(|(_, server)| self.etcd.stores[server.store].flaw != 0);
+            for name in flawed.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+                note!(self, "a person deletes {name}");
+                self.delete_member(&name);
+            }
+        }
+        if let Some(id) = stranger
+            && let Some(via) = self.serving_member(1)
+            && self.etcd.call(&via, &Request::Remove(id)).is_ok()
+        {
+            note!(self, "a person removes the stranger {id}");
+            self.wake(Actor::Kubelet);
+        }
+    }
+
+    /// How the run ends, or what keeps it from ending.
+    fn ending(&self) -> Result<&'static str, &'static str> {
+        let conditions = &self.api.ledger().conditions;
+        let available = condition::holds(conditions, condition::AVAILABLE);
+        require(self.events.is_empty(), "a fault has not passed")?;
+        if self.api.cluster.spec.replicas == 0 {
+            require(self.etcd.servers.is_empty(), "a member runs in hibernation")?;
+            return require(available == Some(false), "hibernation is not reported")
+                .map(|()| HIBERNATED);
+        }
+        let ready = condition::holds(conditions, condition::READY) == Some(true);
+        if !self.is_recoverable() && !self.witness.log.is_some_and(|log| self.etcd.has_quorum(log))
+        {
+            return require(!ready && available != Some(true), "the loss is not reported")
+                .map(|()| LOST);
+        }
+        require(ready, "it is not Ready")?;
+        require(
+            condition::holds(conditions, condition::DEGRADED) == Some(false),
+            "it is Degraded",
+        )?;
+        for type_ in [condition::AVAILABLE, condition::SINGLE_CLUSTER, condition::CONSISTENT] {
+            require(condition::holds(conditions, type_) == Some(true), "a condition is not true")?;
+        }
+        self.spec_is_met()?;
+        self.nothing_leaks().map(|()| SETTLED)
+    }
+
+    fn spec_is_met(&self) -> Result<(), &'static str> {
+        let (spec, log) = (&self.api.cluster.spec, self.log().ok_or("it was never founded")?);
+        require(log.seats.len() == spec.target(), "etcd lists too many or too few")?;
+        require(self.api.members.len() == spec.target(), "there are too many or too few members")?;
+        require(log.corrupt.is_empty(), "an alarm is raised")?;
+        let (revision, mut flaw) = (spec.member_config().revision(), None);
+        for (name, member) in self.api.members.iter() {
+            require(member.metadata.deletion_timestamp.is_none(), "a deleted member stays")?;
+            require(self.etcd.serves(name) == self.witness.log, "a member does not serve")?;
+            let store = self.etcd.store_of(name).ok_or("a member does not run")?;
+            require(store.applied >= self.witness.acknowledged, "an acknowledged write is lost")?;
+            require(*flaw.get_or_insert(store.flaw) == store.flaw, "the members' data differs")?;
+            let pod = self.api.pods.get(name).ok_or("a member has no Pod")?;
+            require(pod.revision == revision, "a Pod runs an old configuration")?;
+            require(pod.serving && pod.role == Some(Role::Voter), "a Pod's labels are wrong")?;
+            let class = spec.storage.storage_class_name.as_ref();
+            let fits = self.api.claims.get(name).is_some_and(|claim| {
+                !claim.terminating && !claim.set_aside && class.is_none_or(|it| *it == claim.class)
+            });
+            require(fits || spec.storage.medium == Medium::Memory, "a member's claim is wrong")?;
+        }
+        let budget = self.api.budget.map(|(budget, _)| budget.min_available);
+        require(budget == spec.budget.enabled.then(|| log.quorum()), "the budget is wrong")
+    }
+
+    /// A Pod on a dead node stays terminating, and pins its claim, until the Node is deleted.
+    fn nothing_leaks(&self) -> Result<(), &'static str> {
+        let is_spare = |name: &String| !self.api.members.contains_key(name);
+        let mut pods = self.api.pods.iter().filter(|(name, _)| is_spare(name));
+        require(pods.all(|(_, pod)| pod.terminating && !pod.status.ready), "a Pod leaks")?;
+        let mut claims = self.api.claims.iter().filter(|(name, _)| is_spare(name));
+        require(claims.all(|(_, claim)| claim.set_aside || claim.terminating), "a claim leaks")?;
+        require(self.api.ledger().members.len() == self.api.members.len(), "a record leaks")
+    }
+}
+
+fn require(holds: bool, otherwise: &'static str) -> Result<(), &'static str> {
+    holds.then_some(()).ok_or(otherwise)
+}

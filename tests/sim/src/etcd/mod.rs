@@ -1,0 +1,312 @@
+//! A model of etcd: logs, data folders, processes and elections.
+//!
+//! Raft itself is taken as correct. An entry commits at once if the leader reaches a quorum.
+
+mod membership;
+
+use std::collections::BTreeMap;
+
+pub use membership::Refusal;
+use quorate_core::{ClusterId, MemberId, PeerUrl, Role, Version, fingerprint, quorum};
+use quorate_planner::{Answer, Digest, Listed};
+
+use crate::Millis;
+
+const ELECTION: Millis = 700;
+
+#[derive(Default)]
+pub struct Etcd {
+    pub now: Millis,
+    pub logs: Vec<Log>,
+    pub stores: Vec<Store>,
+    /// The running processes, by member name.
+    pub servers: BTreeMap<String, Server>,
+    added: u64,
+}
+
+/// One committed history. Two of them can have the same cluster ID.
+#[derive(Clone)]
+pub struct Log {
+    pub cluster_id: ClusterId,
+    pub seats: Vec<Seat>,
+    pub leader: Option<MemberId>,
+    pub length: u64,
+    pub corrupt: Vec<MemberId>,
+    /// Whether it has ever had a leader.
+    pub served: bool,
+    term: u64,
+    electable_since: Option<Millis>,
+}
+
+/// An entry of the member list.
+#[derive(Clone)]
+pub struct Seat {
+    pub id: MemberId,
+    pub url: PeerUrl,
+    pub role: Role,
+    /// How much of the log the leader knows it to have. 0 until it has started.
+    matched: u64,
+}
+
+/// What etcd keeps in a data folder.
+#[derive(Clone, Copy)]
+pub struct Store {
+    pub log: usize,
+    pub id: MemberId,
+    pub applied: u64,
+    /// Not 0 if its keyspace differs from what the log says.
+    pub flaw: u32,
+}
+
+pub struct Server {
+    pub store: usize,
+    pub version: Version,
+    /// Since when it can reach its peers.
+    linked_since: Option<Millis>,
+    /// How long it takes to catch up once it can.
+    lag: Millis,
+}
+
+impl Log {
+    pub fn voters(&self) -> impl Iterator<Item = &Seat> {
+        self.seats.iter().filter(|seat| seat.role == Role::Voter)
+    }
+
+    pub fn seat(&self, id: MemberId) -> Option<&Seat> {
+        self.seats.iter().find(|seat| seat.id == id)
+    }
+
+    pub fn seat_at(&self, url: &PeerUrl) -> Option<&Seat> {
+        self.seats.iter().find(|seat| seat.url == *url)
+    }
+
+    pub fn quorum(&self) -> usize {
+        quorum::of(self.voters().count())
+    }
+}
+
+impl Etcd {
+    /// A founder's first start. Founders with the same token and peers share a log.
+    pub fn found(&mut self, token: &str, peers: &[PeerUrl], own: &PeerUrl) -> Option<usize> {
+        let id = |url: &PeerUrl| MemberId(fingerprint([token, &url.0].concat().as_bytes()));
+        let cluster_id = ClusterId(peers.iter().fold(0, |sum, url| sum ^ id(url).0).rotate_left(9));
+        let known = self.logs.iter().position(|log| log.cluster_id == cluster_id);
+        let log = known.unwrap_or_else(|| {
+            let seat = |url| Seat { id: id(url), url: url.clone(), role: Role::Voter, matched: 0 };
+            self.logs.push(Log {
+                cluster_id,
+                seats: peers.iter().map(seat).collect(),
+                leader: None,
+                length: 1,
+                corrupt: Vec::new(),
+                served: false,
+                term: 1,
+                electable_since: None,
+            });
+            self.logs.len() - 1
+        });
+        peers.contains(own).then(|| self.new_store(Store { log, id: id(own), applied: 1, flaw: 0 }))
+    }
+
+    /// A joiner's first start. It fails unless a peer shows exactly the list that it was given.
+    pub fn join(&mut self, peers: &[PeerUrl], own: &PeerUrl) -> Option<usize> {
+        let (log, seat) = self.logs.iter().enumerate().find_map(|(index, log)| {
+            let same = log.seats.len() == peers.len()
+                && peers.iter().all(|url| log.seat_at(url).is_some());
+            let answers = log.voters().any(|seat| self.link(index, seat.id).is_some());
+            Some((index, log.seat_at(own).filter(|_| same && answers)?))
+        })?;
+        Some(self.new_store(Store { log, id: seat.id, applied: 0, flaw: 0 }))
+    }
+
+    fn new_store(&mut self, store: Store) -> usize {
+        self.stores.push(store);
+        self.stores.len() - 1
+    }
+
+    pub fn start(&mut self, name: &str, store: usize, version: Version, lag: Millis) {
+        let server = Server { store, version, linked_since: Some(self.now), lag };
+        self.servers.insert(name.to_owned(), server);
+    }
+
+    pub fn stop(&mut self, name: &str) {
+        self.servers.remove(name);
+        self.advance(self.now);
+    }
+
+    pub fn set_linked(&mut self, name: &str, linked: bool) {
+        if let Some(server) = self.servers.get_mut(name) {
+            server.linked_since = linked.then(|| server.linked_since.unwrap_or(self.now));
+        }
+        self.advance(self.now);
+    }
+
+    /// Restarts a member with --force-new-cluster: it keeps both IDs and drops every peer.
+    pub fn secede(&mut self, store: usize) {
+        let Store { log, id, applied, .. } = self.stores[store];
+        let mut own = Log { leader: None, length: applied, ..self.logs[log].clone() };
+        own.seats.retain(|seat| seat.id == id);
+        self.logs.push(own);
+        self.stores[store].log = self.logs.len() - 1;
+        self.advance(self.now);
+    }
+
+    pub fn store_of(&self, name: &str) -> Option<&Store> {
+        Some(&self.stores[self.servers.get(name)?.store])
+    }
+
+    fn server(&self, log: usize, id: MemberId) -> Option<&Server> {
+        self.servers.values().find(|server| {
+            let store = &self.stores[server.store];
+            store.id == id && store.log == log
+        })
+    }
+
+    /// Since when a member runs and can reach its peers.
+    fn link(&self, log: usize, id: MemberId) -> Option<Millis> {
+        self.server(log, id)?.linked_since
+    }
+
+    /// Whether a member takes part in its log. A lone voter needs no network for that.
+    fn takes_part(&self, log: usize, seat: &Seat) -> bool {
+        self.server(log, seat.id).is_some_and(|server| {
+            server.linked_since.is_some()
+                || (seat.role == Role::Voter && self.logs[log].voters().count() == 1)
+        })
+    }
+
+    /// How many voters run and reach each other.
+    pub fn present(&self, log: usize) -> usize {
+        self.logs[log].voters().filter(|seat| self.takes_part(log, seat)).count()
+    }
+
+    /// Whether the log has a leader, or will have one after an election.
+    pub fn has_quorum(&self, log: usize) -> bool {
+        self.present(log) >= self.logs[log].quorum()
+    }
+
+    /// Lets time pass: elections end, members catch up, and removed members exit.
+    pub fn advance(&mut self, now: Millis) {
+        self.now = now;
+        for log in 0..self.logs.len() {
+            self.elect(log);
+            self.replicate(log);
+        }
+        let is_told = |(_, server): &(&String, &Server)| {
+            let Store { log, id, .. } = self.stores[server.store];
+            self.logs[log].seat(id).is_none()
+                && server.linked_since.is_some()
+                && self.present(log) > 0
+        };
+        if let Some(name) = self.servers.iter().find(is_told).map(|(name, _)| name.clone()) {
+            self.stop(&name);
+        }
+    }
+
+    fn elect(&mut self, index: usize) {
+        let log = &self.logs[index];
+        let quorate = self.has_quorum(index);
+        let leader = log.leader.and_then(|id| log.seat(id));
+        if quorate && leader.is_some_and(|seat| self.takes_part(index, seat)) {
+            return;
+        }
+        let since = quorate.then(|| log.electable_since.unwrap_or(self.now));
+        let candidates = log.voters().filter(|seat| self.takes_part(index, seat));
+        let winner = candidates
+            .max_by_key(|seat| (seat.matched, seat.id.0.rotate_left(log.term as u32 * 7)))
+            .filter(|_| since.is_some_and(|since| self.now >= since + ELECTION))
+            .map(|seat| seat.id);
+        let log = &mut self.logs[index];
+        (log.leader, log.electable_since) = (winner, since.filter(|_| winner.is_none()));
+        if winner.is_some() {
+            (log.term, log.served) = (log.term + 1, true);
+        }
+    }
+
+    fn replicate(&mut self, index: usize) {
+        let Some(leader) = self.logs[index].leader else { return };
+        let Some(source) = self.server(index, leader) else { return };
+        let (flaw, leader_linked) = (self.stores[source.store].flaw, source.linked_since.is_some());
+        let log = &mut self.logs[index];
+        for server in self.servers.values() {
+            let store = &mut self.stores[server.store];
+            let seat = log.seats.iter_mut().find(|seat| seat.id == store.id && store.log == index);
+            let Some(seat) = seat else { continue };
+            let lag = if seat.role == Role::Learner { server.lag } else { 0 };
+            let follows = server.linked_since.is_some_and(|since| self.now >= since + lag);
+            if seat.id == leader || (follows && leader_linked) {
+                // A joiner gets a snapshot of the leader's keyspace, right or wrong.
+                if store.applied == 0 {
+                    store.flaw = flaw;
+                }
+                (store.applied, seat.matched) = (log.length, log.length);
+            }
+        }
+    }
+
+    /// The log of a member that knows its leader.
+    fn led(&self, name: &str) -> Option<usize> {
+        let store = self.store_of(name)?;
+        let log = &self.logs[store.log];
+        let leader = log.seat(log.leader?)?;
+        let linked = |id| self.link(store.log, id).is_some();
+        log.seat(store.id)?;
+        (leader.id == store.id || (linked(store.id) && linked(leader.id))).then_some(store.log)
+    }
+
+    /// The log of a member that serves linearizable reads.
+    pub fn serves(&self, name: &str) -> Option<usize> {
+        let log = self.led(name)?;
+        let seat = self.logs[log].seat(self.store_of(name)?.id)?;
+        (seat.role == Role::Voter).then_some(log)
+    }
+
+    fn commit(&mut self, log: usize) {
+        self.logs[log].length += 1;
+        self.advance(self.now);
+    }
+
+    /// A client's write. Returns the log and the place in it.
+    pub fn put(&mut self, via: &str) -> Option<(usize, u64)> {
+        let log = self.serves(via)?;
+        self.commit(log);
+        Some((log, self.logs[log].length))
+    }
+
+    /// What a probe learns. A member that has not met a leader since it started answers nothing.
+    pub fn probe(&self, name: &str) -> Option<Answer> {
+        let (server, store) = (self.servers.get(name)?, self.store_of(name)?);
+        let log = &self.logs[store.log];
+        let led = self.led(name).is_some();
+        // Whether it had met one is left to its lag, which is as good as a coin.
+        if store.applied == 0 || (!led && (!log.served || server.lag.is_multiple_of(2))) {
+            return None;
+        }
+        let listed =
+            |it: &Seat| Listed { id: it.id, peer_urls: vec![it.url.clone()], role: it.role };
+        Some(Answer {
+            cluster_id: log.cluster_id,
+            id: store.id,
+            leader: log.leader.filter(|_| led),
+            term: log.term,
+            role: log.seat(store.id).map_or(Role::Voter, |seat| seat.role),
+            version: Some(server.version),
+            db_size: 1 << 20,
+            revision: store.applied.cast_signed(),
+            corrupt: log.corrupt.clone(),
+            no_space: false,
+            list: self.serves(name).map(|_| log.seats.iter().map(listed).collect()),
+            caught_up: led && store.applied == log.length,
+        })
+    }
+
+    /// HashKV, after a linearizable read.
+    pub fn hash(&self, name: &str, revision: i64) -> Option<Digest> {
+        self.serves(name)?;
+        let store = self.store_of(name)?;
+        Some(match store.applied.cast_signed() < revision {
+            true => Digest::Behind,
+            false => Digest::Hash { hash: revision as u32 ^ store.flaw, compact_revision: 0 },
+        })
+    }
+}

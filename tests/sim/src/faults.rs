@@ -1,0 +1,436 @@
+//! What goes wrong, and when. Each run draws a few kinds of fault, so that rare pairs meet often.
+
+use std::rc::Rc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use quorate_core::{EtcdClusterSpec, Medium, PeerUrl, Role, Version, labels};
+use quorate_planner::Request;
+
+use crate::{
+    Millis,
+    controllers::Process,
+    dice::Dice,
+    kubelet::Disk,
+    scheduler::{MISSING_CLASS, NodeState},
+    world::{Actor, World},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Climate {
+    /// Only faults that pass by themselves. Nobody may be replaced.
+    Brief,
+    /// Only edits of the configuration. At most one member may be down.
+    BadConfig,
+    Wild,
+}
+
+pub struct Weather {
+    pub climate: Climate,
+    /// The chance of each mishap at each write, in thousandths.
+    pub mishaps: u64,
+    faults: Vec<&'static Fault>,
+    /// Until when the budget may be behind for a fault of its own controllers.
+    budget_doubtful_until: Millis,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    /// It hits a controller and no member.
+    Control,
+    Config,
+    /// It takes members down for a while.
+    Brief,
+    /// A person asks for a change.
+    Request,
+    Harm,
+}
+
+pub struct Fault {
+    pub name: &'static str,
+    kind: Kind,
+    /// `None` if there is nothing for it to hit.
+    strike: fn(&mut World) -> Option<()>,
+}
+
+const fn fault(name: &'static str, kind: Kind, strike: fn(&mut World) -> Option<()>) -> Fault {
+    Fault { name, kind, strike }
+}
+
+pub const FAULTS: &[Fault] = &[
+    fault("controller down", Kind::Control, World::stop_controller),
+    fault("frozen cache", Kind::Control, World::freeze_cache),
+    fault("two leaders", Kind::Control, World::start_second_leader),
+    fault("good configuration", Kind::Config, World::edit_config),
+    fault("bad configuration", Kind::Config, World::break_config),
+    fault("new version", Kind::Config, World::upgrade),
+    fault("new StorageClass", Kind::Config, World::edit_class),
+    fault("Pod deleted", Kind::Brief, |world| world.victim().map(|name| world.oust(&name))),
+    fault("etcd crashes", Kind::Brief, |world| world.victim().map(|name| world.kill(&name))),
+    fault("node reboots", Kind::Brief, |world| world.upset_node(NodeState::Off)),
+    fault("node isolated", Kind::Brief, |world| world.upset_node(NodeState::Isolated)),
+    fault("peers cut", Kind::Brief, |world| world.upset_node(NodeState::PeersCut)),
+    fault("probes cut", Kind::Brief, |world| world.upset_node(NodeState::ProbesCut)),
+    fault("power cut everywhere", Kind::Brief, World::cut_all_power),
+    fault("drain", Kind::Brief, World::drain),
+    fault("no room to schedule", Kind::Control, World::fill_nodes),
+    fault("replicas edited", Kind::Request, World::scale),
+    fault("hibernation", Kind::Request, World::hibernate),
+    fault("pause", Kind::Request, World::pause),
+    fault("EtcdMember deleted", Kind::Request, |it| {
+        it.victim().map(|name| it.delete_member(&name))
+    }),
+    fault("disk wiped", Kind::Harm, |world| world.spoil_disk(|disk| *disk = Disk::default())),
+    fault("disk corrupt", Kind::Harm, |world| world.spoil_disk(|disk| disk.damaged = true)),
+    fault("disk foreign", Kind::Harm, |world| world.spoil_disk(|disk| disk.foreign = true)),
+    fault("claim deleted", Kind::Harm, World::delete_claim),
+    fault("node dies", Kind::Harm, World::kill_node),
+    fault("stranger", Kind::Harm, World::add_stranger),
+    fault("member removed by hand", Kind::Harm, World::remove_by_hand),
+    fault("divergence", Kind::Harm, World::diverge),
+    fault("--force-new-cluster", Kind::Harm, World::secede),
+    fault("restore without status", Kind::Harm, World::restore),
+];
+
+impl Weather {
+    pub fn choose(dice: &mut Dice) -> Self {
+        let climate = match dice.within(0..10) {
+            0 => Climate::Brief,
+            1 => Climate::BadConfig,
+            _ => Climate::Wild,
+        };
+        let fits = |fault: &&Fault| match climate {
+            Climate::Brief => matches!(fault.kind, Kind::Control | Kind::Brief),
+            Climate::BadConfig => matches!(fault.kind, Kind::Control | Kind::Config),
+            Climate::Wild => true,
+        };
+        let kinds = dice.within(2..7);
+        let mut faults: Vec<_> =
+            (0..kinds).filter_map(|_| dice.pick(FAULTS.iter().filter(fits))).collect();
+        // Most races need a change in flight.
+        let change = match climate {
+            Climate::Brief => "",
+            Climate::BadConfig => "bad configuration",
+            Climate::Wild => dice.one_of(["replicas edited", "good configuration", ""]),
+        };
+        faults.extend(FAULTS.iter().find(|fault| fault.name == change));
+        Self { climate, mishaps: dice.one_of([0, 5, 20, 50]), faults, budget_doubtful_until: 0 }
+    }
+
+    pub fn is_brief(&self) -> bool {
+        self.climate == Climate::Brief
+    }
+
+    pub fn is_budget_doubtful(&self, now: Millis) -> bool {
+        now < self.budget_doubtful_until
+    }
+}
+
+impl World {
+    pub fn storm(&mut self) {
+        let lull = if self.dice.percent(15) { 0 } else { 4000 };
+        self.run_until(lull);
+        for _ in 0..self.dice.within(2..9) {
+            let longest = self.dice.one_of([300, 2000, 5000, 12_000]);
+            let next = self.now + self.dice.within(1..longest);
+            self.run_until(next);
+            if self.violation.is_some() {
+                return;
+            }
+            self.write_as_client();
+            let Some(fault) = self.dice.pick(self.weather.faults.iter().copied()) else { continue };
+            note!(self, "FAULT {}", fault.name);
+            if (fault.strike)(self).is_some() {
+                self.count("fault", fault.name);
+                if matches!(fault.kind, Kind::Brief | Kind::Harm) {
+                    self.witness.harmed_at = self.now;
+                }
+                self.wake(Actor::Kubelet);
+                self.wake_at(Actor::Leader, self.now + 2000);
+                self.watch_quorum();
+            }
+        }
+        let longest = if self.weather.is_brief() { 5000 } else { self.dice.one_of([5000, 70_000]) };
+        let end = self.now + self.dice.within(1..longest);
+        self.run_until(end);
+    }
+
+    fn victim(&mut self) -> Option<String> {
+        let name = self.dice.pick(self.api.pods.keys())?.clone();
+        note!(self, "      of {name}");
+        Some(name)
+    }
+
+    /// How long a fault lasts: in a wild run, sometimes past the grace.
+    fn duration(&mut self) -> Millis {
+        let is_long = !self.weather.is_brief() && self.dice.percent(30);
+        self.dice.within(500..if is_long { 80_000 } else { 15_000 })
+    }
+
+    fn kill(&mut self, name: &str) {
+        self.etcd.stop(name);
+    }
+
+    fn stop_controller(&mut self) -> Option<()> {
+        let (actor, downtime) = (self.dice.one_of(Actor::CONTROLLERS), self.duration());
+        note!(self, "      {actor:?} for {downtime} ms");
+        self.crash(actor, downtime);
+        Some(())
+    }
+
+    fn freeze_cache(&mut self) -> Option<()> {
+        let actor =
+            self.dice.one_of([Actor::Leader, Actor::Runner, Actor::Publisher, Actor::Budgeter]);
+        let (kind, until) = (self.dice.within(0..3) as usize, self.now + self.duration());
+        note!(self, "      kind {kind} of {actor:?} until {until} ms");
+        self.caches[actor as usize].frozen_until[kind] = until;
+        Some(())
+    }
+
+    fn start_second_leader(&mut self) -> Option<()> {
+        self.processes[Actor::Usurper as usize].get_or_insert(Process::new(self.now));
+        self.wake(Actor::Usurper);
+        let duration = self.duration();
+        self.after(duration, |world| world.processes[Actor::Usurper as usize] = None);
+        Some(())
+    }
+
+    pub fn edit_spec(&mut self, change: impl FnOnce(&mut EtcdClusterSpec)) -> Option<()> {
+        let mut spec = self.api.cluster.spec.clone();
+        change(&mut spec);
+        (spec != self.api.cluster.spec).then(|| {
+            let (args, class) = (&spec.etcd.extra_args, &spec.storage.storage_class_name);
+            let (replicas, image, selector) =
+                (spec.replicas, &spec.image, &spec.pod_template.node_selector);
+            note!(
+                self,
+                "      spec: {replicas} {args:?} {image:?} {selector:?} {class:?} paused {}",
+                spec.paused
+            );
+            self.edit_cluster(|cluster| {
+                cluster.spec = spec;
+                cluster.metadata.generation = cluster.metadata.generation.map(|it| it + 1);
+            });
+        })
+    }
+
+    fn edit_config(&mut self) -> Option<()> {
+        let flag = self.dice.one_of([None, Some("--a"), Some("--b")]);
+        self.edit_spec(|spec| {
+            mend(spec);
+            spec.etcd.extra_args = flag.into_iter().map(str::to_owned).collect();
+        })
+    }
+
+    fn break_config(&mut self) -> Option<()> {
+        let way = self.dice.within(0..4);
+        self.edit_spec(|spec| match way {
+            0 => spec.image = Some("missing".to_owned()),
+            1 => spec.pod_template.node_selector = [("no".to_owned(), "node".to_owned())].into(),
+            2 if spec.storage.medium == Medium::Disk => {
+                spec.storage.storage_class_name = Some(MISSING_CLASS.to_owned());
+            }
+            _ => spec.etcd.extra_args = vec!["--bad".to_owned()],
+        })
+    }
+
+    fn upgrade(&mut self) -> Option<()> {
+        self.edit_spec(|spec| spec.version = Version::new(6, spec.version.patch + 1))
+    }
+
+    fn edit_class(&mut self) -> Option<()> {
+        let class = self.dice.one_of([None, Some("standard"), Some("fast")]).map(str::to_owned);
+        self.on_disk()?;
+        self.edit_spec(|spec| spec.storage.storage_class_name = class)
+    }
+
+    fn on_disk(&self) -> Option<()> {
+        (self.api.cluster.spec.storage.medium == Medium::Disk).then_some(())
+    }
+
+    fn scale(&mut self) -> Option<()> {
+        let replicas = self.dice.one_of([1, 2, 3, 3, 3, 4, 5, 5]);
+        self.edit_spec(|spec| spec.replicas = replicas)
+    }
+
+    fn hibernate(&mut self) -> Option<()> {
+        let (replicas, duration) = (self.api.cluster.spec.replicas, self.duration());
+        self.on_disk()?;
+        self.edit_spec(|spec| spec.replicas = 0)?;
+        if self.dice.percent(85) {
+            self.after(duration, move |world| _ = world.edit_spec(|spec| spec.replicas = replicas));
+        }
+        Some(())
+    }
+
+    fn pause(&mut self) -> Option<()> {
+        let duration = self.duration();
+        self.after(duration, |world| _ = world.edit_spec(|spec| spec.paused = false));
+        self.edit_spec(|spec| spec.paused = true)
+    }
+
+    pub fn delete_member(&mut self, name: &str) {
+        let now = Time(self.timestamp(self.now));
+        if self.api.members.get(name).is_some_and(|it| it.metadata.deletion_timestamp.is_none()) {
+            self.edit_member(name, |member| member.metadata.deletion_timestamp = Some(now));
+        }
+    }
+
+    fn busy_node(&mut self) -> Option<usize> {
+        let nodes = self.api.pods.values().filter_map(|pod| pod.node);
+        self.dice.pick(nodes.filter(|node| self.nodes[*node].state == NodeState::Up))
+    }
+
+    fn upset_node(&mut self, state: NodeState) -> Option<()> {
+        self.busy_node().map(|node| self.upset(node, state))
+    }
+
+    fn upset(&mut self, node: usize, state: NodeState) {
+        let duration = self.duration();
+        self.set_node(node, state);
+        self.after(duration, move |world| world.set_node(node, NodeState::Up));
+    }
+
+    fn cut_all_power(&mut self) -> Option<()> {
+        self.on_disk()?;
+        for node in 0..self.nodes.len() {
+            if self.nodes[node].state == NodeState::Up {
+                self.upset(node, NodeState::Off);
+            }
+        }
+        Some(())
+    }
+
+    fn kill_node(&mut self) -> Option<()> {
+        let node = self.busy_node()?;
+        (self.nodes.iter().filter(|node| node.is_gone()).count() < 3).then_some(())?;
+        self.set_node(node, NodeState::Dead);
+        if self.dice.percent(50) {
+            let delay = self.duration();
+            self.after(delay, move |world| world.set_node(node, NodeState::Deleted));
+        }
+        Some(())
+    }
+
+    /// One node or all of them, with evictions that keep coming while they are cordoned.
+    fn drain(&mut self) -> Option<()> {
+        let (node, duration) = (self.busy_node()?, self.duration());
+        let nodes = if self.dice.percent(40) { 0..self.nodes.len() } else { node..node + 1 };
+        self.nodes[nodes.clone()].iter_mut().for_each(|node| node.cordoned = true);
+        for _ in 0..20 {
+            let delay = self.dice.within(0..duration);
+            self.after(delay, |world| {
+                for (name, pod) in world.api.pods.clone().iter() {
+                    if pod.node.is_some_and(|node| world.nodes[node].cordoned) {
+                        world.evict(name);
+                    }
+                }
+            });
+        }
+        self.after(duration, move |world| {
+            world.nodes[nodes].iter_mut().for_each(|node| node.cordoned = false);
+            world.wake(Actor::Kubelet);
+        });
+        Some(())
+    }
+
+    fn fill_nodes(&mut self) -> Option<()> {
+        let duration = self.duration();
+        self.full = true;
+        self.after(duration, |world| {
+            world.full = false;
+            world.wake(Actor::Kubelet);
+        });
+        Some(())
+    }
+
+    fn spoil_disk(&mut self, spoil: fn(&mut Disk)) -> Option<()> {
+        let name = self.victim()?;
+        spoil(self.disks.get_mut(&name).filter(|disk| disk.store.is_some())?);
+        self.kill(&name);
+        Some(())
+    }
+
+    fn delete_claim(&mut self) -> Option<()> {
+        let name = self.victim().filter(|name| self.api.claims.contains_key(name))?;
+        self.edit_claim(&name, |claim| claim.terminating = true);
+        if self.dice.percent(50) {
+            self.oust(&name);
+        }
+        Some(())
+    }
+
+    /// A member that serves the cluster, while it has at least this many voters.
+    pub fn serving_member(&mut self, voters: usize) -> Option<String> {
+        self.log().filter(|log| log.voters().count() >= voters)?;
+        let names = self.etcd.servers.keys().filter(|it| self.etcd.serves(it) == self.witness.log);
+        self.dice.pick(names).cloned()
+    }
+
+    fn add_stranger(&mut self) -> Option<()> {
+        let role = self.dice.one_of([Role::Learner, Role::Voter]);
+        let via = self.serving_member(if role == Role::Voter { 3 } else { 1 })?;
+        let url = PeerUrl(format!("https://stranger-{}:2380", self.unique()));
+        let id = self.etcd.add(&via, &url, role).ok()?;
+        note!(self, "      a {role:?}");
+        self.witness.strangers.push(id);
+        Some(())
+    }
+
+    fn remove_by_hand(&mut self) -> Option<()> {
+        let (via, name) = (self.serving_member(3)?, self.victim()?);
+        let id = self.seat_of(&name)?.id;
+        self.etcd.call(&via, &Request::Remove(id)).ok()
+    }
+
+    fn diverge(&mut self) -> Option<()> {
+        self.etcd.stores.iter().all(|store| store.flaw == 0).then_some(())?;
+        let name = self.serving_member(2)?;
+        note!(self, "      of {name}");
+        let store = &mut self.etcd.stores[self.etcd.servers[&name].store];
+        store.flaw = 0xbad0_0000;
+        if self.dice.percent(40) {
+            self.etcd.logs[store.log].corrupt.push(store.id);
+        }
+        Some(())
+    }
+
+    fn secede(&mut self) -> Option<()> {
+        let name = self.serving_member(3)?;
+        note!(self, "      on {name}");
+        self.etcd.secede(self.etcd.servers[&name].store);
+        Some(())
+    }
+
+    /// The objects come back from a backup with new UIDs and no status, onto the same volumes.
+    fn restore(&mut self) -> Option<()> {
+        self.log()?;
+        labels::get(&self.api.cluster.metadata, labels::INCARNATION)?;
+        let uid = self.unique().to_string();
+        self.edit_cluster(|cluster| (cluster.metadata.uid, cluster.status) = (Some(uid), None));
+        let loses_pods = self.on_disk().is_some() && self.dice.percent(60);
+        let loses_members = loses_pods && self.dice.percent(30);
+        note!(self, "      loses Pods: {loses_pods}, members: {loses_members}");
+        // The verdicts were in status. Those of the launcher will be found again.
+        self.witness.suspects.clear();
+        for (name, member) in self.api.members.clone().iter() {
+            let mut member = Rc::unwrap_or_clone(member.clone());
+            (member.metadata.uid, member.status) = (Some(self.unique().to_string()), None);
+            // The garbage collector deletes what names an owner that is gone.
+            member.metadata.deletion_timestamp =
+                self.dice.percent(30).then(|| Time(self.timestamp(self.now)));
+            self.put_member(name, (!loses_members).then_some(member));
+        }
+        for name in self.api.pods.clone().keys().filter(|_| loses_pods) {
+            self.oust(name);
+        }
+        Some(())
+    }
+}
+
+/// Undoes each kind of bad configuration.
+pub fn mend(spec: &mut EtcdClusterSpec) {
+    spec.image = None;
+    spec.pod_template.node_selector.clear();
+    spec.etcd.extra_args.retain(|flag| flag != "--bad");
+    spec.storage.storage_class_name.take_if(|class| class == MISSING_CLASS);
+}

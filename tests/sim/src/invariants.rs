@@ -1,0 +1,342 @@
+//! What must hold after every step, judged by the model's truth and not by the planner's view.
+//!
+//! A fault can strike between a look and the step that it led to, and no controller can help that.
+//! Such a step is excused, and counted. An eviction is not, since the budget is checked as it lands.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use quorate_core::{
+    Cause, LossKind, Medium, MemberId, MemberRecord, Membership, Order, Phase, Role, names,
+};
+use quorate_planner::{Call, Request};
+
+use crate::{
+    Millis,
+    controllers::Sighting,
+    etcd::{Log, Seat},
+    faults::Climate,
+    world::{Actor, NAMESPACE, World},
+};
+
+/// What the checks remember.
+#[derive(Default)]
+pub struct Witness {
+    /// The log of the cluster that was founded.
+    pub log: Option<usize>,
+    /// When something other than Quorate last took a member down.
+    pub harmed_at: Millis,
+    /// The place in the log of the last write that a client was told is safe.
+    pub acknowledged: u64,
+    pub had_data: BTreeSet<String>,
+    pub strangers: Vec<MemberId>,
+    /// The members whose data was shown to be foreign, damaged or different.
+    pub suspects: BTreeSet<String>,
+    quorate_since: Option<Millis>,
+    ever_voted: BTreeSet<MemberId>,
+    /// The most voters that have served at once.
+    strength: usize,
+    seen_serving: BTreeMap<String, Millis>,
+    orders: BTreeMap<(String, u64), Decided>,
+}
+
+#[derive(Clone, Copy)]
+struct Decided {
+    /// When the look began that led to the order.
+    at: Millis,
+    /// Whether service is meant to pause: in hibernation, or to restart one of at most two voters.
+    pauses: bool,
+}
+
+/// Whether the cluster serves, and whether it could with every process and link up.
+#[derive(Clone, Copy, PartialEq)]
+struct Footing {
+    quorate: bool,
+    recoverable: bool,
+}
+
+impl World {
+    pub fn log(&self) -> Option<&Log> {
+        Some(&self.etcd.logs[self.witness.log?])
+    }
+
+    pub fn seat_of(&self, name: &str) -> Option<&Seat> {
+        self.log()?.seat_at(&names::peer_url(name, NAMESPACE))
+    }
+
+    /// Whether a member's disk holds the data of a voter of the cluster.
+    fn votes(&self, name: &str) -> bool {
+        let store = self.disks.get(name).and_then(|disk| disk.store);
+        store.map(|store| &self.etcd.stores[store]).is_some_and(|store| {
+            let seat = self.etcd.logs[store.log].seat(store.id);
+            Some(store.log) == self.witness.log && seat.is_some_and(|it| it.role == Role::Voter)
+        })
+    }
+
+    /// The voters that run, reach their peers and are not being stopped.
+    fn standing(&self) -> usize {
+        let alone = self.log().is_some_and(|log| log.voters().count() == 1);
+        let stands = |name: &&String| {
+            let pod = self.api.pods.get(*name).filter(|pod| !pod.terminating);
+            let node = pod.and_then(|pod| pod.node);
+            node.is_some_and(|node| alone || self.nodes[node].reaches_peers()) && self.votes(name)
+        };
+        self.etcd.servers.keys().filter(stands).count()
+    }
+
+    fn is_quorate(&self) -> bool {
+        self.log().is_some_and(|log| self.standing() >= log.quorum())
+    }
+
+    /// Whether a quorum of the voters have sound data that can still be reached.
+    pub fn is_recoverable(&self) -> bool {
+        let in_memory = self.api.cluster.spec.storage.medium == Medium::Memory;
+        let survives = |name: &String| {
+            let (pod, claim) = (self.api.pods.get(name), self.api.claims.get(name));
+            let mut nodes = [pod.and_then(|it| it.node), claim.and_then(|it| it.node)].into_iter();
+            let kept = match in_memory {
+                true => pod.is_some_and(|pod| !pod.terminating),
+                false => claim.is_some_and(|claim| !claim.terminating),
+            };
+            kept && !nodes.any(|node| node.is_some_and(|node| self.nodes[node].is_gone()))
+                && !self.witness.suspects.contains(name)
+        };
+        let sound = self.disks.iter().filter(|(_, disk)| !disk.damaged && !disk.foreign);
+        let count = sound.filter(|(name, _)| self.votes(name) && survives(name)).count();
+        self.log().is_none_or(|log| count >= log.quorum())
+    }
+
+    fn footing(&self) -> Footing {
+        Footing { quorate: self.is_quorate(), recoverable: self.is_recoverable() }
+    }
+
+    /// Runs after every event.
+    pub fn watch_quorum(&mut self) {
+        let Some(log) = self.witness.log.map(|log| &self.etcd.logs[log]) else { return };
+        let standing = self.standing();
+        let witness = &mut self.witness;
+        witness.ever_voted.extend(log.voters().map(|seat| seat.id));
+        witness.quorate_since =
+            (standing >= log.quorum()).then(|| witness.quorate_since.unwrap_or(self.now));
+        witness.strength = witness.strength.max(standing).min(self.api.cluster.spec.target());
+        if self.weather.climate == Climate::BadConfig && standing + 1 < witness.strength {
+            self.fail("a bad configuration took more than one member".to_owned());
+        }
+    }
+
+    /// Whether something happened after `look` that the look could not have shown.
+    fn is_overtaken(&self, look: Millis) -> bool {
+        let lingers = |name| self.api.pods.get(name).is_some_and(|pod| pod.ousted);
+        self.witness.harmed_at >= look
+            || self.witness.quorate_since.is_some_and(|since| since > look)
+            || self.etcd.servers.keys().any(lingers)
+    }
+
+    fn judge(&mut self, before: Footing, excused: bool, what: impl FnOnce() -> String) {
+        let after = self.footing();
+        let cost = match () {
+            () if before.recoverable && !after.recoverable => "a majority of the data",
+            () if before.quorate && !after.quorate => "the quorum",
+            () => return,
+        };
+        if excused {
+            note!(self, "excused: {} cost {cost}", what());
+            self.count("work", "losses of quorum that a fault or the spec excuses");
+        } else {
+            self.fail(format!("{} cost {cost}", what()));
+        }
+    }
+
+    /// Whether the budget exists, and every Pod that it takes for ready still serves.
+    fn budget_sees_the_truth(&self) -> bool {
+        let is_true = |(name, pod): (&String, &std::rc::Rc<crate::api::Pod>)| {
+            let is_down =
+                self.seat_of(name).is_some() && self.etcd.serves(name) != self.witness.log;
+            !(pod.status.ready && !pod.terminating && is_down)
+        };
+        self.api.budget.is_some()
+            && self.api.pods.iter().all(is_true)
+            && !self.weather.is_budget_doubtful(self.now)
+    }
+
+    /// member-pods stops a Pod.
+    pub fn stop_pod(&mut self, name: &str, order: &Order, evicted: bool) {
+        let decided = self.witness.orders.get(&(name.to_owned(), order.serial)).copied();
+        let guarded = evicted && self.budget_sees_the_truth();
+        let excused = decided.is_some_and(|it| it.pauses || (!guarded && self.is_overtaken(it.at)));
+        let before = self.footing();
+        self.edit_pod(name, |pod| pod.terminating = true);
+        self.judge(before, excused, || format!("stopping {name}"));
+    }
+
+    /// A drain asks to evict a Pod.
+    pub fn evict(&mut self, name: &str) {
+        if self.api.pods.get(name).is_some_and(|pod| !pod.terminating && self.may_evict(pod)) {
+            note!(self, "a drain evicts {name}");
+            let excused = !self.budget_sees_the_truth();
+            // A budget knows nothing of data: it lets an unready Pod go with its tmpfs.
+            let before = Footing { recoverable: false, ..self.footing() };
+            self.oust(name);
+            self.judge(before, excused, || format!("a drain's eviction of {name}"));
+        }
+    }
+
+    /// A call of cluster-membership reaches etcd.
+    pub fn land(&mut self, call: &Call, look: Millis) {
+        let (before, excused) = (self.footing(), self.is_overtaken(look));
+        let reply = self.etcd.call(&call.via, &call.request);
+        note!(self, "etcd {}: {:x?} => {reply:?}", call.via, call.request);
+        if matches!(call.request, Request::Remove(id) if self.witness.strangers.contains(&id)) {
+            self.fail("a stranger was removed".to_owned());
+        }
+        self.judge(before, excused, || format!("{:x?}", call.request));
+        if reply.is_ok() {
+            self.wake(Actor::Kubelet);
+        }
+    }
+
+    pub fn check_first_start(&mut self, name: &str) {
+        if self.witness.had_data.contains(name) {
+            self.fail(format!("{name} starts empty under its old identity"));
+        }
+    }
+
+    pub fn check_published(&mut self, name: &str) {
+        let store = self.disks.get(name).and_then(|disk| disk.store);
+        let id = self.seat_of(name).map(|seat| seat.id).or(store.map(|it| self.etcd.stores[it].id));
+        if self.witness.log.is_none() || id.is_some_and(|id| !self.witness.ever_voted.contains(&id))
+        {
+            self.fail(format!("{name} was published and has never been a voter"));
+        }
+    }
+
+    pub fn check_deletion(&mut self, name: &str) {
+        if self.witness.had_data.contains(name) && self.seat_of(name).is_some() {
+            self.fail(format!("the data of {name} was deleted while etcd lists it"));
+        }
+        if self.witness.suspects.contains(name) {
+            self.fail(format!("the suspect data of {name} was deleted"));
+        }
+    }
+
+    /// A client writes through the client Service.
+    pub fn write_as_client(&mut self) {
+        let published = self.api.pods.iter().filter(|(_, pod)| pod.serving && pod.status.ready);
+        let Some(via) = self.dice.pick(published.map(|(name, _)| name)) else { return };
+        match self.etcd.put(via) {
+            Some((log, place)) if Some(log) == self.witness.log => {
+                self.witness.acknowledged = place
+            }
+            // A member that a person restarted with --force-new-cluster, until it is noticed.
+            Some((log, _))
+                if Some(self.etcd.logs[log].cluster_id) == self.log().map(|it| it.cluster_id) => {}
+            Some(_) => self.fail(format!("{via} took a write as part of another cluster")),
+            None => {}
+        }
+    }
+
+    /// `ledger` is about to be written.
+    pub fn check_ledger(&mut self, sighting: &Sighting, ledger: &Membership) {
+        if let Some(id) = ledger.cluster_id {
+            let log = self.etcd.logs.iter().position(|log| log.cluster_id == id && log.served);
+            if log.is_none() || self.witness.log.is_some_and(|ours| Some(ours) != log) {
+                self.fail(format!("the cluster was founded as {id}, which it is not"));
+            }
+            self.witness.log = log;
+            self.watch_quorum();
+        }
+        for (name, _) in sighting.look.iter().filter(|(_, answer)| answer.serves()) {
+            self.witness.seen_serving.insert(name.clone(), sighting.began);
+        }
+        for record in &ledger.members {
+            let old = sighting.seen.ledger().member(&record.name);
+            let same = old.filter(|old| (old.phase, old.cause) == (record.phase, record.cause));
+            if same.is_none() {
+                note!(
+                    self,
+                    "    {} is {:?} {:?} {:x?}",
+                    record.name,
+                    record.phase,
+                    record.cause,
+                    record.id
+                );
+                if let Some(fault) = self.fault_in_move(sighting, old, record) {
+                    self.fail(format!("{} {fault}", record.name));
+                }
+            }
+            let runtime = sighting.seen.members.get(&record.name).and_then(|it| it.runtime());
+            let loss = runtime.and_then(|runtime| runtime.loss.as_ref()).map(|loss| loss.kind);
+            let is_suspect = matches!(loss, Some(LossKind::DataCorrupt | LossKind::DataForeign))
+                && !old.is_some_and(|old| matches!(old.phase, Phase::Releasing | Phase::Released));
+            if is_suspect || record.phase == Phase::Quarantined {
+                self.witness.suspects.insert(record.name.clone());
+            }
+            if old.is_none_or(|old| old.serial != record.serial) {
+                let few = self.log().is_none_or(|log| log.voters().count() <= 2);
+                let restarts = few && record.cause == Some(Cause::Rollout);
+                let pauses = ledger.hibernated || !ledger.founded || restarts;
+                let earlier =
+                    same.and_then(|it| self.witness.orders.get(&(it.name.clone(), it.serial)));
+                let decided = Decided { at: earlier.map_or(sighting.began, |it| it.at), pauses };
+                self.witness.orders.insert((record.name.clone(), record.serial), decided);
+            }
+        }
+    }
+
+    /// What is wrong with a member's move to a new phase or cause.
+    fn fault_in_move(
+        &self,
+        sighting: &Sighting,
+        old: Option<&MemberRecord>,
+        new: &MemberRecord,
+    ) -> Option<&'static str> {
+        let (log, spec) = (self.log()?, &sighting.seen.cluster.spec);
+        if new.phase == Phase::Founding {
+            return Some("founds the cluster a second time");
+        }
+        let has_data = self.disks.get(&new.name).is_some_and(|disk| disk.store.is_some());
+        let serving = || sighting.look.values().filter(|answer| answer.serves());
+        let list = serving().filter_map(|answer| answer.list.as_ref()).max_by_key(|it| it.len());
+        let voters = || list.into_iter().flatten().filter(|entry| entry.role == Role::Voter);
+        let is_stranger = |id| self.witness.strangers.contains(id);
+        let goes = new.cause.is_some_and(|cause| cause != Cause::Rollout);
+        let grace = spec.healing.grace.0.as_millis() as Millis;
+        let served_at = self.witness.seen_serving.get(&new.name);
+        let is_planned = new.phase == Phase::Stopping && voters().count() > 2;
+        let answer = sighting.look.get(&new.name).filter(|answer| answer.serves());
+        let deletes = new.phase == Phase::Releasing && has_data && !new.cause?.sets_data_aside();
+        let is_new_cause = old.is_none_or(|old| old.cause != new.cause);
+
+        if goes && has_data && new.phase != Phase::Released && serving().next().is_none() {
+            Some("is removed or released without a quorum")
+        } else if goes && self.weather.is_brief() && old.is_some_and(|old| old.is_voter()) {
+            Some("is replaced for a brief fault")
+        } else if new.cause == Some(Cause::Silent)
+            && is_new_cause
+            && served_at.is_some_and(|at| self.now < at + grace)
+        {
+            Some("is replaced before its grace is over")
+        } else if new.phase == Phase::Quarantined && self.is_sound(&new.name, log) {
+            Some("is quarantined and agrees with the majority")
+        } else if is_planned && answer.is_some_and(|it| it.leader == Some(it.id)) {
+            Some("is stopped while it leads")
+        } else if is_planned && answer.is_some() && old.is_none_or(|old| old.phase == Phase::Active)
+        {
+            Some("is stopped while it is published")
+        } else if deletes
+            && !voters().all(|it| is_stranger(&it.id) || serving().any(|one| one.id == it.id))
+        {
+            Some("loses its data while a voter does not serve")
+        } else if deletes && new.cause == Some(Cause::Silent) && voters().count() < spec.target() {
+            Some("loses its data for silence before its replacement votes")
+        } else {
+            None
+        }
+    }
+
+    /// Whether a member is part of the cluster, and no divergence has ever been injected.
+    fn is_sound(&self, name: &str, log: &Log) -> bool {
+        let store = self.etcd.store_of(name);
+        store.is_some_and(|it| Some(it.log) == self.witness.log && !log.corrupt.contains(&it.id))
+            && self.etcd.stores.iter().all(|store| store.flaw == 0)
+    }
+}

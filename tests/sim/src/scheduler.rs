@@ -1,0 +1,159 @@
+//! Nodes, and what the control plane does about Pods and claims.
+
+use quorate_core::{Medium, Problem, ProblemReason};
+
+use crate::{
+    Millis,
+    api::{Claim, Pod},
+    world::{Actor, World},
+};
+
+/// The StorageClass that does not exist.
+pub const MISSING_CLASS: &str = "missing";
+/// How long after its last heartbeat a node's Pods become unready, and are deleted.
+const NOT_READY: Millis = 10_000;
+const TOLERATION: Millis = 60_000;
+
+pub struct Node {
+    pub name: String,
+    pub state: NodeState,
+    /// When it entered that state.
+    pub since: Millis,
+    pub cordoned: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NodeState {
+    Up,
+    /// It reaches nothing.
+    Isolated,
+    /// Only traffic between members is lost.
+    PeersCut,
+    /// Only the probes of cluster-membership are lost.
+    ProbesCut,
+    Off,
+    /// Off for good.
+    Dead,
+    /// Dead, and its Node object is gone.
+    Deleted,
+}
+
+impl Node {
+    pub fn new(index: usize) -> Self {
+        Self { name: format!("n{index}"), state: NodeState::Up, since: 0, cordoned: false }
+    }
+
+    pub fn has_power(&self) -> bool {
+        !matches!(self.state, NodeState::Off | NodeState::Dead | NodeState::Deleted)
+    }
+
+    pub fn is_gone(&self) -> bool {
+        matches!(self.state, NodeState::Dead | NodeState::Deleted)
+    }
+
+    pub fn reaches_api(&self) -> bool {
+        self.has_power() && self.state != NodeState::Isolated
+    }
+
+    pub fn reaches_peers(&self) -> bool {
+        matches!(self.state, NodeState::Up | NodeState::ProbesCut)
+    }
+
+    pub fn answers_probes(&self) -> bool {
+        matches!(self.state, NodeState::Up | NodeState::PeersCut)
+    }
+}
+
+impl World {
+    pub fn set_node(&mut self, index: usize, state: NodeState) {
+        note!(self, "n{index} is {state:?}");
+        let node = &mut self.nodes[index];
+        (node.state, node.since) = (state, self.now);
+        let (has_power, linked) = (node.has_power(), node.reaches_peers());
+        let here = self.sandboxes.iter().filter(|(_, sandbox)| sandbox.node == index);
+        for name in here.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+            self.etcd.set_linked(&name, linked);
+            if !has_power {
+                self.cut_power(&name);
+            }
+        }
+        self.wake(Actor::Kubelet);
+        self.wake(Actor::Runner);
+    }
+
+    pub fn run_control_plane(&mut self) {
+        for (name, pod) in self.api.pods.clone().iter() {
+            match pod.node {
+                None if pod.terminating => self.put_pod(name, None),
+                None => self.schedule(name, pod),
+                Some(node) => self.watch_node(name, pod, node),
+            }
+        }
+        for (name, claim) in self.api.claims.clone().iter() {
+            let in_use = self.api.pods.get(name).is_some_and(|pod| pod.node.is_some());
+            if claim.terminating && !in_use {
+                self.put_claim(name, None);
+                self.disks.remove(name);
+            }
+        }
+    }
+
+    fn watch_node(&mut self, name: &str, pod: &Pod, index: usize) {
+        let node = &self.nodes[index];
+        if node.reaches_api() {
+            return;
+        }
+        let (unready_at, deleted_at) = (node.since + NOT_READY, node.since + TOLERATION);
+        if node.state == NodeState::Deleted {
+            self.sandboxes.remove(name);
+            self.put_pod(name, None);
+        } else if self.now < unready_at {
+            self.wake_at(Actor::Kubelet, unready_at);
+        } else if pod.status.ready {
+            self.edit_pod(name, |pod| pod.status.ready = false);
+        } else if self.now < deleted_at {
+            self.wake_at(Actor::Kubelet, deleted_at);
+        } else {
+            self.oust(name);
+        }
+    }
+
+    /// Someone other than Quorate deletes a Pod.
+    pub fn oust(&mut self, name: &str) {
+        if self.api.pods.get(name).is_some_and(|pod| !pod.terminating) {
+            self.witness.harmed_at = self.now;
+            self.edit_pod(name, |pod| (pod.terminating, pod.ousted) = (true, true));
+        }
+    }
+
+    fn schedule(&mut self, name: &str, pod: &Pod) {
+        let claim = self.api.claims.get(name).cloned();
+        let mounts = |claim: &Claim| claim.class != MISSING_CLASS && !claim.terminating;
+        let possible = !self.full
+            && pod.config.pod_template.node_selector.is_empty()
+            && (pod.config.medium == Medium::Memory || claim.as_deref().is_some_and(mounts));
+        let tied_to = claim.as_ref().and_then(|claim| claim.node);
+        let fits = |index: &usize| {
+            let node = &self.nodes[*index];
+            possible
+                && node.reaches_api()
+                && !node.cordoned
+                && tied_to.is_none_or(|it| it == *index)
+        };
+        let load =
+            |index: &usize| self.api.pods.values().filter(|it| it.node == Some(*index)).count();
+        let Some(node) = (0..self.nodes.len()).filter(fits).min_by_key(load) else {
+            if pod.status.trouble.is_none() {
+                note!(self, "{name} cannot be scheduled");
+                let trouble = Problem::new(ProblemReason::Unschedulable, "no node fits");
+                self.edit_pod(name, |pod| pod.status.trouble = Some(trouble));
+            }
+            return;
+        };
+        self.edit_pod(name, |pod| (pod.node, pod.status.trouble) = (Some(node), None));
+        if claim.is_some_and(|claim| !claim.bound) {
+            let node = self.local_volumes.then_some(node);
+            self.edit_claim(name, |claim| (claim.bound, claim.node) = (true, node));
+        }
+    }
+}
