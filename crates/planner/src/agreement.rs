@@ -61,11 +61,17 @@ pub(crate) fn find<'a>(seen: &Observed<'a>, ledger: &Membership) -> Agreement<'a
         return Agreement::Unsettled;
     }
     let electorate = Electorate::of(seen, ledger);
+    // Where nothing shows who is right, a person says who is wrong by deleting them.
+    let is_disowned = |group: &Group<'_>| {
+        let mut records = group.members.iter().filter_map(|name| ledger.member(name));
+        records.all(|record| Member::new(record, seen).is_deleted())
+    };
     let is_the_cluster = |group: &Group<'_>| {
+        let mut rivals = groups.iter().filter(|it| it.members != group.members && it.view.serves());
         group.view.serves()
             && !is_impostor(ledger, group.members[0], group.view)
             && (electorate.has_majority_in(group)
-                || (serving == 1 && electorate.is_listed_by(group)))
+                || (rivals.all(is_disowned) && electorate.is_listed_by(group)))
     };
     match groups.iter().position(is_the_cluster) {
         Some(index) => {
@@ -73,6 +79,7 @@ pub(crate) fn find<'a>(seen: &Observed<'a>, ledger: &Membership) -> Agreement<'a
             let list = group.view.list.as_deref().unwrap_or_default();
             Agreement::Quorum(Quorum { group, list, dissenters: groups })
         }
+        None if groups.iter().all(is_disowned) => Agreement::Silence,
         None => Agreement::Split(groups),
     }
 }
@@ -139,15 +146,18 @@ impl<'r> Electorate<'r> {
         votes.count() >= quorum::of(self.members.len() + self.strangers)
     }
 
-    /// A minority is believed only if it has dropped nobody who could be serving elsewhere, as a
-    /// member started with --force-new-cluster would have.
+    /// A minority is believed unless it could be a member that was started with --force-new-cluster:
+    /// one that has kept only itself, and dropped others who could be serving elsewhere.
     fn is_listed_by(&self, group: &Group<'_>) -> bool {
         let list = group.view.list.as_deref().unwrap_or_default();
         let may_be_gone = |member: &Member<'_>| {
             member.is_leaving() || member.loss().is_some() || member.is_deleted()
         };
         let listed = |member: &Member<'_>| list.iter().any(|entry| member.is(entry));
-        self.members.iter().any(listed)
-            && self.members.iter().all(|member| listed(member) || may_be_gone(member))
+        match self.members.iter().filter(|member| listed(member)).count() {
+            0 => false,
+            1 => self.members.iter().all(|member| listed(member) || may_be_gone(member)),
+            _ => true,
+        }
     }
 }

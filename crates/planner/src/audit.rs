@@ -98,11 +98,17 @@ pub(crate) enum Verdict {
 }
 
 pub(crate) fn judge(round: &Round<'_>) -> Verdict {
-    let by_hash = compare_hashes(round);
-    if matches!(by_hash, Verdict::Minority { .. } | Verdict::NoMajority { .. }) {
-        return by_hash;
+    match (compare_hashes(round), read_alarms(round)) {
+        // An alarm is seen in every round and hashes are not, so it keeps the message steady.
+        (Verdict::NoMajority { .. }, alarm @ Verdict::NoMajority { .. }) => alarm,
+        (by_hash @ (Verdict::Minority { .. } | Verdict::NoMajority { .. }), _)
+        | (by_hash, Verdict::Unknown) => by_hash,
+        (_, alarm) => alarm,
     }
-    let Some(agreed) = round.quorum() else { return by_hash };
+}
+
+fn read_alarms(round: &Round<'_>) -> Verdict {
+    let Some(agreed) = round.quorum() else { return Verdict::Unknown };
     let alarms = &agreed.group.view.corrupt;
     let accused = |id: Option<MemberId>| id.is_some_and(|id| alarms.contains(&id));
     let members: Vec<_> = round
@@ -117,7 +123,7 @@ pub(crate) fn judge(round: &Round<'_>) -> Verdict {
             alarm: true,
         }
     } else if members.is_empty() {
-        by_hash
+        Verdict::Unknown
     } else if innocent >= quorum::of(round.ledger.voters()) {
         Verdict::Minority { members, alarm: true }
     } else {

@@ -185,12 +185,12 @@ impl fmt::Display for Wait {
             }
             Self::SplitBrain(groups) => write!(
                 f,
-                "no group of members is clearly this cluster: {}. Quorate touches nothing",
+                "no group of members is clearly this cluster: {}. Quorate touches nothing: delete the EtcdMembers that are wrong, or that the right group no longer lists",
                 groups.join(" ")
             ),
             Self::Inconsistent(detail) => write!(
                 f,
-                "{detail}, and no majority shows who is right. Quorate touches nothing: delete the EtcdMembers that are wrong"
+                "{detail}, and no majority shows who is right. Quorate touches nothing: delete the EtcdMembers that are wrong, and any that will not come back"
             ),
             Self::MemberSilent { member, grace } => write!(
                 f,

@@ -54,13 +54,24 @@ impl World {
         let ledger = self.api.ledger();
         let stranger = ledger.strangers.first().map(|stranger| stranger.id);
         let ready = condition::find(&ledger.conditions, condition::READY);
-        if ready.is_some_and(|ready| ready.reason == "Inconsistent") {
-            let servers = self.etcd.servers.iter();
-            let flawed = servers.filter(|(_, server)| self.etcd.stores[server.store].flaw != 0);
-            for name in flawed.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
-                note!(self, "a person deletes {name}");
-                self.delete_member(&name);
+        let reason = ready.map_or("", |ready| ready.reason.as_str());
+        let is_wrong = |name: &&String| {
+            let store = self.disks.get(*name).and_then(|disk| disk.store);
+            let store = store.map(|store| &self.etcd.stores[store]);
+            match reason {
+                "Inconsistent" => {
+                    let is_down = !self.etcd.servers.contains_key(*name) && self.events.is_empty();
+                    is_down || store.is_some_and(|store| store.flaw != 0)
+                }
+                "SplitBrain" => {
+                    let seceded = store.is_some_and(|store| Some(store.log) != self.witness.log);
+                    self.log().is_some() && (seceded || self.seat_of(name).is_none())
+                }
+                _ => false,
             }
+        };
+        for name in self.api.members.keys().filter(is_wrong).cloned().collect::<Vec<_>>() {
+            self.delete_member(&name);
         }
         if let Some(id) = stranger
             && let Some(via) = self.serving_member(1)

@@ -29,8 +29,6 @@ pub struct Weather {
     /// The chance of each mishap at each write, in thousandths.
     pub mishaps: u64,
     faults: Vec<&'static Fault>,
-    /// Until when the budget may be behind for a fault of its own controllers.
-    budget_doubtful_until: Millis,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -113,15 +111,11 @@ impl Weather {
             Climate::Wild => dice.one_of(["replicas edited", "good configuration", ""]),
         };
         faults.extend(FAULTS.iter().find(|fault| fault.name == change));
-        Self { climate, mishaps: dice.one_of([0, 5, 20, 50]), faults, budget_doubtful_until: 0 }
+        Self { climate, mishaps: dice.one_of([0, 5, 20, 50]), faults }
     }
 
     pub fn is_brief(&self) -> bool {
         self.climate == Climate::Brief
-    }
-
-    pub fn is_budget_doubtful(&self, now: Millis) -> bool {
-        now < self.budget_doubtful_until
     }
 }
 
@@ -271,6 +265,7 @@ impl World {
     pub fn delete_member(&mut self, name: &str) {
         let now = Time(self.timestamp(self.now));
         if self.api.members.get(name).is_some_and(|it| it.metadata.deletion_timestamp.is_none()) {
+            note!(self, "a person deletes {name}");
             self.edit_member(name, |member| member.metadata.deletion_timestamp = Some(now));
         }
     }

@@ -146,16 +146,18 @@ impl World {
         }
     }
 
-    /// Whether the budget exists, and every Pod that it takes for ready still serves.
+    /// Whether the budget exists, no voter that a person added is news to it, and every Pod that it
+    /// takes for ready still serves.
     fn budget_sees_the_truth(&self) -> bool {
         let is_true = |(name, pod): (&String, &std::rc::Rc<crate::api::Pod>)| {
             let is_down =
                 self.seat_of(name).is_some() && self.etcd.serves(name) != self.witness.log;
             !(pod.status.ready && !pod.terminating && is_down)
         };
-        self.api.budget.is_some()
-            && self.api.pods.iter().all(is_true)
-            && !self.weather.is_budget_doubtful(self.now)
+        let Some(((budget, _), log)) = self.api.budget.zip(self.log()) else { return false };
+        let surprised = budget.min_available < log.quorum()
+            && log.voters().any(|seat| self.witness.strangers.contains(&seat.id));
+        !surprised && self.api.pods.iter().all(is_true)
     }
 
     /// member-pods stops a Pod.
@@ -182,7 +184,14 @@ impl World {
 
     /// A call of cluster-membership reaches etcd.
     pub fn land(&mut self, call: &Call, look: Millis) {
-        let (before, excused) = (self.footing(), self.is_overtaken(look));
+        let (mut before, excused) = (self.footing(), self.is_overtaken(look));
+        // etcd adds nobody while a voter is down. So that one goes first, even where the rest
+        // run on volumes that are being deleted.
+        let is_repair = self.api.ledger().members.iter().any(|it| {
+            let is_down = it.phase == Phase::Removing && self.etcd.serves(&it.name).is_none();
+            is_down && it.id.map(Request::Remove).as_ref() == Some(&call.request)
+        });
+        before.recoverable &= !(is_repair && self.api.claims.values().any(|it| it.terminating));
         let reply = self.etcd.call(&call.via, &call.request);
         note!(self, "etcd {}: {:x?} => {reply:?}", call.via, call.request);
         if matches!(call.request, Request::Remove(id) if self.witness.strangers.contains(&id)) {
@@ -306,9 +315,12 @@ impl World {
         let deletes = new.phase == Phase::Releasing && has_data && !new.cause?.sets_data_aside();
         let is_new_cause = old.is_none_or(|old| old.cause != new.cause);
 
-        if goes && has_data && new.phase != Phase::Released && serving().next().is_none() {
+        let is_harmless = matches!(new.phase, Phase::Draining | Phase::Released);
+
+        if goes && has_data && !is_harmless && serving().next().is_none() {
             Some("is removed or released without a quorum")
-        } else if goes && self.weather.is_brief() && old.is_some_and(|old| old.is_voter()) {
+        } else if goes && has_data && self.weather.is_brief() && old.is_some_and(|it| it.is_voter())
+        {
             Some("is replaced for a brief fault")
         } else if new.cause == Some(Cause::Silent)
             && is_new_cause

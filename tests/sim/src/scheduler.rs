@@ -83,6 +83,11 @@ impl World {
 
     pub fn run_control_plane(&mut self) {
         for (name, pod) in self.api.pods.clone().iter() {
+            // The garbage collector. It is taken to be slower than a member that is made again.
+            let ledger = self.api.ledger();
+            if !self.api.members.contains_key(name) && ledger.member(name).is_none() {
+                self.oust(name);
+            }
             match pod.node {
                 None if pod.terminating => self.put_pod(name, None),
                 None => self.schedule(name, pod),

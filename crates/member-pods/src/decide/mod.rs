@@ -72,7 +72,12 @@ fn label_pod(facts: &Facts) -> Option<Step> {
 
 /// `otherwise` stands while etcd has not said what the member is.
 fn role(facts: &Facts, otherwise: Option<Role>) -> Option<Role> {
-    facts.etcd.filter(|etcd| etcd.phase != Phase::Recovering).map_or(otherwise, |etcd| etcd.role)
+    match facts.etcd {
+        // It votes from its first start, and the budget must cover it from the moment it exists.
+        Some(etcd) if etcd.phase == Phase::Founding => Some(Role::Voter),
+        Some(etcd) if etcd.phase != Phase::Recovering => etcd.role,
+        _ => otherwise,
+    }
 }
 
 /// A permit only moves from pending to granted to withheld, so an old order cannot bring one back.

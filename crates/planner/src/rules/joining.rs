@@ -28,7 +28,9 @@ fn wanted(round: &Round<'_>) -> usize {
 
 pub(super) fn prepare_members(round: &Round<'_>) -> Option<Decision> {
     let wanted = wanted(round);
-    if wanted == 0 || round.joiners().next().is_some() {
+    // The budget counts a joiner as a voter, and might then never let a leaving member be evicted.
+    let awaits_eviction = round.voters().any(|it| it.is_leaving() && it.is_stepping_down());
+    if wanted == 0 || awaits_eviction || round.joiners().next().is_some() {
         return None;
     }
     if let Some(wait) = backing_off(round) {

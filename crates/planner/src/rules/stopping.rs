@@ -31,7 +31,8 @@ pub(super) fn least_needed<'r>(round: &'r Round<'_>, count: usize) -> Vec<Member
         let zone = |member: &Member<'r>| member.runtime().and_then(|runtime| runtime.zone.as_ref());
         let rank = |(_, member): &(usize, &Member<'r>)| {
             (
-                member.doom().is_some(),
+                member.loss().is_some(),
+                member.is_deleted(),
                 round.condemnation(**member).is_some(),
                 staying.iter().filter(|other| other.node == member.node).count(),
                 staying.iter().filter(|other| zone(other) == zone(member)).count(),
@@ -78,7 +79,7 @@ fn can_roll(round: &Round<'_>, member: Member<'_>) -> bool {
     round.config.medium == Medium::Disk
         && matches!(member.phase, Phase::Active | Phase::Restarting | Phase::Recovering)
         && round.is_outdated(member)
-        && member.doom().is_none()
+        && member.loss().is_none()
 }
 
 pub(super) fn roll_outdated_member(round: &Round<'_>) -> Option<Decision> {
@@ -131,7 +132,14 @@ pub(super) fn call_off_stop(round: &Round<'_>) -> Option<Decision> {
         round.voters().filter(|voter| voter.is_stepping_down() && voter.is_leaving()).count()
             > spare(round);
     let is_off = |member: &Member<'_>| {
-        let unwanted = if member.is_leaving() { too_many } else { !round.is_outdated(*member) };
+        // One that runs on a deleted volume must be the one to go.
+        let is_wrong_one = member.loss().is_none()
+            && round.others(*member).any(|other| other.loss().is_some() && !other.is_leaving());
+        let unwanted = if member.is_leaving() {
+            too_many || is_wrong_one
+        } else {
+            !round.is_outdated(*member)
+        };
         let others_fail =
             round.others(*member).any(|other| !other.is_healthy() && !is_expected_down(&other));
         match member.phase {
@@ -170,7 +178,8 @@ pub(super) fn hand_over(round: &Round<'_>, leader: Member<'_>) -> Option<Step> {
 pub(super) fn continue_stop(round: &Round<'_>) -> Option<Decision> {
     let stepping_down = round.voters().filter(|voter| voter.is_stepping_down());
     let member = stepping_down.min_by_key(|it| {
-        (Reverse(it.phase == Phase::Stopping), it.phase == Phase::Unpublishing, it.leader)
+        let is_sound = it.loss().is_none();
+        (Reverse(it.phase == Phase::Stopping), is_sound, it.phase == Phase::Unpublishing, it.leader)
     })?;
     let (name, cause) = (member.name.clone(), member.cause?);
     let others_are_well =
