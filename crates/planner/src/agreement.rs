@@ -1,6 +1,6 @@
 //! Which member list to believe.
 
-use quorate_core::{ClusterId, MemberId, Membership, Phase, Role, quorum};
+use quorate_core::{ClusterId, MemberId, Membership, Role, quorum};
 
 use crate::{Answer, Listed, Look, Observed, member::Member};
 
@@ -68,10 +68,11 @@ pub(crate) fn find<'a>(seen: &Observed<'a>, ledger: &Membership) -> Agreement<'a
     };
     let is_the_cluster = |group: &Group<'_>| {
         let mut rivals = groups.iter().filter(|it| it.members != group.members && it.view.serves());
+        let is_unopposed = rivals.all(|rival| is_disowned(rival) && !is_disowned(group));
         group.view.serves()
             && !is_impostor(ledger, group.members[0], group.view)
             && (electorate.has_majority_in(group)
-                || (rivals.all(is_disowned) && electorate.is_listed_by(group)))
+                || (is_unopposed && electorate.is_listed_by(group)))
     };
     match groups.iter().position(is_the_cluster) {
         Some(index) => {
@@ -131,9 +132,7 @@ impl<'r> Electorate<'r> {
         let all = || ledger.members.iter().map(|record| Member::new(record, seen));
         let mut members: Vec<_> = all().filter(|member| member.is_voter()).collect();
         if members.is_empty() {
-            members.extend(
-                all().filter(|member| matches!(member.phase, Phase::Founding | Phase::Recovering)),
-            );
+            members.extend(all().filter(|member| !member.is_removed()));
         }
         let strangers =
             ledger.strangers.iter().filter(|stranger| stranger.role == Role::Voter).count();

@@ -172,7 +172,10 @@ fn next(round: &Round<'_>, member: Member<'_>) -> Option<(Phase, Option<Cause>)>
         (Phase::Preparing, Some(None)) if member.id.is_none() => None,
         (_, Some(None)) => {
             let decided = member.cause.filter(|_| member.is_leaving());
-            Some((Phase::Removed, decided.or(member.doom()).or(Some(Cause::Unlisted))))
+            // It may hold writes that the rest lack, unless we removed it or its data is gone.
+            let lost = member.doom().filter(|_| member.loss().is_some());
+            let diverged = round.quorum()?.dissents(&member.name).then_some(Cause::Diverged);
+            Some((Phase::Removed, diverged.or(decided).or(lost).or(Some(Cause::Unlisted))))
         }
         (Phase::Preparing | Phase::Recovering, Some(Some(Role::Learner))) => {
             Some((Phase::Joining, None))

@@ -121,7 +121,7 @@ impl<'a> Round<'a> {
 
     /// Whether it needs a new Pod to run the configuration that it should.
     pub fn is_outdated(&self, member: Member<'_>) -> bool {
-        let running = member.obeyed().and_then(|runtime| runtime.revision.as_ref());
+        let running = member.runtime().and_then(|runtime| runtime.revision.as_ref());
         member.revision.as_ref() != Some(&self.revision)
             || running.is_some_and(|it| *it != self.revision)
     }

@@ -180,7 +180,11 @@ impl Step {
             }
             Self::Stop(name, cause) => round.enter(name, Phase::Stopping, Some(*cause)),
             Self::Restart(name) => {
-                round.enter(name, Phase::Restarting, Some(Cause::Rollout));
+                // After a restore, etcd may have yet to say what it is.
+                match round.member(name).is_some_and(|it| it.id.is_some() && it.is_voter()) {
+                    true => round.enter(name, Phase::Restarting, Some(Cause::Rollout)),
+                    false => round.enter(name, Phase::Recovering, None),
+                }
                 let revision = round.revision.clone();
                 round.edit(name, |record| record.revision = Some(revision));
             }

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use quorate_core::{
-    Cause, LossKind, Medium, MemberId, MemberRecord, Membership, Order, Phase, Role, names,
+    Cause, Health, LossKind, Medium, MemberId, MemberRecord, Membership, Order, Phase, Role, names,
 };
 use quorate_planner::{Call, Request};
 
@@ -188,7 +188,7 @@ impl World {
         // etcd adds nobody while a voter is down. So that one goes first, even where the rest
         // run on volumes that are being deleted.
         let is_repair = self.api.ledger().members.iter().any(|it| {
-            let is_down = it.phase == Phase::Removing && self.etcd.serves(&it.name).is_none();
+            let is_down = it.phase == Phase::Removing && it.health != Health::Healthy;
             is_down && it.id.map(Request::Remove).as_ref() == Some(&call.request)
         });
         before.recoverable &= !(is_repair && self.api.claims.values().any(|it| it.terminating));
@@ -247,10 +247,11 @@ impl World {
     pub fn check_ledger(&mut self, sighting: &Sighting, ledger: &Membership) {
         if let Some(id) = ledger.cluster_id {
             let log = self.etcd.logs.iter().position(|log| log.cluster_id == id && log.served);
-            if log.is_none() || self.witness.log.is_some_and(|ours| Some(ours) != log) {
+            if log.is_none() || self.log().is_some_and(|ours| ours.cluster_id != id) {
                 self.fail(format!("the cluster was founded as {id}, which it is not"));
             }
-            self.witness.log = log;
+            self.witness.log = self.witness.log.or(log);
+            self.follow_survivor(sighting, ledger);
             self.watch_quorum();
         }
         for (name, _) in sighting.look.iter().filter(|(_, answer)| answer.serves()) {
@@ -289,6 +290,29 @@ impl World {
                 self.witness.orders.insert((record.name.clone(), record.serial), decided);
             }
         }
+    }
+
+    /// A member that a person restarted with --force-new-cluster may be taken for the cluster, but
+    /// only once nobody else is left who could be.
+    fn follow_survivor(&mut self, sighting: &Sighting, ledger: &Membership) -> Option<()> {
+        let survivor = ledger.members.iter().find(|it| it.leader && ledger.voters() == 1)?;
+        sighting.look.get(&survivor.name)?.list.as_ref().filter(|list| list.len() == 1)?;
+        let log = self.etcd.stores[self.disks.get(&survivor.name)?.store?].log;
+        self.witness.log.filter(|ours| *ours != log)?;
+        let is_wanted = |record: &&MemberRecord| {
+            let object = sighting.seen.members.get(&record.name);
+            let is_given_up = object.is_some_and(|it| {
+                it.metadata.deletion_timestamp.is_some()
+                    || it.runtime().is_some_and(|runtime| runtime.loss.is_some())
+            });
+            self.votes(&record.name) && record.cause.is_none() && !is_given_up
+        };
+        if let Some(record) = sighting.seen.ledger().members.iter().find(is_wanted) {
+            self.fail(format!("{} was dropped for a member that seceded", record.name));
+        }
+        note!(self, "the cluster goes on from {}", survivor.name);
+        (self.witness.log, self.witness.acknowledged) = (Some(log), 0);
+        Some(())
     }
 
     /// What is wrong with a member's move to a new phase or cause.

@@ -41,6 +41,7 @@ const WITH_QUORUM: &[Rule] = &[
 /// The data differs and nothing shows who is right, until a person deletes a member.
 const IN_DISPUTE: &[Rule] = &[
     repair::dispute,
+    repair::quarantine_dissenters,
     repair::remove_disowned_member,
     stopping::call_off_stop,
     stopping::restart_stopped_member,
