@@ -153,12 +153,16 @@ impl Step {
                     .for_each(|name| add(round, name, Phase::Preparing, Some(first_start)));
             }
             Self::Permit(pods) => {
+                let now = round.now;
                 for (name, uid) in pods {
                     round.edit(name, |record| {
-                        record
-                            .first_start
-                            .iter_mut()
-                            .for_each(|start| start.permit = Some(uid.clone()))
+                        if let Some(start) = &mut record.first_start {
+                            start.permit = Some(uid.clone());
+                        }
+                        // Its head start and its deadline count from here.
+                        if record.is_joining() {
+                            record.since = MicroTime(now);
+                        }
                     });
                 }
                 facts::update_peers(round);

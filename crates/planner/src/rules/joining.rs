@@ -4,10 +4,16 @@
 //! etcd forces between changes. etcd refuses a joiner whose peers are not exactly the live list, so
 //! they are set with its permit and follow the list until it first answers.
 
+use std::time::Duration;
+
 use quorate_core::{Cause, FirstStart, Peer, Phase, PodState, Role, Version, quorum};
 
 use super::{backing_off, new_names, problem_of, repair, stopping};
 use crate::{Decision, Step, Wait, facts, member::Member, round::Round};
+
+/// A starting etcd opens its peer port, asks every listed member for its version, and only then
+/// answers. So two that start together wait 7 s for each other, unless one has this head start.
+const HEAD_START: Duration = Duration::from_millis(1500);
 
 /// Whether it will be out of the list before the next learner is in.
 fn is_going(round: &Round<'_>, member: Member<'_>) -> bool {
@@ -88,18 +94,26 @@ fn has_caught_up(round: &Round<'_>, learner: Member<'_>) -> bool {
 
 /// Each member is granted to one Pod, once. A Pod that has a node will not be swapped for another.
 pub(super) fn permit_first_start(round: &Round<'_>) -> Option<Decision> {
+    let is_one_starting = round.joiners().any(|it| {
+        it.first_start.is_some() && !it.is_blank() && round.since(&it.since) < HEAD_START
+    });
     let grant = |member: Member<'_>| {
         let start = member.first_start.as_ref().filter(|start| start.permit.is_none())?;
         let runtime = member.obeyed().filter(|runtime| runtime.loss.is_none())?;
         let may_start = match member.phase {
-            Phase::Joining => round.quorum().is_some() && !list_is_about_to_change(round),
+            Phase::Joining => {
+                round.quorum().is_some() && !list_is_about_to_change(round) && !is_one_starting
+            }
             Phase::Founding | Phase::Active | Phase::Restarting => start.token.is_some(),
             _ => false,
         };
         let has_node = matches!(runtime.pod, PodState::Starting | PodState::Running);
         Some((member.name.clone(), runtime.pod_uid.clone()?)).filter(|_| may_start && has_node)
     };
-    let pods: Vec<_> = round.members().filter_map(grant).collect();
+    let founders = round.members().filter(|member| !member.is_joining()).filter_map(grant);
+    let joiners = round.joiners().filter_map(|joiner| Some((joiner.pod(), grant(joiner)?)));
+    let joiner = joiners.min_by_key(|(pod, _)| *pod != PodState::Running).map(|(_, it)| it);
+    let pods: Vec<_> = founders.chain(joiner).collect();
     (!pods.is_empty()).then(|| Step::Permit(pods).into())
 }
 
