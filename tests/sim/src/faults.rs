@@ -56,6 +56,7 @@ const fn fault(name: &'static str, kind: Kind, strike: fn(&mut World) -> Option<
 
 pub const FAULTS: &[Fault] = &[
     fault("controller down", Kind::Control, World::stop_controller),
+    fault("every controller down", Kind::Control, World::stop_all_controllers),
     fault("frozen cache", Kind::Control, World::freeze_cache),
     fault("two leaders", Kind::Control, World::start_second_leader),
     fault("good configuration", Kind::Config, World::edit_config),
@@ -168,6 +169,12 @@ impl World {
         let (actor, downtime) = (self.dice.one_of(Actor::CONTROLLERS), self.duration());
         note!(self, "      {actor:?} for {downtime} ms");
         self.crash(actor, downtime);
+        Some(())
+    }
+
+    fn stop_all_controllers(&mut self) -> Option<()> {
+        let downtime = self.duration();
+        Actor::CONTROLLERS.into_iter().for_each(|actor| self.crash(actor, downtime));
         Some(())
     }
 

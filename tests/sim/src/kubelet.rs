@@ -144,6 +144,7 @@ impl World {
             },
         });
         note!(self, "{name} on n{}: launcher says {decision:?}", sandbox.node);
+        self.check_launch(name, disk, &decision);
         sandbox.status.verdict = None;
         let start = match decision {
             Decision::Refuse(verdict) => return sandbox.exit(self.now, Some(verdict)),

@@ -39,7 +39,7 @@ impl World {
         }
         let seen = self.read_cache(ME);
         for name in seen.members.keys() {
-            if self.alarms[ME as usize].busy_until <= self.now {
+            if self.is_up(ME) {
                 self.follow_order(name, seen.clone());
             }
         }

@@ -21,6 +21,8 @@ const SHORTEST_REST: Millis = 700;
 const LONGEST_REST: Millis = 15_000;
 
 pub struct Process {
+    /// Of the EtcdCluster that the rest is about.
+    uid: Option<String>,
     watching_since: Millis,
     audit: Audit,
     rest: Millis,
@@ -47,7 +49,13 @@ enum Stage {
 
 impl Process {
     pub fn new(now: Millis) -> Self {
-        Self { watching_since: now, audit: Audit::default(), rest: 0, stage: Stage::Idle }
+        Self {
+            uid: None,
+            watching_since: now,
+            audit: Audit::default(),
+            rest: 0,
+            stage: Stage::Idle,
+        }
     }
 }
 
@@ -57,6 +65,11 @@ impl World {
             let next = match mem::take(&mut process.stage) {
                 Stage::Idle => {
                     let (began, seen) = (self.now, self.read_cache(me));
+                    let uid = &seen.cluster.metadata.uid;
+                    let memory = &mut self.processes[me as usize];
+                    if memory.as_ref().is_some_and(|process| process.uid != *uid) {
+                        *memory = Some(Process { uid: uid.clone(), ..Process::new(began) });
+                    }
                     let sighting = Sighting { began, seen, look: Look::new(), first_look: None };
                     Some(Stage::Probing(sighting, 0))
                 }
@@ -152,6 +165,7 @@ impl World {
             self.wake_at(me, self.now + SHORTEST_REST);
             return None;
         }
+        self.check_report(&sighting, &plan);
         if let Decision::Step(step) = &plan.decision {
             self.count("step", kind(step));
             note!(self, "{me:?}: {step}");
@@ -180,8 +194,8 @@ impl World {
         {
             let label = [(labels::INCARNATION.to_owned(), incarnation)].into();
             self.attempt(me, |world| {
-                world.edit_cluster(|cluster| cluster.metadata.labels = Some(label));
-                Some(())
+                (changed || Rc::ptr_eq(&sighting.seen.cluster, &world.api.cluster))
+                    .then(|| world.edit_cluster(|cluster| cluster.metadata.labels = Some(label)))
             })?;
         }
         self.wake_at(me, self.now + rest);
@@ -195,10 +209,12 @@ impl World {
         mut writes: VecDeque<MemberWrite>,
         call: Option<Call>,
     ) -> Option<Stage> {
-        let Some(write) = writes.pop_front() else {
+        // The call and the writes to each member run side by side, and fail by themselves.
+        let next = self.dice.within(0..(writes.len() + usize::from(call.is_some())).max(1) as u64);
+        let Some(chosen) = writes.get(next as usize).map(|write| subject(write).clone()) else {
             self.wake_at(me, self.now + SHORTEST_REST);
             let (call, began) = (call?, sighting.began);
-            if self.mishap(me, LATE_CALL) {
+            if (0..5).any(|_| self.mishap(me, LATE_CALL)) {
                 let delay = self.dice.within(1..30_000);
                 self.after(delay, move |world| world.land(&call, began));
             } else {
@@ -207,25 +223,25 @@ impl World {
                     Some(())
                 });
             }
-            return None;
+            return self.is_up(me).then_some(Stage::Writing(sighting, writes, None));
         };
+        let write = writes.remove(writes.iter().position(|it| *subject(it) == chosen)?)?;
         if let MemberWrite::Create { name, assignment, .. } = &write {
             let (name, assignment) = (name.clone(), assignment.clone());
             writes.push_front(MemberWrite::Assign { name, assignment });
         }
-        let name = self.attempt(me, |world| world.write_member(&sighting.seen, write))?;
-        for view in [&mut sighting.seen, &mut self.caches[me as usize].seen] {
-            put(&mut view.members, &name, self.api.members.get(&name).cloned());
+        if self.attempt(me, |world| world.write_member(&sighting.seen, write)).is_some() {
+            for view in [&mut sighting.seen, &mut self.caches[me as usize].seen] {
+                put(&mut view.members, &chosen, self.api.members.get(&chosen).cloned());
+            }
+        } else {
+            writes.retain(|write| *subject(write) != chosen);
         }
-        Some(Stage::Writing(sighting, writes, call))
+        self.is_up(me).then_some(Stage::Writing(sighting, writes, call))
     }
 
-    fn write_member(&mut self, seen: &Objects, write: MemberWrite) -> Option<String> {
-        let (MemberWrite::Create { name, .. }
-        | MemberWrite::Claim { name, .. }
-        | MemberWrite::Assign { name, .. }
-        | MemberWrite::Drop { name }) = &write;
-        let name = name.clone();
+    fn write_member(&mut self, seen: &Objects, write: MemberWrite) -> Option<()> {
+        let name = subject(&write).clone();
         match seen.members.get(&name) {
             Some(member) if is_current(&self.api.members, &name, member) => {}
             None if !self.api.members.contains_key(&name) => {}
@@ -241,9 +257,12 @@ impl World {
                 self.put_member(&name, Some(member));
             }
             MemberWrite::Claim { role, .. } => self.edit_member(&name, |it| claim(it, owner, role)),
-            MemberWrite::Assign { assignment, .. } => self.edit_member(&name, |member| {
-                member.status.get_or_insert_default().assignment = *assignment;
-            }),
+            MemberWrite::Assign { assignment, .. } => {
+                self.check_order(&name, assignment.order.as_ref());
+                self.edit_member(&name, |member| {
+                    member.status.get_or_insert_default().assignment = *assignment;
+                });
+            }
             MemberWrite::Drop { .. } => {
                 let uid = &seen.members.get(&name)?.metadata.uid;
                 self.put_member(&name, None);
@@ -252,8 +271,16 @@ impl World {
                 }
             }
         }
-        Some(name)
+        Some(())
     }
+}
+
+fn subject(write: &MemberWrite) -> &String {
+    let (MemberWrite::Create { name, .. }
+    | MemberWrite::Claim { name, .. }
+    | MemberWrite::Assign { name, .. }
+    | MemberWrite::Drop { name }) = write;
+    name
 }
 
 fn claim(member: &mut EtcdMember, owner: String, role: Option<Role>) {

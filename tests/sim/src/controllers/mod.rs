@@ -64,6 +64,10 @@ impl World {
         }
     }
 
+    fn is_up(&self, actor: Actor) -> bool {
+        self.alarms[actor as usize].busy_until <= self.now
+    }
+
     fn read_cache(&mut self, actor: Actor) -> Objects {
         let cache = &mut self.caches[actor as usize];
         let behind_until = cache.refresh(&self.api, self.now, &mut self.dice);

@@ -3,20 +3,23 @@
 //! A fault can strike between a look and the step that it led to, and no controller can help that.
 //! Such a step is excused, and counted. An eviction is not, since the budget is checked as it lands.
 
+mod decisions;
+
 use std::collections::{BTreeMap, BTreeSet};
 
-use quorate_core::{
-    Cause, Health, LossKind, Medium, MemberId, MemberRecord, Membership, Order, Phase, Role, names,
-};
+use quorate_core::{Health, Medium, MemberId, Order, Phase, Role, names};
+use quorate_launcher::{Decision, Start};
 use quorate_planner::{Call, Request};
 
 use crate::{
     Millis,
-    controllers::Sighting,
     etcd::{Log, Seat},
     faults::Climate,
+    kubelet::Disk,
     world::{Actor, NAMESPACE, World},
 };
+
+const OVERTAKEN: &str = "a fault came between the look and the step";
 
 /// What the checks remember.
 #[derive(Default)]
@@ -131,16 +134,21 @@ impl World {
             || self.etcd.servers.keys().any(lingers)
     }
 
-    fn judge(&mut self, before: Footing, excused: bool, what: impl FnOnce() -> String) {
+    fn judge(
+        &mut self,
+        before: Footing,
+        excuse: Option<&'static str>,
+        what: impl FnOnce() -> String,
+    ) {
         let after = self.footing();
         let cost = match () {
             () if before.recoverable && !after.recoverable => "a majority of the data",
             () if before.quorate && !after.quorate => "the quorum",
             () => return,
         };
-        if excused {
-            note!(self, "excused: {} cost {cost}", what());
-            self.count("work", "losses of quorum that a fault or the spec excuses");
+        if let Some(excuse) = excuse {
+            note!(self, "{} cost {cost}, excused: {excuse}", what());
+            self.count("excused", excuse);
         } else {
             self.fail(format!("{} cost {cost}", what()));
         }
@@ -164,27 +172,30 @@ impl World {
     pub fn stop_pod(&mut self, name: &str, order: &Order, evicted: bool) {
         let decided = self.witness.orders.get(&(name.to_owned(), order.serial)).copied();
         let guarded = evicted && self.budget_sees_the_truth();
-        let excused = decided.is_some_and(|it| it.pauses || (!guarded && self.is_overtaken(it.at)));
+        let excuse = decided.and_then(|it| match it.pauses {
+            true => Some("the spec asks for a pause"),
+            false => (!guarded && self.is_overtaken(it.at)).then_some(OVERTAKEN),
+        });
         let before = self.footing();
         self.edit_pod(name, |pod| pod.terminating = true);
-        self.judge(before, excused, || format!("stopping {name}"));
+        self.judge(before, excuse, || format!("stopping {name}"));
     }
 
     /// A drain asks to evict a Pod.
     pub fn evict(&mut self, name: &str) {
         if self.api.pods.get(name).is_some_and(|pod| !pod.terminating && self.may_evict(pod)) {
             note!(self, "a drain evicts {name}");
-            let excused = !self.budget_sees_the_truth();
+            let excuse = (!self.budget_sees_the_truth()).then_some("the budget was off or misled");
             // A budget knows nothing of data: it lets an unready Pod go with its tmpfs.
             let before = Footing { recoverable: false, ..self.footing() };
             self.oust(name);
-            self.judge(before, excused, || format!("a drain's eviction of {name}"));
+            self.judge(before, excuse, || format!("a drain's eviction of {name}"));
         }
     }
 
     /// A call of cluster-membership reaches etcd.
     pub fn land(&mut self, call: &Call, look: Millis) {
-        let (mut before, excused) = (self.footing(), self.is_overtaken(look));
+        let (mut before, excuse) = (self.footing(), self.is_overtaken(look).then_some(OVERTAKEN));
         // etcd adds nobody while a voter is down. So that one goes first, even where the rest
         // run on volumes that are being deleted.
         let is_repair = self.api.ledger().members.iter().any(|it| {
@@ -197,7 +208,7 @@ impl World {
         if matches!(call.request, Request::Remove(id) if self.witness.strangers.contains(&id)) {
             self.fail("a stranger was removed".to_owned());
         }
-        self.judge(before, excused, || format!("{:x?}", call.request));
+        self.judge(before, excuse, || format!("{:x?}", call.request));
         if reply.is_ok() {
             self.wake(Actor::Kubelet);
         }
@@ -206,6 +217,21 @@ impl World {
     pub fn check_first_start(&mut self, name: &str) {
         if self.witness.had_data.contains(name) {
             self.fail(format!("{name} starts empty under its old identity"));
+        }
+    }
+
+    /// A member starts on its own data, whatever its labels say and whoever is down.
+    pub fn check_launch(&mut self, name: &str, disk: Disk, decision: &Decision) {
+        let is_sound = disk.store.is_some() && !disk.damaged && !disk.foreign;
+        if is_sound != (*decision == Decision::Start(Start::Resume)) {
+            self.fail(format!("the launcher of {name} says {decision:?}"));
+        }
+    }
+
+    pub fn check_order(&mut self, name: &str, new: Option<&Order>) {
+        let Some(old) = self.api.members.get(name).and_then(|it| it.order()) else { return };
+        if new.is_none_or(|new| new.serial <= old.serial && new != old) {
+            self.fail(format!("an order of {name} gave way to one that is no newer"));
         }
     }
 
@@ -241,138 +267,5 @@ impl World {
             Some(_) => self.fail(format!("{via} took a write as part of another cluster")),
             None => {}
         }
-    }
-
-    /// `ledger` is about to be written.
-    pub fn check_ledger(&mut self, sighting: &Sighting, ledger: &Membership) {
-        if let Some(id) = ledger.cluster_id {
-            let log = self.etcd.logs.iter().position(|log| log.cluster_id == id && log.served);
-            if log.is_none() || self.log().is_some_and(|ours| ours.cluster_id != id) {
-                self.fail(format!("the cluster was founded as {id}, which it is not"));
-            }
-            self.witness.log = self.witness.log.or(log);
-            self.follow_survivor(sighting, ledger);
-            self.watch_quorum();
-        }
-        for (name, _) in sighting.look.iter().filter(|(_, answer)| answer.serves()) {
-            self.witness.seen_serving.insert(name.clone(), sighting.began);
-        }
-        for record in &ledger.members {
-            let old = sighting.seen.ledger().member(&record.name);
-            let same = old.filter(|old| (old.phase, old.cause) == (record.phase, record.cause));
-            if same.is_none() {
-                note!(
-                    self,
-                    "    {} is {:?} {:?} {:x?}",
-                    record.name,
-                    record.phase,
-                    record.cause,
-                    record.id
-                );
-                if let Some(fault) = self.fault_in_move(sighting, old, record) {
-                    self.fail(format!("{} {fault}", record.name));
-                }
-            }
-            let runtime = sighting.seen.members.get(&record.name).and_then(|it| it.runtime());
-            let loss = runtime.and_then(|runtime| runtime.loss.as_ref()).map(|loss| loss.kind);
-            let is_suspect = matches!(loss, Some(LossKind::DataCorrupt | LossKind::DataForeign))
-                && !old.is_some_and(|old| matches!(old.phase, Phase::Releasing | Phase::Released));
-            if is_suspect || record.phase == Phase::Quarantined {
-                self.witness.suspects.insert(record.name.clone());
-            }
-            if old.is_none_or(|old| old.serial != record.serial) {
-                let few = self.log().is_none_or(|log| log.voters().count() <= 2);
-                let restarts = few && record.cause == Some(Cause::Rollout);
-                let pauses = ledger.hibernated || !ledger.founded || restarts;
-                let earlier =
-                    same.and_then(|it| self.witness.orders.get(&(it.name.clone(), it.serial)));
-                let decided = Decided { at: earlier.map_or(sighting.began, |it| it.at), pauses };
-                self.witness.orders.insert((record.name.clone(), record.serial), decided);
-            }
-        }
-    }
-
-    /// A member that a person restarted with --force-new-cluster may be taken for the cluster, but
-    /// only once nobody else is left who could be.
-    fn follow_survivor(&mut self, sighting: &Sighting, ledger: &Membership) -> Option<()> {
-        let survivor = ledger.members.iter().find(|it| it.leader && ledger.voters() == 1)?;
-        sighting.look.get(&survivor.name)?.list.as_ref().filter(|list| list.len() == 1)?;
-        let log = self.etcd.stores[self.disks.get(&survivor.name)?.store?].log;
-        self.witness.log.filter(|ours| *ours != log)?;
-        let is_wanted = |record: &&MemberRecord| {
-            let object = sighting.seen.members.get(&record.name);
-            let is_given_up = object.is_some_and(|it| {
-                it.metadata.deletion_timestamp.is_some()
-                    || it.runtime().is_some_and(|runtime| runtime.loss.is_some())
-            });
-            self.votes(&record.name) && record.cause.is_none() && !is_given_up
-        };
-        if let Some(record) = sighting.seen.ledger().members.iter().find(is_wanted) {
-            self.fail(format!("{} was dropped for a member that seceded", record.name));
-        }
-        note!(self, "the cluster goes on from {}", survivor.name);
-        (self.witness.log, self.witness.acknowledged) = (Some(log), 0);
-        Some(())
-    }
-
-    /// What is wrong with a member's move to a new phase or cause.
-    fn fault_in_move(
-        &self,
-        sighting: &Sighting,
-        old: Option<&MemberRecord>,
-        new: &MemberRecord,
-    ) -> Option<&'static str> {
-        let (log, spec) = (self.log()?, &sighting.seen.cluster.spec);
-        if new.phase == Phase::Founding {
-            return Some("founds the cluster a second time");
-        }
-        let has_data = self.disks.get(&new.name).is_some_and(|disk| disk.store.is_some());
-        let serving = || sighting.look.values().filter(|answer| answer.serves());
-        let list = serving().filter_map(|answer| answer.list.as_ref()).max_by_key(|it| it.len());
-        let voters = || list.into_iter().flatten().filter(|entry| entry.role == Role::Voter);
-        let is_stranger = |id| self.witness.strangers.contains(id);
-        let goes = new.cause.is_some_and(|cause| cause != Cause::Rollout);
-        let grace = spec.healing.grace.0.as_millis() as Millis;
-        let served_at = self.witness.seen_serving.get(&new.name);
-        let is_planned = new.phase == Phase::Stopping && voters().count() > 2;
-        let answer = sighting.look.get(&new.name).filter(|answer| answer.serves());
-        let deletes = new.phase == Phase::Releasing && has_data && !new.cause?.sets_data_aside();
-        let is_new_cause = old.is_none_or(|old| old.cause != new.cause);
-
-        let is_harmless = matches!(new.phase, Phase::Draining | Phase::Released);
-
-        if goes && has_data && !is_harmless && serving().next().is_none() {
-            Some("is removed or released without a quorum")
-        } else if goes && has_data && self.weather.is_brief() && old.is_some_and(|it| it.is_voter())
-        {
-            Some("is replaced for a brief fault")
-        } else if new.cause == Some(Cause::Silent)
-            && is_new_cause
-            && served_at.is_some_and(|at| self.now < at + grace)
-        {
-            Some("is replaced before its grace is over")
-        } else if new.phase == Phase::Quarantined && self.is_sound(&new.name, log) {
-            Some("is quarantined and agrees with the majority")
-        } else if is_planned && answer.is_some_and(|it| it.leader == Some(it.id)) {
-            Some("is stopped while it leads")
-        } else if is_planned && answer.is_some() && old.is_none_or(|old| old.phase == Phase::Active)
-        {
-            Some("is stopped while it is published")
-        } else if deletes
-            && !voters().all(|it| is_stranger(&it.id) || serving().any(|one| one.id == it.id))
-        {
-            Some("loses its data while a voter does not serve")
-        } else if deletes && new.cause == Some(Cause::Silent) && voters().count() < spec.target() {
-            Some("loses its data for silence before its replacement votes")
-        } else {
-            None
-        }
-    }
-
-    /// Whether a member is part of the cluster, and no divergence has ever been injected.
-    fn is_sound(&self, name: &str, log: &Log) -> bool {
-        let store = self.etcd.store_of(name);
-        store.is_some_and(|it| Some(it.log) == self.witness.log && !log.corrupt.contains(&it.id))
-            && self.etcd.stores.iter().all(|store| store.flaw == 0)
     }
 }
