@@ -1,7 +1,7 @@
 //! Events and log lines for what a round changed.
 
 use quorate_core::{
-    EtcdCluster,
+    EtcdCluster, Membership,
     condition::{self, AVAILABLE, CONSISTENT, Condition, DEGRADED, READY, SINGLE_CLUSTER},
 };
 use quorate_planner::{Decision, Plan, Step, ledger};
@@ -29,6 +29,9 @@ pub(crate) fn changes(
         Decision::Settled => *announced = None,
         Decision::Step(_) | Decision::Wait(_) => {}
     }
+    for message in departures(ledger(cluster), &plan.ledger) {
+        events.normal(cluster, "MemberLeft", &message);
+    }
     for note in
         transitions(&ledger(cluster).conditions, &plan.ledger.conditions, plan.ledger.voters())
     {
@@ -38,6 +41,14 @@ pub(crate) fn changes(
             events.normal(cluster, &note.reason, &note.message);
         }
     }
+}
+
+/// A member's record goes within seconds, so this is what remains of why it left.
+fn departures(before: &Membership, after: &Membership) -> Vec<String> {
+    let was_in = |name| before.member(name).is_some_and(|record| !record.is_removed());
+    let left = after.members.iter().filter(|record| record.is_removed() && was_in(&record.name));
+    left.filter_map(|it| Some(format!("{} is no longer a member: {:?}", it.name, it.cause?)))
+        .collect()
 }
 
 fn transitions(before: &[Condition], after: &[Condition], voters: usize) -> Vec<Note> {

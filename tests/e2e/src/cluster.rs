@@ -1,7 +1,6 @@
 //! One EtcdCluster, as its user sees it.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use quorate_core::{API_VERSION, Cause, EtcdCluster, Membership, condition, labels, names};
@@ -11,7 +10,7 @@ use xtask::tools::DEFAULT_ETCD_VERSION;
 
 use crate::api::{Api, CLAIMS, CLUSTERS, EVENTS, MEMBERS, PODS, SLICES, items, text};
 use crate::etcd::{Credentials, Etcd};
-use crate::{Member, Scenario, until, until_every};
+use crate::{Member, Scenario, until};
 
 #[derive(Clone)]
 pub struct Cluster {
@@ -182,13 +181,16 @@ impl Cluster {
     /// Waits until `member` is on its way out, and checks why.
     pub fn condemns(&self, member: &Member, expected: Cause) -> Result<()> {
         let what = format!("{member:?} to be given up");
-        let cause = until_every(Duration::from_millis(150), &what, || {
-            match self.ledger()?.member(&member.name) {
-                Some(record) => record.cause.map(Some).context("it has no cause"),
-                None => Ok(None),
+        let cause = until(&what, || match self.ledger()?.member(&member.name) {
+            Some(record) => Ok(format!("{:?}", record.cause.context("it has no cause")?)),
+            None => {
+                let prefix = format!("{} is no longer a member: ", member.name);
+                let cause =
+                    |it: &Value| Some(it["message"].as_str()?.strip_prefix(&prefix)?.into());
+                self.events("MemberLeft")?.iter().find_map(cause).context("no Event says why")
             }
         })?;
-        ensure!(cause == Some(expected), "{member:?} went for {cause:?}, not for {expected:?}");
+        ensure!(cause == format!("{expected:?}"), "{member:?} went for {cause}, not {expected:?}");
         Ok(())
     }
 

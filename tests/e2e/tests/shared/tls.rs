@@ -28,7 +28,8 @@ fn https(
         curl.arg(format!("--{flag}")).arg(folder.path().join(flag));
     }
     let host = member.host();
-    curl.args(["--fail", "--silent", "--show-error", "--max-time", "10", "--resolve"])
+    // The peer port offers HTTP/2 in its handshake, and then hangs up on it.
+    curl.args(["--http1.1", "--fail", "--silent", "--show-error", "--max-time", "10", "--resolve"])
         .arg(format!("{host}:{port}:{}", member.address()?))
         .arg(format!("https://{host}:{port}{path}"))
         .read()
