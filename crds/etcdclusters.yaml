@@ -108,8 +108,8 @@ spec:
                   quota:
                     description: >-
                       The database size at which etcd refuses writes. Unset, it is 30% of
-                      storage.size and at most 2Gi, which leaves room for the log and for a defragment's second
-                      copy.
+                      storage.size, at most 2Gi, and small enough to leave room for the log and for a defragment's
+                      second copy.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -1472,14 +1472,14 @@ spec:
                       rule: self == oldSelf
                   size:
                     default: 1Gi
-                    description: The size of each member's volume, at least 256Mi. It can grow but not shrink.
+                    description: The size of each member's volume, at least 512Mi. It can grow but not shrink.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
-                    - message: must be a size of at least 256Mi, such as 512Mi or 2Gi
+                    - message: must be a size of at least 512Mi, such as 512Mi or 2Gi
                       rule: >-
                         self.matches('^([0-9]{1,6}([.][0-9]{1,6})?([KMGT]i|[kMGT])|[0-9]{1,18})$') &&
-                        !quantity(self).isLessThan(quantity('256Mi'))
+                        !quantity(self).isLessThan(quantity('512Mi'))
                     - message: "a volume cannot shrink: keep storage.size at least as large as it was"
                       rule: "!isQuantity(self) || !quantity(self).isLessThan(quantity(oldSelf))"
                   storageClassName:
@@ -1572,8 +1572,8 @@ spec:
             x-kubernetes-validations:
             - message: "replicas: 0 would erase a cluster with Memory storage: keep at least 1, or delete the cluster"
               rule: self.replicas != 0 || self.storage.medium != 'Memory'
-            - message: "a defragment needs room for two copies of the database: make storage.size at least twice etcd.quota"
-              rule: "!has(self.etcd) || !has(self.etcd.quota) || !isQuantity(self.etcd.quota) || !isQuantity(self.storage.size) || !quantity(self.storage.size).isLessThan(quantity(self.etcd.quota).add(quantity(self.etcd.quota)))"
+            - message: "a volume holds the log and, in a defragment, two copies of the database: make storage.size at least twice etcd.quota plus 256Mi"
+              rule: "!has(self.etcd) || !has(self.etcd.quota) || !isQuantity(self.etcd.quota) || !isQuantity(self.storage.size) || !quantity(self.storage.size).isLessThan(quantity(self.etcd.quota).add(quantity(self.etcd.quota)).add(quantity('256Mi')))"
           status:
             description: What is true of the cluster now. Each field has one writer.
             properties:

@@ -181,8 +181,8 @@ spec:
                           quota:
                             description: >-
                               The database size at which etcd refuses writes. Unset, it is 30% of
-                              storage.size and at most 2Gi, which leaves room for the log and for a defragment's second
-                              copy.
+                              storage.size, at most 2Gi, and small enough to leave room for the log and for a defragment's
+                              second copy.
                             maxLength: 32
                             type: string
                         type: object

@@ -9,4 +9,4 @@ spec:
   version: 3.6.17
   storage:
     medium: Memory
-    size: 256Mi
+    size: 512Mi

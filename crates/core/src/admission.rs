@@ -1,6 +1,6 @@
 //! The rules by which the API server refuses a bad object. Each message names the fix.
 
-use crate::{Period, Size, names::MAX_CLUSTER_NAME};
+use crate::{Period, Size, member::LOG_ROOM, names::MAX_CLUSTER_NAME};
 
 /// A CEL rule on the field at `path`. `[]` in a path stands for each item of a list.
 pub(crate) struct Rule {
@@ -86,7 +86,7 @@ fn version_rules() -> Vec<Rule> {
 
 fn storage_rules() -> Vec<Rule> {
     vec![
-        size("spec.storage.size", "256Mi"),
+        size("spec.storage.size", "512Mi"),
         rule(
             "spec.storage.size",
             "!isQuantity(self) || !quantity(self).isLessThan(quantity(oldSelf))",
@@ -110,10 +110,15 @@ fn etcd_rules() -> Vec<Rule> {
         size("spec.etcd.quota", "1Mi"),
         rule(
             "spec",
-            "!has(self.etcd) || !has(self.etcd.quota) || !isQuantity(self.etcd.quota) || \
-             !isQuantity(self.storage.size) || \
-             !quantity(self.storage.size).isLessThan(quantity(self.etcd.quota).add(quantity(self.etcd.quota)))",
-            "a defragment needs room for two copies of the database: make storage.size at least twice etcd.quota",
+            format!(
+                "!has(self.etcd) || !has(self.etcd.quota) || !isQuantity(self.etcd.quota) || \
+                 !isQuantity(self.storage.size) || !quantity(self.storage.size).isLessThan(\
+                 quantity(self.etcd.quota).add(quantity(self.etcd.quota)).add(quantity('{LOG_ROOM}')))"
+            ),
+            format!(
+                "a volume holds the log and, in a defragment, two copies of the database: make \
+                 storage.size at least twice etcd.quota plus {LOG_ROOM}"
+            ),
         ),
         rule(
             "spec.etcd.autoCompaction",

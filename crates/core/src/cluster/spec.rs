@@ -103,7 +103,7 @@ impl EtcdClusterSpec {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Storage {
-    /// The size of each member's volume, at least 256Mi. It can grow but not shrink.
+    /// The size of each member's volume, at least 512Mi. It can grow but not shrink.
     pub size: Size,
     /// The StorageClass of each member's volume. Unset, the default class is used. A change replaces the members one at a time.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -182,7 +182,7 @@ pub struct PodMetadata {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct EtcdSettings {
-    /// The database size at which etcd refuses writes. Unset, it is 30% of storage.size and at most 2Gi, which leaves room for the log and for a defragment's second copy.
+    /// The database size at which etcd refuses writes. Unset, it is 30% of storage.size, at most 2Gi, and small enough to leave room for the log and for a defragment's second copy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quota: Option<Size>,
     /// Lets etcd drop old revisions by itself. Leave it unset under kube-apiserver, which compacts.

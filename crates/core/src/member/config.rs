@@ -3,6 +3,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{EtcdSettings, Medium, PodTemplate, Size, Version, fingerprint, is_default};
 
+/// What the write-ahead log takes beside the quota: two segments of 64 MB that are kept, one that
+/// is made in advance, and one that waits to be purged.
+pub(crate) const LOG_ROOM: Size = Size::mebibytes(256);
+
 /// The part of a cluster's spec that one member runs. Each member has its own copy, so a Pod that
 /// is made again in the middle of a rollout comes back as it was.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -39,8 +43,9 @@ impl MemberConfig {
 
     /// The database size at which etcd refuses writes.
     pub fn quota(&self) -> Size {
-        let share = Size::mebibytes((self.size.0 >> 20) * 3 / 10);
-        self.etcd.quota.unwrap_or(share.min(Size::mebibytes(2048)))
+        let size = self.size.0 >> 20;
+        let half_of_the_rest = size.saturating_sub(LOG_ROOM.0 >> 20) / 2;
+        self.etcd.quota.unwrap_or(Size::mebibytes((size * 3 / 10).min(half_of_the_rest).min(2048)))
     }
 
     /// Changes exactly when a running member needs a new Pod.
@@ -76,6 +81,14 @@ mod tests {
     #[test]
     fn the_revision_of_a_stored_config_never_changes() {
         assert_eq!(config().revision(), "65d497f3804ccfb3");
+    }
+
+    #[test]
+    fn the_default_quota_leaves_room_for_a_second_copy_and_the_log() {
+        for (size, quota) in [(512, 128), (1024, 307), (32768, 2048)] {
+            let config = MemberConfig { size: Size::mebibytes(size), ..config() };
+            assert_eq!(config.quota(), Size::mebibytes(quota));
+        }
     }
 
     #[test]

@@ -61,6 +61,9 @@ pub fn flags(blueprint: &Blueprint) -> Vec<String> {
         // A peer's name resolves to its Service, which is never the source of its connections.
         format!("--{experimental}peer-skip-client-san-verification"),
         format!("--quota-backend-bytes={}", config.quota().0),
+        // The log is outside the quota, and by etcd's defaults it alone fills a small volume.
+        "--max-wals=2".to_owned(),
+        "--snapshot-count=10000".to_owned(),
     ];
     if config.version.max_learners() > 1 {
         flags.push(format!("--max-learners={}", config.version.max_learners()));

@@ -139,9 +139,9 @@ fn rejects_a_smaller_volume_or_another_medium() -> Result<()> {
 #[test]
 fn rejects_storage_that_cannot_work() -> Result<()> {
     for size in ["1Mi", "1GB", "-1Gi", "large", "1e9"] {
-        rejects(json!({"storage": {"size": size}}), "a size of at least 256Mi")?;
+        rejects(json!({"storage": {"size": size}}), "a size of at least 512Mi")?;
     }
-    rejects(json!({"etcd": {"quota": "1Gi"}}), "at least twice etcd.quota")?;
+    rejects(json!({"etcd": {"quota": "385Mi"}}), "at least twice etcd.quota plus 256Mi")?;
     rejects(json!({"replicas": 0, "storage": {"medium": "Memory"}}), "would erase a cluster")?;
     let storage = json!({"medium": "Memory", "storageClassName": "fast"});
     rejects(json!({"storage": storage}), "remove storageClassName")

@@ -83,7 +83,7 @@ fn a_member_in_memory_is_replaced_with_its_pod_but_not_for_a_crash() -> Result<(
         let scratch = s.found_example("memory.yaml", "scratch")?;
         let (writer, member) = (Writer::start(&scratch)?, scratch.leader()?);
         let pod = member.pod()?;
-        let tmpfs = json!({"medium": "Memory", "sizeLimit": "256Mi"});
+        let tmpfs = json!({"medium": "Memory", "sizeLimit": "512Mi"});
         ensure!(items(&pod["spec"]["volumes"]).any(|it| it["emptyDir"] == tmpfs), "{pod}");
         let resources = &pod["spec"]["containers"][0]["resources"];
         ensure!(
@@ -108,5 +108,29 @@ fn a_member_in_memory_is_replaced_with_its_pod_but_not_for_a_crash() -> Result<(
         scratch.replaces(&member, Cause::DataLost)?;
         assert_eq!(s.api.names(CLAIMS, "")?, [""; 0]);
         writer.verify().map(drop)
+    })
+}
+
+#[test]
+fn the_log_is_trimmed_to_fit_the_smallest_volume() -> Result<()> {
+    scenario("log", |s| {
+        let etcd = json!({"extraArgs": ["--snapshot-count=20"]});
+        let demo = s.found(json!({"replicas": 1, "storage": {"size": "512Mi"}, "etcd": etcd}))?;
+        let member = demo.leader()?;
+        let (mut etcd, wal) = (member.dial()?, member.data()?.join("wal"));
+        // It goes into the log whole, and changes nothing in the database.
+        let absent = "k".repeat(1 << 20);
+        for _ in 0..210 {
+            etcd.call(async |it| it.delete(absent.as_str(), None).await)?;
+        }
+        until("two segments to be left of four", || {
+            let names = fs::read_dir(&wal)?.map(|it| Ok(it?.file_name().display().to_string()));
+            let mut names = names.collect::<Result<Vec<_>>>()?;
+            names.retain(|name| name.ends_with(".wal"));
+            let has_fourth = names.iter().any(|name| name.starts_with("0000000000000003-"));
+            ensure!(names.len() == 2 && has_fourth, "the log is {names:?}");
+            Ok(())
+        })?;
+        member.restart()
     })
 }
