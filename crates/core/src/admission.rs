@@ -16,8 +16,17 @@ fn rule(path: &'static str, rule: impl Into<String>, message: impl Into<String>)
 /// Flags that decide who a member is, where it listens and whom it trusts.
 const OWNED_FLAGS: &str = "name|data-dir|wal-dir|config-file|force-new-cluster.*|initial-cluster.*|\
     initial-advertise-peer-urls|advertise-client-urls|listen-.*|discovery.*|proxy.*|\
-    strict-reconfig-check|max-learners|(client-)?(cert|key)-file|trusted-ca-file|client-cert-.*|\
-    auto-tls|peer-.*|version|help";
+    strict-reconfig-check|max-learners|cert-file|key-file|client-key-file|trusted-ca-file|\
+    client-cert-.*|auto-tls|peer-.*|version|help";
+
+/// Whether `argument` is anything but one flag that a user may set.
+pub fn is_owned_flag(argument: &str) -> bool {
+    let flag = argument.strip_prefix("--").filter(|it| it.starts_with(char::is_lowercase));
+    let Some(name) = flag.and_then(|flag| flag.split('=').next()) else { return true };
+    let name = name.strip_prefix("experimental-").unwrap_or(name);
+    let matches = |it: &str| it.strip_suffix(".*").map_or(name == it, |it| name.starts_with(it));
+    OWNED_FLAGS.split('|').any(matches)
+}
 
 pub(crate) fn cluster_rules() -> Vec<Rule> {
     let mut rules = vec![
@@ -57,6 +66,8 @@ pub(crate) fn cluster_rules() -> Vec<Rule> {
     rules.extend(storage_rules());
     rules.extend(etcd_rules());
     rules.extend(tls_rules());
+    rules.extend(static_pod_rules());
+    rules.extend(bootstrap_rules());
     rules.extend([
         period("spec.healing.grace", "5s"),
         period("spec.healing.joinDeadline", "10s"),
@@ -111,7 +122,8 @@ fn etcd_rules() -> Vec<Rule> {
         rule(
             "spec",
             format!(
-                "!has(self.etcd) || !has(self.etcd.quota) || !isQuantity(self.etcd.quota) || \
+                "has(self.staticPods) || !has(self.etcd) || !has(self.etcd.quota) || \
+                 !isQuantity(self.etcd.quota) || \
                  !isQuantity(self.storage.size) || !quantity(self.storage.size).isLessThan(\
                  quantity(self.etcd.quota).add(quantity(self.etcd.quota)).add(quantity('{LOG_ROOM}')))"
             ),
@@ -164,6 +176,87 @@ fn tls_rules() -> Vec<Rule> {
     ]
 }
 
+fn static_pod_rules() -> Vec<Rule> {
+    let when_static = |holds: &str, message: &str| {
+        rule("spec", format!("!has(self.staticPods) || ({holds})"), message)
+    };
+    vec![
+        rule(
+            "spec",
+            "has(self.staticPods) == has(oldSelf.staticPods)",
+            "staticPods cannot be added or removed: make a new cluster with bootstrap.join",
+        ),
+        rule(
+            "spec.staticPods.nodeSelector",
+            "self.size() > 0",
+            "an empty nodeSelector would put the data on any node: name a label, such as node-role.kubernetes.io/control-plane",
+        ),
+        rule(
+            "spec.staticPods.ports",
+            "self == oldSelf",
+            "the ports are part of the members' identity and cannot change: make a new cluster with bootstrap.join",
+        ),
+        rule(
+            "spec.staticPods.ports",
+            "self.client != self.peer && self.peer != self.metrics && self.metrics != self.client",
+            "give client, peer and metrics a port each",
+        ),
+        when_static(
+            "self.replicas > 0",
+            "static pods may be what the API server runs on, so they cannot hibernate: keep at least 1",
+        ),
+        when_static(
+            "self.storage.medium == 'Disk' && !has(self.storage.storageClassName) && self.storage.whenDeleted == 'Retain'",
+            "static pods keep their data on the node, also when the EtcdCluster is deleted: remove storage",
+        ),
+        when_static(
+            "!self.tls.metrics",
+            "static pods serve metrics on the loopback address: remove tls.metrics",
+        ),
+        when_static(
+            "!has(self.podTemplate) || !(has(self.podTemplate.affinity) || has(self.podTemplate.nodeSelector) || \
+             has(self.podTemplate.topologySpreadConstraints) || has(self.podTemplate.imagePullSecrets))",
+            "a static pod is not scheduled and cannot name a Secret: remove podTemplate's affinity, nodeSelector, topologySpreadConstraints and imagePullSecrets",
+        ),
+    ]
+}
+
+fn bootstrap_rules() -> Vec<Rule> {
+    let has = |of: &str, way: &str| format!("(has({of}.bootstrap) && has({of}.bootstrap.{way}))");
+    let (adopts, joins) = (has("self", "adopt"), has("self", "join"));
+    vec![
+        rule(
+            "spec.bootstrap",
+            "!(has(self.adopt) && has(self.join))",
+            "use adopt or join, not both",
+        ),
+        rule(
+            "spec",
+            format!("!{adopts} || has(self.staticPods)"),
+            "kubeadm's etcd runs as static pods: set staticPods.nodeSelector to adopt it",
+        ),
+        rule(
+            "spec",
+            format!("!({adopts} || {joins}) || has(self.tls.caSecretName)"),
+            "the running etcd must trust the new certificates: put its CA in a Secret and set tls.caSecretName",
+        ),
+        rule(
+            "spec",
+            format!(
+                "{adopts} == {} && (!{joins} || {})",
+                has("oldSelf", "adopt"),
+                has("oldSelf", "join")
+            ),
+            "bootstrap says how a cluster began, so adopt and join cannot be added later, and adopt stays: make a new EtcdCluster",
+        ),
+        rule(
+            "spec.bootstrap.join.endpoints[]",
+            "self.matches('^https://([-.a-zA-Z0-9]+|\\\\[[:a-fA-F0-9]+\\\\]):[0-9]{1,5}/?$')",
+            "write each endpoint as https://host:port. An etcd without TLS cannot be joined",
+        ),
+    ]
+}
+
 fn size(path: &'static str, least: &str) -> Rule {
     rule(
         path,
@@ -194,4 +287,20 @@ pub(crate) fn member_rules() -> Vec<Rule> {
             "a member's identity cannot change: delete the EtcdMember to replace it",
         ),
     ]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tells_a_users_own_flag_from_the_rest() {
+        for own in ["--snapshot-count=5", "--quota-backend-bytes=1", "--unsafe-no-fsync"] {
+            assert!(!is_owned_flag(own), "{own}");
+        }
+        let skip = "--experimental-peer-skip-client-san-verification";
+        for other in ["--name=a", "--listen-peer-urls=x", skip, "-name=a", "---name=a", "--", "x"] {
+            assert!(is_owned_flag(other), "{other}");
+        }
+    }
 }

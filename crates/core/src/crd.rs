@@ -22,7 +22,7 @@ pub fn all() -> Result<Vec<Value>, Error> {
         define::<EtcdCluster>(admission::cluster_rules(), &["tls", "endpoints", "budget"])?,
         define::<EtcdMember>(
             admission::member_rules(),
-            &["etcd", "order", "runtime", "certificate"],
+            &["etcd", "order", "runtime", "certificate", "certificateRequest"],
         )?,
     ])
 }

@@ -17,6 +17,7 @@ pub mod quorum;
 mod units;
 mod version;
 
+pub use admission::is_owned_flag;
 pub use cluster::*;
 pub use id::{ClusterId, MemberId, PeerUrl, fingerprint};
 pub use member::*;

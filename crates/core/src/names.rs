@@ -2,6 +2,9 @@
 
 use crate::PeerUrl;
 
+/// Where the controllers run, and the only namespace in which static pods are honoured.
+pub const SYSTEM_NAMESPACE: &str = "quorate-system";
+
 pub const CLIENT_PORT: u16 = 2379;
 pub const PEER_PORT: u16 = 2380;
 pub const METRICS_PORT: u16 = 2381;
@@ -43,6 +46,24 @@ pub fn random_text(mut bits: u64, length: usize) -> String {
 /// A name for a new member, and so for its Pod, peer Service and volume claim.
 pub fn member(cluster: &str, random: u64) -> String {
     format!("{cluster}-{}", random_text(random, 6))
+}
+
+/// The name in status of an old member of a joined etcd. Whoever knows its URL can derive it.
+pub fn external_member(peer_url: &PeerUrl) -> String {
+    format!("external-{}", random_text(crate::fingerprint(peer_url.0.as_bytes()), 8))
+}
+
+pub fn url(host: &str, port: u16) -> String {
+    match host.contains(':') {
+        true => format!("https://[{host}]:{port}"),
+        false => format!("https://{host}:{port}"),
+    }
+}
+
+/// The host and the port of an https URL that has nothing else.
+pub fn host_and_port(url: &str) -> Option<(&str, u16)> {
+    let (host, port) = url.strip_prefix("https://")?.trim_end_matches('/').rsplit_once(':')?;
+    Some((host.trim_start_matches('[').trim_end_matches(']'), port.parse().ok()?))
 }
 
 /// The DNS name of a Service. It leaves the cluster domain to the resolver's search path.

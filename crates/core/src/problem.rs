@@ -30,6 +30,10 @@ pub enum ProblemReason {
     Rejected,
     /// An object that Quorate did not make has a name that it needs.
     NameTaken,
+    /// The node holds another etcd's files, or kubeadm is at work on it.
+    NodeInUse,
+    /// Another file in the kubelet's manifest folder defines the same Pod.
+    ManifestShadowed,
     /// A Secret that the cluster needs does not exist.
     SecretMissing,
     /// The CA Secret cannot be used.
@@ -46,6 +50,8 @@ impl ProblemReason {
             Self::EvictionRefused => "EvictionRefused",
             Self::Rejected => "Rejected",
             Self::NameTaken => "NameTaken",
+            Self::NodeInUse => "NodeInUse",
+            Self::ManifestShadowed => "ManifestShadowed",
             Self::SecretMissing => "SecretMissing",
             Self::InvalidCA => "InvalidCA",
         }

@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ClusterId, FirstStart, Health, MemberId, PeerUrl, Problem, Role, Version, condition::Condition,
-    is_default,
+    ApiServerOrder, ClusterId, FirstStart, Health, MemberId, PeerUrl, Place, Problem, Role,
+    Version, condition::Condition, is_default,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -67,6 +67,16 @@ pub struct Membership {
     /// The last members that Quorate finished with. If a late MemberAdd lists one again, it is removed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub retired: Vec<String>,
+    /// The members that still run from kubeadm's manifest, so that no launcher keeps them from starting without their data.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unguarded: Vec<String>,
+    /// The user's own flags, as they were found when the cluster was adopted. Every member gets them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inherited_args: Option<Vec<String>>,
+    /// The kube-apiserver that is being given another list of members.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+    pub api_server: Option<ApiServerOrder>,
 }
 
 /// One member, as etcd last showed it and as the planner means it to go on.
@@ -109,6 +119,9 @@ pub struct MemberRecord {
     /// The node that it runs on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
+    /// Where it is, unless it is an ordinary Pod.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<Place>,
     /// The revision of the configuration that it is cleared to run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
@@ -159,6 +172,10 @@ pub enum Cause {
     Outdated,
     /// Its EtcdMember was deleted.
     Deleted,
+    /// Its node is deleted, has another address or is no longer selected.
+    NodeRetired,
+    /// It is an old member of a joined etcd, and the join is complete.
+    HandedOver,
     /// Its data is gone.
     DataLost,
     /// Its data is corrupt or belongs to another member.
@@ -250,6 +267,11 @@ impl Membership {
 impl MemberRecord {
     pub fn is_voter(&self) -> bool {
         self.role == Some(Role::Voter)
+    }
+
+    /// Whether it is an old member of a joined etcd, which someone else runs.
+    pub fn is_external(&self) -> bool {
+        self.place.as_ref().is_some_and(|place| place.node.is_none())
     }
 
     /// Whether it is on its way to becoming a voter of a running cluster.

@@ -1,14 +1,16 @@
 //! EtcdCluster: what the user asks for, and what each controller reports.
 
+mod hosts;
 mod ledger;
 mod spec;
 mod status;
 
+pub use hosts::*;
 pub use ledger::*;
 pub use spec::*;
 pub use status::*;
 
-use crate::{MemberConfig, labels};
+use crate::{HostConfig, MemberConfig, labels, names};
 
 impl EtcdCluster {
     /// The name of this life of the cluster. Status has it first, and the label outlives status.
@@ -16,6 +18,12 @@ impl EtcdCluster {
         let recorded =
             self.status.as_ref().and_then(|status| status.membership.incarnation.as_deref());
         recorded.or_else(|| labels::get(&self.metadata, labels::INCARNATION))
+    }
+
+    /// The settings for static pods, where they are honoured. They give root on a node.
+    pub fn static_pods(&self) -> Option<&StaticPods> {
+        let is_trusted = self.metadata.namespace.as_deref() == Some(names::SYSTEM_NAMESPACE);
+        self.spec.static_pods.as_ref().filter(|_| is_trusted)
     }
 
     /// Whether `object` belongs to this life of the cluster, and not to an earlier namesake.
@@ -42,6 +50,12 @@ impl EtcdClusterSpec {
             metrics_tls: self.tls.metrics,
             etcd: self.etcd.clone(),
             pod_template: self.pod_template.clone(),
+            host: self.static_pods.as_ref().map(|static_pods| HostConfig {
+                ports: static_pods.ports,
+                kubeadm: self.bootstrap.adopt.is_some(),
+                inherited_args: Vec::new(),
+            }),
+            open_peers: self.bootstrap.adopt.is_some(),
         }
     }
 }

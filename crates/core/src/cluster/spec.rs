@@ -8,7 +8,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{EtcdClusterStatus, Period, Size, Version, is_default};
+use crate::{Bootstrap, EtcdClusterStatus, Period, Size, StaticPods, Version, is_default};
 
 /// The cluster that is wanted. `replicas` and `version` are enough.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -71,6 +71,12 @@ pub struct EtcdClusterSpec {
     /// Certificates. The peer and client ports always use mutual TLS.
     #[serde(default)]
     pub tls: Tls,
+    /// When present, the members are static pods on the selected nodes. It is honoured only in quorate-system, and cannot be added or removed later.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub static_pods: Option<StaticPods>,
+    /// How the cluster begins. Empty, it is a new one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub bootstrap: Bootstrap,
     /// The PodDisruptionBudget that keeps drains from costing quorum.
     #[serde(default)]
     pub budget: Budget,
@@ -93,6 +99,8 @@ impl EtcdClusterSpec {
             pod_template: PodTemplate::default(),
             etcd: EtcdSettings::default(),
             tls: Tls::default(),
+            static_pods: None,
+            bootstrap: Bootstrap::default(),
             budget: Budget::default(),
             healing: Healing::default(),
             paused: false,
@@ -182,7 +190,7 @@ pub struct PodMetadata {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct EtcdSettings {
-    /// The database size at which etcd refuses writes. Unset, it is 30% of storage.size, at most 2Gi, and small enough to leave room for the log and for a defragment's second copy.
+    /// The database size at which etcd refuses writes. Unset, it is 30% of storage.size, at most 2Gi, and small enough to leave room for the log and for a defragment's second copy. Static pods then have etcd's own default.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quota: Option<Size>,
     /// Lets etcd drop old revisions by itself. Leave it unset under kube-apiserver, which compacts.

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -49,7 +51,7 @@ pub struct EndpointsStatus {
     /// The value for kube-apiserver's --etcd-servers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub etcd_servers: Option<String>,
-    /// The members whose Pods the client Service selects, sorted.
+    /// The members behind the client Service, sorted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<String>,
     /// Why the endpoints cannot be published.
@@ -63,6 +65,9 @@ pub struct BudgetStatus {
     /// The minAvailable that the Eviction API enforces now. Unset while there is no budget.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub min_available: Option<usize>,
+    /// The static members whose guard Pods have been evicted for a planned stop, each with the serial of that order.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub yielded: BTreeMap<String, u64>,
     /// Why the budget cannot be made.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub problem: Option<Problem>,

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{EtcdSettings, Medium, PodTemplate, Size, Version, fingerprint, is_default};
+use crate::{EtcdSettings, Medium, PodTemplate, Ports, Size, Version, fingerprint, is_default};
 
 /// What the write-ahead log takes beside the quota: two segments of 64 MB that are kept, one that
 /// is made in advance, and one that waits to be purged.
@@ -33,6 +33,25 @@ pub struct MemberConfig {
     /// Settings for the Pod.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pod_template: PodTemplate,
+    /// Settings for a static pod.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<HostConfig>,
+    /// Whether any certificate of the CA may act as a peer, as those of members that Quorate did not make must.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub open_peers: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HostConfig {
+    /// The ports on the node.
+    pub ports: Ports,
+    /// Whether the manifest and the data are where kubeadm expects them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kubeadm: bool,
+    /// The flags that were found when the cluster was adopted. Those of `etcd` override them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inherited_args: Vec<String>,
 }
 
 impl MemberConfig {
@@ -54,7 +73,12 @@ impl MemberConfig {
     pub fn revision(&self) -> String {
         let tmpfs = (self.medium == Medium::Memory).then_some(self.size);
         let etcd = EtcdSettings { quota: Some(self.quota()), ..self.etcd.clone() };
-        digest(&(self.version, self.image(), tmpfs, self.metrics_tls, etcd, &self.pod_template))
+        let pod = (self.version, self.image(), tmpfs, self.metrics_tls, etcd, &self.pod_template);
+        match (&self.host, self.open_peers) {
+            (None, false) => digest(&pod),
+            // A static pod has no default quota, so setting that very size is a change too.
+            (host, open_peers) => digest(&(pod, host, open_peers, self.etcd.quota)),
+        }
     }
 
     /// Changes with any field, also one that needs no restart.

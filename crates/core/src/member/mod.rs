@@ -1,11 +1,12 @@
 //! EtcdMember: one member's fixed identity, its orders, and what the controllers report of it.
 
+mod certificate;
 mod config;
 mod order;
 mod runtime;
 
+pub use certificate::*;
 pub use config::*;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
 pub use order::*;
 pub use runtime::*;
@@ -27,6 +28,7 @@ use crate::{MemberId, PeerUrl, Phase};
     shortname = "etcdm",
     category = "quorate",
     selectable = ".spec.cluster",
+    selectable = ".spec.node",
     scale(
         spec_replicas_path = ".spec.replicas",
         status_replicas_path = ".status.replicas",
@@ -46,6 +48,12 @@ pub struct EtcdMemberSpec {
     /// The URL by which etcd knows this member.
     #[serde(rename = "peerURL")]
     pub peer_url: PeerUrl,
+    /// The node of a static pod.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    /// The address that this node had when the member was made. Its certificates name it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
     /// Always 1. A PodDisruptionBudget with maxUnavailable counts members through it.
     #[serde(default = "one")]
     pub replicas: i32,
@@ -60,9 +68,12 @@ fn one() -> i32 {
 pub struct EtcdMemberStatus {
     #[serde(flatten)]
     pub assignment: Assignment,
-    /// What really runs. Written by member-pods.
+    /// What really runs. Written by member-pods, or by the node's static-pod-agent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runtime: Option<Runtime>,
+    /// The keys that a static pod wants certificates for. Written by the node's static-pod-agent.
+    #[serde(rename = "certificateRequest", default, skip_serializing_if = "Option::is_none")]
+    pub certificate_request: Option<CertificateRequest>,
     /// The member's certificates, once they are issued. Written by cert-signer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub certificate: Option<CertificateStatus>,
@@ -133,15 +144,6 @@ pub enum Health {
     /// It does not answer.
     #[default]
     Silent,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct CertificateStatus {
-    /// The Secret that holds the peer, server and metrics certificates.
-    pub secret_name: String,
-    /// When the first of them expires.
-    pub not_after: Time,
 }
 
 impl EtcdMember {

@@ -16,7 +16,7 @@ pub struct Order {
     /// How the member starts for the first time. Without this it starts only on its own data.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_start: Option<FirstStart>,
-    /// What a new Pod of this member runs. A running Pod is never changed.
+    /// What a new Pod of this member runs. A running Pod is never changed, but a static pod's manifest follows this.
     pub config: MemberConfig,
 }
 
@@ -24,7 +24,7 @@ pub struct Order {
 pub enum Action {
     /// Have a Pod.
     Run,
-    /// Have no Pod. A ready Pod is evicted, so that the stop takes its turn from the budget.
+    /// Have no Pod. A ready Pod is evicted, so that the stop takes its turn from the budget. A static pod runs on while its guard is evicted.
     Evict,
     /// Have no Pod, whatever the budget says. Keep the data.
     Stop,

@@ -10,7 +10,7 @@ pub struct Runtime {
     pub order_serial: u64,
     /// How far the member's Pod has come.
     pub pod: PodState,
-    /// The UID of the Pod.
+    /// The UID of the Pod. For a static pod, a random name that the agent keeps outside the data folder.
     #[serde(rename = "podUID", default, skip_serializing_if = "Option::is_none")]
     pub pod_uid: Option<String>,
     /// The address of the Pod.
@@ -40,6 +40,13 @@ pub struct Runtime {
     /// The StorageClass of that claim.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub storage_class_name: Option<String>,
+    /// Whether it runs from kubeadm's manifest, with no launcher. It then has no revision.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unguarded: bool,
+    /// The flags in kubeadm's manifest that are not Quorate's to set. Unset on a node that had none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64), inner(length(max = 1024)))]
+    pub own_args: Option<Vec<String>>,
     /// Proof that the member cannot start on its data again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub loss: Option<Loss>,

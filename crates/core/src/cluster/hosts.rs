@@ -1,0 +1,111 @@
+//! The parts of the API for members outside ordinary Pods: static pods, and a running etcd to join.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{PeerUrl, is_default, names};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StaticPods {
+    /// Labels that a node must have. Use ones that a kubelet cannot give itself, such as node-role.kubernetes.io/control-plane.
+    pub node_selector: BTreeMap<String, String>,
+    /// The ports on each node. They cannot change. Clusters that share a node need their own.
+    #[serde(default)]
+    pub ports: Ports,
+    /// Keep --etcd-servers and the client certificate current on each kube-apiserver static pod that uses this cluster. They restart one at a time.
+    #[serde(rename = "manageAPIServers", default, skip_serializing_if = "is_default")]
+    pub manage_api_servers: bool,
+    /// Keep the token and the CA of an unprivileged ServiceAccount in a folder on each member's node, for other static pods.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub service_account_files: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Ports {
+    /// For clients.
+    #[schemars(range(min = 1))]
+    pub client: u16,
+    /// For the other members.
+    #[schemars(range(min = 1))]
+    pub peer: u16,
+    /// For metrics and health, on the loopback address.
+    #[schemars(range(min = 1))]
+    pub metrics: u16,
+}
+
+impl Default for Ports {
+    fn default() -> Self {
+        Self { client: names::CLIENT_PORT, peer: names::PEER_PORT, metrics: names::METRICS_PORT }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Bootstrap {
+    /// Take over the etcd that kubeadm runs on the selected nodes, in place. It needs staticPods, and kubeadm's etcd CA in tls.caSecretName.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adopt: Option<Adopt>,
+    /// Add the members to a running etcd, and later remove its old ones. It needs a CA that this etcd trusts in tls.caSecretName.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub join: Option<Join>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Adopt {}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Join {
+    /// Client URLs of the running etcd, such as https://10.0.0.5:2379. One is enough.
+    #[schemars(length(min = 1, max = 9), inner(length(max = 280)))]
+    pub endpoints: Vec<String>,
+    /// Remove the old members, once the new ones are healthy and published. Until then nothing touches them.
+    #[serde(default)]
+    pub complete: bool,
+}
+
+/// Where a member is that does not run as an ordinary Pod. It never changes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Place {
+    /// The node of its static pod. Unset, it is an old member of a joined etcd, and has no EtcdMember.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    /// Its IP address. An old member may have a DNS name.
+    pub host: String,
+    /// The port for clients.
+    pub client_port: u16,
+    /// The URL by which etcd knows it.
+    #[serde(rename = "peerURL")]
+    pub peer_url: PeerUrl,
+}
+
+impl Place {
+    pub fn on_node(node: &str, address: &str, ports: Ports) -> Self {
+        Self {
+            node: Some(node.to_owned()),
+            host: address.to_owned(),
+            client_port: ports.client,
+            peer_url: PeerUrl(names::url(address, ports.peer)),
+        }
+    }
+
+    pub fn client_url(&self) -> String {
+        names::url(&self.host, self.client_port)
+    }
+}
+
+/// The one kube-apiserver that is to restart with another list. Its node's agent carries this out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ApiServerOrder {
+    /// Its node.
+    pub node: String,
+    /// The client URLs for --etcd-servers, sorted.
+    pub etcd_servers: Vec<String>,
+    /// When the order was given. An agent tries each order once.
+    pub since: MicroTime,
+}
