@@ -26,6 +26,9 @@ pub mod secret_key {
     pub const PEER_CA: &str = "peer-ca.crt";
     pub const PEER_CERT: &str = "peer.crt";
     pub const PEER_KEY: &str = "peer.key";
+    /// For dialling peers that check the source address. It names no host, so that check passes.
+    pub const PEER_CLIENT_CERT: &str = "peer-client.crt";
+    pub const PEER_CLIENT_KEY: &str = "peer-client.key";
     pub const SERVER_CERT: &str = "server.crt";
     pub const SERVER_KEY: &str = "server.key";
     pub const METRICS_CERT: &str = "metrics.crt";
@@ -90,6 +93,11 @@ pub fn endpoints_config_map(cluster: &str) -> String {
 
 pub fn budget(cluster: &str) -> String {
     format!("{cluster}-voters")
+}
+
+/// The Pod that stands in for a static member in the budget.
+pub fn guard(member: &str) -> String {
+    format!("{member}-guard")
 }
 
 pub fn client_secret(cluster: &str) -> String {

@@ -262,6 +262,13 @@ impl Membership {
         let ours = self.members.iter().filter(|member| member.is_voter()).count();
         ours + self.strangers.iter().filter(|stranger| stranger.role == Role::Voter).count()
     }
+
+    /// The healthy old voters of a joined etcd that stay. They have no Pod under the budget, so
+    /// they and its minAvailable together make the quorum.
+    pub fn external_support(&self) -> usize {
+        let external = self.members.iter().filter(|it| it.is_external() && it.is_voter());
+        external.filter(|it| it.health == Health::Healthy && it.cause.is_none()).count()
+    }
 }
 
 impl MemberRecord {

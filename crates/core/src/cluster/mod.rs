@@ -26,6 +26,11 @@ impl EtcdCluster {
         self.spec.static_pods.as_ref().filter(|_| is_trusted)
     }
 
+    /// Whether it asks for static pods where they are not honoured.
+    pub fn is_misplaced(&self) -> bool {
+        self.spec.static_pods.is_some() && self.static_pods().is_none()
+    }
+
     /// Whether `object` belongs to this life of the cluster, and not to an earlier namesake.
     pub fn owns(&self, object: &kube::core::ObjectMeta) -> bool {
         self.incarnation()
