@@ -6,7 +6,9 @@ metadata:
   name: quorate-system
   labels:
     app.kubernetes.io/part-of: quorate
-    pod-security.kubernetes.io/enforce: restricted
+    # The agent and the guard Pods need the host. Whoever may make a Pod or an EtcdCluster here is
+    # root on the nodes. The Deployments meet the restricted level all the same.
+    pod-security.kubernetes.io/enforce: privileged
 ---
 # cluster-membership: observes etcd, asks the planner and takes one step.
 apiVersion: v1
@@ -37,6 +39,9 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [list]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
@@ -72,6 +77,28 @@ metadata:
   namespace: quorate-system
   labels: {app.kubernetes.io/name: cluster-membership, app.kubernetes.io/part-of: quorate}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: cluster-membership}
+subjects:
+  - {kind: ServiceAccount, name: cluster-membership, namespace: quorate-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: quorate-cluster-membership
+  namespace: kube-system
+  labels: {app.kubernetes.io/name: cluster-membership, app.kubernetes.io/part-of: quorate}
+rules:
+  # The API servers' mirror Pods show which members each one uses.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: quorate-cluster-membership
+  namespace: kube-system
+  labels: {app.kubernetes.io/name: cluster-membership, app.kubernetes.io/part-of: quorate}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: quorate-cluster-membership}
 subjects:
   - {kind: ServiceAccount, name: cluster-membership, namespace: quorate-system}
 ---
@@ -405,6 +432,9 @@ rules:
   - apiGroups: [""]
     resources: [services, configmaps]
     verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, watch]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
@@ -432,6 +462,9 @@ rules:
     resources: [leases]
     resourceNames: [endpoint-publisher]
     verbs: [get, update]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [get, create, update, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -514,6 +547,9 @@ rules:
   - apiGroups: [etcd.quorate.dev]
     resources: [etcdclusters/status]
     verbs: [patch]
+  - apiGroups: [etcd.quorate.dev]
+    resources: [etcdmembers]
+    verbs: [list, watch]
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
@@ -547,6 +583,12 @@ rules:
     resources: [leases]
     resourceNames: [pdb-manager]
     verbs: [get, update]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, create, patch, delete]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -589,6 +631,8 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: QUORATE_LEASE_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: QUORATE_GUARD_IMAGE
+              value: quorate.dev/quorate:0.1.0
           ports:
             - {name: http, containerPort: 8080}
           startupProbe:
@@ -608,3 +652,278 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+---
+# RBAC cannot tie a write to one node or to one field, so this does. Spec and metadata need no rule:
+# the status endpoint of a custom resource discards changes to them.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: quorate-agent-writes-its-own
+  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [etcd.quorate.dev]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: [etcdmembers/status]
+  matchConditions:
+    - name: is-an-agent
+      expression: request.userInfo.username == 'system:serviceaccount:quorate-system:static-pod-agent'
+  variables:
+    - name: nodes
+      expression: >-
+        has(request.userInfo.extra) && 'authentication.kubernetes.io/node-name' in request.userInfo.extra
+        ? request.userInfo.extra['authentication.kubernetes.io/node-name'] : []
+    - name: own
+      expression: "['runtime', 'certificateRequest']"
+    - name: before
+      expression: "has(oldObject.status) ? dyn(oldObject.status) : dyn({})"
+    - name: after
+      expression: "has(object.status) ? dyn(object.status) : dyn({})"
+  validations:
+    - expression: has(oldObject.spec.node) && oldObject.spec.node in variables.nodes
+      reason: Forbidden
+      message: an agent may write only a member of its own node, with the token of its Pod
+    # Every other field is compared, so one that a later release adds is covered too.
+    - expression: >-
+        variables.before.all(key, key in variables.own || key in variables.after) &&
+        variables.after.all(key, key in variables.own ||
+        (key in variables.before && variables.before[key] == variables.after[key]))
+      reason: Forbidden
+      message: an agent may write only status.runtime and status.certificateRequest
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: quorate-agent-writes-its-own
+  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
+spec:
+  policyName: quorate-agent-writes-its-own
+  validationActions: [Deny]
+---
+# Only creation is checked: staticPods cannot be added later, and a finalizer must stay removable.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: quorate-static-pods-namespace
+  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [etcd.quorate.dev]
+        apiVersions: ["*"]
+        operations: [CREATE]
+        resources: [etcdclusters]
+  validations:
+    - expression: "!has(object.spec.staticPods) || request.namespace == 'quorate-system'"
+      reason: Forbidden
+      message: "staticPods gives root on the nodes, so it is honoured only in quorate-system: make the EtcdCluster there"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: quorate-static-pods-namespace
+  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
+spec:
+  policyName: quorate-static-pods-namespace
+  validationActions: [Deny]
+---
+# NodeRestriction keeps a kubelet from setting labels under kubernetes.io and k8s.io, bar a few.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: quorate-static-pods-selector
+  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [etcd.quorate.dev]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [etcdclusters]
+  matchConditions:
+    - name: has-a-new-selector
+      expression: >-
+        has(object.spec.staticPods) && (request.operation == 'CREATE' ||
+        object.spec.staticPods.nodeSelector != oldObject.spec.staticPods.nodeSelector)
+  validations:
+    - expression: >-
+        object.spec.staticPods.nodeSelector.exists(key,
+        key.matches('^([^/]+[.])?(kubernetes|k8s)[.]io/') &&
+        !key.matches('^([^/]+[.])?(kubelet|node)[.]kubernetes[.]io/') &&
+        !key.matches('^(beta[.])?kubernetes[.]io/(hostname|arch|os|instance-type)$') &&
+        !key.matches('^(topology|failure-domain[.]beta)[.]kubernetes[.]io/(region|zone)$'))
+      message: "any kubelet could give its own node these labels, and so get a copy of the data: add one under node-role.kubernetes.io/ or node-restriction.kubernetes.io/"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: quorate-static-pods-selector
+  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
+spec:
+  policyName: quorate-static-pods-selector
+  validationActions: [Warn]
+---
+# The account whose token the agent keeps on the nodes for other static pods. It has no rights.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: static-pods
+  namespace: quorate-system
+  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
+automountServiceAccountToken: false
+---
+# static-pod-agent: runs the members of its own node as static pods.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: static-pod-agent
+  namespace: quorate-system
+  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: quorate-static-pod-agent
+  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: quorate-static-pod-agent
+  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: quorate-static-pod-agent}
+subjects:
+  - {kind: ServiceAccount, name: static-pod-agent, namespace: quorate-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: static-pod-agent
+  namespace: quorate-system
+  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
+rules:
+  - apiGroups: [etcd.quorate.dev]
+    resources: [etcdclusters, etcdmembers]
+    verbs: [get, list, watch]
+  - apiGroups: [etcd.quorate.dev]
+    resources: [etcdmembers/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    resourceNames: [static-pods]
+    verbs: [create]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: static-pod-agent
+  namespace: quorate-system
+  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: static-pod-agent}
+subjects:
+  - {kind: ServiceAccount, name: static-pod-agent, namespace: quorate-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: quorate-static-pod-agent
+  namespace: kube-system
+  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
+rules:
+  # Mirror Pods show why a static pod does not start.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: quorate-static-pod-agent
+  namespace: kube-system
+  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: quorate-static-pod-agent}
+subjects:
+  - {kind: ServiceAccount, name: static-pod-agent, namespace: quorate-system}
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: static-pod-agent
+  namespace: quorate-system
+  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: static-pod-agent}
+  updateStrategy:
+    # Two agents on one node would write the same files.
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 25%}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
+    spec:
+      serviceAccountName: static-pod-agent
+      enableServiceLinks: false
+      hostNetwork: true
+      priorityClassName: system-node-critical
+      nodeSelector: {kubernetes.io/os: linux}
+      tolerations:
+        - operator: Exists
+      securityContext:
+        runAsUser: 0
+        runAsGroup: 0
+        seLinuxOptions: {type: spc_t}
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: static-pod-agent
+          image: quorate.dev/quorate:0.1.0
+          imagePullPolicy: IfNotPresent
+          command: [/usr/local/bin/static-pod-agent]
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+          # No startup probe: the agent must keep running while the API server is away, to undo a
+          # change that took it down.
+          readinessProbe:
+            httpGet: {host: 127.0.0.1, path: /readyz, port: 2390}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {host: 127.0.0.1, path: /healthz, port: 2390}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            # etcd's data may belong to another user.
+            capabilities: {drop: [ALL], add: [DAC_OVERRIDE]}
+          volumeMounts:
+            - {name: manifests, mountPath: /etc/kubernetes/manifests}
+            - {name: pki, mountPath: /etc/kubernetes/pki}
+            - {name: state, mountPath: /var/lib/quorate}
+            - {name: kubeadm-data, mountPath: /var/lib/etcd}
+      volumes:
+        - name: manifests
+          hostPath: {path: /etc/kubernetes/manifests, type: DirectoryOrCreate}
+        - name: pki
+          hostPath: {path: /etc/kubernetes/pki, type: DirectoryOrCreate}
+        - name: state
+          hostPath: {path: /var/lib/quorate, type: DirectoryOrCreate}
+        - name: kubeadm-data
+          hostPath: {path: /var/lib/etcd, type: DirectoryOrCreate}
