@@ -27,10 +27,16 @@ enum Verb {
         /// Test the release image
         #[arg(long)]
         release: bool,
+        /// Also run the long suites, each in a lab of its own
+        #[arg(long)]
+        long: bool,
+        /// Run nothing but this end-to-end suite, in a lab of its own
+        #[arg(long, conflicts_with = "long")]
+        suite: Option<Suite>,
     },
     /// Run end-to-end tests in the lab that is up, after `install`
     E2e {
-        /// Run only this suite
+        /// Run this suite, in place of shared and disruptive
         #[arg(long)]
         suite: Option<Suite>,
         /// Run only tests whose name contains this
@@ -72,6 +78,8 @@ enum Verb {
     LabHub,
     #[command(hide = true)]
     LabProvisioner,
+    #[command(hide = true)]
+    LabBalancer,
     #[command(hide = true)]
     LabNode {
         name: String,
@@ -166,13 +174,15 @@ fn run(verb: Verb) -> Result<()> {
     }
     match verb {
         Verb::Demo(build) => demo::run(profile(build.debug)),
-        Verb::Test { release } => stage("All checks", || test::run(profile(!release))),
-        Verb::E2e { suite, filter, mut harness } => {
+        Verb::Test { release, suite: Some(suite), .. } => test::only(profile(!release), suite),
+        Verb::Test { release, long, suite: None } => {
+            stage("All checks", || test::run(profile(!release), long))
+        }
+        Verb::E2e { suite, filter, harness } => {
             let lab = Lab::attach()?;
-            let suites = suite.map_or(Suite::ALL.to_vec(), |suite| vec![suite]);
-            harness.extend(filter);
+            let suites = suite.map_or(Suite::PODS.to_vec(), |suite| vec![suite]);
             e2e::build(&suites)?;
-            e2e::run(&lab, &suites, &harness)
+            e2e::run(&lab, &suites, filter.as_deref(), &harness)
         }
         Verb::Speed { build, runs } => speed::run(profile(build.debug), runs),
         Verb::Sim(forwarded) => replace_with(
@@ -201,6 +211,7 @@ fn run(verb: Verb) -> Result<()> {
         }
         Verb::Cargo(forwarded) => replace_with(cargo()?.args(forwarded.arguments)),
         Verb::LabHub => lab::hub::run(),
+        Verb::LabBalancer => lab::balancer::run(),
         Verb::LabProvisioner => lab::provisioner::run(),
         Verb::LabNode { name, in_cgroup } => lab::node_init::run(&name, in_cgroup),
     }

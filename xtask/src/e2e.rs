@@ -1,47 +1,92 @@
 //! `cargo xtask e2e`: the end-to-end tests, on the network of a lab that is up.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::cargo::cargo;
-use crate::lab::Lab;
+use crate::lab::{Lab, Shape};
 use crate::process::Run;
 use crate::stage::stage;
 
-/// A test target of tests/e2e.
+/// A set of tests in tests/e2e.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Suite {
     /// Tests that keep to their own namespace, three at a time
     Shared,
     /// Tests that stop nodes or controllers, one at a time
     Disruptive,
+    /// Three control planes are adopted, and then suffer one fault after another
+    StaticPods,
+    /// Long: one control plane grows to three members, and nodes come and go
+    Grow,
+    /// Long: a cluster grows out of a rendered first member
+    Render,
+    /// Long: kubeadm joins, upgrades and resets a node of an adopted cluster
+    Kubeadm,
+    /// Long: the only API server does not come back with its new list
+    Rollback,
     /// Measurements, which `cargo xtask speed` runs
     #[value(skip)]
     Speed,
 }
 
 impl Suite {
-    /// The suites that `cargo xtask test` runs.
-    pub const ALL: [Self; 2] = [Self::Shared, Self::Disruptive];
+    /// The suites that leave their lab as they found it, and so share one.
+    pub const PODS: [Self; 2] = [Self::Shared, Self::Disruptive];
+    /// The suites that `cargo xtask test --long` adds.
+    pub const LONG: [Self; 4] = [Self::Grow, Self::Render, Self::Kubeadm, Self::Rollback];
 
     fn name(self) -> &'static str {
         match self {
             Self::Shared => "shared",
             Self::Disruptive => "disruptive",
+            Self::StaticPods => "static-pods",
+            Self::Grow => "grow",
+            Self::Render => "render",
+            Self::Kubeadm => "kubeadm",
+            Self::Rollback => "rollback",
             Self::Speed => "speed",
         }
+    }
+
+    /// The lab that it is written for.
+    pub(crate) fn shape(self) -> Shape {
+        let usual = Shape::default();
+        match self {
+            Self::Shared | Self::Disruptive | Self::Speed | Self::Grow => usual,
+            Self::StaticPods | Self::Kubeadm => Shape { control_planes: 3, ..usual },
+            Self::Render => Shape { nodes: 3, rendered: true, ..usual },
+            Self::Rollback => Shape { nodes: 3, ..usual },
+        }
+    }
+
+    /// Its module, if it is one of the suites in the target `static-pods`.
+    fn module(self) -> Option<String> {
+        let is_static = self == Self::StaticPods || Self::LONG.contains(&self);
+        is_static.then(|| format!("{}::", self.name().replace('-', "_")))
     }
 
     fn threads(self) -> Option<u8> {
         match self {
             Self::Shared => Some(3),
-            Self::Disruptive => Some(1),
             Self::Speed => None,
+            _ => Some(1),
         }
     }
 
-    /// The cargo flag that selects it.
+    /// The cargo flag that selects its target.
     pub(crate) fn flag(self) -> String {
-        format!("--test={}", self.name())
+        format!("--test={}", self.module().map_or(self, |_| Self::StaticPods).name())
+    }
+
+    fn check_lab(self, lab: &Lab) -> Result<()> {
+        let Shape { nodes, control_planes, rendered } = self.shape();
+        ensure!(
+            self.module().is_none() || lab.shape() == self.shape(),
+            "{} needs `cargo xtask lab up --nodes {nodes} --control-planes {control_planes}{}`",
+            self.name(),
+            if rendered { " --rendered" } else { "" }
+        );
+        Ok(())
     }
 }
 
@@ -54,9 +99,10 @@ pub fn build(suites: &[Suite]) -> Result<()> {
 }
 
 /// Runs suites that are built. `arguments` go to the test harness.
-pub fn run(lab: &Lab, suites: &[Suite], arguments: &[String]) -> Result<()> {
+pub fn run(lab: &Lab, suites: &[Suite], filter: Option<&str>, arguments: &[String]) -> Result<()> {
     let cargo = cargo()?;
     suites.iter().try_for_each(|suite| {
+        suite.check_lab(lab)?;
         let mut command = lab.command(cargo.get_program())?;
         for (name, value) in cargo.get_envs() {
             match value {
@@ -70,6 +116,9 @@ pub fn run(lab: &Lab, suites: &[Suite], arguments: &[String]) -> Result<()> {
             .arg(crate::cargo::root().join("Cargo.toml"))
             .args([&suite.flag(), "--"])
             .args(arguments);
+        // The harness runs what matches any filter, so the two must make one.
+        let filter = suite.module().unwrap_or_default() + filter.unwrap_or_default();
+        command.args((!filter.is_empty()).then_some(filter));
         if let Some(threads) = suite.threads()
             && !arguments.iter().any(|it| it.starts_with("--test-threads"))
         {

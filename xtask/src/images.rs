@@ -14,13 +14,24 @@ use crate::process::{Run, require};
 /// The name that deploy/quorate.yaml uses.
 pub const IMAGE: &str = concat!("quorate.dev/quorate:", env!("CARGO_PKG_VERSION"));
 
-const CONTROLLERS: [&str; 5] =
-    ["cluster-membership", "member-pods", "cert-signer", "endpoint-publisher", "pdb-manager"];
+const CONTROLLERS: [&str; 6] = [
+    "cluster-membership",
+    "member-pods",
+    "static-pod-agent",
+    "cert-signer",
+    "endpoint-publisher",
+    "pdb-manager",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Profile {
     Debug,
     Release,
+}
+
+/// Where [`build`] writes the image.
+pub(crate) fn archive() -> Result<PathBuf> {
+    Ok(target_folder()?.join("images/quorate.tar"))
 }
 
 /// Builds the programs and returns the path of the archive.
@@ -43,7 +54,7 @@ pub fn build(profile: Profile) -> Result<PathBuf> {
             .read()?;
         programs.push(program);
     }
-    let archive = target.join("images/quorate.tar");
+    let archive = archive()?;
     let image = Image { name: IMAGE.to_owned(), programs, config: json!({"User": "65532:65532"}) };
     image.write(&archive)?;
     Ok(archive)

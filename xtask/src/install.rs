@@ -12,6 +12,7 @@ use crate::{files, interrupt};
 
 /// Where the controllers run.
 pub const NAMESPACE: &str = "quorate-system";
+const WORKLOADS: &str = "deployments,daemonsets";
 
 /// Builds the image, and returns when every controller runs it.
 pub fn install(lab: &Lab, profile: Profile) -> Result<()> {
@@ -22,7 +23,7 @@ pub fn install(lab: &Lab, profile: Profile) -> Result<()> {
 pub fn install_archive(lab: &Lab, archive: &Path) -> Result<()> {
     let (record, digest) = (lab.folder().join("image.sha256"), files::sha256(archive)?);
     let is_new = files::read(&record).ok().as_ref() != Some(&digest);
-    let existing = deployments(lab)?;
+    let existing = workloads(lab)?;
     if is_new {
         files::remove(&record)?;
         lab.load(archive)?;
@@ -36,19 +37,19 @@ pub fn install_archive(lab: &Lab, archive: &Path) -> Result<()> {
         .read()?;
     // The image's name stays the same, so nothing else would replace the old Pods.
     if is_new && !existing.is_empty() {
-        lab.kubectl(&["rollout", "restart", "deployment", "-n", NAMESPACE])?;
+        lab.kubectl(&["rollout", "restart", WORKLOADS, "-n", NAMESPACE])?;
     }
     files::write(record, digest)?;
 
     lab.kubectl(&["wait", "--for=condition=Established", "crd", "--all"])?;
-    for name in deployments(lab)? {
+    for name in workloads(lab)? {
         lab.kubectl(&["rollout", "status", &name, "--timeout=5m", "-n", NAMESPACE])?;
     }
     Ok(())
 }
 
-fn deployments(lab: &Lab) -> Result<Vec<String>> {
-    let names = lab.kubectl(&["get", "deployments", "-oname", "-n", NAMESPACE])?;
+fn workloads(lab: &Lab) -> Result<Vec<String>> {
+    let names = lab.kubectl(&["get", WORKLOADS, "-oname", "-n", NAMESPACE])?;
     Ok(names.lines().map(str::to_owned).collect())
 }
 

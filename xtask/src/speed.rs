@@ -16,7 +16,7 @@ pub fn run(profile: Profile, runs: u8) -> Result<()> {
     stage("Build the measurements", || e2e::build(&[Suite::Speed]))?;
     let measure = |lab: &Lab| {
         stage("Install", || install::install_archive(lab, &archive))?;
-        e2e::run(lab, &[Suite::Speed], &[runs.to_string()])
+        e2e::run(lab, &[Suite::Speed], None, &[runs.to_string()])
     };
     if let Ok(lab) = Lab::attach() {
         return measure(&lab);

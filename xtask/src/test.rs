@@ -7,20 +7,20 @@ use anyhow::{Result, ensure};
 use crate::cargo::cargo;
 use crate::e2e::{self, Suite};
 use crate::images::{self, Profile};
-use crate::lab::{self, Lab, Shape};
+use crate::lab::{self, Lab};
 use crate::process::Run;
 use crate::stage::stage;
 use crate::{crds, install, tools};
 
-pub fn run(profile: Profile) -> Result<()> {
-    // Said now, not after minutes of building. That lab may hold someone's work.
-    ensure!(
-        Lab::attach().is_err(),
-        "a lab is up: test in it with `cargo xtask e2e`, or remove it with `cargo xtask lab down`"
-    );
+pub fn run(profile: Profile, long: bool) -> Result<()> {
+    check_no_lab()?;
     without_root()?;
     if lab::is_root() {
-        return end_to_end(profile);
+        let mut groups = vec![&Suite::PODS[..], &[Suite::StaticPods]];
+        if long {
+            groups.extend(Suite::LONG.chunks(1));
+        }
+        return end_to_end(profile, &groups);
     }
     let notice = format!("LEFT OUT the end-to-end tests: {}", lab::NEEDS_ROOT);
     ensure!(
@@ -31,12 +31,28 @@ pub fn run(profile: Profile) -> Result<()> {
     Ok(())
 }
 
+pub fn only(profile: Profile, suite: Suite) -> Result<()> {
+    check_no_lab()?;
+    end_to_end(profile, &[&[suite]])
+}
+
+/// Said now, not after minutes of building. That lab may hold someone's work.
+fn check_no_lab() -> Result<()> {
+    ensure!(
+        Lab::attach().is_err(),
+        "a lab is up: test in it with `cargo xtask e2e`, or remove it with `cargo xtask lab down`"
+    );
+    Ok(())
+}
+
 fn without_root() -> Result<()> {
     stage("Format", || cargo()?.args(["fmt", "--all", "--check"]).run())?;
     stage("Clippy", || {
         // --all-targets skips targets with `test = false`, and overrides any that are named.
         clippy(&["--all-targets".to_owned()])?;
-        clippy(&[Suite::Shared, Suite::Disruptive, Suite::Speed].map(Suite::flag))
+        clippy(
+            &[Suite::Shared, Suite::Disruptive, Suite::StaticPods, Suite::Speed].map(Suite::flag),
+        )
     })?;
     stage("CRD drift", crds::check)?;
     stage("etcd binaries", || {
@@ -54,15 +70,19 @@ fn clippy(targets: &[String]) -> Result<()> {
         .run()
 }
 
-fn end_to_end(profile: Profile) -> Result<()> {
+/// Runs each group of suites in a new lab.
+fn end_to_end(profile: Profile, groups: &[&[Suite]]) -> Result<()> {
     lab::check_host()?;
     stage("Tools", tools::install_all)?;
     let archive = stage("Build the image", || images::build(profile))?;
-    stage("Build the end-to-end tests", || e2e::build(&Suite::ALL))?;
-    let lab = stage("Start the lab", || Lab::up(Shape::default()))?;
-    let outcome = stage("Install", || install::install_archive(&lab, &archive))
-        .and_then(|()| e2e::run(&lab, &Suite::ALL, &[]))
-        .inspect_err(|_| install::print_diagnostics(&lab));
-    let removed = stage("Remove the lab", Lab::down);
-    outcome.and(removed)
+    stage("Build the end-to-end tests", || e2e::build(&groups.concat()))?;
+    groups.iter().try_for_each(|suites| {
+        let shape = suites.first().map(|suite| suite.shape()).unwrap_or_default();
+        let lab = stage("Start the lab", || Lab::up(shape))?;
+        let outcome = stage("Install", || install::install_archive(&lab, &archive))
+            .and_then(|()| e2e::run(&lab, suites, None, &[]))
+            .inspect_err(|_| install::print_diagnostics(&lab));
+        let removed = stage("Remove the lab", Lab::down);
+        outcome.and(removed)
+    })
 }

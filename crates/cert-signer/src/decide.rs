@@ -26,7 +26,8 @@ pub struct Facts<'a> {
     /// The CA in the cluster's status.
     pub pinned: Option<Trust>,
     pub ca: CaFacts<'a>,
-    /// The operator's Secret, the clients' and each member's.
+    /// The operator's Secret, the clients' and each member's. A static member has its answer in
+    /// status for a Secret.
     pub leaves: Vec<LeafFacts<'a>>,
 }
 

@@ -1,5 +1,6 @@
 //! Keeps each cluster's CAs and certificates.
 
+mod applicant;
 mod decide;
 mod flags;
 mod pki;

@@ -3,10 +3,12 @@
 
 mod certificate;
 mod key;
+mod public_key;
 mod signer;
 
 pub use certificate::Certificate;
 pub use key::PrivateKey;
+pub use public_key::PublicKey;
 pub use signer::{BACKDATE, Signer};
 
 #[derive(Debug, thiserror::Error)]
@@ -20,6 +22,11 @@ pub enum Fault {
          P-256 or P-384, or Ed25519"
     )]
     Key(&'static str),
+    #[error(
+        "certificateRequest.{0} is no PEM public key of a supported kind: RSA of at least 2048 \
+         bits, ECDSA P-256 or P-384, or Ed25519"
+    )]
+    PublicKey(&'static str),
     #[error("{0} is not the key of any certificate in {1}")]
     Mismatch(&'static str, &'static str),
     #[error("its certificate is not a CA's: it needs basicConstraints CA:TRUE")]

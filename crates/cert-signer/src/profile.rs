@@ -15,6 +15,17 @@ pub struct Profile {
     pub client: bool,
 }
 
+impl Profile {
+    /// The name is kubeadm's, so etcd sees the same user whoever renewed the certificate.
+    pub fn api_server() -> Self {
+        Self::of_client("kube-apiserver-etcd-client".to_owned())
+    }
+
+    fn of_client(common_name: String) -> Self {
+        Self { common_name, client: true, ..Self::default() }
+    }
+}
+
 /// One certificate and its key in a Secret.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Slot {
@@ -44,19 +55,36 @@ impl Profiles<'_> {
     }
 
     pub fn member(&self, member: &str) -> Vec<Slot> {
-        let peer = Profile {
-            common_name: names::peer_common_name(self.incarnation),
-            hosts: self.hosts(member).into(),
-            addresses: BTreeSet::new(),
-            server: true,
-            client: true,
-        };
-        let mut metrics = Profile { common_name: member.to_owned(), client: false, ..peer.clone() };
-        metrics.hosts.insert("localhost".to_owned());
-        metrics.addresses = [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()].into();
+        let peer = Profile { hosts: self.hosts(member).into(), ..self.peer() };
+        let dialling = Profile::of_client(peer.common_name.clone());
+        let metrics = local(member, &peer);
+        let slot = |cert_key, key_key, peer, profile| Slot { cert_key, key_key, peer, profile };
+        vec![
+            slot(secret_key::PEER_CERT, secret_key::PEER_KEY, true, peer),
+            slot(secret_key::SERVER_CERT, secret_key::SERVER_KEY, false, self.server(&metrics)),
+            slot(secret_key::METRICS_CERT, secret_key::METRICS_KEY, false, metrics),
+            slot(secret_key::PEER_CLIENT_CERT, secret_key::PEER_CLIENT_KEY, true, dialling),
+        ]
+    }
 
+    /// A static member's peer and server certificates.
+    pub fn on_node(&self, member: &str, node: &str, address: IpAddr) -> (Profile, Profile) {
+        let mut peer = Profile { addresses: [address].into(), ..self.peer() };
+        // A kubelet chooses its Node's name, and could spell another member's address.
+        if node.parse::<IpAddr>().is_err() {
+            peer.hosts.insert(node.to_owned());
+        }
+        let server = self.server(&local(member, &peer));
+        (peer, server)
+    }
+
+    fn peer(&self) -> Profile {
+        Profile { server: true, ..Profile::of_client(names::peer_common_name(self.incarnation)) }
+    }
+
+    fn server(&self, local: &Profile) -> Profile {
         // etcd's HTTP gateway dials its own gRPC port with the server certificate.
-        let mut server = Profile { client: true, ..metrics.clone() };
+        let mut server = Profile { client: true, ..local.clone() };
         server.hosts.extend(self.hosts(&names::client_service(self.cluster)));
         for name in self.extra_sans {
             match name.parse::<IpAddr>() {
@@ -64,12 +92,7 @@ impl Profiles<'_> {
                 Err(_) => server.hosts.insert(name.to_ascii_lowercase()),
             };
         }
-        let slot = |cert_key, key_key, peer, profile| Slot { cert_key, key_key, peer, profile };
-        vec![
-            slot(secret_key::PEER_CERT, secret_key::PEER_KEY, true, peer),
-            slot(secret_key::SERVER_CERT, secret_key::SERVER_KEY, false, server),
-            slot(secret_key::METRICS_CERT, secret_key::METRICS_KEY, false, metrics),
-        ]
+        server
     }
 
     fn hosts(&self, service: &str) -> [String; 4] {
@@ -79,7 +102,15 @@ impl Profiles<'_> {
     }
 }
 
+/// A server under the names of `peer`, and on the loopback address.
+fn local(member: &str, peer: &Profile) -> Profile {
+    let mut local = Profile { common_name: member.to_owned(), client: false, ..peer.clone() };
+    local.hosts.insert("localhost".to_owned());
+    local.addresses.extend([IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()]);
+    local
+}
+
 fn client(common_name: String) -> Vec<Slot> {
-    let profile = Profile { common_name, client: true, ..Profile::default() };
+    let profile = Profile::of_client(common_name);
     vec![Slot { cert_key: secret_key::CERT, key_key: secret_key::KEY, peer: false, profile }]
 }

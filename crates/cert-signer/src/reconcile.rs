@@ -1,5 +1,6 @@
 //! Observe, decide, act, report.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -23,9 +24,13 @@ pub struct CertSigner {
     domain: String,
 }
 
-/// What cert-signer remembers of a cluster, only to save work.
+/// What cert-signer remembers of a cluster, only to save work and repetition.
 #[derive(Default)]
-pub struct Memory(Inspected);
+pub struct Memory {
+    inspected: Inspected,
+    /// Each member and refusal that an Event has told of.
+    warned: BTreeSet<(String, String)>,
+}
 
 impl Reconciler for CertSigner {
     type State = Memory;
@@ -34,13 +39,15 @@ impl Reconciler for CertSigner {
         &self,
         key: &Key,
         cluster: Option<Arc<EtcdCluster>>,
-        Memory(inspected): &mut Memory,
+        Memory { inspected, warned }: &mut Memory,
     ) -> Result<Next> {
         let Some(cluster) = cluster.as_deref() else { return Ok(Next::Done) };
         if cluster.metadata.deletion_timestamp.is_some() {
             return self.finalize(key, cluster).await.map(|()| Next::Done);
         }
-        let Some(incarnation) = cluster.incarnation() else { return Ok(Next::Done) };
+        let Some(incarnation) = cluster.incarnation().filter(|_| !cluster.is_misplaced()) else {
+            return Ok(Next::Done);
+        };
         let members = self.members.of(key);
         let mut round = Round::new(cluster, incarnation, members, &self.domain, Timestamp::now());
         self.observe(key, &mut round, inspected).await?;
@@ -48,6 +55,8 @@ impl Reconciler for CertSigner {
         let mut failures = Failures::default();
         self.prepare_ca(key, &mut round, &mut failures).await?;
         let steps = decide(&round.facts()).leaves;
+        round.answer(&steps);
+        self.warn_of_refusals(&round, warned);
         let writes = round.leaves.iter().zip(steps);
         let written = join_all(writes.map(|(leaf, step)| self.carry_out(&round, leaf, step))).await;
         for (index, result) in written.into_iter().enumerate() {
@@ -141,6 +150,18 @@ impl CertSigner {
         })
     }
 
+    /// A refusal is no problem of the cluster, or one node could hold up all the others.
+    fn warn_of_refusals(&self, round: &Round<'_>, warned: &mut BTreeSet<(String, String)>) {
+        let earlier = std::mem::take(warned);
+        for (member, fault) in &round.refusals {
+            let refusal = (member.name_any(), fault.to_string());
+            if !earlier.contains(&refusal) {
+                self.events.warning(&**member, "CertificateRefused", &refusal.1);
+            }
+            warned.insert(refusal);
+        }
+    }
+
     async fn report(&self, round: &Round<'_>, mut failures: Failures) -> Result<Next> {
         let facts = round.facts();
         let decision = decide(&facts);
@@ -154,14 +175,15 @@ impl CertSigner {
         for (leaf, seen) in round.leaves.iter().zip(&facts.leaves) {
             let issued = seen.issued.filter(|_| decision.vouches_for(seen, facts.now));
             let status = issued.map(|issued| CertificateStatus {
-                secret_name: leaf.name.clone(),
+                secret_name: Some(leaf.name.clone()),
+                issued: None,
                 not_after: Time(issued.not_after),
             });
             match &leaf.holder {
                 Holder::Member(member) => members.push(self.report_member(member, status)),
                 Holder::Client => {
                     (tls.client_secret, tls.client_not_after) =
-                        status.map(|status| (status.secret_name, status.not_after)).unzip();
+                        status.map(|status| (leaf.name.clone(), status.not_after)).unzip();
                 }
                 Holder::Operator => {
                     let contents = status.and(leaf.contents.as_ref());
@@ -169,6 +191,8 @@ impl CertSigner {
                 }
             }
         }
+        let answers = round.answers(&facts, &decision);
+        members.extend(answers.map(|(member, status)| self.report_member(member, status)));
         let (members, cluster) = join(join_all(members), self.report_cluster(round, &tls)).await;
         for result in members.into_iter().chain([cluster]) {
             failures.note(result);

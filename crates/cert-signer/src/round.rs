@@ -5,15 +5,17 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use kube::core::ObjectMeta;
-use quorate_core::{EtcdCluster, EtcdMember, Period, TlsStatus, labels, names};
+use quorate_core::{CertificateStatus, EtcdCluster, EtcdMember, Period, TlsStatus, labels, names};
 use quorate_runtime::{Claim, Standing, claim, owned_meta, restore_meta};
 
+use crate::applicant::Applicant;
 use crate::pki::Fault;
 use crate::profile::{Profiles, Slot};
 use crate::secrets::{Authority, Contents};
-use crate::{Ca, CaFacts, Facts, Fingerprint, LeafFacts, Source, Trust};
+use crate::{Ca, CaFacts, Decision, Facts, Fingerprint, LeafFacts, LeafStep, Source, Trust};
 
 /// What each Secret held at a resourceVersion, so that its signatures are checked only once.
 pub type Inspected = HashMap<String, (Option<String>, Option<Contents>)>;
@@ -49,6 +51,10 @@ pub struct Round<'a> {
     /// None until it has been looked for.
     pub ca: Option<Option<CaSecret>>,
     pub leaves: Vec<Leaf>,
+    /// They follow the leaves in the facts and in the decision.
+    pub applicants: Vec<Applicant>,
+    /// The static members that cannot have all that they ask for, and why.
+    pub refusals: Vec<(Arc<EtcdMember>, Fault)>,
 }
 
 fn signed(period: Period) -> SignedDuration {
@@ -97,6 +103,7 @@ impl<'a> Round<'a> {
             leaf(Holder::Operator, meta(names::operator_secret(name)), profiles.operator()),
             leaf(Holder::Client, meta(names::client_secret(name)), profiles.client()),
         ];
+        let (mut applicants, mut refusals) = (Vec::new(), Vec::new());
         // A member that is being deleted runs on for as long as it is held.
         let runs = |member: &ObjectMeta| {
             member.deletion_timestamp.is_none()
@@ -105,6 +112,11 @@ impl<'a> Round<'a> {
         for member in
             members.into_iter().filter(|it| cluster.owns(&it.metadata) && runs(&it.metadata))
         {
+            if member.spec.node.is_some() {
+                let refuse = |fault| refusals.push((member.clone(), fault));
+                applicants.extend(Applicant::new(cluster, &member, &profiles, refuse));
+                continue;
+            }
             let member_name = member.name_any();
             let labels = labels::of_member(name, incarnation, &member_name);
             let meta = owned_meta(&*member, &names::member_secret(&member_name), labels);
@@ -114,7 +126,7 @@ impl<'a> Round<'a> {
             Some(secret) => (Source::User, secret.clone()),
             None => (Source::Own, names::ca_secret(name, incarnation)),
         };
-        Self { cluster, incarnation, now, source, ca_name, ca: None, leaves }
+        Self { cluster, incarnation, now, source, ca_name, ca: None, leaves, applicants, refusals }
     }
 
     /// Takes in what is under a leaf's name.
@@ -151,6 +163,11 @@ impl<'a> Round<'a> {
             standing: leaf.standing,
             issued: leaf.contents.as_ref().map(|it| it.issued(&leaf.slots, &self.ca_name)),
         });
+        let applicants = self.applicants.iter().map(|applicant| LeafFacts {
+            secret: "",
+            standing: applicant.answer.as_ref().map_or(Standing::Absent, |_| Standing::Intact),
+            issued: applicant.issued,
+        });
         Facts {
             now: self.now,
             paused: self.cluster.spec.paused,
@@ -159,7 +176,7 @@ impl<'a> Round<'a> {
             lifetime: signed(self.cluster.spec.tls.certificate_lifetime),
             pinned: pin.map(|(fingerprint, end)| Trust { fingerprint, not_after: end.0 }),
             ca: CaFacts { secret: &self.ca_name, source: self.source, state: self.ca_state() },
-            leaves: leaves.collect(),
+            leaves: leaves.chain(applicants).collect(),
         }
     }
 
@@ -201,6 +218,38 @@ impl<'a> Round<'a> {
         ca.ok_or(Fault::Missing("CA"))?.issue(&mut secret, &leaf.slots, self.now, lifetime)?;
         Ok(secret)
     }
+
+    /// Signs for the applicants whose step it is. Reporting then delivers the answers.
+    pub fn answer(&mut self, steps: &[LeafStep]) {
+        let Some(Some(CaSecret { authority: Ok(authority), .. })) = &self.ca else { return };
+        let lifetime = signed(self.cluster.spec.tls.certificate_lifetime);
+        let steps = steps.iter().skip(self.leaves.len());
+        for (applicant, step) in self.applicants.iter_mut().zip(steps) {
+            if *step == LeafStep::Issue
+                && let Err(fault) = applicant.issue(authority, self.now, lifetime)
+            {
+                self.refusals.push((applicant.member.clone(), fault));
+            }
+        }
+    }
+
+    /// What each applicant's status is to say.
+    pub fn answers(
+        &self,
+        facts: &Facts<'_>,
+        decision: &Decision,
+    ) -> impl Iterator<Item = (&EtcdMember, Option<CertificateStatus>)> {
+        let seen = facts.leaves.iter().skip(self.leaves.len());
+        self.applicants.iter().zip(seen).map(|(applicant, seen)| {
+            let issued = seen.issued.filter(|_| decision.vouches_for(seen, facts.now));
+            let status = issued.map(|issued| CertificateStatus {
+                secret_name: None,
+                issued: applicant.answer.clone(),
+                not_after: Time(issued.not_after),
+            });
+            (&*applicant.member, status)
+        })
+    }
 }
 
 impl Leaf {
@@ -219,11 +268,10 @@ impl Leaf {
 
 #[cfg(test)]
 mod tests {
-    use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
     use quorate_core::{EtcdClusterSpec, EtcdMemberSpec};
 
     use super::*;
-    use crate::{CaStep, LeafStep, decide};
+    use crate::{CaStep, decide};
 
     fn cluster(uid: &str, incarnation: &str) -> EtcdCluster {
         let mut cluster = EtcdCluster::new("a", EtcdClusterSpec::new(3, "3.6.17".parse().unwrap()));
@@ -234,7 +282,13 @@ mod tests {
 
     fn member(name: &str, incarnation: &str, deleted: bool, held: bool) -> Arc<EtcdMember> {
         let peer_url = names::peer_url(name, "ns");
-        let spec = EtcdMemberSpec { cluster: "a".into(), peer_url, replicas: 1 };
+        let spec = EtcdMemberSpec {
+            cluster: "a".into(),
+            peer_url,
+            node: None,
+            address: None,
+            replicas: 1,
+        };
         let mut member = EtcdMember::new(name, spec);
         member.metadata.labels = Some(labels::of_member("a", incarnation, name));
         member.metadata.deletion_timestamp = deleted.then_some(Time(Timestamp::UNIX_EPOCH));

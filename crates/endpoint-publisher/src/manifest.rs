@@ -8,6 +8,8 @@ use kube::ResourceExt;
 use quorate_core::{EtcdCluster, labels, names};
 use quorate_runtime::{Object, Standing, claim, owned_meta, restore_meta};
 
+pub const PORT_NAME: &str = "client";
+
 pub struct Manifest<'a> {
     pub cluster: &'a EtcdCluster,
     pub incarnation: &'a str,
@@ -26,6 +28,11 @@ impl Manifest<'_> {
         names::client_url(&service, &self.cluster.namespace().unwrap_or_default())
     }
 
+    /// The port on which the members listen.
+    pub fn client_port(&self) -> u16 {
+        self.cluster.static_pods().map_or(names::CLIENT_PORT, |it| it.ports.client)
+    }
+
     pub fn service(&self, live: Option<Arc<Service>>) -> Product<Service> {
         let mut selector = labels::selector(&self.cluster.name_any(), self.incarnation);
         selector.insert(labels::SERVING.to_owned(), "true".to_owned());
@@ -33,12 +40,12 @@ impl Manifest<'_> {
             let allocated = service.spec.take().unwrap_or_default();
             // Unready Pods stay out: the label outlives a reboot and the loss of quorum.
             service.spec = Some(ServiceSpec {
-                selector: Some(selector),
+                selector: self.cluster.static_pods().is_none().then_some(selector),
                 ports: Some(vec![ServicePort {
-                    name: Some("client".to_owned()),
+                    name: Some(PORT_NAME.to_owned()),
                     protocol: Some("TCP".to_owned()),
                     port: names::CLIENT_PORT.into(),
-                    target_port: Some(IntOrString::Int(names::CLIENT_PORT.into())),
+                    target_port: Some(IntOrString::Int(self.client_port().into())),
                     ..ServicePort::default()
                 }]),
                 // The API server's defaults are spelled out, so that its copy compares equal.
@@ -54,9 +61,13 @@ impl Manifest<'_> {
         })
     }
 
-    pub fn config_map(&self, live: Option<Arc<ConfigMap>>) -> Product<ConfigMap> {
+    pub fn config_map(
+        &self,
+        etcd_servers: &str,
+        live: Option<Arc<ConfigMap>>,
+    ) -> Product<ConfigMap> {
         let mut product = self.product(names::endpoints_config_map, live, |map| {
-            map.data = Some([(names::ETCD_SERVERS_KEY.to_owned(), self.etcd_servers())].into());
+            map.data = Some([(names::ETCD_SERVERS_KEY.to_owned(), etcd_servers.to_owned())].into());
             map.binary_data = None;
         });
         if product.standing == Standing::Edited && product.wanted.immutable == Some(true) {
@@ -65,9 +76,9 @@ impl Manifest<'_> {
         product
     }
 
-    fn product<K: Object + Default + PartialEq>(
+    pub fn product<K: Object + Default + PartialEq>(
         &self,
-        name: fn(&str) -> String,
+        name: impl Fn(&str) -> String,
         live: Option<Arc<K>>,
         shape: impl FnOnce(&mut K),
     ) -> Product<K> {
@@ -130,11 +141,12 @@ mod tests {
     #[test]
     fn a_config_map_that_was_frozen_with_wrong_data_has_to_go() {
         let manifest = Manifest { cluster: &cluster(), incarnation: "i" };
-        let mut map = manifest.config_map(None).wanted;
+        let config_map = |live| manifest.config_map(&manifest.etcd_servers(), live);
+        let mut map = config_map(None).wanted;
         assert_eq!(map.data.take().unwrap()["etcd-servers"], "https://a-client.ns.svc:2379");
-        assert_eq!(manifest.config_map(Some(map.clone().into())).standing, Standing::Edited);
+        assert_eq!(config_map(Some(map.clone().into())).standing, Standing::Edited);
         map.immutable = Some(true);
-        assert_eq!(manifest.config_map(Some(map.into())).standing, Standing::Obsolete);
-        assert_eq!(manifest.config_map(Some(Arc::default())).standing, Standing::Foreign);
+        assert_eq!(config_map(Some(map.into())).standing, Standing::Obsolete);
+        assert_eq!(config_map(Some(Arc::default())).standing, Standing::Foreign);
     }
 }

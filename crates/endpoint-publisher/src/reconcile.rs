@@ -1,10 +1,13 @@
 //! Observe, decide, act, report.
 
+mod static_pods;
+
 use std::sync::Arc;
 
 use anyhow::Result;
 use futures::future::{join_all, join3, try_join};
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, Service};
+use k8s_openapi::api::discovery::v1::EndpointSlice;
 use kube::ResourceExt;
 use kube::core::{NamespaceResourceScope, PartialObjectMeta};
 use quorate_core::{EndpointsStatus, EtcdCluster, EtcdMember, Problem, labels, names};
@@ -25,6 +28,7 @@ pub struct Publisher {
     pods: Cache<PodMeta>,
     services: Cache<Service>,
     config_maps: Cache<ConfigMap>,
+    slices: Cache<EndpointSlice>,
     events: Events,
 }
 
@@ -36,6 +40,7 @@ impl Publisher {
             pods: setup.watch(),
             services: setup.watch(),
             config_maps: setup.watch(),
+            slices: setup.watch(),
             events: setup.events(),
         }
     }
@@ -81,19 +86,25 @@ impl Reconciler for Publisher {
         _: &mut (),
     ) -> Result<Next> {
         // The garbage collector takes the Service and the ConfigMap with their cluster.
-        let cluster = cluster.as_deref().filter(|it| it.metadata.deletion_timestamp.is_none());
+        let cluster = cluster
+            .as_deref()
+            .filter(|it| it.metadata.deletion_timestamp.is_none() && !it.is_misplaced());
         let Some((cluster, incarnation)) = cluster.and_then(|it| Some((it, it.incarnation()?)))
         else {
             return Ok(Next::Done);
         };
         let manifest = Manifest { cluster, incarnation };
+        if cluster.static_pods().is_some() {
+            return self.publish_hosts(key, &manifest).await;
+        }
         let founded = cluster.status.as_ref().is_some_and(|status| status.membership.founded);
         let (service, config_map) = try_join(
             look_up(&self.services, key, names::client_service, founded),
             look_up(&self.config_maps, key, names::endpoints_config_map, founded),
         )
         .await?;
-        let (service, config_map) = (manifest.service(service), manifest.config_map(config_map));
+        let service = manifest.service(service);
+        let config_map = manifest.config_map(&manifest.etcd_servers(), config_map);
         let pods = self.pods(key, cluster);
         let decision = decide(&Facts {
             founded,
@@ -143,7 +154,7 @@ fn taken<K: Object>(product: &Product<K>) -> Option<Problem> {
 async fn look_up<K: Object<Scope = NamespaceResourceScope>>(
     cache: &Cache<K>,
     key: &Key,
-    name: fn(&str) -> String,
+    name: impl Fn(&str) -> String,
     should_exist: bool,
 ) -> Result<Option<Arc<K>>, ApiError> {
     match should_exist {

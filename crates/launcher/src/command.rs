@@ -9,7 +9,8 @@ use crate::{REFUSED_EXIT_CODE, durable, durable::At, launch::launch, probe, sett
 const USAGE: &str = "\
 Usage: launcher run [ETCD FLAG]...   become etcd, if the data and the permit allow it
        launcher install DEST         copy this program to DEST
-       launcher probe IP:PORT        succeed if etcd's /readyz does";
+       launcher probe IP:PORT        succeed if etcd's /readyz does
+       launcher idle                 do nothing until told to end";
 
 pub fn run(arguments: &[OsString]) -> ExitCode {
     let outcome = match arguments {
@@ -18,6 +19,7 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
         [verb, address] if verb == "probe" => {
             probe::ready(&address.to_string_lossy()).map(|()| ExitCode::SUCCESS)
         }
+        [verb] if verb == "idle" => idle(),
         [verb] if verb == "--help" => {
             println!("{USAGE}");
             Ok(ExitCode::SUCCESS)
@@ -33,12 +35,25 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
     })
 }
 
-fn start(flags: &[OsString]) -> io::Result<ExitCode> {
-    // PID 1 ignores a signal that it has no handler for. Every step is safe to be cut short.
+/// PID 1 ignores a signal that it has no handler for.
+fn end_on_signals(exit_code: fn(i32) -> i32) -> io::Result<()> {
     for signal in [SIGTERM, SIGINT] {
         let always = Arc::new(true.into());
-        signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, always)?;
+        signal_hook::flag::register_conditional_shutdown(signal, exit_code(signal), always)?;
     }
+    Ok(())
+}
+
+fn idle() -> io::Result<ExitCode> {
+    end_on_signals(|_| 0)?;
+    loop {
+        std::thread::park();
+    }
+}
+
+fn start(flags: &[OsString]) -> io::Result<ExitCode> {
+    // Every step is safe to be cut short.
+    end_on_signals(|signal| 128 + signal)?;
     let settings = Settings::from_env()?;
     let verdict = launch(&settings, flags)?;
     // The kubelet falls back on the end of the log, so the verdict arrives even on a full disk.

@@ -10,6 +10,7 @@ use crate::{
     Data, Owner, backend,
     durable::{self, At},
     identity::{Found, Identity},
+    presence,
     wal::{self, Segment},
 };
 
@@ -26,6 +27,21 @@ pub struct DataFolder {
     /// etcd replaces the log's folder when it creates the log, and the ticket goes with it.
     ticket: PathBuf,
     snapshots: PathBuf,
+}
+
+/// What can be told of the data while etcd runs on it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Survey {
+    /// Whom the identity file names, if there is one that can be read.
+    pub identity: Option<Identity>,
+    /// Whether there is any file of a member at all.
+    pub occupied: bool,
+    pub has_log: bool,
+    pub has_database: bool,
+    /// etcd's ID of the member that wrote the log.
+    pub member_id: Option<u64>,
+    /// Whether an etcd has the database open.
+    pub in_use: bool,
 }
 
 pub struct Inspection {
@@ -68,8 +84,45 @@ impl DataFolder {
         }
     }
 
+    /// The folder that holds all of a member's files.
+    pub fn member(&self) -> &Path {
+        &self.member
+    }
+
+    /// Changes nothing, and holds no lock that etcd would wait for.
+    pub fn survey(&self) -> io::Result<Survey> {
+        for path in [&self.root, &self.member, &self.log, &self.snapshots] {
+            // In another container a link leads elsewhere, and the data would look lost.
+            if fs::symlink_metadata(path).if_present(path)?.is_some_and(|it| it.is_symlink()) {
+                return Err(io::Error::other("it is a symbolic link: use a mount")).at(path);
+            }
+        }
+        let segments = files(&self.log, "wal")?;
+        let mut member_id = None;
+        // etcd may purge a segment at any time.
+        for path in segments.iter().rev().take(CHECKED_SEGMENTS) {
+            if member_id.is_none() {
+                member_id = File::open(path).and_then(wal::member_id).if_present(path)?.flatten();
+            }
+        }
+        let database = self.snapshots.join("db");
+        Ok(Survey {
+            identity: Identity::read(&self.identity)?.flatten(),
+            occupied: self.member.try_exists().at(&self.member)?,
+            has_log: !segments.is_empty(),
+            has_database: database.try_exists().at(&database)?,
+            member_id,
+            in_use: presence::is_locked(&database)?,
+        })
+    }
+
+    /// Names the owner of data that etcd made without the launcher.
+    pub fn stamp(&self, identity: &Identity) -> io::Result<()> {
+        identity.write(&self.identity)
+    }
+
     /// Changes nothing.
-    pub fn inspect(&self, identity: &Identity) -> io::Result<Inspection> {
+    pub(crate) fn inspect(&self, identity: &Identity) -> io::Result<Inspection> {
         // A volume that is not mounted is not an empty one.
         if let Some(mount) = self.root.parent() {
             fs::read_dir(mount).at(mount)?;
@@ -93,7 +146,7 @@ impl DataFolder {
     }
 
     /// The ticket comes first, so an identity without a ticket proves that there has been a log.
-    pub fn prepare_first_start(&self, identity: &Identity) -> io::Result<()> {
+    pub(crate) fn prepare_first_start(&self, identity: &Identity) -> io::Result<()> {
         for folder in [&self.root, &self.member, &self.log] {
             durable::create_folder(folder)?;
         }

@@ -4,8 +4,10 @@ use std::{
     fs::{self, DirBuilder, File, OpenOptions},
     io::{self, ErrorKind, Write},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
-    path::Path,
+    path::{Path, PathBuf},
 };
+
+const DRAFT_SUFFIX: &str = ".quorate-draft";
 
 pub trait At<T> {
     /// Puts `path` in the error's message.
@@ -29,13 +31,51 @@ impl<T> At<T> for io::Result<T> {
 
 /// After a crash, `path` is either as it was or complete.
 pub fn write(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
-    let draft = path.with_extension("draft");
-    let mut options = OpenOptions::new();
-    options.write(true).create(true).truncate(true).mode(mode);
-    let mut file = options.open(&draft).at(&draft)?;
+    rename(&draft(path, content, mode)?, path)
+}
+
+/// [`write`], but it fails if `path` exists, even if someone makes it at the same moment.
+pub fn create(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
+    let draft = draft(path, content, mode)?;
+    let linked = fs::hard_link(&draft, path).at(path);
+    remove(&draft).and(linked)
+}
+
+pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    fs::rename(from, to).at(to)?;
+    if from.parent() != to.parent() {
+        sync_parent(from)?;
+    }
+    sync_parent(to)
+}
+
+/// A file that is gone already counts as removed.
+pub fn remove(path: &Path) -> io::Result<()> {
+    fs::remove_file(path).if_present(path)?.map_or(Ok(()), |()| sync_parent(path))
+}
+
+/// Removes what a crash in the middle of a write has left in a folder.
+pub fn clear_drafts(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder).if_present(folder)?.into_iter().flatten() {
+        let entry = entry.at(folder)?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if name.starts_with('.') && name.ends_with(DRAFT_SUFFIX) {
+            remove(&entry.path())?;
+        }
+    }
+    Ok(())
+}
+
+/// Its name starts with a dot, because the kubelet takes any other file for a manifest.
+fn draft(path: &Path, content: &[u8], mode: u32) -> io::Result<PathBuf> {
+    let name = path.file_name().unwrap_or_default().display();
+    let draft = path.with_file_name(format!(".{name}{DRAFT_SUFFIX}"));
+    // An old draft may be a second name of the file itself.
+    fs::remove_file(&draft).if_present(&draft)?;
+    let mut file =
+        OpenOptions::new().write(true).create_new(true).mode(mode).open(&draft).at(&draft)?;
     file.write_all(content).and_then(|()| file.sync_all()).at(&draft)?;
-    fs::rename(&draft, path).at(path)?;
-    sync_parent(path)
+    Ok(draft)
 }
 
 /// Makes one folder, with the permissions that etcd asks for.

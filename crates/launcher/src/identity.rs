@@ -24,14 +24,15 @@ pub enum Found {
 }
 
 impl Identity {
-    pub fn write(&self, path: &Path) -> io::Result<()> {
+    pub(crate) fn write(&self, path: &Path) -> io::Result<()> {
         let mut stored = serde_json::to_value(self)?;
         stored["version"] = VERSION.into();
         durable::write(path, format!("{stored}\n").as_bytes(), 0o600)
     }
 
-    pub fn compare(&self, path: &Path) -> io::Result<Found> {
-        let Some(bytes) = fs::read(path).if_present(path)? else { return Ok(Found::Nobody) };
+    /// None if there is no file, and then None again if it is garbled.
+    pub(crate) fn read(path: &Path) -> io::Result<Option<Option<Self>>> {
+        let Some(bytes) = fs::read(path).if_present(path)? else { return Ok(None) };
         let stored: serde_json::Value = serde_json::from_slice(&bytes).unwrap_or_default();
         let version = stored["version"].as_u64();
         // A rollback of Quorate must not condemn what the later release wrote.
@@ -39,7 +40,12 @@ impl Identity {
             let cause = format!("format {later} is from a later Quorate: upgrade it again");
             return Err(io::Error::other(cause)).at(path);
         }
-        Ok(match serde_json::from_value::<Self>(stored).ok().filter(|_| version.is_some()) {
+        Ok(Some(serde_json::from_value(stored).ok().filter(|_| version.is_some())))
+    }
+
+    pub(crate) fn compare(&self, path: &Path) -> io::Result<Found> {
+        let Some(stored) = Self::read(path)? else { return Ok(Found::Nobody) };
+        Ok(match stored {
             Some(found) if found == *self => Found::Us,
             Some(Self { incarnation, member, peer_url }) => {
                 Found::Other(format!("member {member} ({peer_url}) of incarnation {incarnation}"))

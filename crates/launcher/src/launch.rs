@@ -2,7 +2,7 @@
 
 use std::{
     ffi::OsString,
-    fs,
+    fs::{self, File},
     io::{self, ErrorKind},
     os::unix::process::CommandExt,
     path::Path,
@@ -16,6 +16,7 @@ use crate::{
     data::DataFolder,
     decide,
     durable::{self, At},
+    presence,
     settings::{ETCD_INITIAL_CLUSTER, PEERS_FILE, PENDING, PERMIT_FILE, Settings},
 };
 
@@ -23,6 +24,11 @@ const POLL: Duration = Duration::from_millis(20);
 
 /// Returns only if etcd does not start.
 pub fn launch(settings: &Settings, flags: &[OsString]) -> io::Result<Verdict> {
+    // Both the lock and the verdict only inform, so neither may keep etcd from starting.
+    let complain = |error: io::Error| eprintln!("launcher: {error}");
+    let presence = settings.revision.as_ref().and_then(|revision| {
+        presence::announce(&settings.state_dir, revision).map_err(complain).ok()
+    });
     let folder = DataFolder::new(&settings.data_dir);
     let marker = settings.state_dir.join("permit-used");
     let (mut label, mut peers) = (settings.permit.clone(), settings.peers.clone());
@@ -50,7 +56,11 @@ pub fn launch(settings: &Settings, flags: &[OsString]) -> io::Result<Verdict> {
                 if !facts.permit_used && facts.permit != Permit::Withheld {
                     durable::write(&marker, b"{\"version\":1}\n", 0o600)?;
                 }
-                return Err(become_etcd(flags, &peers));
+                // A static pod's verdict is a file that outlives the container.
+                if settings.revision.is_some() {
+                    durable::remove(&settings.verdict_file).unwrap_or_else(complain);
+                }
+                return Err(become_etcd(flags, &peers, presence.as_ref()));
             }
         }
     }
@@ -75,10 +85,17 @@ fn await_permit(pod_info: &Path) -> io::Result<(String, String)> {
     }
 }
 
-fn become_etcd(flags: &[OsString], peers: &str) -> io::Error {
+fn become_etcd(flags: &[OsString], peers: &str, presence: Option<&File>) -> io::Error {
     for program in ["etcd", "/usr/local/bin/etcd"] {
         let peers = (!peers.is_empty()).then_some((ETCD_INITIAL_CLUSTER, peers));
-        let error = Command::new(program).args(flags).envs(peers).exec();
+        let mut command = Command::new(program);
+        // Standard input stays open across the exec, and the lock with it. etcd never reads it.
+        match presence.map(File::try_clone) {
+            Some(Ok(file)) => _ = command.stdin(file),
+            Some(Err(error)) => return error,
+            None => {}
+        }
+        let error = command.args(flags).envs(peers).exec();
         if error.kind() != ErrorKind::NotFound {
             return io::Error::new(error.kind(), format!("cannot run {program}: {error}"));
         }

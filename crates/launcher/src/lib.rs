@@ -5,14 +5,17 @@ mod backend;
 mod command;
 mod data;
 mod decide;
-mod durable;
+pub mod durable;
 mod identity;
 mod launch;
+pub mod presence;
 mod probe;
 pub mod settings;
 mod verdict;
 mod wal;
 
 pub use command::run;
+pub use data::{DataFolder, Survey};
 pub use decide::{Data, Decision, Facts, Owner, Permit, Start, decide};
+pub use identity::Identity;
 pub use verdict::{REFUSED_EXIT_CODE, Verdict, VerdictKind};

@@ -18,6 +18,8 @@ pub const POD_INFO_DIR: &str = "QUORATE_POD_INFO_DIR";
 pub const STATE_DIR: &str = "QUORATE_STATE_DIR";
 /// Where a verdict is written.
 pub const VERDICT_FILE: &str = "QUORATE_VERDICT_FILE";
+/// Set in a static pod: the revision to announce, as [`crate::presence`] describes.
+pub const REVISION: &str = "QUORATE_REVISION";
 
 pub const ETCD_NAME: &str = "ETCD_NAME";
 pub const ETCD_DATA_DIR: &str = "ETCD_DATA_DIR";
@@ -38,6 +40,7 @@ pub(crate) struct Settings {
     pub pod_info_dir: PathBuf,
     pub state_dir: PathBuf,
     pub verdict_file: PathBuf,
+    pub revision: Option<String>,
 }
 
 impl Settings {
@@ -55,6 +58,7 @@ impl Settings {
             pod_info_dir: required(POD_INFO_DIR)?.into(),
             state_dir: required(STATE_DIR)?.into(),
             verdict_file: required(VERDICT_FILE)?.into(),
+            revision: env::var(REVISION).ok(),
         })
     }
 }

@@ -7,6 +7,7 @@ use std::{
     io::{self, BufReader, Read},
 };
 
+const METADATA_RECORD: u64 = 1;
 const CHECKSUM_RECORD: u64 = 4;
 const SNAPSHOT_RECORD: u64 = 5;
 const SECTOR: u64 = 512;
@@ -34,8 +35,7 @@ pub fn check(file: File, last: bool) -> io::Result<Segment> {
         let mut header = [0; 8];
         input.read_exact(&mut header)?;
         let header = u64::from_le_bytes(header);
-        let size = header & ((1 << 56) - 1);
-        let padding = if header >> 63 == 1 { (header >> 56) & 7 } else { 0 };
+        let (size, padding) = lengths(header);
         if header == 0 || size > MAX_RECORD || size + padding > length - offset - 8 {
             break;
         }
@@ -60,6 +60,29 @@ pub fn check(file: File, last: bool) -> io::Result<Segment> {
     }
     // etcd syncs a segment's first records before it gives the file its name.
     Ok(if offset == 0 { Segment::Damaged { offset } } else { Segment::Sound { snapshot } })
+}
+
+/// The member that wrote a segment. Each one starts with a checksum and then this.
+pub fn member_id(file: File) -> io::Result<Option<u64>> {
+    let mut head = Vec::new();
+    file.take(SECTOR).read_to_end(&mut head)?;
+    let mut rest = head.as_slice();
+    let mut records = std::iter::from_fn(|| {
+        let (size, padding) = lengths(u64::from_le_bytes(rest.split_off(..8)?.try_into().ok()?));
+        let frame = rest.split_off(..usize::try_from(size + padding).ok()?)?;
+        Message::parse(&frame[..size as usize])
+    });
+    let mut metadata = || {
+        let (Message { numbers: [_, checksum], .. }, record) = (records.next()?, records.next()?);
+        let checksum = crc32c::crc32c_append(checksum as u32, record.data);
+        (record.numbers == [METADATA_RECORD, checksum.into()]).then_some(record.data)
+    };
+    Ok(metadata().and_then(Message::parse).map(|Message { numbers: [id, _], .. }| id))
+}
+
+/// The lengths of a record and of its padding, from the header of its frame.
+fn lengths(header: u64) -> (u64, u64) {
+    (header & ((1 << 56) - 1), if header >> 63 == 1 { (header >> 56) & 7 } else { 0 })
 }
 
 /// A segment starts out as zeros, so a sector that was never written still is.

@@ -57,6 +57,9 @@ impl Reconciler for MemberPods {
             self.let_go(key).await?;
             return Ok(Next::Done);
         }
+        if cluster.spec.static_pods.is_some() {
+            return Ok(Next::Done);
+        }
         let members = self.members.of(key).into_iter().map(|member| async {
             let name = member.name_any();
             let objects = self.cached(key, cluster.clone(), member);

@@ -23,7 +23,13 @@ pub fn first_start(permit: Option<&str>) -> FirstStart {
 
 pub fn member() -> EtcdMember {
     let peer_url = names::peer_url("demo-a", "apps");
-    let spec = EtcdMemberSpec { cluster: "demo".to_owned(), peer_url, replicas: 1 };
+    let spec = EtcdMemberSpec {
+        cluster: "demo".to_owned(),
+        peer_url,
+        node: None,
+        address: None,
+        replicas: 1,
+    };
     let mut member = EtcdMember::new("demo-a", spec);
     member.metadata.namespace = Some("apps".to_owned());
     member.metadata.uid = Some("member-1".to_owned());

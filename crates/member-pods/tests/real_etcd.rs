@@ -28,7 +28,13 @@ fn containers(version: &str) -> Vec<Container> {
     let first_start = json!({"token": "token", "peers": [{"name": "a", "url": peer_url}]});
     let first_start = serde_json::from_value(first_start).unwrap();
     let order = Order { serial: 1, action: Action::Run, publish: None, first_start, config };
-    let spec = EtcdMemberSpec { cluster: "demo".to_owned(), peer_url, replicas: 1 };
+    let spec = EtcdMemberSpec {
+        cluster: "demo".to_owned(),
+        peer_url,
+        node: None,
+        address: None,
+        replicas: 1,
+    };
     let mut member = EtcdMember::new("a", spec);
     member.metadata.namespace = Some("apps".to_owned());
     let blueprint = Blueprint { member: &member, order: &order, incarnation: "life" };

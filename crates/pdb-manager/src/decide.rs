@@ -23,10 +23,14 @@ pub struct Facts {
     pub reported: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Ledger {
     pub voters: usize,
     pub joiners: usize,
+    /// The voters that are old members of a joined etcd. They have no Pod that the budget selects.
+    pub external: usize,
+    /// Those of them that are healthy and stay.
+    pub external_support: usize,
     pub hibernated: bool,
 }
 
@@ -59,9 +63,12 @@ impl Ledger {
             && (membership.cluster_id.is_some() || !membership.founded)
             && membership.members.iter().all(|member| member.phase != Phase::Recovering);
         let joiners = membership.members.iter().filter(|m| m.is_joining() && !m.is_voter());
+        let external = membership.members.iter().filter(|m| m.is_external() && m.is_voter());
         is_known.then(|| Self {
             voters: membership.voters(),
             joiners: joiners.count(),
+            external: external.count(),
+            external_support: membership.external_support(),
             hibernated: membership.hibernated,
         })
     }
@@ -119,11 +126,19 @@ fn wanted(facts: &Facts) -> Option<Budget> {
         None if facts.existing.is_some() || facts.labelled_voters == 0 => return facts.existing,
         None => facts.labelled_voters,
     };
+    let ledger = facts.ledger.unwrap_or_default();
+    // A removed member's Pod may still be labelled and ready, and must not pay for an eviction.
+    let size = voters.max(facts.labelled_voters + ledger.external).max(facts.target);
+    let mut min_available = quorum::of(size).saturating_sub(ledger.external_support);
+    if ledger.external > 0 {
+        // The same drains take old members under a budget of their own, so ours go one at a time.
+        let ours = ledger.voters.saturating_sub(ledger.external).max(facts.labelled_voters);
+        min_available = min_available.max(ours.saturating_sub(1));
+    }
     Some(Budget {
-        // A removed member's Pod may still be labelled and ready, and must not pay for an eviction.
-        min_available: quorum::of(voters.max(facts.labelled_voters).max(facts.target)),
+        min_available,
         // The labelled voters are no quorum, so it hangs on one whose label may lag.
-        covers_learners: facts.labelled_voters < quorum::of(voters),
+        covers_learners: facts.labelled_voters + ledger.external_support < quorum::of(voters),
     })
 }
 
@@ -140,7 +155,7 @@ mod tests {
             enabled: true,
             paused: false,
             target,
-            ledger: Some(Ledger { voters, joiners, hibernated: false }),
+            ledger: Some(Ledger { voters, joiners, ..Ledger::default() }),
             labelled_voters,
             standing: Standing::Absent,
             existing: None,
@@ -214,9 +229,24 @@ mod tests {
     }
 
     #[test]
+    fn beside_old_members_one_of_ours_may_go_exactly_when_a_quorum_is_left() {
+        for (ours, external) in (1..6).flat_map(|ours| (1..6).map(move |old| (ours, old))) {
+            for external_support in 0..=external {
+                let voters = ours + external;
+                let ledger =
+                    Some(Ledger { voters, external, external_support, ..Ledger::default() });
+                let budget = wanted(&Facts { ledger, ..bare(0, 0, ours, ours) }).unwrap();
+                let can_spare = ours + external_support > quorum::of(voters);
+                let allowed = ours.saturating_sub(budget.min_available);
+                assert_eq!(allowed, usize::from(can_spare), "{ledger:?}");
+            }
+        }
+    }
+
+    #[test]
     fn there_is_none_without_voters_in_hibernation_or_when_disabled() {
         check(bare(0, 0, 0, 3), Step::Keep, None);
-        let ledger = Some(Ledger { voters: 3, joiners: 0, hibernated: true });
+        let ledger = Some(Ledger { voters: 3, hibernated: true, ..Ledger::default() });
         check(Facts { ledger, ..settled(3) }, Step::Delete, None);
         check(Facts { enabled: false, ..settled(3) }, Step::Delete, None);
     }

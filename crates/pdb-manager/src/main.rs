@@ -1,10 +1,9 @@
 use std::process::ExitCode;
 
 use quorate_pdb_manager::PdbManager;
-use quorate_runtime::NoFlags;
 
 fn main() -> ExitCode {
-    quorate_runtime::main("pdb-manager", env!("CARGO_PKG_DESCRIPTION"), |_: NoFlags, setup| {
-        Ok(PdbManager::new(setup))
+    quorate_runtime::main("pdb-manager", env!("CARGO_PKG_DESCRIPTION"), |flags, setup| {
+        Ok(PdbManager::new(flags, setup))
     })
 }

@@ -1,32 +1,44 @@
 //! Observe, decide, act, report.
 
+mod guards;
+
 use std::sync::Arc;
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
-use kube::core::PartialObjectMeta;
-use quorate_core::{BudgetStatus, EtcdCluster, Role, names};
+use quorate_core::{BudgetStatus, EtcdCluster, EtcdMember, Role, names};
 use quorate_runtime::{Cache, Events, Failures, Guard, Key, Next, Reconciler, Setup, name_taken};
 use serde_json::json;
 
 use crate::manifest::Manifest;
 use crate::{Facts, Step, decide};
 
+#[derive(clap::Args)]
+pub struct Flags {
+    /// The image of guard Pods, which has /usr/local/bin/launcher. A change replaces no ready guard
+    #[arg(long, env = "QUORATE_GUARD_IMAGE", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    guard_image: String,
+}
+
 pub struct PdbManager {
     clusters: Cache<EtcdCluster>,
-    pods: Cache<PartialObjectMeta<Pod>>,
+    members: Cache<EtcdMember>,
+    pods: Cache<Pod>,
     budgets: Cache<PodDisruptionBudget>,
     events: Events,
+    guard_image: String,
 }
 
 impl PdbManager {
-    pub fn new(setup: &mut Setup) -> Self {
+    pub fn new(flags: Flags, setup: &mut Setup) -> Self {
         Self {
             clusters: setup.clusters(),
+            members: setup.watch(),
             pods: setup.watch(),
             budgets: setup.watch(),
             events: setup.events(),
+            guard_image: flags.guard_image,
         }
     }
 
@@ -58,7 +70,9 @@ impl Reconciler for PdbManager {
         _: &mut (),
     ) -> Result<Next> {
         // The garbage collector takes the budget with its cluster.
-        let cluster = cluster.as_deref().filter(|it| it.metadata.deletion_timestamp.is_none());
+        let cluster = cluster
+            .as_deref()
+            .filter(|it| it.metadata.deletion_timestamp.is_none() && !it.is_misplaced());
         let Some((cluster, incarnation)) = cluster.and_then(|it| Some((it, it.incarnation()?)))
         else {
             return Ok(Next::Done);
@@ -90,10 +104,19 @@ impl Reconciler for PdbManager {
             (Step::Keep | Step::Delete, _) => {}
         }
 
+        let guards = match cluster.static_pods() {
+            Some(_) => self.keep_guards(key, &manifest, &mut failures).await,
+            None => guards::Outcome::default(),
+        };
+
         let taken = decision.name_taken.then(|| name_taken("PodDisruptionBudget", &name));
-        let problem = taken.or(failures.problem());
-        let status = BudgetStatus { min_available: decision.min_available, problem };
+        let problem = taken.or(failures.problem()).or(guards.problem);
+        let status = BudgetStatus {
+            min_available: decision.min_available,
+            yielded: guards.yielded,
+            problem,
+        };
         self.report(cluster, &status).await?;
-        failures.finish(status.problem.is_some(), Next::Done)
+        failures.finish(status.problem.is_some(), guards.recheck.map_or(Next::Done, Next::After))
     }
 }

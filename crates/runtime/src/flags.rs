@@ -51,6 +51,13 @@ pub(crate) fn command<Own: Args>(name: &'static str, about: &'static str) -> Com
         .version(env!("CARGO_PKG_VERSION"))
 }
 
+/// An agent shares its node's network, and has no Lease.
+pub(crate) fn on_node(command: Command, listen: &'static str) -> Command {
+    let unused = ["leader_election", "lease_namespace", "lease_seconds"];
+    let command = command.mut_arg("listen", |flag| flag.default_value(listen));
+    unused.into_iter().fold(command, |command, id| command.mut_arg(id, |flag| flag.hide(true)))
+}
+
 #[cfg(test)]
 mod tests {
     use clap::FromArgMatches;

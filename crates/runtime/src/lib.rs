@@ -27,7 +27,7 @@ pub use events::Events;
 pub use flags::NoFlags;
 pub use key::Key;
 pub use ownership::{Claim, claim, is_owned_by, owned_meta, owner_reference, restore_meta};
-pub use process::main;
+pub use process::{main, node_main};
 pub use product::{Failures, Standing, name_taken};
 pub use queue::{Next, Reconciler, Trigger};
 pub use setup::Setup;

@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use clap::{Args, FromArgMatches};
+use clap::{Args, Command, FromArgMatches};
 use futures::future::{join_all, select_all};
 use kube::{Api, Client, Config};
+use quorate_core::names::SYSTEM_NAMESPACE;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::level_filters::LevelFilter;
@@ -32,13 +33,35 @@ pub fn main<Own: Args, R: Reconciler>(
     about: &'static str,
     build: impl FnOnce(Own, &mut Setup) -> Result<R>,
 ) -> ExitCode {
-    let matches = flags::command::<Own>(name, about).get_matches();
-    let flags = Flags::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    start(name, flags::command::<Own>(name, about), None, build)
+}
+
+/// [`main`] for an agent that runs on every node. It elects no leader, listens on `listen` unless
+/// told otherwise, and watches only Quorate's own namespace.
+pub fn node_main<Own: Args, R: Reconciler>(
+    name: &'static str,
+    about: &'static str,
+    listen: &'static str,
+    build: impl FnOnce(Own, &mut Setup) -> Result<R>,
+) -> ExitCode {
+    let command = flags::on_node(flags::command::<Own>(name, about), listen);
+    start(name, command, Some(SYSTEM_NAMESPACE), build)
+}
+
+fn start<Own: Args, R: Reconciler>(
+    name: &'static str,
+    command: Command,
+    namespace: Option<&'static str>,
+    build: impl FnOnce(Own, &mut Setup) -> Result<R>,
+) -> ExitCode {
+    let matches = command.get_matches();
+    let mut flags = Flags::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    flags.leader_election &= namespace.is_none();
     let own = Own::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     start_logging(&flags);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let result = runtime.context("cannot start tokio").and_then(|runtime| {
-        let result = runtime.block_on(run(name, flags, |setup| build(own, setup)));
+        let result = runtime.block_on(run(name, flags, namespace, |setup| build(own, setup)));
         // A name lookup that hangs must not hold up the exit.
         runtime.shutdown_background();
         result
@@ -77,6 +100,7 @@ async fn connect() -> Result<Client> {
 async fn run<R: Reconciler>(
     name: &'static str,
     flags: Flags,
+    namespace: Option<&'static str>,
     build: impl FnOnce(&mut Setup) -> Result<R>,
 ) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
@@ -87,11 +111,11 @@ async fn run<R: Reconciler>(
         identity.unwrap_or_else(|| format!("{name}-{:x}", RandomState::new().hash_one(name)));
 
     let (trigger, wakes) = Trigger::new();
-    let mut setup = Setup::new(client.clone(), name, &identity, trigger);
+    let mut setup = Setup::new(client.clone(), name, &identity, namespace, trigger);
     let reconciler = build(&mut setup)?;
     let metrics = Metrics::register(setup.registry());
     let clusters = setup.clusters();
-    let Setup { registry, watches, synced, .. } = setup;
+    let Setup { registry, watches, synced, duty, .. } = setup;
 
     let listener = TcpListener::bind(flags.listen).await;
     let listener = listener.with_context(|| format!("cannot listen on {}", flags.listen))?;
@@ -137,6 +161,7 @@ async fn run<R: Reconciler>(
         biased;
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
+        error = duty => return Err(error),
         error = lead => return Err(error),
     }
     tracing::info!("shutting down");

@@ -16,12 +16,15 @@ use crate::{Cache, Events, Key, Object, Trigger};
 pub struct Setup {
     client: Client,
     name: &'static str,
+    /// The one namespace that is watched, if not all.
+    namespace: Option<&'static str>,
     events: Events,
     trigger: Trigger,
     clusters: Cache<EtcdCluster>,
     pub(crate) registry: Registry,
     pub(crate) watches: Vec<LocalBoxFuture<'static, Infallible>>,
     pub(crate) synced: Vec<oneshot::Receiver<()>>,
+    pub(crate) duty: LocalBoxFuture<'static, anyhow::Error>,
 }
 
 impl Setup {
@@ -29,6 +32,7 @@ impl Setup {
         client: Client,
         name: &'static str,
         identity: &str,
+        namespace: Option<&'static str>,
         trigger: Trigger,
     ) -> Self {
         let label = ("controller".into(), name.into());
@@ -38,8 +42,10 @@ impl Setup {
             registry: Registry::with_prefix_and_labels("quorate", [label].into_iter()),
             watches: Vec::new(),
             synced: Vec::new(),
+            duty: Box::pin(std::future::pending()),
             client,
             name,
+            namespace,
             trigger,
         };
         setup.feed(setup.clusters(), Scope::All);
@@ -54,6 +60,16 @@ impl Setup {
     /// The objects of a kind that have the cluster label. Each change wakes that cluster.
     pub fn watch<K: Object>(&mut self) -> Cache<K> {
         self.cache(Key::of_labelled, Scope::Labelled)
+    }
+
+    /// [`Self::watch`], narrowed by a field selector.
+    pub fn watch_where<K: Object>(&mut self, fields: String) -> Cache<K> {
+        self.cache(Key::of_labelled, Scope::Selected(fields))
+    }
+
+    /// Runs from the start, whether or not the API answers. If it returns, the process fails.
+    pub fn set_duty(&mut self, duty: impl Future<Output = anyhow::Error> + 'static) {
+        self.duty = Box::pin(duty);
     }
 
     /// The metadata of all objects of a cluster-scoped kind, read with `get("", name)`. One that
@@ -92,7 +108,9 @@ impl Setup {
 
     fn feed<K: Object>(&mut self, cache: Cache<K>, scope: Scope) {
         let (sender, receiver) = oneshot::channel();
-        let watch = Watch { cache, scope, trigger: self.trigger(), synced: Some(sender) };
+        let namespace = self.namespace.filter(|_| scope != Scope::Shared);
+        let watch =
+            Watch { cache, scope, namespace, trigger: self.trigger(), synced: Some(sender) };
         self.watches.push(Box::pin(watch.run()));
         self.synced.push(receiver);
     }

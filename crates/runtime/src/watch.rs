@@ -24,12 +24,14 @@ const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(3);
 const PAGE: u32 = 250;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Scope {
     /// Every object. A change wakes its cluster.
     All,
     /// Objects with the cluster label. A change wakes their cluster.
     Labelled,
+    /// Those of them that match a field selector.
+    Selected(String),
     /// Every object. One that comes, goes or changes its labels wakes all clusters.
     Shared,
 }
@@ -37,6 +39,7 @@ pub(crate) enum Scope {
 pub(crate) struct Watch<K> {
     pub cache: Cache<K>,
     pub scope: Scope,
+    pub namespace: Option<&'static str>,
     pub trigger: Trigger,
     pub synced: Option<oneshot::Sender<()>>,
 }
@@ -78,13 +81,21 @@ impl<K: Object> Watch<K> {
     }
 
     fn selector(&self) -> Option<String> {
-        (self.scope == Scope::Labelled).then(|| quorate_core::labels::CLUSTER.to_owned())
+        let labelled = matches!(self.scope, Scope::Labelled | Scope::Selected(_));
+        labelled.then(|| quorate_core::labels::CLUSTER.to_owned())
+    }
+
+    fn fields(&self) -> Option<String> {
+        if let Scope::Selected(fields) = &self.scope { Some(fields.clone()) } else { None }
     }
 
     async fn list(&self) -> Result<String> {
-        let path = Request::new(K::url_path(&(), None));
-        let mut params =
-            ListParams { label_selector: self.selector(), ..ListParams::default().limit(PAGE) };
+        let path = Request::new(K::url_path(&(), self.namespace));
+        let mut params = ListParams {
+            label_selector: self.selector(),
+            field_selector: self.fields(),
+            ..ListParams::default().limit(PAGE)
+        };
         let mut objects = Vec::new();
         self.cache.index.borrow_mut().listing();
         loop {
@@ -109,9 +120,10 @@ impl<K: Object> Watch<K> {
 
     /// Follows one watch, and returns the version from which to resume, unless that has expired.
     async fn follow(&self, mut version: String) -> Result<Option<String>> {
-        let path = Request::new(K::url_path(&(), None));
+        let path = Request::new(K::url_path(&(), self.namespace));
         let params = WatchParams {
             label_selector: self.selector(),
+            field_selector: self.fields(),
             ..WatchParams::default().timeout(WATCH_SECONDS)
         };
         let request = match K::metadata_api() {

@@ -41,19 +41,34 @@ pub struct Api {
     client: kube::Client,
     namespace: String,
     dry_run: bool,
+    timeout: Duration,
 }
 
 impl Api {
     pub fn connect(kubeconfig: &Path, namespace: &str) -> Result<Self> {
+        Self::connect_with(kubeconfig, namespace, |_| ())
+    }
+
+    /// `adjust` may choose another server or user than the kubeconfig's.
+    pub fn connect_with(
+        kubeconfig: &Path,
+        namespace: &str,
+        adjust: impl FnOnce(&mut kube::Config),
+    ) -> Result<Self> {
         let client = within(TIMEOUT, async {
             let (file, options) =
                 (Kubeconfig::read_from(kubeconfig)?, KubeConfigOptions::default());
             let mut config = kube::Config::from_custom_kubeconfig(file, &options).await?;
             // A refused eviction is a 429, which the tests want to see.
             config.default_retry = false;
+            adjust(&mut config);
             anyhow::Ok(kube::Client::try_from(config)?)
         })?;
-        Ok(Self { client, namespace: namespace.to_owned(), dry_run: false })
+        Ok(Self { client, namespace: namespace.to_owned(), dry_run: false, timeout: TIMEOUT })
+    }
+
+    pub fn with_timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
     }
 
     pub fn namespace(&self) -> &str {
@@ -81,7 +96,7 @@ impl Api {
             .uri(&path)
             .header("Content-Type", format!("application/{format}"))
             .body(body.map(Value::to_string).unwrap_or_default().into_bytes())?;
-        let text = within(TIMEOUT, self.client.request_text(request));
+        let text = within(self.timeout, self.client.request_text(request));
         Ok(serde_json::from_str(&text.with_context(|| format!("{method} {path}"))?)?)
     }
 

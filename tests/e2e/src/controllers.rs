@@ -10,6 +10,7 @@ use crate::member::kill_container;
 use crate::{Cluster, Scenario, Undo, until};
 
 pub const MEMBERSHIP: &str = "cluster-membership";
+const NOT_AGENTS: &str = "app.kubernetes.io/name!=static-pod-agent";
 const NODE: &str = "n1";
 
 pub struct Controllers<'a> {
@@ -50,7 +51,7 @@ impl<'a> Controllers<'a> {
         for name in self.api.names(DEPLOYMENTS, "")? {
             scale(&self.api, &name, &json!(0))?;
         }
-        self.api.none_left(PODS, "")?;
+        self.api.none_left(PODS, NOT_AGENTS)?;
         Ok(undo)
     }
 
@@ -148,7 +149,7 @@ fn running(api: &Api) -> Result<()> {
             );
             wanted += replicas.as_u64().unwrap_or(0);
         }
-        let pods = api.names(PODS, "")?;
+        let pods = api.names(PODS, NOT_AGENTS)?;
         ensure!(pods.len() as u64 == wanted, "the Pods are {pods:?}");
         Ok(())
     })

@@ -50,13 +50,16 @@ pub struct Etcd(Client);
 impl Etcd {
     /// The connection is made by the first call. The server must prove that it is `name`.
     pub fn dial(address: &str, name: &str, credentials: &Credentials) -> Result<Self> {
+        Self::dial_url(&format!("https://{address}:{CLIENT_PORT}"), name, credentials)
+    }
+
+    pub fn dial_url(url: &str, name: &str, credentials: &Credentials) -> Result<Self> {
         let ca = Certificate::from_pem(&credentials.ca);
         let mut tls = TlsOptions::new().domain_name(name).ca_certificate(ca);
         if let Some((certificate, key)) = &credentials.identity {
             tls = tls.identity(Identity::from_pem(certificate, key));
         }
         let options = ConnectOptions::new().with_tls(tls).with_connect_timeout(TIMEOUT);
-        let url = format!("https://{address}:{CLIENT_PORT}");
         within(TIMEOUT, Client::connect([url], Some(options))).map(Self)
     }
 

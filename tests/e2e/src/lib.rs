@@ -8,6 +8,7 @@ mod controllers;
 mod diagnostics;
 pub mod etcd;
 mod firewall;
+pub mod hosts;
 mod member;
 mod reply_thief;
 mod scenario;

@@ -1,4 +1,4 @@
-//! PID 1 of the hub: cluster DNS and the volume provisioner.
+//! PID 1 of the hub: cluster DNS, the volume provisioner and the load balancer.
 
 use std::process::Command;
 use std::sync::Arc;
@@ -34,15 +34,20 @@ pub fn run() -> Result<()> {
     signal_hook::flag::register(SIGHUP, Arc::clone(&api_has_restarted))?;
     let mut supervisor = Supervisor::new(&lab.folder.join("hub"))?;
     lab.hub().announce_started()?;
+    if lab.is_balanced() {
+        supervisor.keep("balancer", command("./xtask lab-balancer"));
+    }
 
     loop {
         // Started before the API server answers, the daemons would back off for many seconds.
         if api_has_restarted.load(Ordering::Relaxed)
             && lab.kubeconfig().exists()
-            && lab.first_node().api_is_ready(Command::new("curl")).is_ok()
+            && lab.api_is_ready(lab.api_address(), Command::new("curl")).is_ok()
         {
             api_has_restarted.store(false, Ordering::Relaxed);
-            supervisor.restart_all();
+            if !lab.is_balanced() {
+                supervisor.restart_all();
+            }
             supervisor.keep("coredns", command("coredns -conf hub/Corefile"));
             let socket = provisioner::API_SOCKET;
             let proxy = format!("kubectl proxy --kubeconfig=kubeconfig --unix-socket={socket}");

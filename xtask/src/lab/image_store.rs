@@ -62,11 +62,7 @@ fn images(scratch: &Path) -> Result<Vec<Image>> {
             programs: vec![compile_pause(scratch)?],
             config: json!({"Entrypoint": ["/usr/local/bin/pause"], "User": "65535:65535"}),
         },
-        Image {
-            name: format!("registry.k8s.io/kube-apiserver:v{KUBERNETES_VERSION}"),
-            programs: vec![tools::kubernetes()?.join("kube-apiserver")],
-            config: json!({}),
-        },
+        kubernetes_image("kube-apiserver")?,
     ];
     for version in ETCD_VERSIONS {
         let programs = tools::etcd(version)?;
@@ -77,6 +73,14 @@ fn images(scratch: &Path) -> Result<Vec<Image>> {
         });
     }
     Ok(images)
+}
+
+pub fn kubernetes_image(program: &str) -> Result<Image> {
+    Ok(Image {
+        name: format!("registry.k8s.io/{program}:v{KUBERNETES_VERSION}"),
+        programs: vec![tools::kubernetes()?.join(program)],
+        config: json!({}),
+    })
 }
 
 fn compile_pause(folder: &Path) -> Result<PathBuf> {

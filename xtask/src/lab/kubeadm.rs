@@ -7,14 +7,13 @@ use serde_json::json;
 
 use super::image_store::ETCD_REPOSITORY;
 use super::network::SERVICE_RANGE;
-use super::{Lab, Node};
+use super::{API_PORT, Lab, Node, rendered};
 use crate::files;
 use crate::process::{Run, in_parallel};
 use crate::tools::{DEFAULT_ETCD_VERSION, KUBERNETES_VERSION};
 
-const CONTROL_PLANE_PHASES: [&str; 4] =
-    ["certs all", "etcd local", "control-plane apiserver", "kubeconfig all"];
-const CONTROL_PLANE_SECRETS: [&str; 8] = [
+pub(super) const CRI_SOCKET: &str = "unix:///run/containerd/containerd.sock";
+pub(super) const CONTROL_PLANE_SECRETS: [&str; 8] = [
     "ca.crt",
     "ca.key",
     "sa.pub",
@@ -31,42 +30,77 @@ pub(super) const AUDIT: &str = "/var/log/audit";
 /// Configures every node, whose init then starts its kubelet.
 pub fn configure(lab: &Lab) -> Result<()> {
     let first = lab.first_node();
-    configure_node(&first)?;
+    prepare(&first)?;
+    if lab.shape.rendered {
+        rendered::render(&first)?;
+    }
+    init(&first, &["certs all", "etcd local", "control-plane apiserver", "kubeconfig all"])?;
+    fs::copy(first.host_path("/etc/kubernetes/pki/ca.crt"), lab.folder.join("ca.crt"))?;
     let admin = first.host_path("/etc/kubernetes/super-admin.conf");
     let staged = lab.kubeconfig().with_extension("new");
     fs::copy(admin, &staged)?;
     fs::rename(staged, lab.kubeconfig())?;
+    release(&first)?;
 
-    in_parallel(&lab.nodes()[1..], |node| {
-        let count = if node.is_control_plane() { 8 } else { 2 };
-        for name in &CONTROL_PLANE_SECRETS[..count] {
-            let path = format!("/etc/kubernetes/pki/{name}");
-            files::write(node.host_path(&path), files::read(first.host_path(&path))?)?;
+    let others = &lab.nodes()[1..];
+    in_parallel(others, |node| {
+        prepare(node)?;
+        if node.is_control_plane() {
+            copy_secrets(&first, node, &CONTROL_PLANE_SECRETS)?;
+            return init(node, &["certs all", "kubeconfig all"]);
         }
-        configure_node(node)
+        copy_secrets(&first, node, &CONTROL_PLANE_SECRETS[..2])?;
+        init(node, &["kubeconfig kubelet"])?;
+        // A worker needed the CA's key only to sign its kubelet's certificate.
+        files::remove(node.host_path("/etc/kubernetes/pki/ca.key"))?;
+        release(node)
+    })?;
+    if lab.is_balanced() {
+        lab.wait_for_api()?;
+        init(&first, &["upload-config all", "bootstrap-token"])?;
+    }
+    others.iter().filter(|node| node.is_control_plane()).try_for_each(|node| {
+        release(node)?;
+        node.join_etcd()?;
+        // Without its etcd, an API server would crash and sit out the kubelet's back-off.
+        init(node, &["control-plane apiserver"])
     })
 }
 
-fn configure_node(node: &Node) -> Result<()> {
-    let config = node.folder().join("kubeadm.yaml");
-    files::write(&config, configuration(node))?;
+pub(super) fn prepare(node: &Node) -> Result<()> {
+    files::write(node.folder().join("kubeadm.yaml"), configuration(node))?;
     files::create_folder(node.host_path("/etc/kubernetes/manifests"))?;
-    files::write(node.host_path(AUDIT).join("policy.json"), audit_policy())?;
-    let phases: &[&str] =
-        if node.is_control_plane() { &CONTROL_PLANE_PHASES } else { &["kubeconfig kubelet"] };
-    for phase in phases {
-        node.command("kubeadm")?
+    files::write(node.host_path(AUDIT).join("policy.json"), audit_policy())
+}
+
+pub(super) fn copy_secrets(from: &Node, to: &Node, names: &[&str]) -> Result<()> {
+    names.iter().try_for_each(|name| {
+        let path = format!("/etc/kubernetes/pki/{name}");
+        files::write(to.host_path(&path), files::read(from.host_path(&path))?)
+    })
+}
+
+fn init(node: &Node, phases: &[&str]) -> Result<()> {
+    phases.iter().try_for_each(|phase| node.kubeadm_init(phase))
+}
+
+/// Lets the node's init start the kubelet.
+fn release(node: &Node) -> Result<()> {
+    files::write(node.folder().join("configured"), "")
+}
+
+impl Node {
+    /// Runs a phase of `kubeadm init`, such as `etcd local`, with the lab's configuration.
+    pub fn kubeadm_init(&self, phase: &str) -> Result<()> {
+        self.command("kubeadm")?
+            .env_remove("KUBECONFIG")
             .args(["init", "phase"])
             .args(phase.split(' '))
             .arg("--config")
-            .arg(&config)
-            .read()?;
+            .arg(self.folder().join("kubeadm.yaml"))
+            .read()
+            .map(drop)
     }
-    if !node.is_control_plane() {
-        // A worker needed the CA's key only to sign its kubelet's certificate.
-        files::remove(node.host_path("/etc/kubernetes/pki/ca.key"))?;
-    }
-    files::write(node.folder().join("configured"), "")
 }
 
 /// Logs each write of the controllers, also one that changes nothing and so shows nowhere else.
@@ -88,38 +122,38 @@ fn audit_policy() -> String {
 }
 
 fn configuration(node: &Node) -> String {
-    let api = node.api_node().address().to_string();
-    let planes = node.lab.nodes().into_iter().filter(Node::is_control_plane);
-    let peers: Vec<_> =
-        planes.map(|peer| format!("{}=https://{}:2380", peer.name(), peer.address())).collect();
     let init = json!({
         "apiVersion": "kubeadm.k8s.io/v1beta4",
         "kind": "InitConfiguration",
-        "localAPIEndpoint": {"advertiseAddress": api},
-        "nodeRegistration": {"name": node.name(), "criSocket": "unix:///run/containerd/containerd.sock"},
+        "localAPIEndpoint": {"advertiseAddress": node.api_address().to_string()},
+        "nodeRegistration": {"name": node.name(), "criSocket": CRI_SOCKET},
     });
+    let local = json!({"local": {
+        "imageRepository": ETCD_REPOSITORY,
+        "imageTag": format!("v{DEFAULT_ETCD_VERSION}"),
+        // The lab's power cuts spare the page cache, and a busy disk stalls every fsync.
+        "extraArgs": [{"name": "unsafe-no-fsync", "value": "true"}],
+    }});
     let cluster = json!({
         "apiVersion": "kubeadm.k8s.io/v1beta4",
         "kind": "ClusterConfiguration",
         "kubernetesVersion": format!("v{KUBERNETES_VERSION}"),
-        "controlPlaneEndpoint": api,
+        "controlPlaneEndpoint": format!("{}:{API_PORT}", node.lab.api_address()),
         "networking": {"serviceSubnet": SERVICE_RANGE},
         "apiServer": {
             "extraArgs": [
                 {"name": "audit-policy-file", "value": format!("{AUDIT}/policy.json")},
                 {"name": "audit-log-path", "value": format!("{AUDIT}/writes.log")},
+                // Otherwise open watches hold up each restart for 30 s.
+                {"name": "shutdown-send-retry-after", "value": "true"},
             ],
             "extraVolumes": [{"name": "audit", "hostPath": AUDIT, "mountPath": AUDIT}],
         },
-        "etcd": {"local": {
-            "imageRepository": ETCD_REPOSITORY,
-            "imageTag": format!("v{DEFAULT_ETCD_VERSION}"),
-            "extraArgs": [
-                {"name": "initial-cluster", "value": peers.join(",")},
-                // The lab's power cuts spare the page cache, and a busy disk stalls every fsync.
-                {"name": "unsafe-no-fsync", "value": "true"},
-            ],
-        }},
+        // The default is in /usr, which is the host's.
+        "controllerManager": {
+            "extraArgs": [{"name": "flex-volume-plugin-dir", "value": "/var/lib/volume-plugins"}],
+        },
+        "etcd": if node.lab.shape.rendered { rendered::kubeadm_etcd(&node.lab) } else { local },
     });
     format!("---\n{init}\n---\n{cluster}\n")
 }

@@ -1,12 +1,15 @@
 //! A real multi-node Kubernetes cluster on one Linux machine, made of namespaces.
 //!
-//! The *hub* is a network namespace with the switch, cluster DNS and the volume provisioner.
+//! The *hub* is a network namespace with the switch, cluster DNS, the volume provisioner
+//! and, before several control planes, a load balancer.
 //! Each *node* is a set of namespaces with its own containerd and kubelet, cabled to the hub.
 //! Namespaces live only as long as their first process, so the host gets no mount and no link.
 
+pub(crate) mod balancer;
 mod cgroup;
 pub(crate) mod hub;
 mod image_store;
+mod joining;
 mod kubeadm;
 mod lifecycle;
 mod machine;
@@ -15,9 +18,11 @@ mod node;
 pub(crate) mod node_init;
 mod preflight;
 pub(crate) mod provisioner;
+mod rendered;
 mod supervisor;
 
 use std::ffi::{OsStr, OsString};
+use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -30,11 +35,14 @@ use crate::process::{Run, in_parallel, wait_for};
 use crate::{files, tools};
 use machine::Machine;
 pub use network::HUB_ADDRESS;
-pub use node::Node;
+pub use node::{CONTROL_PLANE_LABEL, Node};
 pub(crate) use preflight::{NEEDS_ROOT, check_host, is_root};
+pub use rendered::{RENDERED_CLUSTER, RENDERED_PORT};
 
 /// The default StorageClass.
 pub const STORAGE_CLASS: &str = "local";
+
+pub const API_PORT: u16 = 6443;
 
 /// Generous, because the machine may be busy with builds.
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -49,11 +57,14 @@ pub struct Shape {
     /// How many of them are control planes
     #[arg(long, default_value_t = Shape::default().control_planes)]
     pub control_planes: u8,
+    /// Start the one API server on an etcd from `static-pod-agent render`, after `images`
+    #[arg(long)]
+    pub rendered: bool,
 }
 
 impl Default for Shape {
     fn default() -> Self {
-        Self { nodes: 4, control_planes: 1 }
+        Self { nodes: 4, control_planes: 1, rendered: false }
     }
 }
 
@@ -89,6 +100,7 @@ impl Lab {
             shape: Shape {
                 nodes: serde_json::from_value(settings["nodes"].clone())?,
                 control_planes: serde_json::from_value(settings["controlPlanes"].clone())?,
+                rendered: settings["rendered"] == true,
             },
             tools: serde_json::from_value(settings["tools"].clone())?,
         })
@@ -98,6 +110,7 @@ impl Lab {
         let settings = json!({
             "nodes": self.shape.nodes,
             "controlPlanes": self.shape.control_planes,
+            "rendered": self.shape.rendered,
             "tools": self.tools,
         });
         files::write(self.folder.join(SETTINGS), settings.to_string())
@@ -143,7 +156,37 @@ impl Lab {
         node.with_context(|| format!("there is no node {name}: the lab has n1 to n{last}"))
     }
 
-    /// The node whose API server the kubeconfig and the workers use.
+    pub fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    /// Whether a load balancer in the hub stands before the API servers.
+    fn is_balanced(&self) -> bool {
+        self.shape.control_planes > 1
+    }
+
+    /// Where the kubeconfig and the workers find the API: kubeadm's `controlPlaneEndpoint`.
+    fn api_address(&self) -> Ipv4Addr {
+        if self.is_balanced() { HUB_ADDRESS } else { self.first_node().address() }
+    }
+
+    /// Asks an API server with `curl`, which costs a tenth of kubectl.
+    fn api_is_ready(&self, address: Ipv4Addr, mut curl: Command) -> Result<()> {
+        curl.args(["--fail", "--silent", "--show-error", "--max-time", "5"])
+            .args(["--connect-timeout", "1", "--cacert"])
+            .arg(self.folder.join("ca.crt"))
+            .arg(format!("https://{address}:{API_PORT}/readyz"))
+            .read()?;
+        Ok(())
+    }
+
+    fn wait_for_api(&self) -> Result<()> {
+        wait_for("the API server", PATIENCE, || {
+            self.api_is_ready(self.api_address(), self.command("curl")?)
+        })
+    }
+
+    /// The node on which the cluster began.
     fn first_node(&self) -> Node {
         Node::new(self, 1)
     }
@@ -200,9 +243,7 @@ impl Lab {
 
     /// Waits until every node that is on and connected has reported Ready since it last booted.
     pub fn wait_until_ready(&self) -> Result<()> {
-        wait_for("the API server", PATIENCE, || {
-            self.first_node().api_is_ready(self.command("curl")?)
-        })?;
+        self.wait_for_api()?;
         wait_for("the nodes to be Ready", PATIENCE, || {
             let list = self.kubectl(&["get", "nodes", "-ojson", "--request-timeout=10s"])?;
             let list: Value = serde_json::from_str(&list)?;

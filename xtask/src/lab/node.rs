@@ -11,12 +11,14 @@ use rustix::process::Signal;
 use serde_json::Value;
 
 use super::machine::Machine;
-use super::{Lab, PATIENCE, cgroup, network};
+use super::{Lab, PATIENCE, cgroup, image_store, network};
 use crate::files;
 use crate::process::{Run, wait_for};
 
+/// Programs that only a node has.
+pub(super) const PROGRAMS: &str = "/run/lab/bin";
 pub(super) const VOLUMES: &str = "/var/lib/volumes";
-pub(super) const CONTROL_PLANE_LABEL: &str = "node-role.kubernetes.io/control-plane";
+pub const CONTROL_PLANE_LABEL: &str = "node-role.kubernetes.io/control-plane";
 
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -90,7 +92,7 @@ impl Node {
         command
             .arg(program)
             .env_clear()
-            .env("PATH", Machine::search_path(&self.lab))
+            .env("PATH", format!("{PROGRAMS}:{}", Machine::search_path(&self.lab)))
             .env("HOME", self.folder())
             .env("KUBECONFIG", self.lab.kubeconfig());
         Ok(command)
@@ -109,6 +111,16 @@ impl Node {
             .stdin(file)
             .stdout(Stdio::null())
             .run()
+    }
+
+    /// Imports an image of one of Kubernetes' programs, and returns its name.
+    pub fn load_program(&self, program: &str) -> Result<String> {
+        let scratch = tempfile::tempdir_in(&self.lab.folder)?;
+        let archive = scratch.path().join("image.tar");
+        let image = image_store::kubernetes_image(program)?;
+        image.write(&archive)?;
+        self.load(&archive)?;
+        Ok(image.name)
     }
 
     /// Cuts the power: every process dies unannounced, memory is lost and the disk stays.
@@ -149,7 +161,7 @@ impl Node {
         files::write(self.boot_id_file(), boot_id)?;
         self.machine().start(&self.lab, &["--uts", "--ipc"], &["lab-node", &self.name])?;
         network::plug(self)?;
-        if self.number == 1 {
+        if self.number == 1 && !self.lab.is_balanced() {
             // The hub's connections to the old API server would hang for most of a minute.
             self.lab.hub().signal(Signal::HUP)?;
         }
@@ -185,18 +197,13 @@ impl Node {
             && (has_role || !self.is_control_plane())
     }
 
-    /// The node whose API server this one uses.
-    pub(super) fn api_node(&self) -> Self {
-        if self.is_control_plane() { self.clone() } else { self.lab.first_node() }
+    /// The API server that its kubelet uses.
+    pub(super) fn api_address(&self) -> Ipv4Addr {
+        if self.is_control_plane() { self.address() } else { self.lab.api_address() }
     }
 
-    /// Asks this node's API server with `curl`, which costs a tenth of kubectl.
-    pub(super) fn api_is_ready(&self, mut curl: Command) -> Result<()> {
-        curl.args(["--fail", "--silent", "--show-error", "--max-time", "5"])
-            .args(["--connect-timeout", "1", "--cacert"])
-            .arg(self.host_path("/etc/kubernetes/pki/ca.crt"))
-            .arg(format!("https://{}:6443/readyz", self.address()))
-            .read()?;
-        Ok(())
+    /// Whether it has the manifest of an API server, as a worker does once it has joined anew.
+    pub fn has_api_server(&self) -> bool {
+        self.host_path("/etc/kubernetes/manifests/kube-apiserver.yaml").exists()
     }
 }

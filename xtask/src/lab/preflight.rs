@@ -49,6 +49,7 @@ pub fn check_shape(shape: Shape) -> Result<()> {
         (1..=shape.nodes).contains(&shape.control_planes),
         "--control-planes must be from 1 to the number of nodes"
     );
+    ensure!(!shape.rendered || shape.control_planes == 1, "--rendered needs one control plane");
     Ok(())
 }
 
@@ -80,7 +81,7 @@ mod tests {
     #[test]
     fn rejects_shapes_without_room_for_a_control_plane() {
         let check = |nodes, control_planes| {
-            let shape = Shape { nodes, control_planes };
+            let shape = Shape { nodes, control_planes, rendered: false };
             check_shape(shape).is_ok()
         };
         assert!(check(1, 1) && check(4, 3));

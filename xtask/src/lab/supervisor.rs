@@ -38,6 +38,19 @@ impl Supervisor {
         }
     }
 
+    /// Kills a daemon, and forgets it once it has ended. Returns whether it has.
+    pub fn stop(&mut self, name: &str) -> bool {
+        let Some(index) = self.daemons.iter().position(|it| it.name == name) else { return true };
+        let daemon = &mut self.daemons[index];
+        let Some(pid) = daemon.pid else {
+            self.daemons.remove(index);
+            return true;
+        };
+        daemon.not_before = Instant::now() + RESTART_PAUSE;
+        let _ = kill_process(pid, Signal::KILL);
+        false
+    }
+
     pub fn restart_all(&mut self) {
         for pid in self.daemons.iter().filter_map(|daemon| daemon.pid) {
             // An unreaped child keeps its ID, so this cannot hit another process.

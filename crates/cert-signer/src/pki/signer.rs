@@ -3,12 +3,13 @@
 use jiff::{SignedDuration, Timestamp};
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
-    Issuer, KeyPair, KeyUsagePurpose, SanType,
+    Issuer, KeyPair, KeyUsagePurpose, PublicKeyData, SanType,
 };
+use ring::rand::{SecureRandom, SystemRandom};
 use time::OffsetDateTime;
 use x509_parser::extensions::ParsedExtension;
 
-use super::{Certificate, Fault, PrivateKey};
+use super::{Certificate, Fault, PrivateKey, PublicKey};
 use crate::profile::Profile;
 
 /// Certificates are valid from this long before they are made, for machines whose clocks lag.
@@ -88,6 +89,28 @@ impl Signer {
         now: Timestamp,
         lifetime: SignedDuration,
     ) -> Result<Pair, Fault> {
+        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
+        Ok(Pair { certificate: self.sign(&key, profile, now, lifetime)?, key: key.serialize_pem() })
+    }
+
+    /// Makes a certificate, as PEM, for a key that someone else holds.
+    pub fn certify(
+        &self,
+        key: &PublicKey,
+        profile: &Profile,
+        now: Timestamp,
+        lifetime: SignedDuration,
+    ) -> Result<String, Fault> {
+        self.sign(&key.0, profile, now, lifetime)
+    }
+
+    fn sign(
+        &self,
+        key: &impl PublicKeyData,
+        profile: &Profile,
+        now: Timestamp,
+        lifetime: SignedDuration,
+    ) -> Result<String, Fault> {
         let not_after = later(now, lifetime).min(self.certificate.not_after);
         let mut params = params(&profile.common_name, now, not_after)?;
         for host in &profile.hosts {
@@ -100,9 +123,11 @@ impl Signer {
         let client = profile.client.then_some(ExtendedKeyUsagePurpose::ClientAuth);
         params.extended_key_usages = server.into_iter().chain(client).collect();
         params.use_authority_key_identifier_extension = self.has_key_id;
-        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
-        let certificate = params.signed_by(&key, &self.issuer)?.pem() + &self.intermediates;
-        Ok(Pair { certificate, key: key.serialize_pem() })
+        // rcgen would derive it from the key, which a node keeps over a renewal.
+        let mut serial = [0; 16];
+        SystemRandom::new().fill(&mut serial).map_err(|_| rcgen::Error::RingUnspecified)?;
+        params.serial_number = Some(serial.to_vec().into());
+        Ok(params.signed_by(key, &self.issuer)?.pem() + &self.intermediates)
     }
 }
 

@@ -53,7 +53,7 @@ impl Authority {
         Ok(Self { secret: name, main, peer: Some(peer) })
     }
 
-    pub(super) fn signer(&self, peer: bool) -> &Signer {
+    pub fn signer(&self, peer: bool) -> &Signer {
         self.peer.as_ref().filter(|_| peer).unwrap_or(&self.main)
     }
 }

@@ -13,7 +13,7 @@ use rustls::server::WebPkiClientVerifier;
 
 use super::*;
 use crate::Source;
-use crate::profile::{Profiles, Slot};
+use crate::profile::{Profile, Profiles, Slot};
 
 const ROOT: &str = include_str!("../pki/testdata/rsa-root.crt");
 const ROOT_PKCS1: &str = include_str!("../pki/testdata/rsa-pkcs1.key");
@@ -113,6 +113,7 @@ fn only_a_peer_certificate_passes_the_peer_ca() {
         (text(&member, "server.crt"), true, false),
         (text(&member, "metrics.crt"), false, false),
         (text(&member, "peer.crt"), false, true),
+        (text(&member, "peer-client.crt"), false, true),
         (text(&issue(&own(), &profiles(&[]).client()), "tls.crt"), false, false),
     ] {
         assert_eq!((passes("ca.crt", chain), passes("peer-ca.crt", chain)), (as_client, as_peer));
@@ -134,6 +135,13 @@ fn common_names_tell_root_clients_and_peers_apart() {
     assert_eq!(name(profiles(&[]).client(), "tls.crt"), "demo-client");
     assert_eq!(name(member(), "peer.crt"), "quorate-peer-i");
     assert_eq!(name(member(), "server.crt"), "demo-m");
+}
+
+#[test]
+fn the_certificate_for_dialling_peers_names_no_host() {
+    let dialling = certificates(&issue(&own(), &member()), "peer-client.crt").unwrap().remove(0);
+    let common_name = "quorate-peer-i".to_owned();
+    assert_eq!(dialling.profile, Profile { common_name, client: true, ..Profile::default() });
 }
 
 #[test]
@@ -206,7 +214,7 @@ fn a_secret_reads_back_as_issued_and_never_outlives_its_ca() {
 fn losing_or_swapping_any_entry_is_damage() {
     let (secret, other) = (issue(&own(), &member()), issue(&own(), &member()));
     let entries = other.data.unwrap();
-    assert_eq!(entries.len(), 8);
+    assert_eq!(entries.len(), 10);
     for (key, value) in entries {
         let (mut lost, mut swapped) = (secret.clone(), secret.clone());
         lost.data.as_mut().unwrap().remove(&key);

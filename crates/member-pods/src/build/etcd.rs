@@ -1,8 +1,9 @@
-//! etcd's flags and environment. A setting is in one of the two, since both at once are fatal.
+//! etcd's flags and environment in a Pod.
 
+use quorate_core::FirstStart;
 use quorate_core::names::{self, CLIENT_PORT, METRICS_PORT, PEER_PORT, secret_key};
-use quorate_core::{CompactionMode, FirstStart};
-use quorate_launcher::settings;
+use quorate_runner::etcd;
+pub use quorate_runner::etcd::initial_cluster;
 
 use super::Blueprint;
 
@@ -11,29 +12,13 @@ pub const VOLUME_DIR: &str = "/var/lib/etcd";
 /// Where etcd serves plain metrics while the proxy has the metrics port.
 pub const LOCAL_METRICS: &str = "127.0.0.1:2382";
 
-pub fn initial_cluster(first_start: &FirstStart) -> String {
-    let peers = first_start.peers.iter().map(|peer| format!("{}={}", peer.name, peer.url));
-    peers.collect::<Vec<_>>().join(",")
-}
-
-/// Without `first_start`, it lists no one to join, so etcd itself refuses to start with no data.
 pub fn environment(
     blueprint: &Blueprint,
     first_start: Option<&FirstStart>,
 ) -> Vec<(&'static str, String)> {
-    let (name, peer_url) = (blueprint.name(), &blueprint.member.spec.peer_url);
-    let token = first_start.and_then(|first| first.token.clone());
-    let peers = first_start.map_or_else(|| format!("{name}={peer_url}"), initial_cluster);
-    let mut environment = vec![
-        (settings::ETCD_NAME, name.to_owned()),
-        // The root of a volume has lost+found, and permissions that are not ours to set.
-        (settings::ETCD_DATA_DIR, format!("{VOLUME_DIR}/data")),
-        (settings::ETCD_PEER_URL, peer_url.to_string()),
-        (settings::ETCD_INITIAL_CLUSTER, peers),
-        ("ETCD_INITIAL_CLUSTER_STATE", if token.is_some() { "new" } else { "existing" }.to_owned()),
-    ];
-    environment.extend(token.map(|token| ("ETCD_INITIAL_CLUSTER_TOKEN", token)));
-    environment
+    // The root of a volume has lost+found, and permissions that are not ours to set.
+    let data_dir = format!("{VOLUME_DIR}/data");
+    etcd::environment(blueprint.name(), &blueprint.member.spec.peer_url.0, &data_dir, first_start)
 }
 
 pub fn flags(blueprint: &Blueprint) -> Vec<String> {
@@ -43,40 +28,20 @@ pub fn flags(blueprint: &Blueprint) -> Vec<String> {
         true => LOCAL_METRICS.to_owned(),
         false => format!("0.0.0.0:{METRICS_PORT}"),
     };
-    let experimental = if config.version.minor < 6 { "experimental-" } else { "" };
     let mut flags = vec![
         format!("--listen-client-urls=https://0.0.0.0:{CLIENT_PORT}"),
         format!("--advertise-client-urls={client_url}"),
         format!("--listen-peer-urls=https://0.0.0.0:{PEER_PORT}"),
         format!("--listen-metrics-urls=http://{metrics}"),
-        "--client-cert-auth".to_owned(),
-        file_flag("trusted-ca-file", secret_key::CA),
-        file_flag("cert-file", secret_key::SERVER_CERT),
-        file_flag("key-file", secret_key::SERVER_KEY),
-        "--peer-client-cert-auth".to_owned(),
-        file_flag("peer-trusted-ca-file", secret_key::PEER_CA),
-        file_flag("peer-cert-file", secret_key::PEER_CERT),
-        file_flag("peer-key-file", secret_key::PEER_KEY),
-        format!("--peer-cert-allowed-cn={}", names::peer_common_name(blueprint.incarnation)),
-        // A peer's name resolves to its Service, which is never the source of its connections.
-        format!("--{experimental}peer-skip-client-san-verification"),
-        format!("--quota-backend-bytes={}", config.quota().0),
-        // The log is outside the quota, and by etcd's defaults it alone fills a small volume.
-        "--max-wals=2".to_owned(),
-        "--snapshot-count=10000".to_owned(),
     ];
-    if config.version.max_learners() > 1 {
-        flags.push(format!("--max-learners={}", config.version.max_learners()));
+    flags.extend(etcd::trust(config, blueprint.incarnation, TLS_DIR));
+    if config.open_peers {
+        // Old members hold a peer's source address against its names, unless it has none.
+        flags.push(file_flag("peer-client-cert-file", secret_key::PEER_CLIENT_CERT));
+        flags.push(file_flag("peer-client-key-file", secret_key::PEER_CLIENT_KEY));
     }
-    if let Some(compaction) = &config.etcd.auto_compaction {
-        let mode = match compaction.mode {
-            CompactionMode::Periodic => "periodic",
-            CompactionMode::Revision => "revision",
-        };
-        flags.push(format!("--auto-compaction-mode={mode}"));
-        flags.push(format!("--auto-compaction-retention={}", compaction.retention));
-    }
-    flags.extend(config.etcd.extra_args.iter().cloned());
+    flags.extend(etcd::defaults(config));
+    flags.extend(etcd::chosen(config, Some(config.quota())));
     flags
 }
 

@@ -11,6 +11,7 @@ use kube::core::ObjectMeta;
 use quorate_core::names::{self, CLIENT_PORT, METRICS_PORT, PEER_PORT, secret_key};
 use quorate_core::{Medium, labels};
 use quorate_launcher::{Permit, settings};
+use quorate_runner::pod::literal;
 
 use super::{Blueprint, etcd, placement, resources};
 use crate::PodLabels;
@@ -171,7 +172,7 @@ impl Blueprint<'_> {
                 ..named("data")
             },
         };
-        let issued = self.member.certificate().map(|issued| issued.secret_name.clone());
+        let issued = self.member.certificate().and_then(|issued| issued.secret_name.clone());
         let secret = SecretVolumeSource {
             secret_name: Some(issued.unwrap_or_else(|| names::member_secret(self.name()))),
             // The files belong to root, so without an fsGroup etcd reads them as "other".
@@ -205,11 +206,6 @@ impl Blueprint<'_> {
         }
         volumes
     }
-}
-
-/// The kubelet expands `$(NAME)`, and turns `$$` into `$` wherever it stands.
-fn literal(text: &str) -> String {
-    text.replace('$', "$$")
 }
 
 /// It fails while there is no leader. Five failures in a row outlast an election.

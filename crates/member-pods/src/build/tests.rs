@@ -40,6 +40,17 @@ fn only_a_pod_that_can_get_the_permit_knows_how_to_found() {
 }
 
 #[test]
+fn among_old_members_a_pod_takes_any_peer_and_dials_without_a_name() {
+    for open_peers in [false, true] {
+        let mut order = order(Action::Run);
+        order.config.open_peers = open_peers;
+        let flags = pod(&order, Permit::Withheld)["spec"]["containers"][0]["args"].to_string();
+        assert_eq!(flags.contains("--peer-cert-allowed-cn="), !open_peers);
+        assert_eq!(flags.contains("--peer-client-cert-file="), open_peers);
+    }
+}
+
+#[test]
 fn extra_flags_come_last_and_stay_text() {
     let mut order = order(Action::Run);
     order.config.etcd.extra_args = vec!["--log-outputs=$(ETCD_NAME) $$".to_owned()];

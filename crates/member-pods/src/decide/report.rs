@@ -36,6 +36,8 @@ pub fn report(facts: &Facts) -> Runtime {
         problem: if loss.is_none() { problem(facts) } else { None },
         loss,
         released: releasing && is_released(facts),
+        unguarded: false,
+        own_args: None,
     }
 }
 

@@ -5,17 +5,16 @@ mod node_affinity;
 mod pod;
 #[cfg(test)]
 mod tests;
-mod trouble;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{Resource, core::ObjectMeta};
 pub use lookup::Lookups;
 pub use pod::starts_with_other_peers;
 use quorate_core::{EtcdCluster, EtcdMember, Role, labels};
+use quorate_runner::{pod::since, trouble};
 use quorate_runtime::is_owned_by;
 
 use crate::build::{Blueprint, bytes};
@@ -115,9 +114,4 @@ fn claim_facts<'a>(
 
 fn claim_phase(claim: &PersistentVolumeClaim) -> &str {
     claim.status.as_ref().and_then(|status| status.phase.as_deref()).unwrap_or("Pending")
-}
-
-/// Zero for a time that is missing or ahead.
-fn since(then: Option<&Time>, now: Timestamp) -> Duration {
-    then.and_then(|then| now.duration_since(then.0).try_into().ok()).unwrap_or_default()
 }

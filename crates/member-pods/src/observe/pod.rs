@@ -1,10 +1,11 @@
 //! The facts of a Pod.
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodCondition};
+use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use quorate_core::{PodState, Role, labels};
-use quorate_launcher::{Permit, Verdict, settings};
+use quorate_launcher::{Permit, settings};
+pub use quorate_runner::pod::{condition, containers, is_running, last_exit, node, verdict};
 use quorate_runtime::restore_meta;
 
 use super::{Lookups, trouble::trouble};
@@ -67,31 +68,4 @@ pub fn starts_with_other_peers(pod: &Pod, blueprint: &Blueprint) -> Option<Strin
         variables.find(|one| one.name == settings::ETCD_INITIAL_CLUSTER)?.value.as_ref()
     });
     (current != Some(&wanted)).then_some(wanted)
-}
-
-pub fn node(pod: &Pod) -> Option<&str> {
-    pod.spec.as_ref()?.node_name.as_deref().filter(|name| !name.is_empty())
-}
-
-pub fn condition<'a>(pod: &'a Pod, kind: &str) -> Option<&'a PodCondition> {
-    pod.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == kind)
-}
-
-/// Init containers come first.
-pub fn containers(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
-    pod.status.iter().flat_map(|status| {
-        status.init_container_statuses.iter().chain(&status.container_statuses).flatten()
-    })
-}
-
-pub fn is_running(container: &ContainerStatus) -> bool {
-    container.state.as_ref().is_some_and(|state| state.running.is_some())
-}
-
-pub fn last_exit(container: &ContainerStatus) -> Option<&ContainerStateTerminated> {
-    container.state.iter().chain(&container.last_state).find_map(|state| state.terminated.as_ref())
-}
-
-pub fn verdict(exit: &ContainerStateTerminated) -> Option<Verdict> {
-    Verdict::from_termination(exit.exit_code, exit.message.as_deref()?)
 }

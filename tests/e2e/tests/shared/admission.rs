@@ -3,6 +3,7 @@
 use std::fs;
 
 use anyhow::{Context, Result, bail, ensure};
+use quorate_core::names::SYSTEM_NAMESPACE;
 use quorate_core::{API_VERSION, EtcdCluster};
 use quorate_e2e::api::{Api, CLUSTERS, MEMBERS, refusal};
 use quorate_e2e::{Cluster, scenario};
@@ -21,11 +22,11 @@ fn accepts(spec: Value) -> Result<EtcdCluster> {
     serde_json::from_value(stored).with_context(|| format!("{spec} is let in but does not parse"))
 }
 
-fn rejects(spec: Value, message: &str) -> Result<()> {
+pub fn rejects(spec: Value, message: &str) -> Result<()> {
     refused(create("dry-run", spec.clone()), message).with_context(|| spec.to_string())
 }
 
-fn refused(outcome: Result<Value>, message: &str) -> Result<()> {
+pub fn refused(outcome: Result<Value>, message: &str) -> Result<()> {
     let Err(error) = outcome else { bail!("it was let in") };
     let said = refusal(&error).map(|status| status.message.as_str()).unwrap_or_default();
     ensure!(said.contains(message), "expected {message:?} in: {error:#}");
@@ -34,7 +35,7 @@ fn refused(outcome: Result<Value>, message: &str) -> Result<()> {
 }
 
 /// Hands `test` a way to try edits of a paused cluster with `spec`.
-fn editing(
+pub fn editing(
     spec: Value,
     test: impl Fn(&dyn Fn(Value) -> Result<Value>) -> Result<()>,
 ) -> Result<()> {
@@ -52,8 +53,11 @@ fn accepts_every_example() -> Result<()> {
         let files = fs::read_dir(root().join("deploy/examples"))?.collect::<Result<Vec<_>, _>>()?;
         let mut clusters = 0;
         for file in files {
+            let is_static = fs::read_to_string(file.path())?.contains("staticPods:");
+            let namespace = if is_static { SYSTEM_NAMESPACE } else { s.namespace() };
             let file = format!("--filename={}", file.path().display());
-            let stored = s.kubectl(&["create", "--dry-run=server", "-ojson", &file])?;
+            let create = ["create", "--dry-run=server", "-ojson", "-n", namespace, &file];
+            let stored = s.lab.kubectl(&create)?;
             for object in serde_json::Deserializer::from_str(&stored).into_iter::<Value>() {
                 let object = object?;
                 if object["kind"] == "EtcdCluster" {

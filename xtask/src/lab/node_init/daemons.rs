@@ -4,6 +4,7 @@
 //! would exit while the API server boots, and then sit out the kubelet's crash back-off.
 
 use std::env;
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -67,8 +68,13 @@ pub fn containerd() -> Command {
 }
 
 pub fn kubelet(node: &Node) -> Command {
+    // Without rotation, a joining kubelet would wait for its certificate before it starts the API
+    // server that is to issue it.
+    let bootstrap = "/etc/kubernetes/bootstrap-kubelet.conf";
+    let is_joining = Path::new(bootstrap).exists();
     command(&format!(
         "kubelet --config=/run/lab/kubelet.json --kubeconfig=/etc/kubernetes/kubelet.conf
+         --bootstrap-kubeconfig={bootstrap} --rotate-certificates={is_joining}
          --node-ip={} --node-labels=topology.kubernetes.io/zone={}",
         node.address(),
         node.zone()
@@ -78,8 +84,7 @@ pub fn kubelet(node: &Node) -> Command {
 pub fn kube_proxy(node: &Node) -> Command {
     let mut proxy = command(&format!(
         "kube-proxy --proxy-mode=nftables --cluster-cidr={POD_RANGE}
-         --conntrack-max-per-core=0 --oom-score-adj=0 --master=https://{}:6443 --kubeconfig",
-        node.api_node().address()
+         --conntrack-max-per-core=0 --oom-score-adj=0 --kubeconfig"
     ));
     proxy.arg(node.lab.kubeconfig());
     proxy
@@ -89,6 +94,7 @@ pub fn controller_manager(node: &Node) -> Command {
     let pki = "/etc/kubernetes/pki";
     command(&format!(
         "kube-controller-manager --kubeconfig=/etc/kubernetes/controller-manager.conf {}
+         --controllers=*,bootstrapsigner
          --use-service-account-credentials --service-account-private-key-file={pki}/sa.key
          --root-ca-file={pki}/ca.crt --cluster-signing-cert-file={pki}/ca.crt
          --cluster-signing-key-file={pki}/ca.key --flex-volume-plugin-dir=/var/lib/volume-plugins",
@@ -105,6 +111,6 @@ pub fn scheduler(node: &Node) -> Command {
 
 /// A lone control plane holds no election, which a busy machine could make it lose.
 fn shared_flags(node: &Node) -> String {
-    let elect = node.lab.shape.control_planes > 1;
+    let elect = node.lab.is_balanced();
     format!("--secure-port=0 --kube-api-qps=200 --kube-api-burst=400 --leader-elect={elect}")
 }

@@ -2,6 +2,7 @@
 
 mod daemons;
 mod mounts;
+mod systemctl;
 
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -36,6 +37,7 @@ pub fn run(name: &str, in_cgroup: bool) -> Result<()> {
     mounts::set_up(&node)?;
     files::write("/proc/sys/net/ipv4/ip_forward", "1")?;
     daemons::configure(&node)?;
+    systemctl::install()?;
     node.machine().announce_started()?;
     wait_for("a network", PATIENCE, || {
         let routes = files::read("/proc/net/route")?;
@@ -58,9 +60,13 @@ fn supervise(node: &Node) -> Result<()> {
             continue;
         }
         if !has_api && tick % 2 == 0 {
-            has_api = node.api_node().api_is_ready(Command::new("curl")).is_ok();
+            has_api = node.lab.api_is_ready(node.api_address(), Command::new("curl")).is_ok();
         }
-        if has_api || node.is_control_plane() || booted.elapsed() > WORKER_HEAD_START {
+        if Path::new(systemctl::STOP).exists() {
+            if supervisor.stop("kubelet") {
+                files::write(systemctl::STOPPED, "")?;
+            }
+        } else if has_api || node.is_control_plane() || booted.elapsed() > WORKER_HEAD_START {
             supervisor.keep("kubelet", daemons::kubelet(node));
         }
         if has_api {

@@ -7,8 +7,7 @@ use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod}
 use quorate_core::{Problem, ProblemReason};
 use serde_json::Value;
 
-use super::pod::{condition, containers, is_running, last_exit, node, verdict};
-use super::since;
+use crate::pod::{condition, containers, is_running, last_exit, node, since, verdict};
 
 /// A joiner that cannot reach its peers takes half as long to give up.
 const SHORT_RUN: Duration = Duration::from_secs(60);

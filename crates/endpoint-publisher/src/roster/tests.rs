@@ -1,0 +1,111 @@
+use quorate_core::Role;
+use serde_json::json;
+
+use super::*;
+
+const ALL: &str = "https://192.0.2.1:2479,https://192.0.2.2:2479,https://[2001:db8::3]:2479";
+const TWO: &str = "https://192.0.2.1:2479,https://[2001:db8::3]:2479";
+
+pub(crate) fn cluster() -> EtcdCluster {
+    let voter = |name: &str, host: &str| {
+        json!({
+            "name": name, "phase": "Active", "role": "voter", "health": "Healthy",
+            "since": "2033-01-01T00:00:00.000000Z",
+            "place": {"node": name, "host": host, "clientPort": 2479, "peerURL": ""},
+        })
+    };
+    let members = [voter("b", "192.0.2.2"), voter("c", "2001:db8::3"), voter("a", "192.0.2.1")];
+    let cluster = json!({
+        "metadata": {"name": "x", "namespace": "quorate-system", "uid": "uid"},
+        "spec": {
+            "replicas": 3, "version": "3.6.17",
+            "staticPods": {"nodeSelector": {}, "ports": {"client": 2479}},
+        },
+        "status": {
+            "incarnation": "i", "founded": true, "clusterID": "1", "members": members,
+            "endpoints": {"etcdServers": "last"},
+        },
+    });
+    serde_json::from_value(cluster).unwrap()
+}
+
+/// Edits the ledger, whose first record is b. A backend that is not ready has a question mark.
+#[track_caller]
+fn check(edit: impl Fn(&mut Membership), servers: &str, backends: Option<&str>) {
+    let mut cluster = cluster();
+    edit(&mut cluster.status.as_mut().unwrap().membership);
+    let roster = Roster::of(&cluster);
+    let show = |it: &Backend| it.member.clone() + if it.ready { "" } else { "?" };
+    let shown = roster.backends.map(|all| all.iter().map(show).collect::<String>());
+    assert_eq!((roster.etcd_servers.as_deref(), shown.as_deref()), (Some(servers), backends));
+}
+
+fn put(member: &mut MemberRecord, phase: Phase, cause: Cause) {
+    (member.phase, member.cause) = (phase, Some(cause));
+}
+
+#[test]
+fn voters_are_published_in_order_and_a_learner_never() {
+    check(|_| (), ALL, Some("abc"));
+    check(|it| it.members[0].role = Some(Role::Learner), TWO, Some("ac"));
+    check(|it| it.members[0].role = None, TWO, Some("ac"));
+}
+
+#[test]
+fn neither_a_restart_nor_silence_changes_the_list() {
+    for phase in [Phase::Unpublishing, Phase::Draining, Phase::Stopping] {
+        check(|it| put(&mut it.members[0], phase, Cause::Rollout), ALL, Some("ac"));
+    }
+    check(|it| put(&mut it.members[0], Phase::Restarting, Cause::Rollout), ALL, Some("ab?c"));
+    check(|it| it.members[0].health = Health::Silent, ALL, Some("ab?c"));
+}
+
+#[test]
+fn a_restarting_voter_serves_when_there_is_no_other() {
+    let alone = |ledger: &mut Membership| {
+        ledger.members.truncate(1);
+        put(&mut ledger.members[0], Phase::Restarting, Cause::Rollout);
+    };
+    check(alone, "https://192.0.2.2:2479", Some("b"));
+}
+
+#[test]
+fn a_leaving_voter_goes_at_once_but_the_list_is_never_empty() {
+    check(|it| put(&mut it.members[0], Phase::Unpublishing, Cause::ScaleIn), TWO, Some("ac"));
+    check(|it| put(&mut it.members[0], Phase::Quarantined, Cause::Diverged), TWO, Some("ac"));
+    let leave = |member: &mut MemberRecord| put(member, Phase::Removing, Cause::NodeRetired);
+    check(|it| it.members.iter_mut().for_each(leave), "last", Some(""));
+}
+
+#[test]
+fn an_old_member_is_listed_but_not_behind_the_service() {
+    check(|it| it.members[0].place.as_mut().unwrap().node = None, ALL, Some("ac"));
+}
+
+#[test]
+fn the_last_list_stands_without_a_verified_one() {
+    check(|it| it.founded = false, "last", None);
+    check(|it| it.cluster_id = None, "last", None);
+    check(|it| it.members.clear(), "last", None);
+    check(|it| it.members[0].phase = Phase::Recovering, "last", None);
+}
+
+#[test]
+fn a_pause_changes_nothing() {
+    let mut cluster = cluster();
+    cluster.spec.paused = true;
+    assert_eq!(Roster::of(&cluster), Roster { etcd_servers: Some("last".into()), backends: None });
+    assert_eq!(step_towards(Some(true), Standing::Absent, true), Step::Keep);
+}
+
+#[test]
+fn only_our_objects_are_touched_and_only_on_knowledge() {
+    use Standing::{Absent, Edited, Foreign, Intact, Obsolete};
+    use Step::{Delete, Keep, Write};
+    let steps = |wanted| {
+        [Absent, Intact, Edited, Obsolete, Foreign].map(|it| step_towards(wanted, it, false))
+    };
+    assert_eq!(steps(Some(true)), [Write, Keep, Write, Delete, Keep]);
+    assert_eq!(steps(Some(false)), [Keep, Delete, Delete, Delete, Keep]);
+    assert_eq!(steps(None), [Keep; 5]);
+}

@@ -1,0 +1,77 @@
+//! etcd's flags and environment. A setting is in one of the two, since both at once are fatal.
+
+use quorate_core::names::{self, secret_key};
+use quorate_core::{CompactionMode, FirstStart, MemberConfig, Size};
+use quorate_launcher::settings;
+
+pub fn initial_cluster(first_start: &FirstStart) -> String {
+    let peers = first_start.peers.iter().map(|peer| format!("{}={}", peer.name, peer.url));
+    peers.collect::<Vec<_>>().join(",")
+}
+
+/// Without `first_start`, it lists no one to join, so etcd itself refuses to start with no data.
+pub fn environment(
+    name: &str,
+    peer_url: &str,
+    data_dir: &str,
+    first_start: Option<&FirstStart>,
+) -> Vec<(&'static str, String)> {
+    let token = first_start.and_then(|first| first.token.clone());
+    let peers = first_start.map_or_else(|| format!("{name}={peer_url}"), initial_cluster);
+    let mut environment = vec![
+        (settings::ETCD_NAME, name.to_owned()),
+        (settings::ETCD_DATA_DIR, data_dir.to_owned()),
+        (settings::ETCD_PEER_URL, peer_url.to_owned()),
+        (settings::ETCD_INITIAL_CLUSTER, peers),
+        ("ETCD_INITIAL_CLUSTER_STATE", if token.is_some() { "new" } else { "existing" }.to_owned()),
+    ];
+    environment.extend(token.map(|token| ("ETCD_INITIAL_CLUSTER_TOKEN", token)));
+    environment
+}
+
+/// Mutual TLS on the client and the peer port, with the files in `tls_dir`.
+pub fn trust(config: &MemberConfig, incarnation: &str, tls_dir: &str) -> Vec<String> {
+    let file = |flag, key| format!("--{flag}={tls_dir}/{key}");
+    let mut flags = vec![
+        "--client-cert-auth".to_owned(),
+        file("trusted-ca-file", secret_key::CA),
+        file("cert-file", secret_key::SERVER_CERT),
+        file("key-file", secret_key::SERVER_KEY),
+        "--peer-client-cert-auth".to_owned(),
+        file("peer-trusted-ca-file", secret_key::PEER_CA),
+        file("peer-cert-file", secret_key::PEER_CERT),
+        file("peer-key-file", secret_key::PEER_KEY),
+    ];
+    if !config.open_peers {
+        flags.push(format!("--peer-cert-allowed-cn={}", names::peer_common_name(incarnation)));
+    }
+    // A Service is never the source of a connection, and a node may have several addresses.
+    let experimental = if config.version.minor < 6 { "experimental-" } else { "" };
+    flags.push(format!("--{experimental}peer-skip-client-san-verification"));
+    flags
+}
+
+/// What Quorate sets unless a later flag says otherwise.
+pub fn defaults(config: &MemberConfig) -> Vec<String> {
+    // The log is outside the quota, and by etcd's defaults it alone fills a small volume.
+    let mut flags = vec!["--max-wals=2".to_owned(), "--snapshot-count=10000".to_owned()];
+    if config.version.max_learners() > 1 {
+        flags.push(format!("--max-learners={}", config.version.max_learners()));
+    }
+    flags
+}
+
+/// What the spec asks for.
+pub fn chosen(config: &MemberConfig, quota: Option<Size>) -> Vec<String> {
+    let mut flags = Vec::from_iter(quota.map(|quota| format!("--quota-backend-bytes={}", quota.0)));
+    if let Some(compaction) = &config.etcd.auto_compaction {
+        let mode = match compaction.mode {
+            CompactionMode::Periodic => "periodic",
+            CompactionMode::Revision => "revision",
+        };
+        flags.push(format!("--auto-compaction-mode={mode}"));
+        flags.push(format!("--auto-compaction-retention={}", compaction.retention));
+    }
+    flags.extend(config.etcd.extra_args.iter().cloned());
+    flags
+}

@@ -1,0 +1,6 @@
+//! What it takes to run a member, in a Pod or in a static pod: how etcd is configured, and how to
+//! read what became of it. Nothing here does I/O.
+
+pub mod etcd;
+pub mod pod;
+pub mod trouble;

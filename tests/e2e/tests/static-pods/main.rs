@@ -1,0 +1,10 @@
+//! The lab's own etcd as static pods. Each module is a suite that needs a new lab, and whose
+//! stories run in the order of their names.
+
+mod grow;
+mod kubeadm;
+mod render;
+mod rollback;
+mod static_pods;
+
+const THREE: [&str; 3] = ["n1", "n2", "n3"];
