@@ -26,6 +26,8 @@ pub(crate) struct Quorum<'a> {
 pub(crate) struct Group<'a> {
     pub view: &'a Answer,
     pub members: Vec<&'a str>,
+    /// Whether they answer with other IDs than they had.
+    pub impostor: bool,
 }
 
 impl Quorum<'_> {
@@ -70,7 +72,7 @@ pub(crate) fn find<'a>(seen: &Observed<'a>, ledger: &Membership) -> Agreement<'a
         let mut rivals = groups.iter().filter(|it| it.members != group.members && it.view.serves());
         let is_unopposed = rivals.all(|rival| is_disowned(rival) && !is_disowned(group));
         group.view.serves()
-            && !is_impostor(ledger, group.members[0], group.view)
+            && !group.impostor
             && (electorate.has_majority_in(group)
                 || (is_unopposed && electorate.is_listed_by(group)))
     };
@@ -93,13 +95,12 @@ fn group<'a>(look: &'a Look, ledger: &Membership) -> Vec<Group<'a>> {
         if !answer.serves() && !impostor {
             continue;
         }
-        let alike = groups.iter_mut().find(|group| {
-            group.view.agrees_with(answer)
-                && is_impostor(ledger, group.members[0], group.view) == impostor
-        });
+        let alike = groups
+            .iter_mut()
+            .find(|group| group.view.agrees_with(answer) && group.impostor == impostor);
         match alike {
             Some(group) => group.members.push(name),
-            None => groups.push(Group { view: answer, members: vec![name] }),
+            None => groups.push(Group { view: answer, members: vec![name], impostor }),
         }
     }
     groups

@@ -116,7 +116,7 @@ fn read_alarms(round: &Round<'_>) -> Verdict {
         .filter(|it| it.role.is_some() && accused(it.id))
         .map(|it| it.name.clone())
         .collect();
-    let innocent = round.voters().filter(|it| it.is_healthy() && !accused(it.id)).count();
+    let innocent = round.voters().filter(|it| it.is_dependable() && !accused(it.id)).count();
     if alarms.contains(&MemberId(0)) {
         Verdict::NoMajority {
             detail: "etcd raised a CORRUPT alarm that names no member".to_owned(),
@@ -138,7 +138,7 @@ fn compare_hashes(round: &Round<'_>) -> Verdict {
     let (Some(hashes), Some(_)) = (round.seen.hashes, round.quorum()) else {
         return Verdict::Unknown;
     };
-    let healthy: Vec<_> = round.voters().filter(|voter| voter.is_healthy()).collect();
+    let healthy: Vec<_> = round.voters().filter(|voter| voter.is_dependable()).collect();
     // A minor release may change what the hash covers.
     let mixed = healthy
         .windows(2)

@@ -150,6 +150,16 @@ fn advance(round: &mut Round<'_>) {
         }
     }
 
+    // The launcher's verdict goes with the Pod, which is stopped long before the data is released.
+    let is_suspect = |member: &Member<'_>| {
+        (member.is_leaving() || member.phase == Phase::Removed)
+            && member.doom() == Some(Cause::DataSuspect)
+            && !member.cause.is_some_and(Cause::sets_data_aside)
+    };
+    for name in round.members().filter(is_suspect).map(|it| it.name.clone()).collect::<Vec<_>>() {
+        round.edit(&name, |record| record.cause = Some(Cause::DataSuspect));
+    }
+
     let is_gone = |member: &Member<'_>| member.phase == Phase::Released && member.object.is_none();
     let gone: Vec<_> = round.members().filter(is_gone).map(|member| member.name.clone()).collect();
     let ledger = &mut round.ledger;

@@ -47,6 +47,11 @@ impl<'r> Member<'r> {
         self.health == Health::Healthy
     }
 
+    /// One that has an order to stop may be gone at any moment, however well it answers now.
+    pub fn is_dependable(&self) -> bool {
+        self.is_healthy() && self.phase != Phase::Stopping
+    }
+
     pub fn runtime(&self) -> Option<&'r Runtime> {
         self.object?.runtime()
     }

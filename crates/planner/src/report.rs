@@ -189,7 +189,9 @@ fn single_cluster(round: &Round<'_>) -> Option<Finding> {
     };
     match &round.agreement {
         Agreement::Unsettled => None,
-        Agreement::Split(groups) => split(groups.iter().map(Group::describe).collect()),
+        Agreement::Split(groups) if groups.len() > 1 || groups.iter().any(|it| it.impostor) => {
+            split(groups.iter().map(Group::describe).collect())
+        }
         Agreement::Quorum(agreed) if !agreed.dissenters.is_empty() => split(
             [&agreed.group].into_iter().chain(&agreed.dissenters).map(Group::describe).collect(),
         ),

@@ -98,11 +98,15 @@ impl<'a> Round<'a> {
         !member.is_voter() || self.dependable_others(member) >= quorum::of(self.ledger.voters() - 1)
     }
 
-    /// One that has an order to stop may be gone at any moment, however well it answers now.
+    /// Whether its removal would leave a quorum that hangs on volumes which are being deleted.
+    pub fn needs_data_of(&self, member: Member<'_>) -> bool {
+        let lost = self.others(member).filter(|other| other.loss().is_some()).count();
+        let left = self.ledger.voters().saturating_sub(1);
+        member.loss().is_none() && lost > 0 && left - lost < quorum::of(left)
+    }
+
     fn dependable_others(&self, member: Member<'_>) -> usize {
-        self.others(member)
-            .filter(|other| other.is_healthy() && other.phase != Phase::Stopping)
-            .count()
+        self.others(member).filter(Member::is_dependable).count()
     }
 
     pub fn is_published(&self, member: Member<'_>) -> bool {

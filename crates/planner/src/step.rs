@@ -182,7 +182,10 @@ impl Step {
                     .iter()
                     .for_each(|(name, cause)| round.enter(name, Phase::Unpublishing, Some(*cause)));
             }
-            Self::Stop(name, cause) => round.enter(name, Phase::Stopping, Some(*cause)),
+            Self::Stop(name, cause) => {
+                round.enter(name, Phase::Stopping, Some(*cause));
+                round.edit(name, |record| record.silent_since = None);
+            }
             Self::Restart(name) => {
                 // After a restore, etcd may have yet to say what it is.
                 match round.member(name).is_some_and(|it| it.id.is_some() && it.is_voter()) {
@@ -190,7 +193,8 @@ impl Step {
                     false => round.enter(name, Phase::Recovering, None),
                 }
                 let revision = round.revision.clone();
-                round.edit(name, |record| record.revision = Some(revision));
+                // The new configuration gets a grace of its own.
+                round.edit(name, |it| (it.revision, it.silent_since) = (Some(revision), None));
             }
             Self::Keep(name) => round.enter(name, Phase::Active, None),
             Self::Quarantine(names) => {
@@ -210,9 +214,7 @@ impl Step {
             }
             Self::Release(names) => {
                 for name in names {
-                    let cause = round.member(name).and_then(|member| {
-                        member.doom().filter(|cause| cause.sets_data_aside()).or(member.cause)
-                    });
+                    let cause = round.member(name).and_then(|member| member.cause);
                     round.enter(name, Phase::Releasing, cause);
                 }
             }

@@ -55,6 +55,7 @@ impl World {
         let stranger = ledger.strangers.first().map(|stranger| stranger.id);
         let ready = condition::find(&ledger.conditions, condition::READY);
         let reason = ready.map_or("", |ready| ready.reason.as_str());
+        let is_disputed = reason == "Inconsistent";
         let is_wrong = |name: &&String| {
             let store = self.disks.get(*name).and_then(|disk| disk.store);
             let store = store.map(|store| &self.etcd.stores[store]);
@@ -72,6 +73,11 @@ impl World {
         };
         for name in self.api.members.keys().filter(is_wrong).cloned().collect::<Vec<_>>() {
             self.delete_member(&name);
+        }
+        // A lone voter has nobody to differ from.
+        let lone = self.witness.log.map(|log| &mut self.etcd.logs[log]);
+        if let Some(log) = lone.filter(|log| is_disputed && log.voters().count() == 1) {
+            log.corrupt.clear();
         }
         if let Some(id) = stranger
             && let Some(via) = self.serving_member(1)

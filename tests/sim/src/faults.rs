@@ -189,7 +189,7 @@ impl World {
 
     fn start_second_leader(&mut self) -> Option<()> {
         self.processes[Actor::Usurper as usize].get_or_insert(Process::new(self.now));
-        self.wake(Actor::Usurper);
+        self.crash(Actor::Usurper, 1);
         let duration = self.duration();
         self.after(duration, |world| world.processes[Actor::Usurper as usize] = None);
         Some(())

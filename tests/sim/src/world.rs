@@ -146,6 +146,7 @@ impl World {
             dice,
             api,
         };
+        world.etcd.adds_strictly = world.dice.percent(30);
         let EtcdClusterSpec { replicas, storage, budget, .. } = &world.api.cluster.spec;
         let (climate, medium) = (world.weather.climate, storage.medium);
         note!(world, "{climate:?}: {replicas} of {version} on {medium:?}, {budget:?}");

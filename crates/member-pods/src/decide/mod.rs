@@ -70,14 +70,14 @@ fn label_pod(facts: &Facts) -> Option<Step> {
         .then_some(Step::LabelPod(wanted))
 }
 
-/// `otherwise` stands while etcd has not said what the member is.
+/// `otherwise` stands while etcd has not said what the member is. One that may vote from its first
+/// start is labelled so from its first start, or the budget would let it be evicted.
 fn role(facts: &Facts, otherwise: Option<Role>) -> Option<Role> {
-    match facts.etcd {
-        // It votes from its first start, and the budget must cover it from the moment it exists.
-        Some(etcd) if etcd.phase == Phase::Founding => Some(Role::Voter),
-        Some(etcd) if etcd.phase != Phase::Recovering => etcd.role,
-        _ => otherwise,
-    }
+    facts.etcd.map_or(otherwise, |etcd| match etcd.phase {
+        Phase::Founding => Some(Role::Voter),
+        Phase::Recovering => otherwise.or(Some(Role::Voter)),
+        _ => etcd.role,
+    })
 }
 
 /// A permit only moves from pending to granted to withheld, so an old order cannot bring one back.

@@ -77,6 +77,22 @@ fn a_new_member_gets_its_service_and_claim_and_once_certified_its_pod() {
 }
 
 #[test]
+fn a_pod_that_may_vote_before_etcd_is_heard_is_under_the_budget_from_its_birth() {
+    let order = order(Run);
+    for (phase, labelled_role, role) in [
+        (Phase::Founding, None, Some(Role::Voter)),
+        (Phase::Recovering, None, Some(Role::Voter)),
+        (Phase::Recovering, Some(Role::Learner), Some(Role::Learner)),
+        (Phase::Preparing, None, None),
+    ] {
+        let view = view(phase, None);
+        let facts =
+            Facts { etcd: Some(&view), labelled_role, pod: Slot::Absent, ..running(&order) };
+        check(&facts, Some(Step::CreatePod(PodLabels { role, permit: Permit::Withheld })), None);
+    }
+}
+
+#[test]
 fn the_permit_reaches_only_the_named_pod_and_never_comes_back() {
     use Permit::*;
     let stopped = Order { action: Evict, ..starting(Some("pod-1")) };

@@ -137,10 +137,10 @@ pub(super) fn add_learner(round: &Round<'_>) -> Option<Decision> {
     if !certified || joiner.obeyed().is_none_or(|runtime| runtime.loss.is_some()) {
         return Some(waiting(round, joiner, "its certificates and its volume"));
     }
-    // etcd adds nobody while a voter is down.
-    let unsettled = round.members().any(|it| {
-        it.role.is_some() && (is_going(round, it) || (it.is_voter() && !it.is_healthy()))
-    });
+    // etcd wants the healthy voters to be a quorum even with one more. Older patches want them all.
+    let healthy = round.voters().filter(Member::is_healthy).count();
+    let too_few = healthy < round.voters().count().min(quorum::of(round.ledger.voters() + 1));
+    let unsettled = too_few || round.members().any(|it| it.role.is_some() && is_going(round, it));
     if unsettled || round.quorum()?.list.iter().any(|entry| facts::is_ghost(round, entry)) {
         return Some(waiting(round, joiner, "every voter to be healthy or removed"));
     }
@@ -159,8 +159,7 @@ pub(super) fn promote_learner(round: &Round<'_>) -> Option<Decision> {
     }
     // With one more voter, one that is being stopped could be one too many.
     let voters = round.ledger.voters();
-    let dependable =
-        round.voters().filter(|voter| voter.is_healthy() && voter.phase != Phase::Stopping).count();
+    let dependable = round.voters().filter(Member::is_dependable).count();
     if dependable + 1 < quorum::of(voters + 1) && quorum::of(voters + 1) > quorum::of(voters) {
         return Some(waiting(round, learner, "enough healthy voters"));
     }

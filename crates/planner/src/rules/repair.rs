@@ -34,10 +34,16 @@ pub(super) fn dispute(round: &Round<'_>) -> Option<Decision> {
     Some(Wait::Inconsistent(detail).into())
 }
 
-/// In a dispute, a person's deletion or proof of loss says who goes.
+/// In a dispute, a person's deletion or proof of loss says who goes. One that still serves may hold
+/// the only good copy, so its deleted volume proves nothing, and it outstays whom an alarm accuses.
 pub(super) fn remove_disowned_member(round: &Round<'_>) -> Option<Decision> {
-    let member =
-        round.voters().find(|voter| voter.doom().is_some() && round.survives_removal_of(*voter))?;
+    let alarms = &round.quorum()?.group.view.corrupt;
+    let is_accused = |voter: Member<'_>| voter.id.is_some_and(|id| alarms.contains(&id));
+    let is_disowned = |voter: Member<'_>| match voter.is_healthy() {
+        true => voter.is_deleted() && (is_accused(voter) || !round.voters().any(is_accused)),
+        false => voter.doom().is_some(),
+    };
+    let member = round.voters().find(|it| is_disowned(*it) && round.survives_removal_of(*it))?;
     Some(remove(round, member, Cause::Diverged))
 }
 
@@ -60,7 +66,7 @@ pub(super) fn remove_broken_member(round: &Round<'_>) -> Option<Decision> {
 
 /// A cluster that must shrink anyway loses its unhealthy members first.
 fn surplus(round: &Round<'_>, member: Member<'_>) -> Option<Cause> {
-    if member.is_healthy() || member.is_leaving() {
+    if member.is_healthy() || member.is_leaving() || round.needs_data_of(member) {
         return None;
     }
     let staying = || round.voters().filter(|voter| !is_being_removed(*voter));

@@ -94,7 +94,9 @@ pub(super) fn roll_outdated_member(round: &Round<'_>) -> Option<Decision> {
     Some(match round.ledger.voters() {
         _ if round.survives_stop_of(member) => Step::Unpublish(vec![(name, Cause::Rollout)]).into(),
         // Service pauses whoever stops, so there is nowhere to drain to.
-        1 | 2 if round.ledger.strangers.is_empty() => Step::Stop(name, Cause::Rollout).into(),
+        voters @ (1 | 2) if voters >= round.target() && round.ledger.strangers.is_empty() => {
+            Step::Stop(name, Cause::Rollout).into()
+        }
         _ => Wait::Indispensable(name).into(),
     })
 }
@@ -131,6 +133,9 @@ pub(super) fn call_off_stop(round: &Round<'_>) -> Option<Decision> {
     let too_many =
         round.voters().filter(|voter| voter.is_stepping_down() && voter.is_leaving()).count()
             > spare(round);
+    let is_missed = |member: Member<'_>| {
+        round.quorum().is_none() || round.needs_data_of(member) || repair::dispute(round).is_some()
+    };
     let is_off = |member: &Member<'_>| {
         // One that runs on a deleted volume must be the one to go.
         let is_wrong_one = member.loss().is_none()
@@ -146,7 +151,7 @@ pub(super) fn call_off_stop(round: &Round<'_>) -> Option<Decision> {
             Phase::Unpublishing | Phase::Draining => {
                 unwanted || others_fail || !member.is_healthy()
             }
-            Phase::Stopping if member.is_leaving() && round.quorum().is_none() => true,
+            Phase::Stopping if member.is_leaving() && is_missed(*member) => true,
             // Once its Pod is going, finishing is the quicker way back.
             Phase::Stopping => {
                 let needed = round.ledger.voters() > 2

@@ -52,7 +52,8 @@ impl Etcd {
                 Refusal::NotEnoughStarted,
             )?;
         }
-        require(self.well_linked(index, asked) == voters, Refusal::Unhealthy)?;
+        let needed = if self.adds_strictly { voters } else { quorum::of(voters + 1).min(voters) };
+        require(self.well_linked(index, asked) >= needed, Refusal::Unhealthy)?;
         require(log.seat_at(url).is_none(), Refusal::PeerUrlExists)?;
         let room = log.seats.len() - voters < self.servers[via].version.max_learners();
         require(role == Role::Voter || room, Refusal::TooManyLearners)?;

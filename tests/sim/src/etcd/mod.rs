@@ -21,6 +21,8 @@ pub struct Etcd {
     pub stores: Vec<Store>,
     /// The running processes, by member name.
     pub servers: BTreeMap<String, Server>,
+    /// Whether MemberAdd needs links to all voters, as in older patches, and not just to a quorum.
+    pub adds_strictly: bool,
     added: u64,
 }
 

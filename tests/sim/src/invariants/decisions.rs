@@ -127,7 +127,8 @@ impl World {
         if new.phase == Phase::Founding {
             return Some("founds the cluster a second time");
         }
-        let has_data = self.disks.get(&new.name).is_some_and(|disk| disk.store.is_some());
+        let has_data = self.disks.get(&new.name).is_some_and(|disk| disk.store.is_some())
+            && !self.api.claims.get(&new.name).is_some_and(|claim| claim.set_aside);
         let serving = || sighting.look.values().filter(|answer| answer.serves());
         let list = serving().filter_map(|answer| answer.list.as_ref()).max_by_key(|it| it.len());
         let voters = || list.into_iter().flatten().filter(|entry| entry.role == Role::Voter);

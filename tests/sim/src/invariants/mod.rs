@@ -196,8 +196,8 @@ impl World {
     /// A call of cluster-membership reaches etcd.
     pub fn land(&mut self, call: &Call, look: Millis) {
         let (mut before, excuse) = (self.footing(), self.is_overtaken(look).then_some(OVERTAKEN));
-        // etcd adds nobody while a voter is down. So that one goes first, even where the rest
-        // run on volumes that are being deleted.
+        // A voter that is down must go before its replacement can come, even where the rest run on
+        // volumes that are being deleted.
         let is_repair = self.api.ledger().members.iter().any(|it| {
             let is_down = it.phase == Phase::Removing && it.health != Health::Healthy;
             is_down && it.id.map(Request::Remove).as_ref() == Some(&call.request)

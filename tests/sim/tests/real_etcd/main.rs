@@ -72,8 +72,9 @@ const SCRIPT: &[Line] = &[
     Ask(Leader, Call::MoveLeader("a")),
     // A voter that never starts.
     Ask(A, Call::AddVoter("stranger")),
-    Ask(A, Call::AddLearner("d")),
+    Ask(A, HARMLESS),
     Ask(A, Call::Remove("c")),
+    Ask(A, HARMLESS),
     Ask(A, Call::Remove("stranger")),
     // Learners.
     Ask(A, Call::AddLearner("d")),
@@ -89,7 +90,7 @@ const SCRIPT: &[Line] = &[
     // A dead learner that had caught up, and then a dead voter.
     Kill("d"),
     Ask(A, Call::Promote("d")),
-    Ask(A, Call::AddLearner("f")),
+    Ask(A, HARMLESS),
     Ask(A, Call::Remove("b")),
     Ask(A, Call::Remove("d")),
     // Two voters, and one.
