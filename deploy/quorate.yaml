@@ -1,5 +1,6 @@
 # Quorate's controllers. Install them with:
 #   kubectl apply --server-side -f crds/ -f deploy/quorate.yaml
+# Each has a leader and, on another node if there is one, a standby that takes over after 15 s.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -82,7 +83,7 @@ metadata:
   namespace: quorate-system
   labels: {app.kubernetes.io/name: cluster-membership, app.kubernetes.io/part-of: quorate}
 spec:
-  replicas: 1
+  replicas: 2
   selector:
     matchLabels: {app.kubernetes.io/name: cluster-membership}
   template:
@@ -91,6 +92,17 @@ spec:
     spec:
       serviceAccountName: cluster-membership
       enableServiceLinks: false
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {app.kubernetes.io/name: cluster-membership}
+                matchLabelKeys: [pod-template-hash]
+      tolerations:
+        - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -215,7 +227,7 @@ metadata:
   namespace: quorate-system
   labels: {app.kubernetes.io/name: member-pods, app.kubernetes.io/part-of: quorate}
 spec:
-  replicas: 1
+  replicas: 2
   selector:
     matchLabels: {app.kubernetes.io/name: member-pods}
   template:
@@ -224,6 +236,17 @@ spec:
     spec:
       serviceAccountName: member-pods
       enableServiceLinks: false
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {app.kubernetes.io/name: member-pods}
+                matchLabelKeys: [pod-template-hash]
+      tolerations:
+        - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -332,7 +355,7 @@ metadata:
   namespace: quorate-system
   labels: {app.kubernetes.io/name: cert-signer, app.kubernetes.io/part-of: quorate}
 spec:
-  replicas: 1
+  replicas: 2
   selector:
     matchLabels: {app.kubernetes.io/name: cert-signer}
   template:
@@ -341,6 +364,17 @@ spec:
     spec:
       serviceAccountName: cert-signer
       enableServiceLinks: false
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {app.kubernetes.io/name: cert-signer}
+                matchLabelKeys: [pod-template-hash]
+      tolerations:
+        - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -450,7 +484,7 @@ metadata:
   namespace: quorate-system
   labels: {app.kubernetes.io/name: endpoint-publisher, app.kubernetes.io/part-of: quorate}
 spec:
-  replicas: 1
+  replicas: 2
   selector:
     matchLabels: {app.kubernetes.io/name: endpoint-publisher}
   template:
@@ -459,6 +493,17 @@ spec:
     spec:
       serviceAccountName: endpoint-publisher
       enableServiceLinks: false
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {app.kubernetes.io/name: endpoint-publisher}
+                matchLabelKeys: [pod-template-hash]
+      tolerations:
+        - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -565,7 +610,7 @@ metadata:
   namespace: quorate-system
   labels: {app.kubernetes.io/name: pdb-manager, app.kubernetes.io/part-of: quorate}
 spec:
-  replicas: 1
+  replicas: 2
   selector:
     matchLabels: {app.kubernetes.io/name: pdb-manager}
   template:
@@ -574,6 +619,17 @@ spec:
     spec:
       serviceAccountName: pdb-manager
       enableServiceLinks: false
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {app.kubernetes.io/name: pdb-manager}
+                matchLabelKeys: [pod-template-hash]
+      tolerations:
+        - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532

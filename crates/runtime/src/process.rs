@@ -1,7 +1,8 @@
 //! A controller's life, from its flags to its exit code.
 
 use std::hash::{BuildHasher, RandomState};
-use std::process::ExitCode;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -21,9 +22,15 @@ use crate::flags::{self, Flags, LogFormat};
 use crate::metrics::Metrics;
 use crate::queue::Queue;
 use crate::server::{Pages, serve};
+use crate::watch::SILENCE;
 use crate::{Reconciler, Setup, Trigger};
 
-/// Runs a controller until it is told to stop or its Lease is in doubt.
+enum End {
+    ToldToStop,
+    LeaseInDoubt(&'static str),
+}
+
+/// Runs a controller until it is told to stop. If its Lease is in doubt, it starts over as a standby.
 ///
 /// `name` is also its field manager and the name of its Lease. `build` gets the controller's own
 /// flags, or [`crate::NoFlags`].
@@ -43,13 +50,28 @@ pub fn main<Own: Args, R: Reconciler>(
         runtime.shutdown_background();
         result
     });
-    match result {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            tracing::error!("{error:#}");
-            ExitCode::FAILURE
+    let error = match result {
+        Ok(End::ToldToStop) => return ExitCode::SUCCESS,
+        Ok(End::LeaseInDoubt(why)) => {
+            tracing::warn!("starting over, because the Lease is in doubt: {why}");
+            start_over()
         }
-    }
+        Err(error) => error,
+    };
+    tracing::error!("{error:#}");
+    ExitCode::FAILURE
+}
+
+/// Replaces this process with a new run of the program, and returns only if that fails.
+///
+/// As with an exit, no task, cache or connection survives. But the kubelet sees no crash, so a
+/// series of API outages builds up no back-off.
+fn start_over() -> anyhow::Error {
+    let error = match std::env::current_exe() {
+        Ok(program) => Command::new(program).args(std::env::args_os().skip(1)).exec(),
+        Err(error) => error,
+    };
+    anyhow!(error).context("cannot start over")
 }
 
 fn start_logging(flags: &Flags) {
@@ -69,6 +91,10 @@ fn start_logging(flags: &Flags) {
 async fn connect() -> Result<Client> {
     let mut config = Config::infer().await.context("cannot find the Kubernetes API")?;
     config.connect_timeout = Some(Duration::from_secs(5));
+    // An API server that lost power closes nothing. Without this, each of its connections that is
+    // idle in the pool would cost some later call its whole deadline.
+    config.read_timeout = Some(SILENCE);
+    config.reset_reader_on_write = true;
     // The queue retries on a fresh view. The client would retry an old decision, unseen.
     config.default_retry = false;
     Client::try_from(config).context("cannot set up the Kubernetes client")
@@ -78,7 +104,7 @@ async fn run<R: Reconciler>(
     name: &'static str,
     flags: Flags,
     build: impl FnOnce(&mut Setup) -> Result<R>,
-) -> Result<()> {
+) -> Result<End> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let client = connect().await?;
@@ -129,7 +155,7 @@ async fn run<R: Reconciler>(
         // The Lease is looked at first, so no reconcile takes a step after its deadline.
         tokio::select! {
             biased;
-            why = elector.hold() => anyhow!("stopping, because the Lease is in doubt: {why}"),
+            why = elector.hold() => why,
             never = work => match never {},
         }
     };
@@ -137,11 +163,11 @@ async fn run<R: Reconciler>(
         biased;
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
-        error = lead => return Err(error),
+        why = lead => return Ok(End::LeaseInDoubt(why)),
     }
     tracing::info!("shutting down");
     if let Some(elector) = &elector {
         elector.release().await;
     }
-    Ok(())
+    Ok(End::ToldToStop)
 }

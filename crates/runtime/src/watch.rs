@@ -19,7 +19,7 @@ use crate::{ApiError, Cache, Key, Object, Trigger};
 
 /// The server ends each watch after this long. A dead connection shows by staying open.
 const WATCH_SECONDS: u32 = 20;
-const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
+pub(crate) const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(3);
 const PAGE: u32 = 250;
