@@ -27,6 +27,8 @@ pub struct Facts {
 pub struct Ledger {
     pub voters: usize,
     pub joiners: usize,
+    /// The voters that are in no planned stop, and so should have a labelled Pod.
+    pub active: usize,
     pub hibernated: bool,
 }
 
@@ -62,6 +64,7 @@ impl Ledger {
         is_known.then(|| Self {
             voters: membership.voters(),
             joiners: joiners.count(),
+            active: membership.members.iter().filter(|m| m.phase == Phase::Active).count(),
             hibernated: membership.hibernated,
         })
     }
@@ -119,11 +122,12 @@ fn wanted(facts: &Facts) -> Option<Budget> {
         None if facts.existing.is_some() || facts.labelled_voters == 0 => return facts.existing,
         None => facts.labelled_voters,
     };
+    let expected = facts.ledger.map_or(0, |ledger| ledger.active + ledger.joiners);
     Some(Budget {
         // A removed member's Pod may still be labelled and ready, and must not pay for an eviction.
         min_available: quorum::of(voters.max(facts.labelled_voters).max(facts.target)),
-        // The labelled voters are no quorum, so it hangs on one whose label may lag.
-        covers_learners: facts.labelled_voters < quorum::of(voters),
+        // A voter's label may lag its promotion, and the quorum may hang on that very one.
+        covers_learners: facts.labelled_voters < quorum::of(voters).max(expected),
     })
 }
 
@@ -140,7 +144,7 @@ mod tests {
             enabled: true,
             paused: false,
             target,
-            ledger: Some(Ledger { voters, joiners, hibernated: false }),
+            ledger: Some(Ledger { voters, joiners, active: voters, hibernated: false }),
             labelled_voters,
             standing: Standing::Absent,
             existing: None,
@@ -210,13 +214,20 @@ mod tests {
                 }
             }
         }
-        assert!(!wanted(&bare(3, 1, 3, 5)).unwrap().covers_learners);
+    }
+
+    #[test]
+    fn a_voter_whose_label_may_lag_is_covered_and_a_planned_stop_changes_nothing() {
+        let covers = |facts| wanted(&facts).unwrap().covers_learners;
+        assert!(covers(bare(3, 1, 3, 5)) && covers(bare(4, 0, 3, 5)));
+        let ledger = Some(Ledger { voters: 5, joiners: 0, active: 3, hibernated: false });
+        assert!(!covers(Facts { ledger, ..bare(5, 0, 4, 3) }));
     }
 
     #[test]
     fn there_is_none_without_voters_in_hibernation_or_when_disabled() {
         check(bare(0, 0, 0, 3), Step::Keep, None);
-        let ledger = Some(Ledger { voters: 3, joiners: 0, hibernated: true });
+        let ledger = Some(Ledger { voters: 3, joiners: 0, active: 3, hibernated: true });
         check(Facts { ledger, ..settled(3) }, Step::Delete, None);
         check(Facts { enabled: false, ..settled(3) }, Step::Delete, None);
     }
