@@ -1538,6 +1538,9 @@ spec:
               runtime:
                 description: What really runs. Written by member-pods.
                 properties:
+                  cannotGrow:
+                    description: Whether the API server refuses to expand the claim to the size in the order.
+                    type: boolean
                   loss:
                     description: Proof that the member cannot start on its data again.
                     properties:
@@ -1629,6 +1632,10 @@ spec:
                     enum:
                     - voter
                     - learner
+                    type: string
+                  size:
+                    description: The size that the claim asks for.
+                    maxLength: 32
                     type: string
                   storageClassName:
                     description: The StorageClass of that claim.

@@ -1,6 +1,9 @@
 //! Observe, decide, act, report: for each member on its own.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, bail};
 use futures::future::{join_all, try_join, try_join3};
@@ -15,12 +18,13 @@ use serde_json::json;
 use crate::act::refusal;
 use crate::observe::{Lookups, Objects};
 use crate::volumes::awaits_volumes;
-use crate::{Step, decide, report};
+use crate::{Step, decide, report, report_refusal};
 
 /// More than any order takes. It ends a fight with a webhook that undoes our writes.
 const MAX_STEPS: usize = 10;
 /// No watch of ours shows a budget opening up.
-const EVICTION_RETRY: Duration = Duration::from_millis(300);
+const FIRST_EVICTION_RETRY: Duration = Duration::from_millis(300);
+const LAST_EVICTION_RETRY: Duration = Duration::from_secs(10);
 /// Some causes show, and some clear, with no change to an object that is watched.
 const RECHECK: Duration = Duration::from_secs(3);
 const EXPANSION_RETRY: Duration = Duration::from_secs(60);
@@ -44,25 +48,34 @@ pub struct MemberPods {
 }
 
 impl Reconciler for MemberPods {
-    type State = ();
+    /// Since when an eviction has been refused.
+    type State = Option<Instant>;
 
     async fn reconcile(
         &self,
         key: &Key,
         cluster: Option<Arc<EtcdCluster>>,
-        (): &mut (),
+        refused_since: &mut Option<Instant>,
     ) -> Result<Next> {
         let Some(cluster) = cluster else { return Ok(Next::Done) };
         if awaits_volumes(&cluster) {
             self.let_go(key).await?;
             return Ok(Next::Done);
         }
+        let refused_for = refused_since.map_or(Duration::ZERO, |since| since.elapsed());
         let members = self.members.of(key).into_iter().map(|member| async {
             let name = member.name_any();
             let objects = self.cached(key, cluster.clone(), member);
-            self.follow_order(key, objects).await.with_context(|| format!("member {name}"))
+            self.follow_order(key, objects, refused_for)
+                .await
+                .with_context(|| format!("member {name}"))
         });
         let waits = join_all(members).await.into_iter().collect::<Result<Vec<_>>>()?;
+        let is_refused = self.members.of(key).iter().any(|member| {
+            let problem = member.runtime().and_then(|runtime| runtime.problem.as_ref());
+            problem.is_some_and(|problem| problem.reason == ProblemReason::EvictionRefused)
+        });
+        *refused_since = is_refused.then(|| refused_since.unwrap_or_else(Instant::now));
         Ok(waits.into_iter().flatten().min().map_or(Next::Done, Next::After))
     }
 }
@@ -82,7 +95,12 @@ impl MemberPods {
     }
 
     /// Returns when to look again if nothing changes.
-    async fn follow_order(&self, key: &Key, mut objects: Objects) -> Result<Option<Duration>> {
+    async fn follow_order(
+        &self,
+        key: &Key,
+        mut objects: Objects,
+        refused_for: Duration,
+    ) -> Result<Option<Duration>> {
         let mut live = false;
         for _ in 0..MAX_STEPS {
             let Some(blueprint) = objects.blueprint() else { return Ok(None) };
@@ -111,8 +129,9 @@ impl MemberPods {
                     Err(error) if error.is_stale() => return Err(error.into()),
                     Err(error) => match refusal(step, &error) {
                         Some(problem) => {
-                            wait = wait.into_iter().chain([retry(step, &problem)]).min();
-                            runtime.problem.get_or_insert(problem);
+                            wait =
+                                wait.into_iter().chain([retry(step, &problem, refused_for)]).min();
+                            report_refusal(&mut runtime, step, problem);
                         }
                         None => {
                             failure = Some(anyhow::Error::new(error).context(format!("{step:?}")))
@@ -176,10 +195,25 @@ fn is_unsettled(runtime: &Runtime, action: Action) -> bool {
     runtime.problem.is_some() || action == Action::Run && starting && runtime.loss.is_none()
 }
 
-fn retry(step: Step, problem: &Problem) -> Duration {
+fn retry(step: Step, problem: &Problem, refused_for: Duration) -> Duration {
     match step {
-        _ if problem.reason == ProblemReason::EvictionRefused => EVICTION_RETRY,
+        _ if problem.reason == ProblemReason::EvictionRefused => {
+            (refused_for / 10).clamp(FIRST_EVICTION_RETRY, LAST_EVICTION_RETRY)
+        }
         Step::ExpandClaim => EXPANSION_RETRY,
         _ => RECHECK,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_eviction_is_tried_less_often_as_its_refusal_ages() {
+        let refusal = Problem::new(ProblemReason::EvictionRefused, "the budget");
+        let after = |seconds| retry(Step::EvictPod, &refusal, Duration::from_secs(seconds));
+        assert_eq!([after(0), after(3600)], [FIRST_EVICTION_RETRY, LAST_EVICTION_RETRY]);
+        assert!(after(0) < after(30) && after(30) < after(3600));
     }
 }

@@ -28,6 +28,8 @@ pub(crate) struct Group<'a> {
     pub members: Vec<&'a str>,
     /// Whether they answer with other IDs than they had.
     pub impostor: bool,
+    /// Whether a person has deleted them all. Where nothing else shows who is right, that does.
+    pub disowned: bool,
 }
 
 impl Quorum<'_> {
@@ -54,7 +56,7 @@ impl Group<'_> {
 }
 
 pub(crate) fn find<'a>(seen: &Observed<'a>, ledger: &Membership) -> Agreement<'a> {
-    let mut groups = group(seen.look, ledger);
+    let mut groups = group(seen, ledger);
     if groups.is_empty() {
         return Agreement::Silence;
     }
@@ -63,14 +65,9 @@ pub(crate) fn find<'a>(seen: &Observed<'a>, ledger: &Membership) -> Agreement<'a
         return Agreement::Unsettled;
     }
     let electorate = Electorate::of(seen, ledger);
-    // Where nothing shows who is right, a person says who is wrong by deleting them.
-    let is_disowned = |group: &Group<'_>| {
-        let mut records = group.members.iter().filter_map(|name| ledger.member(name));
-        records.all(|record| Member::new(record, seen).is_deleted())
-    };
     let is_the_cluster = |group: &Group<'_>| {
         let mut rivals = groups.iter().filter(|it| it.members != group.members && it.view.serves());
-        let is_unopposed = rivals.all(|rival| is_disowned(rival) && !is_disowned(group));
+        let is_unopposed = rivals.all(|rival| rival.disowned && !group.disowned);
         group.view.serves()
             && !group.impostor
             && (electorate.has_majority_in(group)
@@ -82,15 +79,15 @@ pub(crate) fn find<'a>(seen: &Observed<'a>, ledger: &Membership) -> Agreement<'a
             let list = group.view.list.as_deref().unwrap_or_default();
             Agreement::Quorum(Quorum { group, list, dissenters: groups })
         }
-        None if groups.iter().all(is_disowned) => Agreement::Silence,
         None => Agreement::Split(groups),
     }
 }
 
 /// Groups those that serve, and those that are not who they were, serving or not.
-fn group<'a>(look: &'a Look, ledger: &Membership) -> Vec<Group<'a>> {
+fn group<'a>(seen: &Observed<'a>, ledger: &Membership) -> Vec<Group<'a>> {
     let mut groups: Vec<Group<'a>> = Vec::new();
-    for (name, answer) in look {
+    for (name, answer) in seen.look {
+        let disowned = ledger.member(name).is_some_and(|it| Member::new(it, seen).is_deleted());
         let impostor = is_impostor(ledger, name, answer);
         if !answer.serves() && !impostor {
             continue;
@@ -99,8 +96,11 @@ fn group<'a>(look: &'a Look, ledger: &Membership) -> Vec<Group<'a>> {
             .iter_mut()
             .find(|group| group.view.agrees_with(answer) && group.impostor == impostor);
         match alike {
-            Some(group) => group.members.push(name),
-            None => groups.push(Group { view: answer, members: vec![name], impostor }),
+            Some(group) => {
+                group.members.push(name);
+                group.disowned &= disowned;
+            }
+            None => groups.push(Group { view: answer, members: vec![name], impostor, disowned }),
         }
     }
     groups

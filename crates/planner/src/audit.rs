@@ -25,7 +25,8 @@ pub enum Digest {
 pub struct Audit {
     last: Option<Timestamp>,
     members: Vec<String>,
-    complete: bool,
+    /// How many comparisons in a row have lacked a hash, or had hashes that cannot be compared.
+    failures: u32,
 }
 
 /// How soon a comparison that failed, or found a fault, is repeated.
@@ -37,12 +38,13 @@ impl Audit {
         let serving = || look.iter().filter(|(_, answer)| answer.serves());
         let consistent = condition::holds(&ledger(cluster).conditions, condition::CONSISTENT);
         let alarmed = serving().any(|(_, answer)| !answer.corrupt.is_empty());
-        let interval = match consistent {
-            Some(true) if alarmed => 0,
-            Some(true) if self.complete => {
-                cluster.spec.healing.consistency_interval.0.as_secs().cast_signed()
-            }
-            _ => RETRY_SECONDS,
+        let at_rest = cluster.spec.healing.consistency_interval.0.as_secs().cast_signed();
+        let interval = match (consistent, self.failures) {
+            (Some(true), 0) if alarmed => 0,
+            (Some(true), 0) => at_rest,
+            (_, 0) => RETRY_SECONDS,
+            // An idle cluster that is compacted at its last revision has no hash until it is written.
+            (_, failures) => (RETRY_SECONDS << (failures - 1).min(16)).min(at_rest),
         };
         let elapsed = self.last.is_none_or(|last| now.duration_since(last).as_secs() >= interval);
         let joined = serving().any(|(name, _)| !self.members.contains(name));
@@ -64,7 +66,8 @@ impl Audit {
             .filter(|(_, answer)| answer.serves())
             .map(|(name, _)| name.clone())
             .collect();
-        self.complete = hashes.len() == self.members.len() && comparable(hashes.values());
+        let complete = hashes.len() == self.members.len() && comparable(hashes.values());
+        self.failures = if complete { 0 } else { self.failures.saturating_add(1) };
         self.last = Some(now);
     }
 }
@@ -84,6 +87,8 @@ fn comparable<'a>(digests: impl Iterator<Item = &'a Digest>) -> bool {
 pub(crate) enum Verdict {
     /// Nothing new: what was known stands.
     Unknown,
+    /// Hashes were asked for, and some are missing or cannot be compared.
+    Incomplete,
     Equal,
     /// A majority agrees, and these do not.
     Minority {
@@ -145,7 +150,7 @@ fn compare_hashes(round: &Round<'_>) -> Verdict {
         .any(|pair| pair[0].version.map(|it| it.minor) != pair[1].version.map(|it| it.minor));
     let mut groups: Vec<(Digest, Vec<&str>)> = Vec::new();
     for voter in &healthy {
-        let Some(digest) = hashes.get(&voter.name) else { return Verdict::Unknown };
+        let Some(digest) = hashes.get(&voter.name) else { return Verdict::Incomplete };
         match groups.iter_mut().find(|(theirs, _)| theirs == digest) {
             Some((_, members)) => members.push(&voter.record.name),
             None => groups.push((*digest, vec![&voter.record.name])),
@@ -155,9 +160,8 @@ fn compare_hashes(round: &Round<'_>) -> Verdict {
     match groups.as_slice() {
         [(Digest::Hash { .. }, members)] if members.len() >= needed => return Verdict::Equal,
         [] | [_] => return Verdict::Unknown,
-        _ if mixed || !comparable(groups.iter().map(|(digest, _)| digest)) => {
-            return Verdict::Unknown;
-        }
+        _ if mixed => return Verdict::Unknown,
+        _ if !comparable(groups.iter().map(|(digest, _)| digest)) => return Verdict::Incomplete,
         _ => {}
     }
     if groups.iter().any(|(_, members)| members.len() >= needed) {

@@ -80,8 +80,13 @@ impl<'r> Member<'r> {
     /// Why its own Pod does not run, if another configuration could mend that.
     pub fn start_problem(&self) -> Option<ProblemReason> {
         let reason = self.problem()?.reason;
-        (self.health == Health::Silent && reason != ProblemReason::EvictionRefused)
-            .then_some(reason)
+        // A refusal, such as to expand its volume, says nothing against a Pod that runs.
+        let is_aside = match reason {
+            ProblemReason::EvictionRefused => true,
+            ProblemReason::Rejected | ProblemReason::NameTaken => self.pod() == PodState::Running,
+            _ => false,
+        };
+        (self.health == Health::Silent && !is_aside).then_some(reason)
     }
 
     pub fn is_owned(&self) -> bool {

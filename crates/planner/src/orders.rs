@@ -1,7 +1,8 @@
 //! The members' orders, which follow from the ledger alone.
 
 use quorate_core::{
-    Action, Assignment, Cause, EtcdView, MemberConfig, Order, PeerUrl, Phase, Role, labels,
+    Action, Assignment, Cause, EtcdView, Medium, MemberConfig, Order, PeerUrl, Phase, Role, Size,
+    labels,
 };
 
 use crate::{ledger, member::Member, round::Round};
@@ -94,12 +95,23 @@ fn order(round: &Round<'_>, member: Member<'_>) -> Order {
 fn config(round: &Round<'_>, member: Member<'_>) -> MemberConfig {
     match member.config() {
         None => round.config.clone(),
-        Some(has) if member.revision.as_ref() != Some(&round.revision) => has.clone(),
+        Some(has) if member.revision.as_ref() != Some(&round.revision) => {
+            grown(has, round.config.size)
+        }
         Some(has) => MemberConfig {
             storage_class_name: has.storage_class_name.clone(),
             ..round.config.clone()
         },
     }
+}
+
+/// A volume grows ahead of the restart that raises the quota, which stays as it is until then.
+fn grown(has: &MemberConfig, size: Size) -> MemberConfig {
+    let mut config = has.clone();
+    if has.medium == Medium::Disk && has.size < size {
+        (config.size, config.etcd.quota) = (size, Some(has.quota()));
+    }
+    config
 }
 
 pub(crate) fn writes(round: &Round<'_>) -> Vec<MemberWrite> {

@@ -226,6 +226,25 @@ fn consistent(round: &Round<'_>) -> Option<Finding> {
         Verdict::Equal if !has_quarantined(round, CONSISTENT) => {
             Some(Finding::new(true, "HashesEqual", "the voters that serve have equal hashes"))
         }
+        Verdict::Incomplete => unchecked(round),
         Verdict::Equal | Verdict::Unknown => None,
+    }
+}
+
+/// A restart or a compaction spoils one comparison. After two, the last good one no longer stands.
+fn unchecked(round: &Round<'_>) -> Option<Finding> {
+    const RECHECKING: &str = "Rechecking";
+    let before = &round.ledger.conditions;
+    let is_second = condition::find(before, CONSISTENT)?.reason == RECHECKING;
+    match condition::holds(before, CONSISTENT) {
+        Some(false) => None,
+        Some(true) if !is_second => {
+            Some(Finding::new(true, RECHECKING, "the hashes were equal when last compared"))
+        }
+        _ => Some(Finding::new(
+            None,
+            "NotComparable",
+            "the voters give no hashes that can be compared, as after a compaction with no write since",
+        )),
     }
 }

@@ -141,12 +141,17 @@ impl<'a> Round<'a> {
         }
     }
 
+    /// Whether its volume claim asks for less than it should.
+    pub fn is_cramped(&self, member: Member<'_>) -> bool {
+        member.runtime().and_then(|it| it.size).is_some_and(|size| size < self.config.size)
+    }
+
     /// Why it must give way to a new member, even while it is healthy.
     pub fn condemnation(&self, member: Member<'_>) -> Option<Cause> {
         let restart_erases = self.config.medium == Medium::Memory && self.is_outdated(member);
-        member
-            .doom()
-            .or((restart_erases || self.is_on_wrong_class(member)).then_some(Cause::Outdated))
+        let cannot_grow = member.runtime().is_some_and(|runtime| runtime.cannot_grow);
+        let outdated = restart_erases || cannot_grow || self.is_on_wrong_class(member);
+        member.doom().or(outdated.then_some(Cause::Outdated))
     }
 
     pub fn since(&self, time: &MicroTime) -> Duration {

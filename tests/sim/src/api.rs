@@ -5,7 +5,8 @@
 use std::{collections::BTreeMap, rc::Rc};
 
 use quorate_core::{
-    EtcdCluster, EtcdClusterStatus, EtcdMember, FirstStart, MemberConfig, Membership, Problem, Role,
+    EtcdCluster, EtcdClusterStatus, EtcdMember, FirstStart, MemberConfig, Membership, Problem,
+    Role, Size,
 };
 use quorate_launcher::{Permit, Verdict};
 use quorate_pdb_manager::Budget;
@@ -59,6 +60,7 @@ pub struct PodStatus {
 #[derive(Clone)]
 pub struct Claim {
     pub class: String,
+    pub size: Size,
     pub created: Millis,
     pub bound: bool,
     /// The node that its volume is tied to.

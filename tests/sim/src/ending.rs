@@ -6,6 +6,7 @@ use quorate_planner::Request;
 use crate::{
     Millis,
     faults::mend,
+    scheduler::NodeState,
     world::{Actor, World},
 };
 
@@ -55,6 +56,8 @@ impl World {
         let stranger = ledger.strangers.first().map(|stranger| stranger.id);
         let ready = condition::find(&ledger.conditions, condition::READY);
         let reason = ready.map_or("", |ready| ready.reason.as_str());
+        let is_helpless = condition::holds(&ledger.conditions, condition::AVAILABLE) != Some(true)
+            || matches!(reason, "Indispensable" | "Inconsistent");
         let is_disputed = reason == "Inconsistent";
         let is_wrong = |name: &&String| {
             let store = self.disks.get(*name).and_then(|disk| disk.store);
@@ -73,6 +76,10 @@ impl World {
         };
         for name in self.api.members.keys().filter(is_wrong).cloned().collect::<Vec<_>>() {
             self.delete_member(&name);
+        }
+        let unmanaged = self.nodes.iter().position(|node| node.state == NodeState::KubeletDead);
+        if let Some(node) = unmanaged.filter(|_| is_helpless) {
+            self.set_node(node, NodeState::Up);
         }
         // A lone voter has nobody to differ from.
         let lone = self.witness.log.map(|log| &mut self.etcd.logs[log]);
@@ -133,7 +140,10 @@ impl World {
             require(pod.serving && pod.role == Some(Role::Voter), "a Pod's labels are wrong")?;
             let class = spec.storage.storage_class_name.as_ref();
             let fits = self.api.claims.get(name).is_some_and(|claim| {
-                !claim.terminating && !claim.set_aside && class.is_none_or(|it| *it == claim.class)
+                !claim.terminating
+                    && !claim.set_aside
+                    && claim.size == spec.storage.size
+                    && class.is_none_or(|it| *it == claim.class)
             });
             require(fits || spec.storage.medium == Medium::Memory, "a member's claim is wrong")?;
         }

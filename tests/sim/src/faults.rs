@@ -63,6 +63,7 @@ pub const FAULTS: &[Fault] = &[
     fault("bad configuration", Kind::Config, World::break_config),
     fault("new version", Kind::Config, World::upgrade),
     fault("new StorageClass", Kind::Config, World::edit_class),
+    fault("larger volumes", Kind::Config, |it| it.edit_spec(|spec| spec.storage.size.0 *= 2)),
     fault("Pod deleted", Kind::Brief, |world| world.victim().map(|name| world.oust(&name))),
     fault("etcd crashes", Kind::Brief, |world| world.victim().map(|name| world.kill(&name))),
     fault("node reboots", Kind::Brief, |world| world.upset_node(NodeState::Off)),
@@ -83,6 +84,7 @@ pub const FAULTS: &[Fault] = &[
     fault("disk foreign", Kind::Harm, |world| world.spoil_disk(|disk| disk.foreign = true)),
     fault("claim deleted", Kind::Harm, World::delete_claim),
     fault("node dies", Kind::Harm, World::kill_node),
+    fault("kubelet dies", Kind::Harm, World::kill_kubelet),
     fault("stranger", Kind::Harm, World::add_stranger),
     fault("member removed by hand", Kind::Harm, World::remove_by_hand),
     fault("divergence", Kind::Harm, World::diverge),
@@ -310,6 +312,14 @@ impl World {
             let delay = self.duration();
             self.after(delay, move |world| world.set_node(node, NodeState::Deleted));
         }
+        Some(())
+    }
+
+    /// It stays dead unless the cluster cannot heal without it.
+    fn kill_kubelet(&mut self) -> Option<()> {
+        let node = self.busy_node()?;
+        self.nodes.iter().all(|node| node.state != NodeState::KubeletDead).then_some(())?;
+        self.set_node(node, NodeState::KubeletDead);
         Some(())
     }
 

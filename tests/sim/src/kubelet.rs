@@ -48,7 +48,7 @@ enum Container {
 impl World {
     pub fn run_kubelets(&mut self) {
         for (name, pod) in self.api.pods.clone().iter() {
-            let Some(node) = pod.node.filter(|node| self.nodes[*node].has_power()) else {
+            let Some(node) = pod.node.filter(|node| self.nodes[*node].has_kubelet()) else {
                 continue;
             };
             let online = self.nodes[node].reaches_api();

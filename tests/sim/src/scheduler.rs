@@ -31,6 +31,8 @@ pub enum NodeState {
     PeersCut,
     /// Only the probes of cluster-membership are lost.
     ProbesCut,
+    /// Its containers run on, but nothing starts, stops or reports them.
+    KubeletDead,
     Off,
     /// Off for good.
     Dead,
@@ -47,20 +49,24 @@ impl Node {
         !matches!(self.state, NodeState::Off | NodeState::Dead | NodeState::Deleted)
     }
 
+    pub fn has_kubelet(&self) -> bool {
+        self.has_power() && self.state != NodeState::KubeletDead
+    }
+
     pub fn is_gone(&self) -> bool {
         matches!(self.state, NodeState::Dead | NodeState::Deleted)
     }
 
     pub fn reaches_api(&self) -> bool {
-        self.has_power() && self.state != NodeState::Isolated
+        self.has_kubelet() && self.state != NodeState::Isolated
     }
 
     pub fn reaches_peers(&self) -> bool {
-        matches!(self.state, NodeState::Up | NodeState::ProbesCut)
+        matches!(self.state, NodeState::Up | NodeState::ProbesCut | NodeState::KubeletDead)
     }
 
     pub fn answers_probes(&self) -> bool {
-        matches!(self.state, NodeState::Up | NodeState::PeersCut)
+        matches!(self.state, NodeState::Up | NodeState::PeersCut | NodeState::KubeletDead)
     }
 }
 

@@ -62,6 +62,7 @@ pub struct World {
     pub etcd: Etcd,
     pub nodes: Vec<Node>,
     pub local_volumes: bool,
+    pub volumes_grow: bool,
     /// Whether the scheduler finds no room.
     pub full: bool,
     /// By member name, as are the sandboxes.
@@ -129,6 +130,7 @@ impl World {
             etcd: Etcd::default(),
             nodes: (0..NODES).map(Node::new).collect(),
             local_volumes: dice.percent(60),
+            volumes_grow: dice.percent(50),
             full: false,
             disks: BTreeMap::new(),
             sandboxes: BTreeMap::new(),

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Problem, Role, is_default};
+use crate::{Problem, Role, Size, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -40,6 +40,12 @@ pub struct Runtime {
     /// The StorageClass of that claim.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub storage_class_name: Option<String>,
+    /// The size that the claim asks for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub size: Option<Size>,
+    /// Whether the API server refuses to expand the claim to the size in the order.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cannot_grow: bool,
     /// Proof that the member cannot start on its data again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub loss: Option<Loss>,

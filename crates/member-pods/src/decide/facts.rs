@@ -65,7 +65,7 @@ pub struct ClaimFacts<'a> {
     pub set_aside: bool,
     /// Whether it is labelled as left behind by a deleted cluster.
     pub released: bool,
-    /// Whether the Node that it was last used on is deleted, and no other can reach its volume.
+    /// Whether the Node that it was last used on is deleted, and its volume is tied to that Node alone.
     pub stranded: bool,
 }
 
@@ -87,6 +87,8 @@ pub struct PodFacts<'a> {
     pub state: PodState,
     /// Whether its phase is Failed or Succeeded, after which the kubelet never starts it again.
     pub finished: bool,
+    /// How old it is, if the kubelet failed it without starting a container.
+    pub rejected: Option<Duration>,
     pub ready: bool,
     pub restarts: u32,
     pub ip: Option<&'a str>,
@@ -130,6 +132,7 @@ impl<'a> PodFacts<'a> {
             uid,
             state,
             finished: false,
+            rejected: None,
             ready: false,
             restarts: 0,
             ip: None,

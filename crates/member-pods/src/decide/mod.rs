@@ -5,10 +5,15 @@ mod report;
 #[cfg(test)]
 mod tests;
 
+use std::time::Duration;
+
 pub use facts::*;
 use quorate_core::{Action, Medium, Phase, Role};
 use quorate_launcher::Permit;
-pub use report::report;
+pub use report::{report, report_refusal};
+
+/// The next Pod is likely to be rejected too, and nothing else would slow that loop.
+const REJECTION_PAUSE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -112,6 +117,7 @@ fn run(facts: &Facts) -> Option<Step> {
             role: role(facts, facts.labelled_role),
             permit: if facts.is_unstarted() { Permit::Pending } else { Permit::Withheld },
         })),
+        Slot::Ours(pod) if pod.rejected.is_some_and(|age| age < REJECTION_PAUSE) => None,
         Slot::Ours(pod) if pod.finished && !pod.is_terminating() => Some(Step::DeletePod),
         Slot::Ours(_) | Slot::Taken => None,
     }

@@ -7,7 +7,7 @@ use quorate_core::{
 };
 use quorate_launcher::VerdictKind;
 
-use super::{ClaimFacts, ClaimPhase, Facts, Slot};
+use super::{ClaimFacts, ClaimPhase, Facts, Slot, Step};
 
 /// A claim binds this soon to a volume that was made by hand, which needs no StorageClass.
 const BINDING_TIME: Duration = Duration::from_secs(2);
@@ -33,10 +33,18 @@ pub fn report(facts: &Facts) -> Runtime {
         zone: pod.and_then(|pod| pod.zone).or(last_zone).map(str::to_owned),
         pvc_name: claim.map_or("", |claim| claim.name).to_owned(),
         storage_class_name: claim.and_then(|claim| claim.class).map(str::to_owned),
+        size: claim.and_then(|claim| claim.size),
+        cannot_grow: false,
         problem: if loss.is_none() { problem(facts) } else { None },
         loss,
         released: releasing && is_released(facts),
     }
+}
+
+/// Adds to a report that the API server refused the step that was due.
+pub fn report_refusal(runtime: &mut Runtime, step: Step, problem: Problem) {
+    runtime.cannot_grow = step == Step::ExpandClaim;
+    runtime.problem.get_or_insert(problem);
 }
 
 /// A Pod on a dead node never finishes terminating and pins its claim, so neither is waited for.
@@ -98,6 +106,14 @@ fn problem(facts: &Facts) -> Option<Problem> {
     name_taken(facts)
         .or_else(|| storage_problem(facts, facts.claim.ours()?))
         .or_else(|| pod_problem(facts))
+        .or_else(|| earlier_failure(facts))
+}
+
+/// A Pod that failed to start is made again from the same order, so its problem stands until one runs.
+fn earlier_failure(facts: &Facts) -> Option<Problem> {
+    let last = facts.reported.filter(|last| last.order_serial == facts.order.serial)?;
+    let runs = facts.pod.ours().is_some_and(|pod| pod.state == PodState::Running);
+    last.problem.clone().filter(|it| it.reason == ProblemReason::StartFailed && !runs)
 }
 
 fn name_taken(facts: &Facts) -> Option<Problem> {

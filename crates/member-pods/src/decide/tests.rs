@@ -298,6 +298,41 @@ fn a_crash_loop_stays_reported_between_tries_until_the_member_answers() {
 }
 
 #[test]
+fn a_rejected_pod_is_made_again_slowly_and_its_problem_stands_until_one_runs() {
+    let order = order(Run);
+    let rejected = |seconds| {
+        let pod = PodFacts {
+            finished: true,
+            rejected: Some(Duration::from_secs(seconds)),
+            trouble: Some(Problem::new(StartFailed, "forbidden sysctl")),
+            ..PodFacts::new("pod-1", PodState::Starting)
+        };
+        Facts { pod: Slot::Ours(pod), ..running(&order) }
+    };
+    check(&rejected(1), None, None);
+    check(&rejected(11), Some(Step::DeletePod), None);
+
+    let last = report(&rejected(11));
+    let next = |pod| Facts { pod, reported: Some(&last), ..running(&order) };
+    let starting = Slot::Ours(PodFacts::new("pod-2", PodState::Starting));
+    assert_eq!(reason(&next(Slot::Absent)), Some(StartFailed));
+    assert_eq!(reason(&next(starting.clone())), Some(StartFailed));
+    assert_eq!(reason(&next(Slot::Ours(PodFacts::new("pod-2", PodState::Running)))), None);
+    let mended = Order { serial: order.serial + 1, ..order.clone() };
+    assert_eq!(reason(&Facts { order: &mended, ..next(starting) }), None);
+}
+
+#[test]
+fn only_a_refused_expansion_says_that_the_volume_cannot_grow() {
+    let order = order(Run);
+    for (step, cannot_grow) in [(Step::ExpandClaim, true), (Step::RepairService, false)] {
+        let mut runtime = report(&running(&order));
+        report_refusal(&mut runtime, step, Problem::new(Rejected, "no"));
+        assert_eq!((runtime.size, runtime.cannot_grow), (claim().size, cannot_grow));
+    }
+}
+
+#[test]
 fn the_last_node_outlives_the_pod() {
     let order = order(Stop);
     let pod = Slot::Ours(PodFacts { node: Some("n1"), zone: Some("z1"), ..pod() });

@@ -73,14 +73,14 @@ async fn stranded(
     let Some(name) = name.filter(|name| !name.is_empty()) else { return Ok(false) };
     let volumes = Api::<PersistentVolume>::all(client.clone());
     let Some(volume) = ApiError::call(volumes.get_opt(name)).await? else { return Ok(false) };
-    if !is_stranded(&volume, [].into_iter()) {
+    if !is_stranded(&volume, last_node, [].into_iter()) {
         return Ok(false);
     }
     // The cache may merely not have heard of a new Node yet.
     let nodes = Api::<PartialObjectMeta<Node>>::all(client.clone());
     let nodes = ApiError::call(nodes.list(&ListParams::default())).await?;
     let deleted = nodes.iter().all(|node| node.metadata.name.as_deref() != Some(last_node));
-    Ok(deleted && is_stranded(&volume, nodes.iter().map(|node| &node.metadata)))
+    Ok(deleted && is_stranded(&volume, last_node, nodes.iter().map(|node| &node.metadata)))
 }
 
 async fn class_unknown(client: &Client, claim: &PersistentVolumeClaim) -> Result<bool, ApiError> {

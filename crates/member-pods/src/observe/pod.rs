@@ -7,7 +7,8 @@ use quorate_core::{PodState, Role, labels};
 use quorate_launcher::{Permit, Verdict, settings};
 use quorate_runtime::restore_meta;
 
-use super::{Lookups, trouble::trouble};
+use super::trouble::{rejection, trouble};
+use super::{Lookups, since};
 use crate::PodFacts;
 use crate::build::{Blueprint, ETCD_CONTAINER, PEERS_ANNOTATION, initial_cluster};
 
@@ -33,6 +34,7 @@ pub fn facts<'a>(
             Some(_) => PodState::Starting,
         },
         finished: matches!(phase, Some("Failed" | "Succeeded")),
+        rejected: rejection(pod).map(|_| since(meta.creation_timestamp.as_ref(), now)),
         ready: condition(pod, "Ready").is_some_and(|ready| ready.status == "True"),
         restarts: etcd.and_then(|etcd| etcd.restart_count.try_into().ok()).unwrap_or(0),
         ip: status.and_then(|status| status.pod_ip.as_deref()),

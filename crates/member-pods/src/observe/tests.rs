@@ -115,6 +115,17 @@ fn an_ordinary_start_or_a_single_exit_is_no_trouble() {
 }
 
 #[test]
+fn a_pod_that_failed_before_it_ran_was_rejected() {
+    let failed = |mut status: Value| {
+        (status["phase"], status["message"]) = (json!("Failed"), json!("forbidden sysctl"));
+        with_facts(status, |facts| (facts.rejected.is_some(), facts.trouble))
+    };
+    let problem = Problem::new(StartFailed, "the kubelet rejects the Pod: forbidden sysctl");
+    assert_eq!(failed(json!({})), (true, Some(problem)));
+    assert_eq!(failed(etcd(&exited(137, ""), &json!({}), 0)), (false, None));
+}
+
+#[test]
 fn a_pod_as_it_was_built_needs_no_change() {
     let read = |facts: PodFacts| (facts.state, facts.permit, facts.drifted);
     assert_eq!(with_facts(json!({}), read), (PodState::Starting, Permit::Pending, false));
@@ -143,7 +154,7 @@ fn an_object_is_ours_by_its_labels_or_else_by_its_owner() {
 }
 
 #[test]
-fn a_volume_is_stranded_only_if_no_node_can_reach_it() {
+fn a_volume_is_stranded_only_if_it_is_tied_to_one_node_that_is_gone() {
     let node: ObjectMeta =
         serde_json::from_value(json!({"name": "n2", "labels": {"host": "n2", "zone": "a"}}))
             .unwrap();
@@ -152,12 +163,15 @@ fn a_volume_is_stranded_only_if_no_node_can_reach_it() {
     for (terms, stranded) in [
         (json!([]), false),
         (json!([term(&[rule("zone", "a")])]), false),
+        (json!([term(&[rule("zone", "empty")])]), false),
+        (json!([term(&[rule("host", "n1")]), term(&[rule("zone", "empty")])]), false),
+        (json!([term(&[rule("kubernetes.io/hostname", "short-name")])]), true),
         (json!([term(&[rule("host", "n1")]), term(&[rule("host", "n2")])]), false),
         (json!([term(&[rule("zone", "a"), rule("host", "n1")])]), true),
         (json!([{"matchFields": [rule("metadata.name", "n1")]}]), true),
     ] {
         let volume = json!({"spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": terms}}}});
         let volume = serde_json::from_value(volume).unwrap();
-        assert_eq!(is_stranded(&volume, [&node].into_iter()), stranded, "{terms}");
+        assert_eq!(is_stranded(&volume, "n1", [&node].into_iter()), stranded, "{terms}");
     }
 }

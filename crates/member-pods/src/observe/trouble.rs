@@ -18,7 +18,8 @@ const MAX_CAUSE_CHARS: usize = 400;
 
 /// `warning` is from an Event about a Pod that [`is_stuck_in_setup`].
 pub fn trouble(pod: &Pod, warning: Option<&str>, now: Timestamp) -> Option<Problem> {
-    unschedulable(pod)
+    rejection(pod)
+        .or_else(|| unschedulable(pod))
         .or_else(|| containers(pod).find_map(|one| refused(one).or_else(|| crashing(one, now))))
         .or_else(|| warning.map(|warning| not_set_up("the Pod", warning)))
 }
@@ -28,6 +29,15 @@ pub fn is_stuck_in_setup(pod: &Pod, now: Timestamp) -> bool {
     let sandbox = condition(pod, "PodReadyToStartContainers").filter(|one| one.status == "False");
     node(pod).is_some()
         && sandbox.is_some_and(|one| since(one.last_transition_time.as_ref(), now) >= SETUP_TIME)
+}
+
+/// Why the kubelet failed the Pod before any container ran, as for a sysctl that it does not allow.
+pub fn rejection(pod: &Pod) -> Option<Problem> {
+    let status = pod.status.as_ref().filter(|status| status.phase.as_deref() == Some("Failed"))?;
+    let cause = status.message.as_ref().or(status.reason.as_ref())?;
+    let has_run = |one| is_running(one) || last_exit(one).is_some_and(|it| it.started_at.is_some());
+    let message = format!("the kubelet rejects the Pod: {}", shorten(cause));
+    (!containers(pod).any(has_run)).then(|| Problem::new(ProblemReason::StartFailed, message))
 }
 
 fn unschedulable(pod: &Pod) -> Option<Problem> {

@@ -63,10 +63,11 @@ pub(crate) fn decide(round: &Round<'_>) -> Decision {
     if let Some(decision) = founding::recover_or_found(round).or_else(|| hibernate(round)) {
         return decision;
     }
-    let rules = match round.agreement {
+    let rules = match &round.agreement {
         Agreement::Quorum(_) if repair::dispute(round).is_some() => IN_DISPUTE,
         Agreement::Quorum(_) => WITH_QUORUM,
         Agreement::Silence if round.seen.blind.is_none() => WITHOUT_QUORUM,
+        Agreement::Split(groups) if groups.iter().all(|group| group.disowned) => WITHOUT_QUORUM,
         _ => return outage(round).unwrap_or(Wait::Unsettled).into(),
     };
     let mut wait = None;

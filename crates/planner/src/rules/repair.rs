@@ -24,7 +24,7 @@ pub(super) fn dispute(round: &Round<'_>) -> Option<Decision> {
     let detail = match &round.verdict {
         Verdict::NoMajority { detail, .. } => detail.clone(),
         // Hashes are not collected in every round, so the last finding stands.
-        Verdict::Unknown => {
+        Verdict::Unknown | Verdict::Incomplete => {
             let found = condition::find(&round.ledger.conditions, condition::CONSISTENT)?;
             let stands = found.status == "False" && found.reason == "HashMismatch";
             found.message.strip_suffix(crate::report::NO_MAJORITY).filter(|_| stands)?.to_owned()
@@ -66,7 +66,8 @@ pub(super) fn remove_broken_member(round: &Round<'_>) -> Option<Decision> {
 
 /// A cluster that must shrink anyway loses its unhealthy members first.
 fn surplus(round: &Round<'_>, member: Member<'_>) -> Option<Cause> {
-    if member.is_healthy() || member.is_leaving() || round.needs_data_of(member) {
+    // A leader is alive, whatever our own probe says.
+    if member.is_healthy() || member.leader || member.is_leaving() || round.needs_data_of(member) {
         return None;
     }
     let staying = || round.voters().filter(|voter| !is_being_removed(*voter));
@@ -104,12 +105,11 @@ pub(super) fn remove(round: &Round<'_>, member: Member<'_>, cause: Cause) -> Dec
     if !round.survives_removal_of(member) {
         return Wait::Indispensable(member.name.clone()).into();
     }
-    if !member.leader {
+    // A leader that does not answer cannot be asked to move, and without a kubelet it never stops.
+    if !member.leader || !member.is_healthy() {
         return Step::Remove(member.name.clone(), cause).into();
     }
-    // A leader that does not answer cannot be asked to move. It steps down when it stops.
-    let moved = hand_over(round, member).filter(|_| member.is_healthy());
-    moved.map_or_else(
+    hand_over(round, member).map_or_else(
         || Wait::Removing { member: member.name.clone(), cause }.into(),
         Decision::Step,
     )
@@ -121,9 +121,7 @@ pub(super) fn is_overdue(round: &Round<'_>, member: Member<'_>) -> bool {
         .silent_since
         .as_ref()
         .is_some_and(|since| round.witnessed(since) >= round.spec.healing.grace.0);
-    // A leader is alive, whatever our own probe says.
     past_grace
-        && !member.leader
         && !(member.start_problem() == Some(ProblemReason::StartFailed)
             && is_unproven(round, member))
 }

@@ -40,6 +40,9 @@ fn lag(round: &Round<'_>) -> Option<Wait> {
             _ => Wait::Settling(format!("{name} to be healthy, ready and published")),
         });
     }
+    if let Some(member) = round.members().find(|member| round.is_cramped(*member)) {
+        return Some(Wait::Settling(format!("the volume of {} to grow", member.name)));
+    }
     let status = round.seen.cluster.status.as_ref()?;
     let enforced = status.budget.as_ref().and_then(|budget| budget.min_available);
     let what = if status.tls.as_ref().is_none_or(|tls| tls.client_secret.is_none()) {

@@ -85,7 +85,8 @@ fn can_roll(round: &Round<'_>, member: Member<'_>) -> bool {
 pub(super) fn roll_outdated_member(round: &Round<'_>) -> Option<Decision> {
     let outdated = round
         .voters()
-        .filter(|voter| can_roll(round, *voter) && round.condemnation(*voter).is_none());
+        .filter(|voter| can_roll(round, *voter) && round.condemnation(*voter).is_none())
+        .filter(|voter| !round.is_cramped(*voter));
     let member = outdated.min_by_key(|voter| voter.leader)?;
     if let Some(wait) = hindrance(round) {
         return Some(wait.into());
@@ -105,6 +106,7 @@ pub(super) fn roll_outdated_member(round: &Round<'_>) -> Option<Decision> {
 pub(super) fn restart_broken_member(round: &Round<'_>) -> Option<Decision> {
     let is_down = |member: &Member<'_>| {
         let alone = round.quorum().is_some()
+            && round.survives_stop_of(*member)
             && !member.leader
             && round.others(*member).all(|other| other.is_healthy());
         !member.is_healthy() && (member.start_problem().is_some() || alone)
@@ -143,7 +145,7 @@ pub(super) fn call_off_stop(round: &Round<'_>) -> Option<Decision> {
         let unwanted = if member.is_leaving() {
             too_many || is_wrong_one
         } else {
-            !round.is_outdated(*member)
+            !round.is_outdated(*member) || round.is_cramped(*member)
         };
         let others_fail =
             round.others(*member).any(|other| !other.is_healthy() && !is_expected_down(&other));
@@ -157,7 +159,8 @@ pub(super) fn call_off_stop(round: &Round<'_>) -> Option<Decision> {
                 let needed = round.ledger.voters() > 2
                     && member.is_healthy()
                     && !round.survives_stop_of(*member);
-                member.health != Health::Silent && (unwanted || others_fail || needed)
+                let disputed = repair::dispute(round).is_some();
+                member.health != Health::Silent && (unwanted || others_fail || needed || disputed)
             }
             Phase::Removing if member.is_healthy() && member.doom().is_none() => {
                 let staying = round.others(*member).filter(|other| !other.is_leaving()).count();

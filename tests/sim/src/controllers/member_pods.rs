@@ -2,10 +2,13 @@
 
 use std::{rc::Rc, time::Duration};
 
-use quorate_core::{Action, EtcdMember, Order, PodState, Problem, ProblemReason, Role, Runtime};
+use quorate_core::{
+    Action, EtcdMember, Order, PodState, Problem, ProblemReason, Role, Runtime, Size,
+};
 use quorate_launcher::Permit;
 use quorate_member_pods::{
     ClaimFacts, ClaimPhase, Facts, PodFacts, ServiceFacts, Slot, Step, decide, report,
+    report_refusal,
 };
 
 use super::STALL;
@@ -27,7 +30,7 @@ pub struct HeldStep {
 
 enum Reply {
     Done,
-    EvictionRefused,
+    Refused(Problem),
 }
 
 impl World {
@@ -68,7 +71,10 @@ impl World {
                     Reply::Done => {
                         for view in [&mut seen, &mut self.caches[ME as usize].seen] {
                             match step {
-                                Step::CreateClaim | Step::DeleteClaim | Step::SetClaimAside => {
+                                Step::CreateClaim
+                                | Step::ExpandClaim
+                                | Step::DeleteClaim
+                                | Step::SetClaimAside => {
                                     put(&mut view.claims, name, self.api.claims.get(name).cloned());
                                 }
                                 _ => put(&mut view.pods, name, self.api.pods.get(name).cloned()),
@@ -76,9 +82,8 @@ impl World {
                         }
                         continue;
                     }
-                    Reply::EvictionRefused => {
-                        let refusal = Problem::new(ProblemReason::EvictionRefused, "the budget");
-                        runtime.problem.get_or_insert(refusal);
+                    Reply::Refused(problem) => {
+                        report_refusal(&mut runtime, step, problem);
                         self.wake_at(ME, self.now + 2000);
                     }
                 }
@@ -122,7 +127,7 @@ impl World {
             terminating: claim.terminating,
             set_aside: claim.set_aside,
             stranded: claim.node.is_some_and(|node| self.nodes[node].state == NodeState::Deleted),
-            ..ClaimFacts::bound(name, order.config.size)
+            ..ClaimFacts::bound(name, claim.size)
         };
         let pod = |pod: &'a Rc<Pod>| PodFacts {
             uid: &pod.uid,
@@ -133,6 +138,7 @@ impl World {
                 Some(_) => PodState::Starting,
             },
             finished: false,
+            rejected: None,
             ready: pod.status.ready,
             restarts: pod.status.restarts,
             ip: pod.status.ip.as_deref(),
@@ -171,7 +177,13 @@ impl World {
         match step {
             Step::CreateClaim if !self.api.claims.contains_key(name) => {
                 let class = order.config.storage_class_name.as_deref().unwrap_or("standard");
-                self.put_claim(name, Some(Claim::new(class, self.now)));
+                self.put_claim(name, Some(Claim::new(class, order.config.size, self.now)));
+            }
+            Step::ExpandClaim if !self.volumes_grow => {
+                return refused(ProblemReason::Rejected, "the volume cannot grow");
+            }
+            Step::ExpandClaim => {
+                self.edit_claim(name, |it| it.size = it.size.max(order.config.size))
             }
             Step::SetClaimAside => self.edit_claim(name, |claim| claim.set_aside = true),
             Step::DeleteClaim if is_current(&self.api.claims, name, seen.claims.get(name)?) => {
@@ -192,7 +204,9 @@ impl World {
                 let uid = &seen.pods.get(name)?.uid;
                 let pod = self.api.pods.get(name).filter(|live| live.uid == *uid)?;
                 match step {
-                    Step::EvictPod if !self.may_evict(pod) => return Some(Reply::EvictionRefused),
+                    Step::EvictPod if !self.may_evict(pod) => {
+                        return refused(ProblemReason::EvictionRefused, "the budget");
+                    }
                     Step::DeletePod if order.action == Action::Evict && !pod_is_current => {
                         return None;
                     }
@@ -206,6 +220,10 @@ impl World {
     }
 }
 
+fn refused(reason: ProblemReason, message: &str) -> Option<Reply> {
+    Some(Reply::Refused(Problem::new(reason, message)))
+}
+
 /// Whether the report is news that a lagging cache could make up.
 fn needs_proof(runtime: &Runtime, member: &EtcdMember) -> bool {
     let last = member.runtime();
@@ -217,9 +235,17 @@ fn needs_proof(runtime: &Runtime, member: &EtcdMember) -> bool {
 }
 
 impl Claim {
-    fn new(class: &str, created: crate::Millis) -> Self {
+    fn new(class: &str, size: Size, created: crate::Millis) -> Self {
         let class = class.to_owned();
-        Self { class, created, bound: false, node: None, terminating: false, set_aside: false }
+        Self {
+            class,
+            size,
+            created,
+            bound: false,
+            node: None,
+            terminating: false,
+            set_aside: false,
+        }
     }
 }
 

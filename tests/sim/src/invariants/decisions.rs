@@ -141,7 +141,13 @@ impl World {
         let deletes = new.phase == Phase::Releasing && has_data && !new.cause?.sets_data_aside();
         let is_new_cause = old.is_none_or(|old| old.cause != new.cause);
 
-        let is_harmless = matches!(new.phase, Phase::Draining | Phase::Released);
+        let begins_roll = new.cause == Some(Cause::Rollout)
+            && answer.is_some()
+            && old.is_some_and(|old| old.phase == Phase::Active);
+        let claim = self.api.claims.get(&new.name);
+        let is_harmless = matches!(new.phase, Phase::Draining | Phase::Released)
+            || (new.cause == Some(Cause::DataSuspect)
+                && old.is_some_and(|it| it.phase == new.phase));
 
         if goes && has_data && !is_harmless && serving().next().is_none() {
             Some("is removed or released without a quorum")
@@ -160,6 +166,8 @@ impl World {
         } else if is_planned && answer.is_some() && old.is_none_or(|old| old.phase == Phase::Active)
         {
             Some("is stopped while it is published")
+        } else if begins_roll && claim.is_some_and(|claim| claim.size < spec.storage.size) {
+            Some("is restarted with a quota that its volume has no room for")
         } else if deletes
             && !voters().all(|it| is_stranger(&it.id) || serving().any(|one| one.id == it.id))
         {
