@@ -1,5 +1,6 @@
 # Quorate's controllers. Install them with:
 #   kubectl apply --server-side -f crds/ -f deploy/quorate.yaml
+# Each has a leader and, on another node if there is one, a standby that takes over after 15 s.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -109,7 +110,7 @@ metadata:
   namespace: quorate-system
   labels: {app.kubernetes.io/name: cluster-membership, app.kubernetes.io/part-of: quorate}
 spec:
-  replicas: 1
+  replicas: 2
   selector:
     matchLabels: {app.kubernetes.io/name: cluster-membership}
   template:
@@ -118,6 +119,17 @@ spec:
     spec:
       serviceAccountName: cluster-membership
       enableServiceLinks: false
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {app.kubernetes.io/name: cluster-membership}
+                matchLabelKeys: [pod-template-hash]
+      tolerations:
+        - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -242,7 +254,7 @@ metadata:
   namespace: quorate-system
   labels: {app.kubernetes.io/name: member-pods, app.kubernetes.io/part-of: quorate}
 spec:
-  replicas: 1
+  replicas: 2
   selector:
     matchLabels: {app.kubernetes.io/name: member-pods}
   template:
@@ -251,6 +263,17 @@ spec:
     spec:
       serviceAccountName: member-pods
       enableServiceLinks: false
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {app.kubernetes.io/name: member-pods}
+                matchLabelKeys: [pod-template-hash]
+      tolerations:
+        - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -359,7 +382,7 @@ metadata:
   namespace: quorate-system
   labels: {app.kubernetes.io/name: cert-signer, app.kubernetes.io/part-of: quorate}
 spec:
-  replicas: 1
+  replicas: 2
   selector:
     matchLabels: {app.kubernetes.io/name: cert-signer}
   template:
@@ -368,6 +391,17 @@ spec:
     spec:
       serviceAccountName: cert-signer
       enableServiceLinks: false
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {app.kubernetes.io/name: cert-signer}
+                matchLabelKeys: [pod-template-hash]
+      tolerations:
+        - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -483,7 +517,7 @@ metadata:
   namespace: quorate-system
   labels: {app.kubernetes.io/name: endpoint-publisher, app.kubernetes.io/part-of: quorate}
 spec:
-  replicas: 1
+  replicas: 2
   selector:
     matchLabels: {app.kubernetes.io/name: endpoint-publisher}
   template:
@@ -492,6 +526,17 @@ spec:
     spec:
       serviceAccountName: endpoint-publisher
       enableServiceLinks: false
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {app.kubernetes.io/name: endpoint-publisher}
+                matchLabelKeys: [pod-template-hash]
+      tolerations:
+        - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -607,7 +652,7 @@ metadata:
   namespace: quorate-system
   labels: {app.kubernetes.io/name: pdb-manager, app.kubernetes.io/part-of: quorate}
 spec:
-  replicas: 1
+  replicas: 2
   selector:
     matchLabels: {app.kubernetes.io/name: pdb-manager}
   template:
@@ -616,6 +661,17 @@ spec:
     spec:
       serviceAccountName: pdb-manager
       enableServiceLinks: false
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {app.kubernetes.io/name: pdb-manager}
+                matchLabelKeys: [pod-template-hash]
+      tolerations:
+        - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532

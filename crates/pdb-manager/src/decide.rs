@@ -31,6 +31,8 @@ pub struct Ledger {
     pub external: usize,
     /// Those of them that are healthy and stay.
     pub external_support: usize,
+    /// The voters that are in no planned stop, and so should have a labelled Pod.
+    pub active: usize,
     pub hibernated: bool,
 }
 
@@ -69,6 +71,7 @@ impl Ledger {
             joiners: joiners.count(),
             external: external.count(),
             external_support: membership.external_support(),
+            active: membership.members.iter().filter(|m| m.phase == Phase::Active && !m.is_external()).count(),
             hibernated: membership.hibernated,
         })
     }
@@ -137,8 +140,9 @@ fn wanted(facts: &Facts) -> Option<Budget> {
     }
     Some(Budget {
         min_available,
-        // The labelled voters are no quorum, so it hangs on one whose label may lag.
-        covers_learners: facts.labelled_voters + ledger.external_support < quorum::of(voters),
+        // A voter's label may lag its promotion, and the quorum may hang on that very one.
+        covers_learners: facts.labelled_voters + ledger.external_support < quorum::of(voters)
+            || facts.labelled_voters < ledger.active + ledger.joiners,
     })
 }
 
@@ -155,7 +159,7 @@ mod tests {
             enabled: true,
             paused: false,
             target,
-            ledger: Some(Ledger { voters, joiners, ..Ledger::default() }),
+            ledger: Some(Ledger { voters, joiners, active: voters, ..Ledger::default() }),
             labelled_voters,
             standing: Standing::Absent,
             existing: None,
@@ -225,7 +229,14 @@ mod tests {
                 }
             }
         }
-        assert!(!wanted(&bare(3, 1, 3, 5)).unwrap().covers_learners);
+    }
+
+    #[test]
+    fn a_voter_whose_label_may_lag_is_covered_and_a_planned_stop_changes_nothing() {
+        let covers = |facts| wanted(&facts).unwrap().covers_learners;
+        assert!(covers(bare(3, 1, 3, 5)) && covers(bare(4, 0, 3, 5)));
+        let ledger = Some(Ledger { voters: 5, active: 3, ..Ledger::default() });
+        assert!(!covers(Facts { ledger, ..bare(5, 0, 4, 3) }));
     }
 
     #[test]

@@ -98,11 +98,15 @@ impl<'a> Round<'a> {
         !member.is_voter() || self.dependable_others(member) >= quorum::of(self.ledger.voters() - 1)
     }
 
-    /// One that has an order to stop may be gone at any moment, however well it answers now.
+    /// Whether its removal would leave a quorum that hangs on volumes which are being deleted.
+    pub fn needs_data_of(&self, member: Member<'_>) -> bool {
+        let lost = self.others(member).filter(|other| other.loss().is_some()).count();
+        let left = self.ledger.voters().saturating_sub(1);
+        member.loss().is_none() && lost > 0 && left - lost < quorum::of(left)
+    }
+
     fn dependable_others(&self, member: Member<'_>) -> usize {
-        self.others(member)
-            .filter(|other| other.is_healthy() && other.phase != Phase::Stopping)
-            .count()
+        self.others(member).filter(Member::is_dependable).count()
     }
 
     pub fn is_published(&self, member: Member<'_>) -> bool {
@@ -137,12 +141,17 @@ impl<'a> Round<'a> {
         }
     }
 
+    /// Whether its volume claim asks for less than it should.
+    pub fn is_cramped(&self, member: Member<'_>) -> bool {
+        member.runtime().and_then(|it| it.size).is_some_and(|size| size < self.config.size)
+    }
+
     /// Why it must give way to a new member, even while it is healthy.
     pub fn condemnation(&self, member: Member<'_>) -> Option<Cause> {
         let restart_erases = self.config.medium == Medium::Memory && self.is_outdated(member);
-        member
-            .doom()
-            .or((restart_erases || self.is_on_wrong_class(member)).then_some(Cause::Outdated))
+        let cannot_grow = member.runtime().is_some_and(|runtime| runtime.cannot_grow);
+        let outdated = restart_erases || cannot_grow || self.is_on_wrong_class(member);
+        member.doom().or(outdated.then_some(Cause::Outdated))
     }
 
     pub fn since(&self, time: &MicroTime) -> Duration {

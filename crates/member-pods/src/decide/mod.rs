@@ -5,10 +5,15 @@ mod report;
 #[cfg(test)]
 mod tests;
 
+use std::time::Duration;
+
 pub use facts::*;
 use quorate_core::{Action, Medium, Phase, Role};
 use quorate_launcher::Permit;
-pub use report::report;
+pub use report::{report, report_refusal};
+
+/// The next Pod is likely to be rejected too, and nothing else would slow that loop.
+const REJECTION_PAUSE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -70,14 +75,14 @@ fn label_pod(facts: &Facts) -> Option<Step> {
         .then_some(Step::LabelPod(wanted))
 }
 
-/// `otherwise` stands while etcd has not said what the member is.
+/// `otherwise` stands while etcd has not said what the member is. One that may vote from its first
+/// start is labelled so from its first start, or the budget would let it be evicted.
 fn role(facts: &Facts, otherwise: Option<Role>) -> Option<Role> {
-    match facts.etcd {
-        // It votes from its first start, and the budget must cover it from the moment it exists.
-        Some(etcd) if etcd.phase == Phase::Founding => Some(Role::Voter),
-        Some(etcd) if etcd.phase != Phase::Recovering => etcd.role,
-        _ => otherwise,
-    }
+    facts.etcd.map_or(otherwise, |etcd| match etcd.phase {
+        Phase::Founding => Some(Role::Voter),
+        Phase::Recovering => otherwise.or(Some(Role::Voter)),
+        _ => etcd.role,
+    })
 }
 
 /// A permit only moves from pending to granted to withheld, so an old order cannot bring one back.
@@ -112,6 +117,7 @@ fn run(facts: &Facts) -> Option<Step> {
             role: role(facts, facts.labelled_role),
             permit: if facts.is_unstarted() { Permit::Pending } else { Permit::Withheld },
         })),
+        Slot::Ours(pod) if pod.rejected.is_some_and(|age| age < REJECTION_PAUSE) => None,
         Slot::Ours(pod) if pod.finished && !pod.is_terminating() => Some(Step::DeletePod),
         Slot::Ours(_) | Slot::Taken => None,
     }

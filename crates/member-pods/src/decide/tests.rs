@@ -77,6 +77,22 @@ fn a_new_member_gets_its_service_and_claim_and_once_certified_its_pod() {
 }
 
 #[test]
+fn a_pod_that_may_vote_before_etcd_is_heard_is_under_the_budget_from_its_birth() {
+    let order = order(Run);
+    for (phase, labelled_role, role) in [
+        (Phase::Founding, None, Some(Role::Voter)),
+        (Phase::Recovering, None, Some(Role::Voter)),
+        (Phase::Recovering, Some(Role::Learner), Some(Role::Learner)),
+        (Phase::Preparing, None, None),
+    ] {
+        let view = view(phase, None);
+        let facts =
+            Facts { etcd: Some(&view), labelled_role, pod: Slot::Absent, ..running(&order) };
+        check(&facts, Some(Step::CreatePod(PodLabels { role, permit: Permit::Withheld })), None);
+    }
+}
+
+#[test]
 fn the_permit_reaches_only_the_named_pod_and_never_comes_back() {
     use Permit::*;
     let stopped = Order { action: Evict, ..starting(Some("pod-1")) };
@@ -279,6 +295,41 @@ fn a_crash_loop_stays_reported_between_tries_until_the_member_answers() {
     assert_eq!(reason(&retrying), Some(StartFailed));
     let learner = view(Phase::Joining, Some(Role::Learner));
     assert_eq!(reason(&Facts { etcd: Some(&learner), ..retrying }), None);
+}
+
+#[test]
+fn a_rejected_pod_is_made_again_slowly_and_its_problem_stands_until_one_runs() {
+    let order = order(Run);
+    let rejected = |seconds| {
+        let pod = PodFacts {
+            finished: true,
+            rejected: Some(Duration::from_secs(seconds)),
+            trouble: Some(Problem::new(StartFailed, "forbidden sysctl")),
+            ..PodFacts::new("pod-1", PodState::Starting)
+        };
+        Facts { pod: Slot::Ours(pod), ..running(&order) }
+    };
+    check(&rejected(1), None, None);
+    check(&rejected(11), Some(Step::DeletePod), None);
+
+    let last = report(&rejected(11));
+    let next = |pod| Facts { pod, reported: Some(&last), ..running(&order) };
+    let starting = Slot::Ours(PodFacts::new("pod-2", PodState::Starting));
+    assert_eq!(reason(&next(Slot::Absent)), Some(StartFailed));
+    assert_eq!(reason(&next(starting.clone())), Some(StartFailed));
+    assert_eq!(reason(&next(Slot::Ours(PodFacts::new("pod-2", PodState::Running)))), None);
+    let mended = Order { serial: order.serial + 1, ..order.clone() };
+    assert_eq!(reason(&Facts { order: &mended, ..next(starting) }), None);
+}
+
+#[test]
+fn only_a_refused_expansion_says_that_the_volume_cannot_grow() {
+    let order = order(Run);
+    for (step, cannot_grow) in [(Step::ExpandClaim, true), (Step::RepairService, false)] {
+        let mut runtime = report(&running(&order));
+        report_refusal(&mut runtime, step, Problem::new(Rejected, "no"));
+        assert_eq!((runtime.size, runtime.cannot_grow), (claim().size, cannot_grow));
+    }
 }
 
 #[test]

@@ -85,7 +85,8 @@ fn can_roll(round: &Round<'_>, member: Member<'_>) -> bool {
 pub(super) fn roll_outdated_member(round: &Round<'_>) -> Option<Decision> {
     let outdated = round
         .voters()
-        .filter(|voter| can_roll(round, *voter) && round.condemnation(*voter).is_none());
+        .filter(|voter| can_roll(round, *voter) && round.condemnation(*voter).is_none())
+        .filter(|voter| !round.is_cramped(*voter));
     let member = outdated.min_by_key(|voter| voter.leader)?;
     if let Some(wait) = hindrance(round) {
         return Some(wait.into());
@@ -94,7 +95,9 @@ pub(super) fn roll_outdated_member(round: &Round<'_>) -> Option<Decision> {
     Some(match round.ledger.voters() {
         _ if round.survives_stop_of(member) => Step::Unpublish(vec![(name, Cause::Rollout)]).into(),
         // Service pauses whoever stops, so there is nowhere to drain to.
-        1 | 2 if round.ledger.strangers.is_empty() => Step::Stop(name, Cause::Rollout).into(),
+        voters @ (1 | 2) if voters >= round.target() && round.ledger.strangers.is_empty() => {
+            Step::Stop(name, Cause::Rollout).into()
+        }
         _ => Wait::Indispensable(name).into(),
     })
 }
@@ -103,6 +106,7 @@ pub(super) fn roll_outdated_member(round: &Round<'_>) -> Option<Decision> {
 pub(super) fn restart_broken_member(round: &Round<'_>) -> Option<Decision> {
     let is_down = |member: &Member<'_>| {
         let alone = round.quorum().is_some()
+            && round.survives_stop_of(*member)
             && !member.leader
             && round.others(*member).all(|other| other.is_healthy());
         !member.is_healthy() && (member.start_problem().is_some() || alone)
@@ -131,6 +135,9 @@ pub(super) fn call_off_stop(round: &Round<'_>) -> Option<Decision> {
     let too_many =
         round.voters().filter(|voter| voter.is_stepping_down() && voter.is_leaving()).count()
             > spare(round);
+    let is_missed = |member: Member<'_>| {
+        round.quorum().is_none() || round.needs_data_of(member) || repair::dispute(round).is_some()
+    };
     let is_off = |member: &Member<'_>| {
         // One that runs on a deleted volume must be the one to go.
         let is_wrong_one = member.loss().is_none()
@@ -138,7 +145,7 @@ pub(super) fn call_off_stop(round: &Round<'_>) -> Option<Decision> {
         let unwanted = if member.is_leaving() {
             too_many || is_wrong_one
         } else {
-            !round.is_outdated(*member)
+            !round.is_outdated(*member) || round.is_cramped(*member)
         };
         let others_fail =
             round.others(*member).any(|other| !other.is_healthy() && !is_expected_down(&other));
@@ -146,13 +153,14 @@ pub(super) fn call_off_stop(round: &Round<'_>) -> Option<Decision> {
             Phase::Unpublishing | Phase::Draining => {
                 unwanted || others_fail || !member.is_healthy()
             }
-            Phase::Stopping if member.is_leaving() && round.quorum().is_none() => true,
+            Phase::Stopping if member.is_leaving() && is_missed(*member) => true,
             // Once its Pod is going, finishing is the quicker way back.
             Phase::Stopping => {
                 let needed = round.ledger.voters() > 2
                     && member.is_healthy()
                     && !round.survives_stop_of(*member);
-                member.health != Health::Silent && (unwanted || others_fail || needed)
+                let disputed = repair::dispute(round).is_some();
+                member.health != Health::Silent && (unwanted || others_fail || needed || disputed)
             }
             Phase::Removing if member.is_healthy() && member.doom().is_none() => {
                 let staying = round.others(*member).filter(|other| !other.is_leaving()).count();
