@@ -71,7 +71,11 @@ impl Ledger {
             joiners: joiners.count(),
             external: external.count(),
             external_support: membership.external_support(),
-            active: membership.members.iter().filter(|m| m.phase == Phase::Active && !m.is_external()).count(),
+            active: membership
+                .members
+                .iter()
+                .filter(|m| m.phase == Phase::Active && !m.is_external())
+                .count(),
             hibernated: membership.hibernated,
         })
     }
