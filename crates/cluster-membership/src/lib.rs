@@ -2,6 +2,7 @@
 
 mod announce;
 mod call;
+mod hosts;
 mod links;
 mod objects;
 mod probe;
@@ -20,7 +21,7 @@ use quorate_core::{EtcdCluster, EtcdMember};
 use quorate_planner::{Audit, Decision, Observed, Plan, Step, ledger};
 use quorate_runtime::{ApiError, Cache, Events, Guard, Key, Next, Reconciler, Setup};
 
-use crate::{call::Caller, links::Links};
+use crate::{call::Caller, hosts::Census, links::Links};
 
 pub struct ClusterMembership {
     client: Client,
@@ -34,6 +35,7 @@ pub struct ClusterMembership {
 pub struct Memory {
     uid: Option<String>,
     watching_since: Timestamp,
+    census: Census,
     links: Links,
     audit: Audit,
     caller: Caller,
@@ -60,15 +62,23 @@ impl ClusterMembership {
         let members: Vec<_> =
             objects.iter().map(Arc::as_ref).filter(|it| cluster.owns(&it.metadata)).collect();
         let volumes = volumes::list_if_needed(&self.client, key, &cluster).await?;
-        let survey =
-            probe::survey(&self.client, &cluster, &members, &mut memory.links, &memory.audit)
-                .await?;
+        let hosts = memory.census.take(&self.client, &cluster, &members).await?;
+        let survey = probe::survey(
+            &self.client,
+            &cluster,
+            &members,
+            hosts,
+            &mut memory.links,
+            &memory.audit,
+        )
+        .await?;
 
         let now = Timestamp::now();
         let plan = quorate_planner::plan(&Observed {
             cluster: &cluster,
             members: &members,
             volumes: &volumes,
+            hosts,
             look: &survey.look,
             first_look: survey.first_look.as_ref(),
             hashes: survey.hashes.as_ref(),

@@ -1,6 +1,6 @@
 //! The connections to a cluster's members, kept between rounds.
 
-use std::{collections::BTreeMap, net::SocketAddr};
+use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client, ResourceExt};
@@ -16,7 +16,7 @@ use quorate_runtime::ApiError;
 pub(crate) struct Links {
     /// With the fingerprint that status showed when they were read.
     credentials: Option<(Option<String>, Credentials)>,
-    members: BTreeMap<String, (SocketAddr, Connection)>,
+    members: BTreeMap<String, (String, Connection)>,
 }
 
 impl Links {
@@ -56,39 +56,29 @@ impl Links {
             }
         }
 
-        let address = |target: &Target<'_>| {
-            Some(SocketAddr::new(target.address.parse().ok()?, names::CLIENT_PORT))
-        };
+        let url = |target: &Target<'_>| names::url(target.address, target.port);
         self.members.retain(|name, (dialled, _)| {
-            targets.iter().any(|it| it.name == name && address(it) == Some(*dialled))
+            targets.iter().any(|it| it.name == name && url(it) == *dialled)
         });
         let unusable = |why: &str| {
             let message = format!("no member can be probed, because the Secret {name} {why}");
             Ok(Some(Problem::new(ProblemReason::SecretMissing, message)))
         };
         for target in targets {
-            let Some(address) = address(target).filter(|_| !self.members.contains_key(target.name))
-            else {
+            if self.members.contains_key(target.name) {
                 continue;
-            };
+            }
             let Some((_, credentials)) = &self.credentials else {
                 return unusable("is missing or incomplete");
             };
-            match Connection::tls(
-                address,
-                &names::service_host(target.name, &namespace),
-                credentials,
-            )
-            .await
-            {
-                Ok(connection) => {
-                    self.members.insert(target.name.to_owned(), (address, connection))
-                }
-                Err(_) => {
-                    self.credentials = None;
-                    return unusable("holds no usable certificate and key");
-                }
+            let service = names::service_host(target.name, &namespace);
+            let server_name = if target.pinned { target.address } else { &service };
+            let Ok(connection) = Connection::tls(&url(target), server_name, credentials).await
+            else {
+                self.credentials = None;
+                return unusable("holds no usable certificate and key");
             };
+            self.members.insert(target.name.to_owned(), (url(target), connection));
         }
         Ok(None)
     }

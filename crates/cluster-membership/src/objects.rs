@@ -65,10 +65,12 @@ async fn write(
     write: &MemberWrite,
 ) -> Result<Option<Arc<EtcdMember>>, ApiError> {
     match (write, object) {
-        (MemberWrite::Create { name, peer_url, role, assignment }, _) => {
+        (MemberWrite::Create { name, peer_url, place, role, assignment }, _) => {
             let spec = EtcdMemberSpec {
                 cluster: cluster.name_any(),
                 peer_url: peer_url.clone(),
+                node: place.as_ref().and_then(|place| place.node.clone()),
+                address: place.as_ref().map(|place| place.host.clone()),
                 replicas: 1,
             };
             let made = match cache

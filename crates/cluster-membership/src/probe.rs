@@ -8,7 +8,7 @@ use kube::Client;
 use quorate_core::{EtcdCluster, EtcdMember, Problem, Role};
 use quorate_etcd::{Connection, Error, ListedMember, Status};
 use quorate_planner::{
-    Answer, Audit, Digest, Hashes, Listed, Look, Target, needs_second_look, targets,
+    Answer, Audit, Digest, Hashes, Hosts, Listed, Look, Target, needs_second_look, seeds, targets,
 };
 use quorate_runtime::ApiError;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
@@ -34,10 +34,11 @@ pub(crate) async fn survey(
     client: &Client,
     cluster: &EtcdCluster,
     members: &[&EtcdMember],
+    hosts: &Hosts,
     links: &mut Links,
     audit: &Audit,
 ) -> Result<Survey, ApiError> {
-    let targets = targets(cluster, members);
+    let targets = [targets(cluster, members), seeds(cluster, hosts)].concat();
     if let Some(problem) = links.connect(client, cluster, &targets).await? {
         return Ok(Survey { blind: Some(problem), ..Survey::default() });
     }
@@ -90,7 +91,10 @@ async fn ask(connection: &Connection, target: &Target<'_>) -> Result<Answer, Err
 }
 
 fn answer(status: Status, list: Option<Vec<ListedMember>>) -> Answer {
-    let listed = |ListedMember { id, peer_urls, role }| Listed { id, peer_urls, role };
+    let urls =
+        list.iter().flatten().flat_map(|it| it.client_urls.iter().map(|url| (it.id, url.clone())));
+    let client_urls = urls.collect();
+    let listed = |ListedMember { id, peer_urls, role, .. }| Listed { id, peer_urls, role };
     Answer {
         cluster_id: status.cluster_id,
         id: status.id,
@@ -103,6 +107,7 @@ fn answer(status: Status, list: Option<Vec<ListedMember>>) -> Answer {
         corrupt: status.corrupt,
         no_space: status.no_space,
         list: list.map(|list| list.into_iter().map(listed).collect()),
+        client_urls,
         caught_up: false,
     }
 }

@@ -34,6 +34,8 @@ pub struct Connection(Client);
 pub struct ListedMember {
     pub id: MemberId,
     pub peer_urls: Vec<PeerUrl>,
+    /// Empty until it has started.
+    pub client_urls: Vec<String>,
     pub role: Role,
 }
 
@@ -53,7 +55,7 @@ async fn within<T>(
 impl Connection {
     /// Only the holder of a certificate for `server_name` is believed, whoever has the address now.
     pub async fn tls(
-        address: SocketAddr,
+        url: &str,
         server_name: &str,
         credentials: &Credentials,
     ) -> Result<Self, Error> {
@@ -61,7 +63,7 @@ impl Connection {
             .domain_name(server_name)
             .ca_certificate(Certificate::from_pem(&credentials.ca))
             .identity(Identity::from_pem(&credentials.certificate, &credentials.key));
-        Self::open(format!("https://{address}"), ConnectOptions::new().with_tls(tls)).await
+        Self::open(url.to_owned(), ConnectOptions::new().with_tls(tls)).await
     }
 
     /// For a member that runs without TLS.
@@ -94,6 +96,7 @@ impl Connection {
         let listed = reply.members().iter().map(|member| ListedMember {
             id: MemberId(member.id()),
             peer_urls: member.peer_urls().iter().cloned().map(PeerUrl).collect(),
+            client_urls: member.client_urls().to_vec(),
             role: if member.is_learner() { Role::Learner } else { Role::Voter },
         });
         let mut listed: Vec<_> = listed.collect();

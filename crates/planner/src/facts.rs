@@ -11,10 +11,13 @@ use crate::{
     audit,
     member::{Member, peer_url},
     round::Round,
+    rules,
 };
 
 /// How long kube-proxy is given to drop an endpoint. It syncs at most once a second.
 const DRAIN: Duration = Duration::from_millis(1200);
+/// Longer than the kubelet takes to stop a static pod.
+const SWAP: Duration = Duration::from_secs(120);
 /// How many names [`quorate_core::Membership::retired`] keeps.
 const RETIRED: usize = 16;
 
@@ -35,6 +38,9 @@ pub(crate) fn record(round: &mut Round<'_>) {
     if !round.spec.paused {
         advance(round);
         update_peers(round);
+    }
+    if rules::is_order_over(round) {
+        round.ledger.api_server = None;
     }
     round.verdict = audit::judge(round);
 }
@@ -62,7 +68,9 @@ fn observe(round: &Round<'_>, member: Member<'_>) -> MemberRecord {
         }
         record.first_start = None;
     }
-    record.node = member.runtime().and_then(|runtime| runtime.node.clone()).or(record.node);
+    if record.place.is_none() {
+        record.node = member.runtime().and_then(|runtime| runtime.node.clone()).or(record.node);
+    }
     record
 }
 
@@ -177,6 +185,10 @@ fn advance(round: &mut Round<'_>) {
 fn next(round: &Round<'_>, member: Member<'_>) -> Option<(Phase, Option<Cause>)> {
     let listed = round.quorum().map(|_| member.role);
     match (member.phase, listed) {
+        // Nobody is there to carry out the order.
+        (Phase::Releasing, _) if member.place.is_some() && member.host().is_none() => {
+            Some((Phase::Released, member.cause))
+        }
         (Phase::Releasing, _) if member.obeyed()?.released => Some((Phase::Released, member.cause)),
         _ if member.is_removed() => None,
         (Phase::Preparing, Some(None)) if member.id.is_none() => None,
@@ -194,7 +206,7 @@ fn next(round: &Round<'_>, member: Member<'_>) -> Option<(Phase, Option<Cause>)>
             Phase::Founding | Phase::Recovering | Phase::Preparing | Phase::Joining,
             Some(Some(Role::Voter)),
         ) => Some((Phase::Active, None)),
-        (Phase::Restarting, _) if member.is_healthy() && member.obeyed().is_some() => {
+        (Phase::Restarting, _) if member.is_healthy() && has_restarted(round, member) => {
             Some((Phase::Active, None))
         }
         (Phase::Unpublishing, _) if !round.is_published(member) => {
@@ -202,6 +214,15 @@ fn next(round: &Round<'_>, member: Member<'_>) -> Option<(Phase, Option<Cause>)>
         }
         _ => None,
     }
+}
+
+/// A static pod serves on until the kubelet has swapped it, so only its revision shows the restart.
+fn has_restarted(round: &Round<'_>, member: Member<'_>) -> bool {
+    member.obeyed().is_some_and(|runtime| {
+        // kubeadm wrote its manifest again, and the agent waits for a new order.
+        let was_undone = runtime.unguarded && round.since(&member.since) >= SWAP;
+        !member.is_static() || runtime.revision == member.revision || was_undone
+    })
 }
 
 pub(crate) fn has_drained(round: &Round<'_>, member: Member<'_>) -> bool {

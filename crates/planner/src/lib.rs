@@ -2,7 +2,7 @@
 //!
 //! A round goes like this, and each part may be cut short by a crash:
 //!
-//! 1. Read the EtcdCluster, and only then probe the [`targets`]. If [`needs_second_look`], probe
+//! 1. Read the EtcdCluster, and only then probe the [`targets`] and the [`seeds`]. If [`needs_second_look`], probe
 //!    again. If [`Audit::due`], collect hashes.
 //! 2. Call [`plan`].
 //! 3. Write [`Plan::ledger`] by compare-and-swap on the EtcdCluster that was read.
@@ -11,6 +11,7 @@
 mod agreement;
 mod audit;
 mod facts;
+mod hosts;
 mod member;
 mod observed;
 mod orders;
@@ -27,10 +28,11 @@ mod tests;
 use std::time::Duration;
 
 pub use audit::{Audit, Digest, Hashes};
+pub use hosts::{ApiServer, Hosts, Node};
 pub use observed::*;
 pub use orders::MemberWrite;
 use quorate_core::Membership;
-pub use step::{Call, Request, Step};
+pub use step::{Call, Found, Request, Step};
 pub use wait::Wait;
 
 use crate::round::Round;

@@ -7,13 +7,14 @@ use quorate_core::{
     Phase, PodState, Problem, ProblemReason, Runtime, names,
 };
 
-use crate::{Listed, Observed};
+use crate::{Hosts, Listed, Node, Observed, ledger};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Member<'r> {
     pub record: &'r MemberRecord,
     pub object: Option<&'r EtcdMember>,
     cluster: &'r EtcdCluster,
+    hosts: &'r Hosts,
 }
 
 impl Deref for Member<'_> {
@@ -31,16 +32,68 @@ pub(crate) fn peer_url(cluster: &EtcdCluster, name: &str) -> PeerUrl {
 impl<'r> Member<'r> {
     pub fn new(record: &'r MemberRecord, seen: &Observed<'r>) -> Self {
         let named = |object: &&EtcdMember| object.metadata.name.as_ref() == Some(&record.name);
-        Self { record, object: seen.members.iter().copied().find(named), cluster: seen.cluster }
+        let object = seen.members.iter().copied().find(named);
+        Self { record, object, cluster: seen.cluster, hosts: seen.hosts }
     }
 
     pub fn peer_url(&self) -> PeerUrl {
-        peer_url(self.cluster, &self.name)
+        let of_pod = || peer_url(self.cluster, &self.name);
+        self.place.as_ref().map_or_else(of_pod, |place| place.peer_url.clone())
     }
 
     /// Whether `entry` is this member. The URL finds it once, and from then on only its ID does.
     pub fn is(&self, entry: &Listed) -> bool {
-        self.id.map_or_else(|| entry.peer_urls.contains(&self.peer_url()), |id| id == entry.id)
+        // kubeadm may add a member at a node's URL too. We add none before it has certificates.
+        let may_be_ours = || self.place.is_none() || !self.is_blank() || self.is_certified();
+        let by_url = || entry.peer_urls.contains(&self.peer_url()) && may_be_ours();
+        self.id.map_or_else(by_url, |id| id == entry.id)
+    }
+
+    pub fn is_certified(&self) -> bool {
+        self.object.is_some_and(|object| object.certificate().is_some())
+    }
+
+    pub fn is_static(&self) -> bool {
+        self.place.is_some() && !self.is_external()
+    }
+
+    /// The Node of a static pod, unless that is deleted.
+    pub fn host(&self) -> Option<&'r Node> {
+        self.hosts.node(self.record.place.as_ref()?.node.as_ref()?)
+    }
+
+    /// Whether its Node is deleted, or has moved from the address that the member is known by.
+    fn is_node_gone(&self) -> bool {
+        let pinned = self.place.as_ref().map(|place| &place.host);
+        let has_moved = |node: &Node| node.address.is_some() && node.address.as_ref() != pinned;
+        self.is_static() && self.host().is_none_or(has_moved)
+    }
+
+    pub fn is_node_retired(&self) -> bool {
+        self.is_node_gone() || self.host().is_some_and(|node| !node.selected)
+    }
+
+    /// Whether all that is left of it is files on a dead node. Its record waits for the node's return.
+    pub fn is_left_behind(&self) -> bool {
+        self.phase == Phase::Releasing && self.host().is_some_and(|node| !node.ready)
+    }
+
+    pub fn is_unguarded(&self) -> bool {
+        self.runtime().is_some_and(|runtime| runtime.unguarded)
+    }
+
+    /// Whether a planned stop has had its turn from the budget. A Pod is then gone, but a static pod
+    /// runs on, because the API server that would order its return may depend on it.
+    pub fn has_yielded(&self) -> bool {
+        if self.place.is_none() {
+            let pod = self.obeyed().map(|runtime| runtime.pod);
+            return pod == Some(PodState::Absent)
+                || (pod == Some(PodState::Terminating) && self.is_leaving());
+        }
+        let has_guard = self.is_static() && self.cluster.spec.budget.enabled;
+        let budget = self.cluster.status.as_ref().and_then(|status| status.budget.as_ref());
+        !(has_guard && self.is_healthy() && ledger(self.cluster).voters() > 2)
+            || budget.is_some_and(|budget| budget.yielded.get(&self.name) == Some(&self.serial))
     }
 
     pub fn is_healthy(&self) -> bool {
@@ -82,7 +135,7 @@ impl<'r> Member<'r> {
         let reason = self.problem()?.reason;
         // A refusal, such as to expand its volume, says nothing against a Pod that runs.
         let is_aside = match reason {
-            ProblemReason::EvictionRefused => true,
+            ProblemReason::EvictionRefused | ProblemReason::ManifestShadowed => true,
             ProblemReason::Rejected | ProblemReason::NameTaken => self.pod() == PodState::Running,
             _ => false,
         };
@@ -127,6 +180,7 @@ impl<'r> Member<'r> {
         match self.loss().map(|loss| loss.kind) {
             Some(LossKind::DataCorrupt | LossKind::DataForeign) => Some(Cause::DataSuspect),
             Some(_) => Some(Cause::DataLost),
+            None if self.is_node_gone() => Some(Cause::NodeRetired),
             None => self.is_deleted().then_some(Cause::Deleted),
         }
     }

@@ -4,11 +4,11 @@ use std::{collections::BTreeMap, sync::LazyLock};
 
 use jiff::Timestamp;
 use quorate_core::{
-    ClusterId, EtcdCluster, EtcdMember, Health, MemberId, Membership, PeerUrl, Phase, PodState,
-    Problem, Role, Version,
+    ClusterId, EtcdCluster, EtcdMember, Health, MemberId, MemberRecord, Membership, PeerUrl, Phase,
+    PodState, Problem, Role, Version, names,
 };
 
-use crate::Hashes;
+use crate::{Hashes, Hosts};
 
 pub struct Observed<'a> {
     /// Read before any probe began, so that its resourceVersion vouches for the answers too.
@@ -17,6 +17,7 @@ pub struct Observed<'a> {
     pub members: &'a [&'a EtcdMember],
     /// The claims that have this cluster's name in their label. Needed only if [`needs_volumes`].
     pub volumes: &'a [Volume],
+    pub hosts: &'a Hosts,
     pub look: &'a Look,
     /// The look before that, if a second one was taken.
     pub first_look: Option<&'a Look>,
@@ -49,6 +50,8 @@ pub struct Answer {
     pub no_space: bool,
     /// Its member list, if it served a linearizable read. Every other field is read after that.
     pub list: Option<Vec<Listed>>,
+    /// The client URLs that those in the list advertise.
+    pub client_urls: Vec<(MemberId, String)>,
     /// Whether a learner has applied a log entry that was written during this look.
     pub caught_up: bool,
 }
@@ -76,6 +79,9 @@ pub struct Volume {
 pub struct Target<'a> {
     pub name: &'a str,
     pub address: &'a str,
+    pub port: u16,
+    /// Whether its certificate names its address. A Pod's names its Service.
+    pub pinned: bool,
     /// Whether it should answer. One that is starting or known to be down is worth a short wait only.
     pub expected: bool,
 }
@@ -94,23 +100,53 @@ pub fn needs_volumes(cluster: &EtcdCluster) -> bool {
 /// The members whose etcd may be running as part of the cluster.
 pub fn targets<'a>(cluster: &'a EtcdCluster, members: &[&'a EtcdMember]) -> Vec<Target<'a>> {
     let ledger = ledger(cluster);
-    let target = |member: &&'a EtcdMember| {
-        let record = ledger.member(member.metadata.name.as_deref()?)?;
+    let target = |record: &'a MemberRecord| {
+        let waits = record.first_start.as_ref().is_some_and(|start| start.permit.is_none());
+        if waits || ledger.hibernated || record.is_removed() || record.phase == Phase::Quarantined {
+            return None;
+        }
+        let name = record.name.as_str();
+        if let Some(place) = &record.place {
+            // One that was just taken in has answered nothing yet, but is known to run.
+            let is_new = record.version.is_none() && record.first_start.is_none();
+            let expected = record.health != Health::Silent || is_new;
+            let (address, port) = (place.host.as_str(), place.client_port);
+            return Some(Target { name, address, port, pinned: true, expected });
+        }
+        let member = members.iter().find(|member| member.metadata.name.as_deref() == Some(name))?;
         let runtime = member.runtime()?;
-        let running = runtime.pod == PodState::Running;
         // The kubelet reports a start up to a second late.
         let starting = runtime.pod == PodState::Starting && runtime.loss.is_none();
-        let waits = record.first_start.as_ref().is_some_and(|start| start.permit.is_none());
-        let stopped =
-            ledger.hibernated || record.is_removed() || record.phase == Phase::Quarantined;
-        ((running || starting) && !waits && !stopped).then_some(Target {
-            name: &record.name,
+        (runtime.pod == PodState::Running || starting).then_some(Target {
+            name,
             address: runtime.pod_ip.as_deref()?,
+            port: names::CLIENT_PORT,
+            pinned: false,
             expected: record.phase != Phase::Stopping
                 && (record.health != Health::Silent || runtime.ready),
         })
     };
-    members.iter().filter_map(target).collect()
+    ledger.members.iter().filter_map(target).collect()
+}
+
+/// Where to look for a running etcd that is to be adopted or joined, until it has been found.
+pub fn seeds<'a>(cluster: &'a EtcdCluster, hosts: &'a Hosts) -> Vec<Target<'a>> {
+    let (ledger, bootstrap) = (ledger(cluster), &cluster.spec.bootstrap);
+    let seed = |name, address, port| Target { name, address, port, pinned: true, expected: true };
+    match (&bootstrap.join, cluster.static_pods()) {
+        _ if ledger.founded || ledger.incarnation.is_none() => Vec::new(),
+        (Some(join), _) => {
+            let at = |url: &'a String| names::host_and_port(url).map(|it| seed(url, it.0, it.1));
+            join.endpoints.iter().filter_map(at).collect()
+        }
+        (None, Some(pods)) if bootstrap.adopt.is_some() => {
+            let nodes = hosts.nodes.iter().filter(|node| node.selected);
+            nodes
+                .filter_map(|it| Some(seed(&it.name, it.address.as_deref()?, pods.ports.client)))
+                .collect()
+        }
+        (None, _) => Vec::new(),
+    }
 }
 
 /// Whether `look` shows something that an election or a change of members would also cause for a

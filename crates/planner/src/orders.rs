@@ -1,8 +1,8 @@
 //! The members' orders, which follow from the ledger alone.
 
 use quorate_core::{
-    Action, Assignment, Cause, EtcdView, Medium, MemberConfig, Order, PeerUrl, Phase, Role, Size,
-    labels,
+    Action, Assignment, Cause, EtcdView, Medium, MemberConfig, Order, PeerUrl, Phase, Place, Role,
+    Size, labels,
 };
 
 use crate::{ledger, member::Member, round::Round};
@@ -14,6 +14,7 @@ pub enum MemberWrite {
     Create {
         name: String,
         peer_url: PeerUrl,
+        place: Option<Place>,
         role: Option<Role>,
         assignment: Box<Assignment>,
     },
@@ -65,13 +66,16 @@ pub(crate) fn stamp(round: &mut Round<'_>) {
 
 fn order(round: &Round<'_>, member: Member<'_>) -> Order {
     let action = match member.phase {
-        Phase::Releasing | Phase::Released if member.cause.is_some_and(Cause::sets_data_aside) => {
+        Phase::Releasing | Phase::Released
+            if member.is_static() || member.cause.is_some_and(Cause::sets_data_aside) =>
+        {
             Action::SetAside
         }
         Phase::Releasing | Phase::Released => Action::DeleteData,
         Phase::Quarantined | Phase::Removed => Action::Stop,
         _ if round.ledger.hibernated => Action::Stop,
         // No budget lets one of two voters go. The pause is announced instead.
+        Phase::Stopping if round.ledger.voters() <= 2 && member.is_static() => Action::Run,
         Phase::Stopping if round.ledger.voters() <= 2 => Action::Stop,
         Phase::Stopping => Action::Evict,
         _ => Action::Run,
@@ -108,14 +112,15 @@ fn config(round: &Round<'_>, member: Member<'_>) -> MemberConfig {
 /// A volume grows ahead of the restart that raises the quota, which stays as it is until then.
 fn grown(has: &MemberConfig, size: Size) -> MemberConfig {
     let mut config = has.clone();
-    if has.medium == Medium::Disk && has.size < size {
+    if has.medium == Medium::Disk && has.host.is_none() && has.size < size {
         (config.size, config.etcd.quota) = (size, Some(has.quota()));
     }
     config
 }
 
 pub(crate) fn writes(round: &Round<'_>) -> Vec<MemberWrite> {
-    round.members().flat_map(|member| writes_for(round, member)).flatten().collect()
+    let ours = round.members().filter(|member| !member.is_external());
+    ours.flat_map(|member| writes_for(round, member)).flatten().collect()
 }
 
 fn writes_for(round: &Round<'_>, member: Member<'_>) -> [Option<MemberWrite>; 2] {
@@ -125,6 +130,7 @@ fn writes_for(round: &Round<'_>, member: Member<'_>) -> [Option<MemberWrite>; 2]
         let create = (!paused && member.phase != Phase::Released).then(|| MemberWrite::Create {
             name: name(),
             peer_url: member.peer_url(),
+            place: member.place.clone(),
             role,
             assignment: Box::new(assignment(member, Some(order(round, member)))),
         });

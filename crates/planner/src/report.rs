@@ -60,6 +60,7 @@ fn summarize(round: &mut Round<'_>) {
     };
     let operation =
         round.members().filter_map(operation).min_by_key(|it| it.kind == OperationKind::Join);
+    let unguarded = names(|member| member.is_unguarded() && !member.is_removed());
     let healthy = round.voters().filter(|voter| voter.is_healthy()).count();
     let name = round.seen.cluster.metadata.name.as_deref().unwrap_or_default();
 
@@ -68,6 +69,7 @@ fn summarize(round: &mut Round<'_>) {
         .incarnation
         .as_ref()
         .map(|it| format!("{}={name},{}={it}", labels::CLUSTER, labels::INCARNATION));
+    ledger.unguarded = unguarded;
     ledger.replicas = if ledger.hibernated { 0 } else { ledger.voters() };
     (ledger.ready_replicas, ledger.pending, ledger.operation) = (healthy, pending, operation);
 }
@@ -99,7 +101,9 @@ fn ready(round: &Round<'_>, decision: &Decision) -> Finding {
                 "{voters} of {voters} voters serve, and {} can fail",
                 quorum::spare(voters, voters)
             );
-            if voters.is_multiple_of(2) {
+            if round.externals().next().is_some() {
+                message.push_str(". The old members stay until bootstrap.join.complete is set");
+            } else if voters.is_multiple_of(2) {
                 message.push_str(
                     ". An even number of voters survives no more failures than one fewer",
                 );
@@ -152,11 +156,14 @@ fn degraded(round: &Round<'_>, decision: &Decision, outage: Option<&Wait>) -> Op
 fn ailment(round: &Round<'_>, member: Member<'_>) -> Option<String> {
     let name = &member.name;
     match (member.cause, member.loss()) {
+        _ if member.is_left_behind() => None,
         (
             Some(
                 Cause::ScaleIn
                 | Cause::Outdated
                 | Cause::Deleted
+                | Cause::NodeRetired
+                | Cause::HandedOver
                 | Cause::JoinAbandoned
                 | Cause::FoundingAbandoned,
             ),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use quorate_core::{
-    Cause, EtcdClusterSpec, Medium, MemberConfig, MemberRecord, Membership, Phase, quorum,
+    Cause, EtcdClusterSpec, Medium, MemberConfig, MemberRecord, Membership, Phase, Role, quorum,
 };
 
 use crate::{
@@ -19,6 +19,8 @@ use crate::{
 
 /// How often a settled cluster is probed.
 const AT_REST: Duration = Duration::from_secs(5);
+/// How often one of static pods is, whose Nodes are read in each round and not watched.
+const AT_REST_ON_NODES: Duration = Duration::from_secs(2);
 /// How often a cluster with a fault is probed, and one whose step takes long.
 const ON_WATCH: Duration = Duration::from_secs(1);
 const IN_FLIGHT: Duration = Duration::from_millis(50);
@@ -41,13 +43,21 @@ pub(crate) struct Round<'a> {
 impl<'a> Round<'a> {
     pub fn new(seen: &'a Observed<'a>) -> Self {
         let ledger = ledger(seen.cluster);
-        let (config, version_blocked) = upgrade::reachable_config(seen, ledger);
+        let (mut config, version_blocked) = upgrade::reachable_config(seen, ledger);
+        let inherited_args = inherited_args(seen, ledger);
+        if let Some(host) = &mut config.host {
+            host.inherited_args = inherited_args.clone().unwrap_or_default();
+        }
+        // With status lost, the old members of a joined etcd show as strangers.
+        config.open_peers |= ledger.members.iter().any(|it| it.is_external() && !it.is_removed())
+            || (seen.cluster.spec.bootstrap.join.is_some()
+                && ledger.strangers.iter().any(|stranger| stranger.role == Role::Voter));
         Self {
             seen,
             spec: &seen.cluster.spec,
             agreement: agreement::find(seen, ledger),
             verdict: Verdict::Unknown,
-            ledger: ledger.clone(),
+            ledger: Membership { inherited_args, ..ledger.clone() },
             revision: config.revision(),
             config,
             version_blocked,
@@ -62,9 +72,11 @@ impl<'a> Round<'a> {
         }
     }
 
-    /// How many voters there should be. Admission refuses 0 in memory, where it would erase all.
+    /// How many voters of our own there should be. Admission refuses 0 in memory, where it would
+    /// erase all, and for static pods, where it could stop the API server.
     pub fn target(&self) -> usize {
-        self.spec.target().max(usize::from(self.spec.storage.medium == Medium::Memory))
+        let must_run = self.spec.storage.medium == Medium::Memory || self.config.host.is_some();
+        self.spec.target().max(usize::from(must_run && self.externals().next().is_none()))
     }
 
     pub fn members(&self) -> impl Iterator<Item = Member<'_>> {
@@ -75,9 +87,24 @@ impl<'a> Round<'a> {
         self.ledger.member(name).map(|record| Member::new(record, self.seen))
     }
 
-    /// Our own voters. [`Membership::voters`] counts strangers too.
+    /// The voters that have a record. [`Membership::voters`] counts strangers too.
     pub fn voters(&self) -> impl Iterator<Item = Member<'_>> {
         self.members().filter(|member| member.is_voter())
+    }
+
+    pub fn own_voters(&self) -> impl Iterator<Item = Member<'_>> {
+        self.voters().filter(|voter| !voter.is_external())
+    }
+
+    /// The old members of a joined etcd.
+    pub fn externals(&self) -> impl Iterator<Item = Member<'_>> {
+        self.voters().filter(|voter| voter.is_external())
+    }
+
+    /// Whether the old members may go: the user says so, and ours have all joined.
+    pub fn is_handed_over(&self) -> bool {
+        self.spec.bootstrap.join.as_ref().is_some_and(|join| join.complete)
+            && self.own_voters().filter(|voter| !voter.is_leaving()).count() >= self.target().max(1)
     }
 
     pub fn joiners(&self) -> impl Iterator<Item = Member<'_>> {
@@ -117,17 +144,19 @@ impl<'a> Round<'a> {
 
     /// Whether it serves clients, and nothing is on its way to it.
     pub fn is_steady(&self, member: Member<'_>) -> bool {
+        let is_ready = member.obeyed().is_some_and(|it| it.ready && it.role == member.role);
         member.phase == Phase::Active
             && member.is_healthy()
-            && member.obeyed().is_some_and(|runtime| runtime.ready && runtime.role == member.role)
-            && self.is_published(member)
+            && (member.is_external() || (is_ready && self.is_published(member)))
     }
 
     /// Whether it needs a new Pod to run the configuration that it should.
     pub fn is_outdated(&self, member: Member<'_>) -> bool {
         let running = member.runtime().and_then(|runtime| runtime.revision.as_ref());
-        member.revision.as_ref() != Some(&self.revision)
-            || running.is_some_and(|it| *it != self.revision)
+        !member.is_external()
+            && (member.revision.as_ref() != Some(&self.revision)
+                || running.is_some_and(|it| *it != self.revision)
+                || member.is_unguarded())
     }
 
     /// Whether its volume is of another StorageClass than it should be.
@@ -148,10 +177,14 @@ impl<'a> Round<'a> {
 
     /// Why it must give way to a new member, even while it is healthy.
     pub fn condemnation(&self, member: Member<'_>) -> Option<Cause> {
+        if member.is_external() {
+            return self.is_handed_over().then_some(Cause::HandedOver);
+        }
         let restart_erases = self.config.medium == Medium::Memory && self.is_outdated(member);
         let cannot_grow = member.runtime().is_some_and(|runtime| runtime.cannot_grow);
         let outdated = restart_erases || cannot_grow || self.is_on_wrong_class(member);
-        member.doom().or(outdated.then_some(Cause::Outdated))
+        let retired = member.is_node_retired().then_some(Cause::NodeRetired);
+        member.doom().or(retired).or(outdated.then_some(Cause::Outdated))
     }
 
     pub fn since(&self, time: &MicroTime) -> Duration {
@@ -187,9 +220,25 @@ impl<'a> Round<'a> {
         let youngest = in_flight.map(|member| self.since(&member.since)).min();
         let paced = youngest.map_or(ON_WATCH, |age| (age / 40).clamp(IN_FLIGHT, ON_WATCH));
         match decision {
+            Decision::Settled if self.config.host.is_some() => AT_REST_ON_NODES,
             Decision::Settled | Decision::Wait(Wait::Paused | Wait::Hibernated(_)) => AT_REST,
             Decision::Wait(Wait::Unsettled) => IN_FLIGHT,
             Decision::Wait(_) | Decision::Step(_) => paced,
         }
     }
+}
+
+/// The user's own flags, from the first agent that reports any or from an earlier order. They are
+/// checked again here, since one node must not be able to say where another listens or keeps data.
+fn inherited_args(seen: &Observed<'_>, ledger: &Membership) -> Option<Vec<String>> {
+    if seen.cluster.spec.bootstrap.adopt.is_none() || ledger.inherited_args.is_some() {
+        return ledger.inherited_args.clone();
+    }
+    let ordered = seen.members.iter().find_map(|member| {
+        member.runtime()?.revision.as_ref()?;
+        Some(&member.order()?.config.host.as_ref()?.inherited_args).filter(|it| !it.is_empty())
+    });
+    let reported = || seen.members.iter().find_map(|member| member.runtime()?.own_args.as_ref());
+    let flags = ordered.or_else(reported)?.iter();
+    Some(flags.filter(|flag| !quorate_core::is_owned_flag(flag)).cloned().collect())
 }

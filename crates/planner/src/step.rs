@@ -1,13 +1,17 @@
 //! The steps that the planner can take, and what each writes in the ledger.
 
-use std::{fmt, time::Duration};
+mod words;
+
+use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use quorate_core::{
-    Backoff, Cause, FirstStart, Health, MemberId, MemberRecord, Peer, PeerUrl, Phase, Problem, Role,
+    ApiServerOrder, Backoff, Cause, ClusterId, FirstStart, Health, MemberId, MemberRecord, PeerUrl,
+    Phase, Place, Problem, Role,
 };
+pub(crate) use words::because;
 
-use crate::{facts, member::peer_url, round::Round};
+use crate::{facts, hosts, round::Round};
 
 const FIRST_BACKOFF: Duration = Duration::from_secs(5);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
@@ -22,6 +26,20 @@ pub enum Step {
     /// Gives up founders that never served. A failure delays the next try.
     AbandonFounding {
         failed: bool,
+    },
+    /// Names the incarnation of a cluster that is to be adopted or joined.
+    Begin {
+        incarnation: String,
+    },
+    /// Records voters that someone else made. It changes nothing about them.
+    TakeIn {
+        cluster_id: ClusterId,
+        members: Vec<Found>,
+    },
+    /// Has one node's kube-apiserver restarted with this list.
+    Direct {
+        node: String,
+        etcd_servers: Vec<String>,
     },
     /// Takes in members that exist without a record.
     Recover(Vec<String>),
@@ -61,6 +79,14 @@ pub enum Step {
     Disarm(MemberId),
     /// Has removed members' data deleted or set aside.
     Release(Vec<String>),
+}
+
+/// A voter of a running etcd.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Found {
+    pub name: String,
+    pub id: MemberId,
+    pub place: Place,
 }
 
 /// A call to etcd. It is safe to repeat, and safe to arrive late.
@@ -108,18 +134,17 @@ impl Step {
         match self {
             Self::Found { incarnation, token, founders } => {
                 round.ledger.incarnation = Some(incarnation.clone());
-                let peer = |name: &String| Peer {
-                    name: name.clone(),
-                    url: peer_url(round.seen.cluster, name),
-                };
-                let peers = founders.iter().map(peer).collect();
+                let founders = hosts::newcomers(round, founders);
+                let peers = founders.iter().map(|(peer, _)| peer.clone()).collect();
                 let start = FirstStart {
                     token: Some(token.clone()),
                     peers,
                     permit: None,
                     replaces: Vec::new(),
                 };
-                founders.iter().for_each(|name| add(round, name, Phase::Founding, Some(&start)));
+                for (peer, place) in founders {
+                    add(round, &peer.name, Phase::Founding, place, Some(&start));
+                }
             }
             Self::AbandonFounding { failed } => {
                 let founders: Vec<_> =
@@ -138,6 +163,26 @@ impl Step {
                     back_off(round, problem);
                 }
             }
+            Self::Begin { incarnation } => round.ledger.incarnation = Some(incarnation.clone()),
+            Self::TakeIn { cluster_id, members } => {
+                (round.ledger.founded, round.ledger.cluster_id) = (true, Some(*cluster_id));
+                for Found { name, id, place } in members {
+                    round.ledger.strangers.retain(|stranger| stranger.id != *id);
+                    round.ledger.retired.retain(|retired| retired != name);
+                    add(round, name, Phase::Active, Some(place.clone()), None);
+                    round.edit(name, |record| {
+                        (record.id, record.role) = (Some(*id), Some(Role::Voter));
+                        record.revision = None;
+                    });
+                }
+            }
+            Self::Direct { node, etcd_servers } => {
+                round.ledger.api_server = Some(ApiServerOrder {
+                    node: node.clone(),
+                    etcd_servers: etcd_servers.clone(),
+                    since: MicroTime(round.now),
+                });
+            }
             Self::Recover(names) => recover(round, names),
             Self::Hibernate => round.ledger.hibernated = true,
             Self::Resume => {
@@ -148,9 +193,9 @@ impl Step {
                 }
             }
             Self::Prepare { members, first_start } => {
-                members
-                    .iter()
-                    .for_each(|name| add(round, name, Phase::Preparing, Some(first_start)));
+                for (peer, place) in hosts::newcomers(round, members) {
+                    add(round, &peer.name, Phase::Preparing, place, Some(first_start));
+                }
             }
             Self::Permit(pods) => {
                 let now = round.now;
@@ -225,38 +270,15 @@ impl Step {
             | Self::Disarm(_) => {}
         }
     }
-
-    /// The reason of the conditions while this step is being taken.
-    pub fn reason(&self) -> &'static str {
-        match self {
-            Self::Found { .. } | Self::AbandonFounding { .. } => "Founding",
-            Self::Recover(_) => "Recovering",
-            Self::Hibernate => "Hibernated",
-            Self::Prepare { .. }
-            | Self::AddLearner(_)
-            | Self::Promote(_)
-            | Self::AbandonJoin { .. } => "Joining",
-            Self::Permit(_) => "Starting",
-            Self::Resume | Self::Restart(_) | Self::Stop(_, Cause::Rollout) => "Restarting",
-            Self::Unpublish(members)
-                if members.iter().all(|(_, cause)| *cause == Cause::Rollout) =>
-            {
-                "Restarting"
-            }
-            Self::MoveLeader { .. } => "MovingLeader",
-            Self::Keep(_) => "Keeping",
-            Self::Quarantine(_) => "Quarantining",
-            Self::Unpublish(_)
-            | Self::Stop(..)
-            | Self::Remove(..)
-            | Self::RemoveGhost(_)
-            | Self::Disarm(_)
-            | Self::Release(_) => "Removing",
-        }
-    }
 }
 
-fn add(round: &mut Round<'_>, name: &str, phase: Phase, first_start: Option<&FirstStart>) {
+fn add(
+    round: &mut Round<'_>,
+    name: &str,
+    phase: Phase,
+    place: Option<Place>,
+    first_start: Option<&FirstStart>,
+) {
     round.ledger.members.push(MemberRecord {
         name: name.to_owned(),
         phase,
@@ -270,7 +292,8 @@ fn add(round: &mut Round<'_>, name: &str, phase: Phase, first_start: Option<&Fir
         silent_since: None,
         version: None,
         db_size: None,
-        node: None,
+        node: place.as_ref().and_then(|place| place.node.clone()),
+        place,
         revision: Some(round.revision.clone()),
         first_start: first_start.cloned(),
     });
@@ -283,7 +306,7 @@ fn recover(round: &mut Round<'_>, names: &[String]) {
         round.ledger.hibernated = round.target() == 0;
     }
     for name in names {
-        add(round, name, Phase::Recovering, None);
+        add(round, name, Phase::Recovering, place_of(round, name), None);
         let member = round.member(name);
         let role = member.and_then(|member| Role::of(&member.object?.metadata));
         let revision = member.and_then(|member| Some(member.config()?.revision()));
@@ -300,6 +323,12 @@ fn recover(round: &mut Round<'_>, names: &[String]) {
     }
 }
 
+fn place_of(round: &Round<'_>, name: &str) -> Option<Place> {
+    let member = round.seen.members.iter().find(|it| it.metadata.name.as_deref() == Some(name))?;
+    let (node, address) = (member.spec.node.as_ref()?, member.spec.address.as_ref()?);
+    Some(Place::on_node(node, address, round.config.host.as_ref()?.ports))
+}
+
 fn back_off(round: &mut Round<'_>, problem: Option<Problem>) {
     let failures = round.ledger.backoff.as_ref().map_or(0, |backoff| backoff.failures);
     let delay = (FIRST_BACKOFF * (1 << failures.min(10))).min(LONGEST_BACKOFF);
@@ -309,66 +338,4 @@ fn back_off(round: &mut Round<'_>, problem: Option<Problem>) {
         config: round.config.digest(),
         problem,
     });
-}
-
-pub(crate) fn because(cause: Cause) -> &'static str {
-    match cause {
-        Cause::ScaleIn => "the spec asks for fewer voters",
-        Cause::Rollout => "its configuration changed",
-        Cause::Outdated => "it cannot take the new configuration in place",
-        Cause::Deleted => "its EtcdMember was deleted",
-        Cause::DataLost => "its data is gone",
-        Cause::DataSuspect => "its data is corrupt or foreign",
-        Cause::Silent => "it was silent for longer than healing.grace",
-        Cause::Diverged => "it disagrees with the majority",
-        Cause::JoinAbandoned => "it never became a voter",
-        Cause::FoundingAbandoned => "its cluster never served",
-        Cause::Unlisted => "etcd no longer lists it",
-    }
-}
-
-fn names<T>(pairs: &[(String, T)]) -> String {
-    pairs.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ")
-}
-
-impl fmt::Display for Step {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Found { founders, .. } => {
-                write!(f, "founding the cluster with {}", founders.join(", "))
-            }
-            Self::AbandonFounding { .. } => write!(f, "giving up founders that never served"),
-            Self::Recover(members) => {
-                write!(f, "taking in {}, found without a record", members.join(", "))
-            }
-            Self::Hibernate => write!(f, "stopping every member and keeping its data"),
-            Self::Resume => write!(f, "starting every member on its data"),
-            Self::Prepare { members, .. } => write!(f, "preparing {} to join", members.join(", ")),
-            Self::Permit(pods) => write!(f, "starting {} for the first time", names(pods)),
-            Self::AddLearner(member) => write!(f, "adding {member} as a learner"),
-            Self::Promote(member) => write!(f, "promoting {member} to a voter"),
-            Self::AbandonJoin { member, failed: true } => {
-                write!(f, "giving up {member}, which failed to join")
-            }
-            Self::AbandonJoin { member, failed: false } => {
-                write!(f, "giving up {member}, whose join was overtaken by a change")
-            }
-            Self::Unpublish(members) => {
-                write!(f, "taking {} out of the client Service", names(members))
-            }
-            Self::MoveLeader { from, to } => write!(f, "moving leadership from {from} to {to}"),
-            Self::Stop(member, cause) => write!(f, "stopping {member}: {}", because(*cause)),
-            Self::Restart(member) => write!(f, "starting {member} with the current configuration"),
-            Self::Keep(member) => write!(f, "keeping {member} after all"),
-            Self::Quarantine(members) => {
-                write!(f, "stopping {} for disagreeing with the majority", members.join(", "))
-            }
-            Self::Remove(member, cause) => write!(f, "removing {member}: {}", because(*cause)),
-            Self::RemoveGhost(id) => {
-                write!(f, "removing the learner {id}, whose member was given up")
-            }
-            Self::Disarm(id) => write!(f, "clearing the CORRUPT alarm of {id}, which is gone"),
-            Self::Release(members) => write!(f, "releasing the data of {}", members.join(", ")),
-        }
-    }
 }

@@ -17,6 +17,24 @@ pub enum Wait {
     OldVolumes(Vec<String>),
     /// It has an incarnation label, but no status, members or volumes.
     NothingToRecover,
+    /// `staticPods` outside the controllers' own namespace.
+    StaticPodsRefused,
+    /// The etcd to adopt or join was not found at these URLs.
+    NothingToTakeOver {
+        asked: Vec<String>,
+        why: String,
+    },
+    /// So many more static pods are wanted, and no node can take them.
+    NoNode(usize),
+    /// The kube-apiserver on this node lists no other healthy member than these.
+    ApiServerDepends {
+        node: String,
+        members: Vec<String>,
+    },
+    /// The kube-apiserver on this node has not come back with its new list.
+    ApiServerStuck(String),
+    /// An old member of a joined etcd does not serve, or disagrees with the rest.
+    OldMemberUnhealthy(String),
     Founding,
     Recovering,
     /// Another controller cannot do its part, for a member or for the whole cluster.
@@ -77,6 +95,12 @@ impl Wait {
             Self::Hibernated(_) => "Hibernated",
             Self::OldVolumes(_) => "OldVolumes",
             Self::NothingToRecover => "NothingToRecover",
+            Self::StaticPodsRefused => "StaticPodsRefused",
+            Self::NothingToTakeOver { .. } => "NothingToTakeOver",
+            Self::NoNode(_) => "NoNode",
+            Self::ApiServerDepends { .. } => "APIServerDepends",
+            Self::ApiServerStuck(_) => "APIServerStuck",
+            Self::OldMemberUnhealthy(_) => "OldMemberUnhealthy",
             Self::Founding => "Founding",
             Self::Recovering => "Recovering",
             Self::Problem { problem, .. } => problem.reason.as_str(),
@@ -143,6 +167,39 @@ impl fmt::Display for Wait {
                 f,
                 "the quorate.dev/incarnation label says that this cluster existed, but none of its members or \
                  volumes are here. Restore them, or remove the label to found an empty cluster"
+            ),
+            Self::StaticPodsRefused => write!(
+                f,
+                "staticPods gives root on a node, so it is honoured only in the namespace {}",
+                quorate_core::names::SYSTEM_NAMESPACE
+            ),
+            Self::NothingToTakeOver { asked, .. } if asked.is_empty() => {
+                write!(f, "no node matches staticPods.nodeSelector, so there is no etcd to adopt")
+            }
+            Self::NothingToTakeOver { asked, why } => {
+                write!(f, "cannot take over the etcd at {}: {why}", asked.join(", "))
+            }
+            Self::NoNode(count) => write!(
+                f,
+                "no node is free for a new member ({count} wanted). One must match \
+                 staticPods.nodeSelector, be ready and not cordoned, and have an address of its own"
+            ),
+            Self::ApiServerDepends { node, members } => write!(
+                f,
+                "the kube-apiserver on {node} would have no member without {}. Set \
+                 staticPods.manageAPIServers, or give its --etcd-servers the published list",
+                members.join(", ")
+            ),
+            Self::ApiServerStuck(node) => write!(
+                f,
+                "the kube-apiserver on {node} did not come back with its new --etcd-servers, so no \
+                 other is restarted. See the log of its static-pod-agent. To try again, turn \
+                 staticPods.manageAPIServers off and on"
+            ),
+            Self::OldMemberUnhealthy(url) => write!(
+                f,
+                "the old member at {url} does not serve, or its data differs. Quorate leaves it \
+                 alone until bootstrap.join.complete is set"
             ),
             Self::Founding => write!(f, "waiting for the founders to serve"),
             Self::Recovering => {

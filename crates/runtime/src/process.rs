@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use clap::{Args, Command, FromArgMatches};
+use clap::{Args, FromArgMatches};
 use futures::future::{join_all, select_all};
 use kube::{Api, Client, Config};
 use quorate_core::names::SYSTEM_NAMESPACE;
@@ -57,7 +57,7 @@ pub fn node_main<Own: Args, R: Reconciler>(
 
 fn start<Own: Args, R: Reconciler>(
     name: &'static str,
-    command: Command,
+    command: clap::Command,
     namespace: Option<&'static str>,
     build: impl FnOnce(Own, &mut Setup) -> Result<R>,
 ) -> ExitCode {

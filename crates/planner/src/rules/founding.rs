@@ -2,11 +2,14 @@
 
 use quorate_core::{Phase, names};
 
-use super::{backing_off, joining, new_names, problem_of, random};
-use crate::{Decision, Step, Wait, agreement::Agreement, needs_volumes, round::Round};
+use super::{backing_off, joining, new_names, problem_of, random, takeover};
+use crate::{Decision, Step, Wait, agreement::Agreement, hosts, needs_volumes, round::Round};
 
 /// Decides everything until the cluster has served, and takes in what has no record.
 pub(super) fn recover_or_found(round: &Round<'_>) -> Option<Decision> {
+    if round.spec.static_pods.is_some() && round.seen.cluster.static_pods().is_none() {
+        return Some(Wait::StaticPodsRefused.into());
+    }
     let unrecorded = unrecorded(round);
     if !unrecorded.is_empty() {
         return Some(Step::Recover(unrecorded).into());
@@ -48,16 +51,25 @@ fn found(round: &Round<'_>) -> Decision {
     if round.target() == 0 {
         return Wait::Hibernated(None).into();
     }
+    if round.spec.bootstrap.adopt.is_some() || round.spec.bootstrap.join.is_some() {
+        return takeover::find_cluster(round);
+    }
+    if let Some(missing @ 1..) = round.target().checked_sub(hosts::room(round)) {
+        return Wait::NoNode(missing).into();
+    }
     if let Some(wait) = backing_off(round) {
         return wait.into();
     }
-    let text = |index| names::random_text(random(round, index), 12);
     Step::Found {
-        incarnation: round.ledger.incarnation.clone().unwrap_or_else(|| text(u64::MAX)),
-        token: text(u64::MAX - 1),
+        incarnation: round.ledger.incarnation.clone().unwrap_or_else(|| new_incarnation(round)),
+        token: names::random_text(random(round, u64::MAX - 1), 12),
         founders: new_names(round, round.target()),
     }
     .into()
+}
+
+pub(super) fn new_incarnation(round: &Round<'_>) -> String {
+    names::random_text(random(round, u64::MAX), 12)
 }
 
 /// Nothing has been published yet, so founders that are stuck or outdated can simply start over.
@@ -68,9 +80,12 @@ fn continue_founding(round: &Round<'_>) -> Decision {
     let founders: Vec<_> =
         round.members().filter(|member| member.phase == Phase::Founding).collect();
     let overtaken = founders.len() != round.target()
-        || founders
-            .iter()
-            .any(|it| it.is_deleted() || round.is_outdated(*it) || round.is_on_wrong_class(*it));
+        || founders.iter().any(|it| {
+            it.is_deleted()
+                || it.is_node_retired()
+                || round.is_outdated(*it)
+                || round.is_on_wrong_class(*it)
+        });
     let failed = founders.iter().any(|founder| {
         let overdue = round.witnessed(&founder.since) >= round.spec.healing.join_deadline.0;
         founder.loss().is_some() || (overdue && round.seen.blind.is_none())

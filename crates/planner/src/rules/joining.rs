@@ -6,14 +6,17 @@
 
 use std::time::Duration;
 
-use quorate_core::{Cause, FirstStart, Peer, Phase, PodState, Role, Version, quorum};
+use quorate_core::{Cause, FirstStart, Phase, PodState, Role, Version, quorum};
 
-use super::{backing_off, new_names, problem_of, repair, stopping};
-use crate::{Decision, Step, Wait, facts, member::Member, round::Round};
+use super::{backing_off, new_names, problem_of, repair, stopping, takeover};
+use crate::{Decision, Step, Wait, facts, hosts, member::Member, round::Round};
 
 /// A starting etcd opens its peer port, asks every listed member for its version, and only then
 /// answers. So two that start together wait 7 s for each other, unless one has this head start.
 const HEAD_START: Duration = Duration::from_millis(1500);
+
+/// How long a node that reports a problem may keep a joiner while another node is free.
+const NODE_PATIENCE: Duration = Duration::from_secs(30);
 
 /// Whether it will be out of the list before the next learner is in.
 fn is_going(round: &Round<'_>, member: Member<'_>) -> bool {
@@ -23,8 +26,8 @@ fn is_going(round: &Round<'_>, member: Member<'_>) -> bool {
 }
 
 /// How many members should be on their way in.
-fn wanted(round: &Round<'_>) -> usize {
-    let staying: Vec<_> = round.voters().filter(|voter| !is_going(round, *voter)).collect();
+pub(super) fn wanted(round: &Round<'_>) -> usize {
+    let staying: Vec<_> = round.own_voters().filter(|voter| !is_going(round, *voter)).collect();
     if staying.len() == round.target() {
         // One that still works is replaced by adding first.
         return usize::from(staying.iter().any(|voter| round.condemnation(*voter).is_some()));
@@ -39,8 +42,17 @@ pub(super) fn prepare_members(round: &Round<'_>) -> Option<Decision> {
     if wanted == 0 || awaits_eviction || round.joiners().next().is_some() {
         return None;
     }
-    if let Some(wait) = backing_off(round) {
+    if let Some(wait) = backing_off(round).or_else(|| takeover::awaits_flags(round)) {
         return Some(wait.into());
+    }
+    let room = hosts::room(round);
+    if room == 0 {
+        // The node of a member that is on its way out will be free in a moment.
+        let frees_one = |it: Member<'_>| {
+            (it.is_leaving() || it.is_removed())
+                && it.host().is_some_and(|it| it.selected && it.ready)
+        };
+        return (!round.members().any(frees_one)).then(|| Wait::NoNode(wanted).into());
     }
     let versions = round.voters().map(|voter| voter.version.map_or(1, Version::max_learners));
     let slots = versions.fold(round.config.version.max_learners(), usize::min);
@@ -50,17 +62,13 @@ pub(super) fn prepare_members(round: &Round<'_>) -> Option<Decision> {
         return Some(Wait::Strangers(round.ledger.strangers.clone()).into());
     }
 
-    let members = new_names(round, wanted.min(slots - taken));
+    let members = new_names(round, wanted.min(slots - taken).min(room));
     let mut peers = facts::listed_peers(round)?;
-    let peer = |name: &String| Peer {
-        name: name.clone(),
-        url: crate::member::peer_url(round.seen.cluster, name),
-    };
-    peers.extend(members.iter().map(peer));
+    peers.extend(hosts::newcomers(round, &members).into_iter().map(|(peer, _)| peer));
     peers.sort_by(|a, b| a.name.cmp(&b.name));
     let going = round.members().filter(|member| member.is_removed() || is_going(round, *member));
     let mut replaces: Vec<_> = going.map(|member| member.name.clone()).collect();
-    if round.voters().filter(|voter| !is_going(round, *voter)).count() == round.target() {
+    if round.own_voters().filter(|voter| !is_going(round, *voter)).count() == round.target() {
         replaces
             .extend(stopping::least_needed(round, 1).into_iter().map(|member| member.name.clone()));
     }
@@ -73,18 +81,36 @@ pub(super) fn abandon_join(round: &Round<'_>) -> Option<Decision> {
         Some(Step::AbandonJoin { member: member.name.clone(), failed }.into())
     };
     for joiner in round.joiners() {
-        if joiner.is_deleted() || round.is_outdated(joiner) || round.is_on_wrong_class(joiner) {
+        if joiner.is_deleted()
+            || has_lost_its_node(round, joiner)
+            || round.is_outdated(joiner)
+            || round.is_on_wrong_class(joiner)
+        {
             return abandon(joiner, false);
         }
         let overdue = joiner.phase == Phase::Joining
             && round.witnessed(&joiner.since) >= round.spec.healing.join_deadline.0;
-        if joiner.loss().is_some() || (overdue && !has_caught_up(round, joiner)) {
+        let is_misplaced = joiner.is_static()
+            && joiner.phase == Phase::Preparing
+            && joiner.pod() != PodState::Running
+            && round.witnessed(&joiner.since) >= NODE_PATIENCE
+            && joiner.problem().is_some()
+            && hosts::room(round) > 0;
+        if joiner.loss().is_some() || is_misplaced || (overdue && !has_caught_up(round, joiner)) {
             return abandon(joiner, true);
         }
     }
     let spare =
         round.joiners().min_by_key(|joiner| (joiner.is_healthy(), joiner.role.is_some()))?;
     abandon(spare, false).filter(|_| round.joiners().count() > wanted(round))
+}
+
+/// Whether its node is retired, is dead before it was listed, or has got a member from kubeadm.
+fn has_lost_its_node(round: &Round<'_>, joiner: Member<'_>) -> bool {
+    let is_taken = |url| round.ledger.strangers.iter().any(|it| it.peer_urls.contains(url));
+    joiner.is_node_retired()
+        || (joiner.role.is_none() && joiner.host().is_some_and(|node| !node.ready))
+        || joiner.place.as_ref().is_some_and(|place| is_taken(&place.peer_url))
 }
 
 fn has_caught_up(round: &Round<'_>, learner: Member<'_>) -> bool {
@@ -133,8 +159,12 @@ fn waiting(round: &Round<'_>, joiner: Member<'_>, for_: &'static str) -> Decisio
 
 pub(super) fn add_learner(round: &Round<'_>) -> Option<Decision> {
     let joiner = round.joiners().find(|joiner| joiner.phase == Phase::Preparing)?;
-    let certified = joiner.object.is_some_and(|object| object.certificate().is_some());
-    if !certified || joiner.obeyed().is_none_or(|runtime| runtime.loss.is_some()) {
+    // A static pod's launcher runs only once its agent has found the node clean.
+    let has_node = !joiner.is_static() || joiner.pod() == PodState::Running;
+    if !joiner.is_certified()
+        || !has_node
+        || joiner.obeyed().is_none_or(|runtime| runtime.loss.is_some())
+    {
         return Some(waiting(round, joiner, "its certificates and its volume"));
     }
     // etcd wants the healthy voters to be a quorum even with one more. Older patches want them all.
@@ -184,9 +214,12 @@ fn awaits_budget(round: &Round<'_>, learner: Member<'_>) -> bool {
                     | Cause::Unlisted
             )
         );
-        by_fault || (member.is_voter() && (!member.is_healthy() || member.loss().is_some()))
+        (by_fault && !member.is_left_behind())
+            || (member.is_voter() && (!member.is_healthy() || member.loss().is_some()))
     };
-    if !round.spec.budget.enabled || needed == quorum::of(voters) || round.members().any(is_hurt) {
+    // The budget cannot count old members.
+    let is_counted = round.spec.budget.enabled && round.externals().next().is_none();
+    if !is_counted || needed == quorum::of(voters) || round.members().any(is_hurt) {
         return false;
     }
     let budget = round.seen.cluster.status.as_ref().and_then(|status| status.budget.as_ref());

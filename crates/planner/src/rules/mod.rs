@@ -3,13 +3,16 @@
 //! Each rule checks for itself that its step is safe. The first step wins, and if there is none,
 //! the first reason to wait: so one thing that must wait never holds up another that need not.
 
+mod api_servers;
 mod founding;
 mod joining;
 mod outage;
 mod repair;
 mod rest;
 mod stopping;
+mod takeover;
 
+pub(crate) use api_servers::is_order_over;
 pub(crate) use outage::outage;
 use quorate_core::Phase;
 
@@ -23,6 +26,7 @@ const WITH_QUORUM: &[Rule] = &[
     stopping::restart_stopped_member,
     repair::remove_broken_member,
     joining::abandon_join,
+    takeover::take_in_strangers,
     joining::permit_first_start,
     repair::release_data,
     joining::prepare_members,
@@ -33,6 +37,7 @@ const WITH_QUORUM: &[Rule] = &[
     repair::replace_silent_member,
     joining::add_learner,
     stopping::continue_stop,
+    api_servers::direct,
     stopping::shrink,
     stopping::roll_outdated_member,
     rest::settle,
@@ -87,7 +92,8 @@ pub(crate) fn decide(round: &Round<'_>) -> Decision {
 }
 
 fn hibernate(round: &Round<'_>) -> Option<Decision> {
-    match (round.target() == 0, round.ledger.hibernated) {
+    // Beside old members, 0 means to leave them. Stopping ours could cost them their quorum.
+    match (round.target() == 0 && round.externals().next().is_none(), round.ledger.hibernated) {
         (false, false) => None,
         (false, true) => Some(Step::Resume.into()),
         (true, false) => Some(Step::Hibernate.into()),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use quorate_core::{Cause, Health, Phase, quorum};
+use quorate_core::{Bootstrap, Cause, Health, Phase, quorum};
 
 use super::problem_of;
 use crate::{
@@ -29,8 +29,14 @@ pub(crate) fn outage(round: &Round<'_>) -> Option<Wait> {
         let nothing_yet =
             round.ledger.incarnation.is_none() && round.seen.cluster.incarnation().is_some();
         return Some(match round.target() {
+            _ if round.config.host.is_some() && round.seen.cluster.static_pods().is_none() => {
+                Wait::StaticPodsRefused
+            }
             _ if nothing_yet => Wait::NothingToRecover,
             0 => Wait::Hibernated(None),
+            _ if round.spec.bootstrap != Bootstrap::default() => {
+                Wait::Settling("the running etcd to be found".to_owned())
+            }
             _ => Wait::Founding,
         });
     }

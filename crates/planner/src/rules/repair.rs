@@ -15,7 +15,8 @@ pub(super) fn quarantine_dissenters(round: &Round<'_>) -> Option<Decision> {
         |member: &Member<'_>| quorum.dissents(&member.name) || diverged.contains(&member.name);
     let found = round
         .members()
-        .filter(|it| !it.is_removed() && it.phase != Phase::Quarantined && disagrees(it));
+        .filter(|it| !it.is_removed() && it.phase != Phase::Quarantined && disagrees(it))
+        .filter(|it| !it.is_external() || round.is_handed_over());
     let found: Vec<_> = found.map(|member| member.name.clone()).collect();
     (!found.is_empty()).then(|| Step::Quarantine(found).into())
 }
@@ -70,7 +71,10 @@ fn surplus(round: &Round<'_>, member: Member<'_>) -> Option<Cause> {
     if member.is_healthy() || member.leader || member.is_leaving() || round.needs_data_of(member) {
         return None;
     }
-    let staying = || round.voters().filter(|voter| !is_being_removed(*voter));
+    if member.is_external() {
+        return round.condemnation(member);
+    }
+    let staying = || round.own_voters().filter(|voter| !is_being_removed(*voter));
     match round.condemnation(member) {
         Some(cause) => (staying().count() > round.target()).then_some(cause),
         // A voter that has just replaced another does not make a restarting one spare.
@@ -82,12 +86,9 @@ fn surplus(round: &Round<'_>, member: Member<'_>) -> Option<Cause> {
 
 /// Whether only MemberRemove is left to do.
 fn is_being_removed(member: Member<'_>) -> bool {
-    let is_down = |pod| matches!(pod, PodState::Terminating | PodState::Absent);
     match member.phase {
         Phase::Removing | Phase::Quarantined => true,
-        Phase::Stopping => {
-            member.is_leaving() && member.obeyed().is_some_and(|runtime| is_down(runtime.pod))
-        }
+        Phase::Stopping => member.is_leaving() && member.has_yielded(),
         _ => false,
     }
 }
@@ -121,22 +122,26 @@ pub(super) fn is_overdue(round: &Round<'_>, member: Member<'_>) -> bool {
         .silent_since
         .as_ref()
         .is_some_and(|since| round.witnessed(since) >= round.spec.healing.grace.0);
-    past_grace
+    let is_unwanted = member.silent_since.is_some() && member.is_node_retired();
+    (past_grace || is_unwanted)
+        && !member.is_external()
         && !(member.start_problem() == Some(ProblemReason::StartFailed)
             && is_unproven(round, member))
 }
 
 /// Whether it runs the current configuration, and no healthy member does.
 fn is_unproven(round: &Round<'_>, member: Member<'_>) -> bool {
-    !round.is_outdated(member)
-        && !round.members().any(|other| other.is_healthy() && !round.is_outdated(other))
+    let proves = |it: Member<'_>| it.is_healthy() && !it.is_external() && !round.is_outdated(it);
+    !round.is_outdated(member) && !round.members().any(proves)
 }
 
 /// Whether what silenced it may hit its replacement too. Then the replacement's Pod must run first.
 pub(super) fn needs_standby(round: &Round<'_>, member: Member<'_>) -> bool {
     let outside_cause =
         member.start_problem().is_some_and(|reason| reason != ProblemReason::StartFailed);
-    outside_cause || round.voters().count() < round.target()
+    // Its own node may be dead, and then removing it gains nothing until there is another.
+    let needs_node = member.is_static() && member.start_problem().is_none();
+    outside_cause || needs_node || round.own_voters().count() < round.target()
 }
 
 pub(super) fn replace_silent_member(round: &Round<'_>) -> Option<Decision> {
@@ -154,6 +159,9 @@ pub(super) fn replace_silent_member(round: &Round<'_>) -> Option<Decision> {
 }
 
 fn explain_silence(round: &Round<'_>, silent: Member<'_>) -> Wait {
+    if let Some(place) = silent.place.as_ref().filter(|_| silent.is_external()) {
+        return Wait::OldMemberUnhealthy(place.client_url());
+    }
     let member = silent.name.clone();
     let is_young = round.since(&silent.since) < round.spec.healing.grace.0;
     match (silent.problem().cloned(), silent.cause) {
@@ -193,7 +201,8 @@ pub(super) fn release_data(round: &Round<'_>) -> Option<Decision> {
         return None;
     }
     // Silence proves nothing about the data, so it is kept until the replacement votes.
-    let replaced = round.voters().count() >= round.target();
+    // A static pod's is only moved aside, which frees its node.
+    let replaced = round.own_voters().count() >= round.target() || round.config.host.is_some();
     let free = round
         .members()
         .filter(|it| it.phase == Phase::Removed && (replaced || it.cause != Some(Cause::Silent)));

@@ -1,8 +1,9 @@
 //! What still stands between a cluster that needs no step and `Ready`.
 
-use quorate_core::{Phase, quorum};
+use quorate_core::{Phase, condition, quorum};
 
-use crate::{Decision, Wait, round::Round};
+use super::takeover;
+use crate::{Decision, Wait, audit::Verdict, round::Round};
 
 pub(super) fn settle(round: &Round<'_>) -> Option<Decision> {
     fault(round).or_else(|| lag(round)).map(Decision::Wait)
@@ -15,8 +16,10 @@ fn fault(round: &Round<'_>) -> Option<Wait> {
         status.endpoints.as_ref().and_then(|endpoints| endpoints.problem.as_ref()),
         status.budget.as_ref().and_then(|budget| budget.problem.as_ref()),
     ];
-    let of_members =
-        round.members().filter_map(|member| Some((Some(member.name.clone()), member.problem()?)));
+    let of_members = round
+        .members()
+        .filter(|member| !member.is_left_behind())
+        .filter_map(|member| Some((Some(member.name.clone()), member.problem()?)));
     if let Some((member, problem)) =
         of_cluster.into_iter().flatten().map(|it| (None, it)).chain(of_members).next()
     {
@@ -25,12 +28,26 @@ fn fault(round: &Round<'_>) -> Option<Wait> {
     if !round.ledger.strangers.is_empty() {
         return Some(Wait::Strangers(round.ledger.strangers.clone()));
     }
+    if let Some(old) = round.externals().next().and_then(|old| old.record.place.as_ref()) {
+        let differed =
+            condition::holds(&round.ledger.conditions, condition::CONSISTENT) == Some(false);
+        if matches!(round.verdict, Verdict::Minority { .. })
+            || (differed && round.verdict != Verdict::Equal)
+        {
+            return Some(Wait::OldMemberUnhealthy(old.client_url()));
+        }
+    }
+    let ahead = round.voters().filter(|voter| takeover::is_ahead_of_spec(round, *voter));
+    if let Some(from) = ahead.filter_map(|voter| voter.version).max() {
+        let advice = format!("kubeadm's manifest runs a newer etcd, so set spec.version to {from}");
+        return Some(Wait::VersionBlocked { from, to: round.spec.version, advice });
+    }
     let no_space = round.quorum()?.group.view.no_space;
     round.version_blocked.clone().or(no_space.then_some(Wait::NoSpace))
 }
 
 fn lag(round: &Round<'_>) -> Option<Wait> {
-    if let Some(member) = round.members().find(|member| !round.is_steady(*member)) {
+    if let Some(member) = round.members().find(|it| !round.is_steady(*it) && !it.is_left_behind()) {
         let name = member.name.clone();
         return Some(match member.cause {
             Some(cause) if member.is_removed() => Wait::Removing { member: name, cause },
@@ -49,7 +66,9 @@ fn lag(round: &Round<'_>) -> Option<Wait> {
         "the client Secret"
     } else if status.endpoints.as_ref().is_none_or(|endpoints| endpoints.etcd_servers.is_none()) {
         "the client Service"
-    } else if enforced != round.spec.budget.enabled.then(|| quorum::of(round.ledger.voters())) {
+    } else if enforced != round.spec.budget.enabled.then(|| quorum::of(round.ledger.voters()))
+        && round.externals().next().is_none()
+    {
         "the disruption budget"
     } else {
         return None;

@@ -2,30 +2,31 @@
 
 use std::cmp::Reverse;
 
-use quorate_core::{Cause, Health, Medium, Phase, PodState, ProblemReason};
+use quorate_core::{Cause, Health, Medium, Phase, ProblemReason};
 
-use super::repair;
-use crate::{Decision, Step, Wait, facts, member::Member, round::Round};
+use super::{api_servers, repair, takeover};
+use crate::{Decision, Step, Wait, facts, hosts, member::Member, round::Round};
 
 /// How many voters may leave by a planned stop.
-fn spare(round: &Round<'_>) -> usize {
-    let voters = round
-        .voters()
-        .filter(|voter| !matches!(voter.phase, Phase::Removing | Phase::Quarantined))
-        .count();
+pub(super) fn spare(round: &Round<'_>) -> usize {
+    let counts = |voter: &Member<'_>| !matches!(voter.phase, Phase::Removing | Phase::Quarantined);
+    let voters = round.own_voters().filter(counts).count();
+    let old = round.externals().filter(|it| counts(it) && round.is_handed_over()).count();
     // Where there is no room for one more, a member that a person deleted makes that room.
     let failure = round.ledger.backoff.as_ref().and_then(|backoff| backoff.problem.as_ref());
-    let no_room = failure.is_some_and(|problem| problem.reason == ProblemReason::Unschedulable);
+    let no_room = failure.is_some_and(|problem| problem.reason == ProblemReason::Unschedulable)
+        || (round.joiners().next().is_none() && hosts::room(round) == 0);
     let makes_room = no_room
         && voters == round.target()
         && voters >= 3
         && round.voters().any(|voter| voter.is_deleted());
-    voters.saturating_sub(round.target()) + usize::from(makes_room)
+    voters.saturating_sub(round.target()) + usize::from(makes_room) + old
 }
 
 /// The voters to lose first: those that must go anyway, then those that crowd a node or a zone.
 pub(super) fn least_needed<'r>(round: &'r Round<'_>, count: usize) -> Vec<Member<'r>> {
-    let mut staying: Vec<_> = round.voters().filter(|voter| !voter.is_leaving()).collect();
+    let may_go = |it: &Member<'_>| !it.is_external() || round.is_handed_over();
+    let mut staying: Vec<_> = round.voters().filter(|it| !it.is_leaving() && may_go(it)).collect();
     let mut chosen = Vec::new();
     while chosen.len() < count {
         let zone = |member: &Member<'r>| member.runtime().and_then(|runtime| runtime.zone.as_ref());
@@ -63,6 +64,9 @@ pub(super) fn shrink(round: &Round<'_>) -> Option<Decision> {
     }
     let leaving = least_needed(round, spare);
     let first = *leaving.first()?;
+    if let Some(wait) = api_servers::hindrance(round, &leaving) {
+        return Some(wait.into());
+    }
     if !(round.survives_stop_of(first)
         || (round.ledger.voters() == 2 && round.survives_removal_of(first)))
     {
@@ -80,6 +84,7 @@ fn can_roll(round: &Round<'_>, member: Member<'_>) -> bool {
         && matches!(member.phase, Phase::Active | Phase::Restarting | Phase::Recovering)
         && round.is_outdated(member)
         && member.loss().is_none()
+        && !takeover::is_ahead_of_spec(round, member)
 }
 
 pub(super) fn roll_outdated_member(round: &Round<'_>) -> Option<Decision> {
@@ -88,7 +93,14 @@ pub(super) fn roll_outdated_member(round: &Round<'_>) -> Option<Decision> {
         .filter(|voter| can_roll(round, *voter) && round.condemnation(*voter).is_none())
         .filter(|voter| !round.is_cramped(*voter));
     let member = outdated.min_by_key(|voter| voter.leader)?;
-    if let Some(wait) = hindrance(round) {
+    let wait = hindrance(round).or_else(|| takeover::awaits_flags(round));
+    let uncertified = || {
+        let what = format!("the certificates of {}", member.name);
+        (member.is_static() && !member.is_certified()).then_some(Wait::Settling(what))
+    };
+    if let Some(wait) =
+        wait.or_else(uncertified).or_else(|| api_servers::hindrance(round, &[member]))
+    {
         return Some(wait.into());
     }
     let name = member.name.clone();
@@ -105,6 +117,12 @@ pub(super) fn roll_outdated_member(round: &Round<'_>) -> Option<Decision> {
 /// A member that is down anyway costs nothing to restart, and the new configuration may be its cure.
 pub(super) fn restart_broken_member(round: &Round<'_>) -> Option<Decision> {
     let is_down = |member: &Member<'_>| {
+        // Silence alone may be our probe's fault, and an API server may depend on this member.
+        if member.is_static() {
+            return member.start_problem().is_some()
+                && member.revision.as_ref() != Some(&round.revision)
+                && takeover::awaits_flags(round).is_none();
+        }
         let alone = round.quorum().is_some()
             && round.survives_stop_of(*member)
             && !member.leader
@@ -118,13 +136,17 @@ pub(super) fn restart_broken_member(round: &Round<'_>) -> Option<Decision> {
 }
 
 pub(super) fn restart_stopped_member(round: &Round<'_>) -> Option<Decision> {
-    let is_stopped = |member: &Member<'_>| {
-        member.obeyed().is_some_and(|runtime| runtime.pod == PodState::Absent)
+    let is_due = |member: &Member<'_>| match member.phase {
+        Phase::Stopping => member.cause == Some(Cause::Rollout) && member.has_yielded(),
+        // The spec changed in mid-restart. It is the one disruption already, so it goes again.
+        Phase::Restarting => {
+            member.is_static()
+                && member.revision.as_ref() != Some(&round.revision)
+                && can_roll(round, *member)
+        }
+        _ => false,
     };
-    let mut stopping = round
-        .members()
-        .filter(|it| it.phase == Phase::Stopping && it.cause == Some(Cause::Rollout));
-    stopping.find(is_stopped).map(|member| Step::Restart(member.name.clone()).into())
+    round.members().find(is_due).map(|member| Step::Restart(member.name.clone()).into())
 }
 
 /// Undoes a stop that is no longer safe or no longer wanted.
@@ -163,7 +185,10 @@ pub(super) fn call_off_stop(round: &Round<'_>) -> Option<Decision> {
                 member.health != Health::Silent && (unwanted || others_fail || needed || disputed)
             }
             Phase::Removing if member.is_healthy() && member.doom().is_none() => {
-                let staying = round.others(*member).filter(|other| !other.is_leaving()).count();
+                let staying = round
+                    .others(*member)
+                    .filter(|other| !other.is_leaving() && !other.is_external())
+                    .count();
                 staying < round.target() || !round.survives_removal_of(*member)
             }
             _ => false,

@@ -1,0 +1,108 @@
+//! The nodes that static pods may go on, and the API servers that run there.
+
+use std::net::IpAddr;
+
+use quorate_core::{Peer, Place, fingerprint, names};
+
+use crate::{member::peer_url, round::Round};
+
+/// Empty unless the members are static pods.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Hosts {
+    /// At least each Node that is selected, or has a member or an API server. One that is missing
+    /// is taken for deleted.
+    pub nodes: Vec<Node>,
+    pub api_servers: Vec<ApiServer>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Node {
+    pub name: String,
+    pub address: Option<String>,
+    pub zone: Option<String>,
+    pub selected: bool,
+    pub ready: bool,
+    pub cordoned: bool,
+}
+
+/// A kube-apiserver static pod, as its mirror Pod shows it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ApiServer {
+    pub node: String,
+    /// Its --etcd-servers, sorted.
+    pub etcd_servers: Vec<String>,
+    pub ready: bool,
+}
+
+impl Hosts {
+    pub(crate) fn node(&self, name: &str) -> Option<&Node> {
+        self.nodes.iter().find(|node| node.name == name)
+    }
+
+    /// Whether one entry of an API server's list leads to `place`.
+    pub(crate) fn leads_to(&self, server: &ApiServer, url: &str, place: &Place) -> bool {
+        let Some((host, port)) = names::host_and_port(url) else { return false };
+        let own_address = || self.node(&server.node)?.address.as_deref();
+        let host = if is_loopback(host) { own_address() } else { Some(host) };
+        port == place.client_port && host == Some(&place.host)
+    }
+}
+
+pub(crate) fn is_loopback(host: &str) -> bool {
+    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
+/// The selected nodes that hold no member and whose address nobody else has, each with its place.
+pub(crate) fn vacancies<'r>(round: &'r Round<'_>) -> impl Iterator<Item = (&'r Node, Place)> {
+    let nodes = &round.seen.hosts.nodes;
+    nodes.iter().filter(|node| node.selected).filter_map(move |node| {
+        let address = node.address.as_deref().filter(|it| !is_loopback(it))?;
+        let place = Place::on_node(&node.name, address, round.config.host.as_ref()?.ports);
+        let mut taken = round.ledger.members.iter().filter_map(|record| record.place.as_ref());
+        let is_vacant = nodes.iter().filter(|other| other.address == node.address).count() == 1
+            && !taken.any(|it| it.node == place.node || it.peer_url == place.peer_url);
+        is_vacant.then_some((node, place))
+    })
+}
+
+/// Where new members can go, best first: spread over zones, and otherwise by chance, so that one
+/// bad node does not get every try.
+pub(crate) fn free_places(round: &Round<'_>) -> Vec<Place> {
+    let is_listed = |place: &Place| {
+        round.ledger.strangers.iter().any(|it| it.peer_urls.contains(&place.peer_url))
+    };
+    let mut free: Vec<_> = vacancies(round)
+        .filter(|(node, place)| node.ready && !node.cordoned && !is_listed(place))
+        .collect();
+    free.sort_by_key(|(node, _)| {
+        fingerprint(&[&round.seen.random.to_le_bytes(), node.name.as_bytes()].concat())
+    });
+    let staying = round.voters().filter(|voter| voter.is_healthy() && !voter.is_node_retired());
+    let mut zones: Vec<_> = staying.filter_map(|voter| Some(&voter.host()?.zone)).collect();
+    let mut places = Vec::new();
+    while let Some(best) = (0..free.len())
+        .min_by_key(|index| zones.iter().filter(|zone| ***zone == free[*index].0.zone).count())
+    {
+        let (node, place) = free.remove(best);
+        zones.push(&node.zone);
+        places.push(place);
+    }
+    places
+}
+
+/// How many new members there is room for. For Pods, that is the scheduler's to say.
+pub(crate) fn room(round: &Round<'_>) -> usize {
+    if round.config.host.is_some() { free_places(round).len() } else { usize::MAX }
+}
+
+/// The peer URL and the place of each new member. There must be [`room`] for them.
+pub(crate) fn newcomers(round: &Round<'_>, names: &[String]) -> Vec<(Peer, Option<Place>)> {
+    let mut places = free_places(round).into_iter();
+    let newcomer = |name: &String| {
+        let place = places.next();
+        let of_pod = || peer_url(round.seen.cluster, name);
+        let url = place.as_ref().map_or_else(of_pod, |place| place.peer_url.clone());
+        (Peer { name: name.clone(), url }, place)
+    };
+    names.iter().map(newcomer).collect()
+}

@@ -1,0 +1,140 @@
+//! Keeping each kube-apiserver's list of members right, with as few restarts as will do.
+
+use std::time::Duration;
+
+use super::{joining, stopping};
+use crate::{ApiServer, Decision, Step, Wait, hosts, member::Member, round::Round};
+
+/// Longer than an agent waits before it puts the old manifest back.
+const RESTART: Duration = Duration::from_secs(300);
+
+fn reaches(round: &Round<'_>, server: &ApiServer, member: Member<'_>) -> bool {
+    server.etcd_servers.iter().any(|url| leads_to(round, server, url, member))
+}
+
+fn leads_to(round: &Round<'_>, server: &ApiServer, url: &str, member: Member<'_>) -> bool {
+    member.place.as_ref().is_some_and(|place| round.seen.hosts.leads_to(server, url, place))
+}
+
+/// Those on live nodes that keep their data in this cluster. Another etcd's must never be sent here,
+/// so a member counts only once it has answered as ours.
+fn clients<'r>(round: &'r Round<'_>) -> impl Iterator<Item = &'r ApiServer> {
+    let is_kubeadms = move |url: &String| {
+        let ours = round.config.host.as_ref().filter(|host| host.kubeadm);
+        quorate_core::names::host_and_port(url).is_some_and(|(host, port)| {
+            hosts::is_loopback(host) && ours.is_some_and(|it| it.ports.client == port)
+        })
+    };
+    round.seen.hosts.api_servers.iter().filter(move |server| {
+        round.seen.hosts.node(&server.node).is_some_and(|node| node.ready)
+            && (server.etcd_servers.iter().any(is_kubeadms)
+                || round.members().any(|it| it.version.is_some() && reaches(round, server, it)))
+    })
+}
+
+/// An API server that would have no member left without these.
+fn dependant<'r>(round: &'r Round<'_>, going: &[Member<'_>]) -> Option<&'r ApiServer> {
+    let is_going = |member: &Member<'_>| going.iter().any(|it| it.name == member.name);
+    let rest = || round.voters().filter(|it| it.is_healthy() && !it.is_leaving() && !is_going(it));
+    rest().next()?;
+    clients(round).find(|server| {
+        going.iter().any(|member| reaches(round, server, *member))
+            && !rest().any(|member| reaches(round, server, member))
+    })
+}
+
+/// Why these members cannot be stopped as planned, as far as the API servers go.
+pub(super) fn hindrance(round: &Round<'_>, going: &[Member<'_>]) -> Option<Wait> {
+    let depends = || {
+        let members = going.iter().map(|member| member.name.clone()).collect();
+        Some(Wait::ApiServerDepends { node: dependant(round, going)?.node.clone(), members })
+    };
+    in_flight(round).or_else(depends)
+}
+
+fn in_flight(round: &Round<'_>) -> Option<Wait> {
+    let order = round.ledger.api_server.as_ref()?;
+    let node = order.node.clone();
+    Some(match round.since(&order.since) < RESTART {
+        true => Wait::Settling(format!("the kube-apiserver on {node} to restart")),
+        false => Wait::ApiServerStuck(node),
+    })
+}
+
+fn is_managed(round: &Round<'_>) -> bool {
+    round.seen.cluster.static_pods().is_some_and(|it| it.manage_api_servers)
+}
+
+/// Whether the order in the ledger has been carried out, or no longer can be.
+pub(crate) fn is_order_over(round: &Round<'_>) -> bool {
+    let Some(order) = &round.ledger.api_server else { return false };
+    let Some(node) = round.seen.hosts.node(&order.node).filter(|_| is_managed(round)) else {
+        return true;
+    };
+    let server = round.seen.hosts.api_servers.iter().find(|server| server.node == order.node);
+    // A kubelet that talks to its own API server looks dead while that restarts.
+    let is_gone = round.since(&order.since) >= RESTART && (!node.ready || server.is_none());
+    is_gone || server.is_some_and(|it| it.ready && it.etcd_servers == order.etcd_servers)
+}
+
+pub(super) fn direct(round: &Round<'_>) -> Option<Decision> {
+    if !is_managed(round) {
+        return None;
+    }
+    let going = stopping::least_needed(round, stopping::spare(round));
+    let is_replaced = round.own_voters().count() >= round.target();
+    let staying: Vec<_> = round
+        .voters()
+        .filter(|voter| !voter.is_leaving() && !going.iter().any(|it| it.name == voter.name))
+        // Old members go in the end, and leaving them out now saves a restart then.
+        .filter(|voter| !(voter.is_external() && is_replaced && round.target() > 0))
+        .collect();
+    let mut list: Vec<_> =
+        staying.iter().filter_map(|voter| Some(voter.place.as_ref()?.client_url())).collect();
+    list.sort();
+    if !staying.iter().any(|voter| voter.is_healthy()) {
+        return in_flight(round).map(Decision::Wait);
+    }
+    let direct = |node: &str| Step::Direct { node: node.to_owned(), etcd_servers: list.clone() };
+
+    if let Some(order) = &round.ledger.api_server {
+        // The agent takes only a list that is published.
+        let is_published = |url: &String| {
+            let mut voters = round.voters().filter(|voter| !voter.is_leaving());
+            voters.any(|it| it.place.as_ref().is_some_and(|place| place.client_url() == *url))
+        };
+        let is_stale = order.etcd_servers != list
+            && (round.since(&order.since) >= RESTART
+                || !order.etcd_servers.iter().all(is_published));
+        return if is_stale {
+            Some(direct(&order.node).into())
+        } else {
+            in_flight(round).map(Into::into)
+        };
+    }
+
+    let lacks_one = |server: &ApiServer| staying.iter().any(|it| !reaches(round, server, *it));
+    let has_extra = |server: &ApiServer| {
+        let is_extra = |url: &String| !staying.iter().any(|it| leads_to(round, server, url, *it));
+        server.etcd_servers.iter().any(is_extra)
+    };
+    let is_cut_off = |server: &ApiServer| {
+        !round.voters().any(|voter| voter.is_healthy() && reaches(round, server, voter))
+    };
+    let is_calm = round.members().all(|it| it.is_left_behind() || round.is_steady(it));
+    let wanted = joining::wanted(round);
+    let is_final = is_calm && going.is_empty() && (wanted == 0 || hosts::room(round) == 0);
+    let in_the_way = dependant(round, &going).filter(|_| is_calm);
+    let is_due = |server: &&ApiServer| {
+        let is_wrong = lacks_one(server) || (has_extra(server) && wanted == 0);
+        (is_final && is_wrong) || in_the_way == Some(*server) || is_cut_off(server)
+    };
+    let server = clients(round).filter(is_due).min_by_key(|it| it.ready && !is_cut_off(it))?;
+    let is_serving = server.ready && !is_cut_off(server);
+    Some(match clients(round).find(|other| !other.ready && is_serving) {
+        Some(other) => {
+            Wait::Settling(format!("the kube-apiserver on {} to be ready", other.node)).into()
+        }
+        None => direct(&server.node).into(),
+    })
+}

@@ -1,0 +1,96 @@
+//! Taking in the members of a running etcd: kubeadm's to adopt, or old ones to join and outlast.
+
+use quorate_core::{Place, Role, names};
+
+use super::{founding::new_incarnation, new_names, problem_of};
+use crate::{
+    Answer, Decision, Found, Listed, Step, Wait, hosts, member::Member, round::Round, seeds,
+};
+
+/// Decides everything until the running etcd has been found. Such a cluster is never founded.
+pub(super) fn find_cluster(round: &Round<'_>) -> Decision {
+    if round.ledger.incarnation.is_none() {
+        return Step::Begin { incarnation: new_incarnation(round) }.into();
+    }
+    if let Some(problem) = problem_of(round, quorate_core::Phase::Founding) {
+        return problem.into();
+    }
+    if round.seen.blind.is_some() {
+        return Wait::Settling("the controllers' certificate".to_owned()).into();
+    }
+    let seeds = seeds(round.seen.cluster, round.seen.hosts);
+    let asked = seeds.iter().map(|seed| names::url(seed.address, seed.port)).collect::<Vec<_>>();
+    let nothing = |why: &str| Wait::NothingToTakeOver { asked: asked.clone(), why: why.to_owned() };
+    let mut serving = round.seen.look.values().filter(|answer| answer.serves());
+    let Some(view) = serving.next() else {
+        return nothing("no etcd there serves a client of the CA in tls.caSecretName").into();
+    };
+    if serving.any(|other| (other.cluster_id, &other.list) != (view.cluster_id, &view.list)) {
+        return nothing("they are not one cluster").into();
+    }
+    let voters = || view.list.iter().flatten().filter(|entry| entry.role == Role::Voter);
+    let members = recognize(round, view, voters());
+    match round.spec.bootstrap.join {
+        Some(_) if members.len() < voters().count() => {
+            nothing("each of its voters must advertise an https client URL that is not loopback")
+                .into()
+        }
+        None if members.is_empty() => nothing(
+            "no voter's peer URL is the address of a selected node with staticPods.ports.peer",
+        )
+        .into(),
+        _ => Step::TakeIn { cluster_id: view.cluster_id, members }.into(),
+    }
+}
+
+/// A voter that kubeadm adds on a selected node is adopted too, and one that is added to a joined
+/// etcd is one more old member.
+pub(super) fn take_in_strangers(round: &Round<'_>) -> Option<Decision> {
+    let is_open = round.spec.bootstrap.adopt.is_some()
+        || round.spec.bootstrap.join.as_ref().is_some_and(|join| !join.complete);
+    let quorum = round.quorum().filter(|_| is_open)?;
+    let is_stranger = |entry: &&Listed| round.ledger.strangers.iter().any(|it| it.id == entry.id);
+    let voters = quorum.list.iter().filter(|entry| entry.role == Role::Voter).filter(is_stranger);
+    let members = recognize(round, quorum.group.view, voters);
+    (!members.is_empty()).then(|| Step::TakeIn { cluster_id: quorum.cluster_id(), members }.into())
+}
+
+fn recognize<'a>(
+    round: &Round<'_>,
+    view: &Answer,
+    voters: impl Iterator<Item = &'a Listed>,
+) -> Vec<Found> {
+    if round.spec.bootstrap.join.is_some() {
+        let found = voters.filter_map(|entry| external(view, entry));
+        return found.filter(|found| round.ledger.member(&found.name).is_none()).collect();
+    }
+    let on_node = |entry: &Listed| {
+        let mut places = hosts::vacancies(round).map(|(_, place)| place);
+        Some((entry.id, places.find(|place| entry.peer_urls.contains(&place.peer_url))?))
+    };
+    let places: Vec<_> = voters.filter_map(on_node).collect();
+    let named = new_names(round, places.len()).into_iter().zip(places);
+    named.map(|(name, (id, place))| Found { name, id, place }).collect()
+}
+
+fn external(view: &Answer, entry: &Listed) -> Option<Found> {
+    let urls = view.client_urls.iter().filter(|(id, _)| *id == entry.id);
+    let mut addresses = urls.filter_map(|(_, url)| names::host_and_port(url));
+    let (host, client_port) = addresses.find(|(host, _)| !hosts::is_loopback(host))?;
+    let peer_url = entry.peer_urls.first()?.clone();
+    let name = names::external_member(&peer_url);
+    let place = Place { node: None, host: host.to_owned(), client_port, peer_url };
+    Some(Found { name, id: entry.id, place })
+}
+
+/// A member that is made or restarted before the user's own flags are known would lack them.
+pub(super) fn awaits_flags(round: &Round<'_>) -> Option<Wait> {
+    (round.spec.bootstrap.adopt.is_some() && round.ledger.inherited_args.is_none()).then(|| {
+        Wait::Settling("a static-pod-agent to report the flags in kubeadm's manifest".to_owned())
+    })
+}
+
+/// Whether kubeadm has put a newer etcd on it than the spec names.
+pub(super) fn is_ahead_of_spec(round: &Round<'_>, member: Member<'_>) -> bool {
+    member.is_unguarded() && member.version.is_some_and(|runs| runs > round.config.version)
+}
