@@ -50,6 +50,43 @@ spec:
           spec:
             description: The cluster that is wanted. `replicas` and `version` are enough.
             properties:
+              bootstrap:
+                description: How the cluster begins. Empty, it is a new one.
+                properties:
+                  adopt:
+                    description: >-
+                      Take over the etcd that kubeadm runs on the selected nodes, in place. It needs
+                      staticPods, and kubeadm's etcd CA in tls.caSecretName.
+                    type: object
+                  join:
+                    description: >-
+                      Add the members to a running etcd, and later remove its old ones. It needs a CA
+                      that this etcd trusts in tls.caSecretName.
+                    properties:
+                      complete:
+                        default: false
+                        description: >-
+                          Remove the old members, once the new ones are healthy and published. Until then
+                          nothing touches them.
+                        type: boolean
+                      endpoints:
+                        description: Client URLs of the running etcd, such as https://10.0.0.5:2379. One is enough.
+                        items:
+                          maxLength: 280
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write each endpoint as https://host:port. An etcd without TLS cannot be joined
+                            rule: self.matches('^https://([-.a-zA-Z0-9]+|\\[[:a-fA-F0-9]+\\]):[0-9]{1,5}/?$')
+                        maxItems: 9
+                        minItems: 1
+                        type: array
+                    required:
+                    - endpoints
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: use adopt or join, not both
+                  rule: "!(has(self.adopt) && has(self.join))"
               budget:
                 default:
                   enabled: true
@@ -100,7 +137,7 @@ spec:
                       - message: write each flag as one item, --name or --name=value
                         rule: self.matches('^--[a-z][-a-z0-9]*(=|$)')
                       - message: "Quorate owns this flag, as it does all that set identity, addresses, certificates and membership: remove it"
-                        rule: "!self.matches('^--(experimental-)?(name|data-dir|wal-dir|config-file|force-new-cluster.*|initial-cluster.*|initial-advertise-peer-urls|advertise-client-urls|listen-.*|discovery.*|proxy.*|strict-reconfig-check|max-learners|(client-)?(cert|key)-file|trusted-ca-file|client-cert-.*|auto-tls|peer-.*|version|help)(=|$)')"
+                        rule: "!self.matches('^--(experimental-)?(name|data-dir|wal-dir|config-file|force-new-cluster.*|initial-cluster.*|initial-advertise-peer-urls|advertise-client-urls|listen-.*|discovery.*|proxy.*|strict-reconfig-check|max-learners|cert-file|key-file|client-key-file|trusted-ca-file|client-cert-.*|auto-tls|peer-.*|version|help)(=|$)')"
                       - message: "Quorate owns this flag: set etcd.quota or etcd.autoCompaction in its place"
                         rule: "!self.matches('^--(quota-backend-bytes|auto-compaction-(mode|retention))(=|$)')"
                     maxItems: 64
@@ -109,7 +146,7 @@ spec:
                     description: >-
                       The database size at which etcd refuses writes. Unset, it is 30% of
                       storage.size, at most 2Gi, and small enough to leave room for the log and for a defragment's
-                      second copy.
+                      second copy. Static pods then have etcd's own default.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -1451,6 +1488,72 @@ spec:
                 x-kubernetes-validations:
                 - message: "replicas must be from 0 to 9: use 3 or 5 for a cluster that survives failures"
                   rule: self >= 0 && self <= 9
+              staticPods:
+                description: >-
+                  When present, the members are static pods on the selected nodes. It is honoured
+                  only in quorate-system, and cannot be added or removed later.
+                properties:
+                  manageAPIServers:
+                    description: >-
+                      Keep --etcd-servers and the client certificate current on each kube-apiserver
+                      static pod that uses this cluster. They restart one at a time.
+                    type: boolean
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      Labels that a node must have. Use ones that a kubelet cannot give itself, such
+                      as node-role.kubernetes.io/control-plane.
+                    type: object
+                    x-kubernetes-validations:
+                    - message: "an empty nodeSelector would put the data on any node: name a label, such as node-role.kubernetes.io/control-plane"
+                      rule: self.size() > 0
+                  ports:
+                    default:
+                      client: 2379
+                      metrics: 2381
+                      peer: 2380
+                    description: >-
+                      The ports on each node. They cannot change. Clusters that share a node need
+                      their own.
+                    properties:
+                      client:
+                        default: 2379
+                        description: For clients.
+                        format: int64
+                        maximum: 65535.0
+                        minimum: 1.0
+                        type: integer
+                      metrics:
+                        default: 2381
+                        description: For metrics and health, on the loopback address.
+                        format: int64
+                        maximum: 65535.0
+                        minimum: 1.0
+                        type: integer
+                      peer:
+                        default: 2380
+                        description: For the other members.
+                        format: int64
+                        maximum: 65535.0
+                        minimum: 1.0
+                        type: integer
+                    type: object
+                    x-kubernetes-validations:
+                    - message: "the ports are part of the members' identity and cannot change: make a new cluster with bootstrap.join"
+                      rule: self == oldSelf
+                    - message: give client, peer and metrics a port each
+                      rule: >-
+                        self.client != self.peer && self.peer != self.metrics && self.metrics !=
+                        self.client
+                  serviceAccountFiles:
+                    description: >-
+                      Keep the token and the CA of an unprivileged ServiceAccount in a folder on each
+                      member's node, for other static pods.
+                    type: boolean
+                required:
+                - nodeSelector
+                type: object
               storage:
                 default:
                   medium: Disk
@@ -1573,10 +1676,53 @@ spec:
             - message: "replicas: 0 would erase a cluster with Memory storage: keep at least 1, or delete the cluster"
               rule: self.replicas != 0 || self.storage.medium != 'Memory'
             - message: "a volume holds the log and, in a defragment, two copies of the database: make storage.size at least twice etcd.quota plus 256Mi"
-              rule: "!has(self.etcd) || !has(self.etcd.quota) || !isQuantity(self.etcd.quota) || !isQuantity(self.storage.size) || !quantity(self.storage.size).isLessThan(quantity(self.etcd.quota).add(quantity(self.etcd.quota)).add(quantity('256Mi')))"
+              rule: >-
+                has(self.staticPods) || !has(self.etcd) || !has(self.etcd.quota) ||
+                !isQuantity(self.etcd.quota) || !isQuantity(self.storage.size) ||
+                !quantity(self.storage.size).isLessThan(quantity(self.etcd.quota).add(quantity(self.etcd.quota)).add(quantity('256Mi')))
+            - message: "staticPods cannot be added or removed: make a new cluster with bootstrap.join"
+              rule: has(self.staticPods) == has(oldSelf.staticPods)
+            - message: "static pods may be what the API server runs on, so they cannot hibernate: keep at least 1"
+              rule: "!has(self.staticPods) || (self.replicas > 0)"
+            - message: "static pods keep their data on the node, also when the EtcdCluster is deleted: remove storage"
+              rule: "!has(self.staticPods) || (self.storage.medium == 'Disk' && !has(self.storage.storageClassName) && self.storage.whenDeleted == 'Retain')"
+            - message: "static pods serve metrics on the loopback address: remove tls.metrics"
+              rule: "!has(self.staticPods) || (!self.tls.metrics)"
+            - message: "a static pod is not scheduled and cannot name a Secret: remove podTemplate's affinity, nodeSelector, topologySpreadConstraints and imagePullSecrets"
+              rule: "!has(self.staticPods) || (!has(self.podTemplate) || !(has(self.podTemplate.affinity) || has(self.podTemplate.nodeSelector) || has(self.podTemplate.topologySpreadConstraints) || has(self.podTemplate.imagePullSecrets)))"
+            - message: "kubeadm's etcd runs as static pods: set staticPods.nodeSelector to adopt it"
+              rule: "!(has(self.bootstrap) && has(self.bootstrap.adopt)) || has(self.staticPods)"
+            - message: "the running etcd must trust the new certificates: put its CA in a Secret and set tls.caSecretName"
+              rule: "!((has(self.bootstrap) && has(self.bootstrap.adopt)) || (has(self.bootstrap) && has(self.bootstrap.join))) || has(self.tls.caSecretName)"
+            - message: "bootstrap says how a cluster began, so adopt and join cannot be added later, and adopt stays: make a new EtcdCluster"
+              rule: >-
+                (has(self.bootstrap) && has(self.bootstrap.adopt)) == (has(oldSelf.bootstrap)
+                && has(oldSelf.bootstrap.adopt)) && (!(has(self.bootstrap) &&
+                has(self.bootstrap.join)) || (has(oldSelf.bootstrap) && has(oldSelf.bootstrap.join)))
           status:
             description: What is true of the cluster now. Each field has one writer.
             properties:
+              apiServer:
+                description: The kube-apiserver that is being given another list of members.
+                properties:
+                  etcdServers:
+                    description: The client URLs for --etcd-servers, sorted.
+                    items:
+                      type: string
+                    type: array
+                  node:
+                    description: Its node.
+                    type: string
+                  since:
+                    description: When the order was given. An agent tries each order once.
+                    format: date-time
+                    type: string
+                required:
+                - etcdServers
+                - node
+                - since
+                type: object
+                x-kubernetes-map-type: atomic
               backoff:
                 description: The back-off after new members failed to start.
                 properties:
@@ -1604,6 +1750,8 @@ spec:
                         - EvictionRefused
                         - Rejected
                         - NameTaken
+                        - NodeInUse
+                        - ManifestShadowed
                         - SecretMissing
                         - InvalidCA
                         type: string
@@ -1649,12 +1797,23 @@ spec:
                         - EvictionRefused
                         - Rejected
                         - NameTaken
+                        - NodeInUse
+                        - ManifestShadowed
                         - SecretMissing
                         - InvalidCA
                         type: string
                     required:
                     - message
                     - reason
+                    type: object
+                  yielded:
+                    additionalProperties:
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    description: >-
+                      The static members whose guard Pods have been evicted for a planned stop, each
+                      with the serial of that order.
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
@@ -1720,7 +1879,7 @@ spec:
                     description: The value for kube-apiserver's --etcd-servers.
                     type: string
                   members:
-                    description: The members whose Pods the client Service selects, sorted.
+                    description: The members behind the client Service, sorted.
                     items:
                       type: string
                     type: array
@@ -1740,6 +1899,8 @@ spec:
                         - EvictionRefused
                         - Rejected
                         - NameTaken
+                        - NodeInUse
+                        - ManifestShadowed
                         - SecretMissing
                         - InvalidCA
                         type: string
@@ -1760,6 +1921,13 @@ spec:
                   A random name for this life of the cluster, also in the quorate.dev/incarnation
                   label.
                 type: string
+              inheritedArgs:
+                description: >-
+                  The user's own flags, as they were found when the cluster was adopted. Every
+                  member gets them.
+                items:
+                  type: string
+                type: array
               members:
                 description: Every member that Quorate made and has not finished with.
                 items:
@@ -1772,6 +1940,8 @@ spec:
                       - Rollout
                       - Outdated
                       - Deleted
+                      - NodeRetired
+                      - HandedOver
                       - DataLost
                       - DataSuspect
                       - Silent
@@ -1860,6 +2030,31 @@ spec:
                       - Releasing
                       - Released
                       type: string
+                    place:
+                      description: Where it is, unless it is an ordinary Pod.
+                      properties:
+                        clientPort:
+                          description: The port for clients.
+                          format: int64
+                          maximum: 65535.0
+                          minimum: 0.0
+                          type: integer
+                        host:
+                          description: Its IP address. An old member may have a DNS name.
+                          type: string
+                        node:
+                          description: >-
+                            The node of its static pod. Unset, it is an old member of a joined etcd, and
+                            has no EtcdMember.
+                          type: string
+                        peerURL:
+                          description: The URL by which etcd knows it.
+                          type: string
+                      required:
+                      - clientPort
+                      - host
+                      - peerURL
+                      type: object
                     revision:
                       description: The revision of the configuration that it is cleared to run.
                       type: string
@@ -2044,6 +2239,8 @@ spec:
                         - EvictionRefused
                         - Rejected
                         - NameTaken
+                        - NodeInUse
+                        - ManifestShadowed
                         - SecretMissing
                         - InvalidCA
                         type: string
@@ -2053,6 +2250,13 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+              unguarded:
+                description: >-
+                  The members that still run from kubeadm's manifest, so that no launcher keeps
+                  them from starting without their data.
+                items:
+                  type: string
+                type: array
             type: object
         required:
         - spec

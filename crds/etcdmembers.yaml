@@ -48,8 +48,16 @@ spec:
           spec:
             description: A member's identity. It never changes and is never reused.
             properties:
+              address:
+                description: >-
+                  The address that this node had when the member was made. Its certificates name
+                  it.
+                type: string
               cluster:
                 description: The EtcdCluster, in the same namespace.
+                type: string
+              node:
+                description: The node of a static pod.
                 type: string
               peerURL:
                 description: The URL by which etcd knows this member.
@@ -75,16 +83,61 @@ spec:
               certificate:
                 description: The member's certificates, once they are issued. Written by cert-signer.
                 properties:
+                  issued:
+                    description: A static pod's certificates, for the keys in its request.
+                    properties:
+                      apiServer:
+                        description: The client certificate of the node's kube-apiserver.
+                        type: string
+                      ca:
+                        description: The CA of servers and clients, in PEM like the rest.
+                        type: string
+                      peer:
+                        description: The peer certificate.
+                        type: string
+                      peerCA:
+                        description: The CA of peers.
+                        type: string
+                      server:
+                        description: The server certificate.
+                        type: string
+                    required:
+                    - ca
+                    - peer
+                    - peerCA
+                    - server
+                    type: object
                   notAfter:
                     description: When the first of them expires.
                     format: date-time
                     type: string
                   secretName:
-                    description: The Secret that holds the peer, server and metrics certificates.
+                    description: The Secret that holds a Pod's peer, server and metrics certificates.
                     type: string
                 required:
                 - notAfter
-                - secretName
+                type: object
+                x-kubernetes-map-type: atomic
+              certificateRequest:
+                description: >-
+                  The keys that a static pod wants certificates for. Written by the node's
+                  static-pod-agent.
+                properties:
+                  apiServer:
+                    description: The public key of the node's kube-apiserver, where that is managed.
+                    maxLength: 4096
+                    type: string
+                  peer:
+                    description: The public key of the peer certificate.
+                    maxLength: 4096
+                    type: string
+                  server:
+                    description: The public key of the server certificate.
+                    maxLength: 4096
+                    type: string
+                required:
+                - peer
+                - server
                 type: object
                 x-kubernetes-map-type: atomic
               etcd:
@@ -143,7 +196,9 @@ spec:
                     - SetAside
                     type: string
                   config:
-                    description: What a new Pod of this member runs. A running Pod is never changed.
+                    description: >-
+                      What a new Pod of this member runs. A running Pod is never changed, but a
+                      static pod's manifest follows this.
                     properties:
                       etcd:
                         description: Settings for etcd itself.
@@ -182,9 +237,50 @@ spec:
                             description: >-
                               The database size at which etcd refuses writes. Unset, it is 30% of
                               storage.size, at most 2Gi, and small enough to leave room for the log and for a defragment's
-                              second copy.
+                              second copy. Static pods then have etcd's own default.
                             maxLength: 32
                             type: string
+                        type: object
+                      host:
+                        description: Settings for a static pod.
+                        properties:
+                          inheritedArgs:
+                            description: >-
+                              The flags that were found when the cluster was adopted. Those of `etcd`
+                              override them.
+                            items:
+                              type: string
+                            type: array
+                          kubeadm:
+                            description: Whether the manifest and the data are where kubeadm expects them.
+                            type: boolean
+                          ports:
+                            description: The ports on the node.
+                            properties:
+                              client:
+                                default: 2379
+                                description: For clients.
+                                format: int64
+                                maximum: 65535.0
+                                minimum: 1.0
+                                type: integer
+                              metrics:
+                                default: 2381
+                                description: For metrics and health, on the loopback address.
+                                format: int64
+                                maximum: 65535.0
+                                minimum: 1.0
+                                type: integer
+                              peer:
+                                default: 2380
+                                description: For the other members.
+                                format: int64
+                                maximum: 65535.0
+                                minimum: 1.0
+                                type: integer
+                            type: object
+                        required:
+                        - ports
                         type: object
                       image:
                         description: The image, where it is not the official one.
@@ -197,6 +293,11 @@ spec:
                         type: string
                       metricsTLS:
                         description: Whether metrics are served over TLS.
+                        type: boolean
+                      openPeers:
+                        description: >-
+                          Whether any certificate of the CA may act as a peer, as those of members that
+                          Quorate did not make must.
                         type: boolean
                       podTemplate:
                         description: Settings for the Pod.
@@ -1536,7 +1637,7 @@ spec:
                 format: int32
                 type: integer
               runtime:
-                description: What really runs. Written by member-pods.
+                description: What really runs. Written by member-pods, or by the node's static-pod-agent.
                 properties:
                   cannotGrow:
                     description: Whether the API server refuses to expand the claim to the size in the order.
@@ -1569,6 +1670,15 @@ spec:
                     format: int64
                     minimum: 0.0
                     type: integer
+                  ownArgs:
+                    description: >-
+                      The flags in kubeadm's manifest that are not Quorate's to set. Unset on a node
+                      that had none.
+                    items:
+                      maxLength: 1024
+                      type: string
+                    maxItems: 64
+                    type: array
                   pod:
                     description: How far the member's Pod has come.
                     enum:
@@ -1582,7 +1692,9 @@ spec:
                     description: The address of the Pod.
                     type: string
                   podUID:
-                    description: The UID of the Pod.
+                    description: >-
+                      The UID of the Pod. For a static pod, a random name that the agent keeps
+                      outside the data folder.
                     type: string
                   problem:
                     description: Why the order cannot be carried out.
@@ -1600,6 +1712,8 @@ spec:
                         - EvictionRefused
                         - Rejected
                         - NameTaken
+                        - NodeInUse
+                        - ManifestShadowed
                         - SecretMissing
                         - InvalidCA
                         type: string
@@ -1640,6 +1754,11 @@ spec:
                   storageClassName:
                     description: The StorageClass of that claim.
                     type: string
+                  unguarded:
+                    description: >-
+                      Whether it runs from kubeadm's manifest, with no launcher. It then has no
+                      revision.
+                    type: boolean
                   zone:
                     description: The zone of that node.
                     type: string
@@ -1658,6 +1777,7 @@ spec:
         type: object
     selectableFields:
     - jsonPath: .spec.cluster
+    - jsonPath: .spec.node
     served: true
     storage: true
     subresources:
