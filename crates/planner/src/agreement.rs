@@ -2,7 +2,7 @@
 
 use quorate_core::{ClusterId, MemberId, Membership, Role, quorum};
 
-use crate::{Answer, Listed, Look, Observed, member::Member};
+use crate::{Answer, Listed, Look, Observed, member::Member, seeds};
 
 pub(crate) enum Agreement<'a> {
     /// A linearizable member list that is this cluster's.
@@ -59,6 +59,10 @@ pub(crate) fn find<'a>(seen: &Observed<'a>, ledger: &Membership) -> Agreement<'a
     let mut groups = group(seen, ledger);
     if groups.is_empty() {
         return Agreement::Silence;
+    }
+    // Seeds are not members, so they can neither be the cluster nor split it.
+    if ledger.members.is_empty() && !seeds(seen.cluster, seen.hosts).is_empty() {
+        return Agreement::Unsettled;
     }
     let serving = groups.iter().filter(|group| group.view.serves()).count();
     if serving > 1 && !seen.first_look.is_some_and(|first| held_still(first, seen.look)) {

@@ -54,7 +54,11 @@ pub(super) fn prepare_members(round: &Round<'_>) -> Option<Decision> {
         };
         return (!round.members().any(frees_one)).then(|| Wait::NoNode(wanted).into());
     }
-    let versions = round.voters().map(|voter| voter.version.map_or(1, Version::max_learners));
+    // An etcd that runs with someone else's flags takes only one learner.
+    let versions = round.voters().map(|voter| {
+        let is_ours = !voter.is_external() && voter.revision.is_some() && !voter.is_unguarded();
+        voter.version.filter(|_| is_ours).map_or(1, Version::max_learners)
+    });
     let slots = versions.fold(round.config.version.max_learners(), usize::min);
     let taken =
         round.ledger.strangers.iter().filter(|stranger| stranger.role == Role::Learner).count();
