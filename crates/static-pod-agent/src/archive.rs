@@ -1,0 +1,51 @@
+//! The data of members that have left. Each archive is a data folder that etcd and etcdutl open.
+
+use std::io::{self, ErrorKind};
+use std::{fs, path::PathBuf};
+
+use quorate_launcher::DataFolder;
+use quorate_launcher::durable::{self, At};
+
+use crate::host::{self, Home};
+
+const DIGITS: usize = 6;
+
+/// One rename, so the data is in one place or the other.
+pub fn set_aside(home: &Home, member: &str, keep: usize) -> io::Result<()> {
+    // A number, because a clock that was set back would make the newest look oldest.
+    let number = list(home)?.last().map_or(1, |(number, _)| number + 1);
+    let mut outcome = Ok(());
+    for folder in home.archives() {
+        let archive = folder.join(format!("{number:0DIGITS$}-{member}"));
+        durable::create_folder(&folder)?;
+        durable::create_folder(&archive)?;
+        outcome = durable::rename(DataFolder::new(&home.data).member(), &archive.join("member"));
+        if !outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::CrossesDevices) {
+            break;
+        }
+        fs::remove_dir(&archive).at(&archive)?;
+    }
+    outcome.and_then(|()| prune(home, keep))
+}
+
+pub fn prune(home: &Home, keep: usize) -> io::Result<()> {
+    let mut oldest_first = list(home)?.into_iter().map(|(_, path)| path).rev().skip(keep).rev();
+    oldest_first.try_for_each(|path| fs::remove_dir_all(&path).at(&path))
+}
+
+/// Oldest first. An archive that a crash left empty does not count, and is used for the next try.
+pub fn list(home: &Home) -> io::Result<Vec<(u32, PathBuf)>> {
+    let mut archives = Vec::new();
+    for folder in home.archives() {
+        for name in host::entries(&folder)? {
+            let digits = name.split_once('-').map(|(digits, _)| digits);
+            let number = digits.filter(|it| it.len() == DIGITS).and_then(|it| it.parse().ok());
+            let path = folder.join(name);
+            if let Some(number) = number.filter(|_| path.join("member").is_dir()) {
+                archives.push((number, path));
+            }
+        }
+    }
+    archives.sort();
+    Ok(archives)
+}

@@ -1,0 +1,101 @@
+//! What is true of a member, as `status.runtime`. Pure.
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use quorate_core::{CertificateRequest, PodState, Problem, ProblemReason, Role, Runtime};
+use quorate_runner::{pod::containers, trouble::trouble};
+
+use super::{Decision, Facts, Member, retire};
+use crate::lookup::Mirror;
+use crate::manifest::{Kind, REVISION_ANNOTATION, TOKEN_ANNOTATION, is_portable};
+use crate::record::Record;
+
+pub fn report(facts: &Facts, member: &Member, decision: &Decision) -> Runtime {
+    let record = facts.record_of(member);
+    let mut runtime = Runtime {
+        order_serial: member.order.serial,
+        node: member.object.spec.node.clone(),
+        role: member.view.role,
+        loss: if let Decision::Lost(loss) = decision { Some(loss.clone()) } else { None },
+        problem: if let Decision::Blocked(it) = decision { Some(it.clone()) } else { None },
+        released: member.is_releasing() && record.is_none() && *decision == Decision::Rest,
+        ..Runtime::default()
+    };
+    let Some(record) = record else { return runtime };
+    let last = member.object.runtime().filter(|last| last.pod_uid.as_ref() == Some(&record.token));
+    runtime.pod = state(facts, member, record);
+    runtime.pod_uid = Some(record.token.clone());
+    runtime.own_args = record.own_args.clone();
+    runtime.own_args.iter_mut().for_each(|flags| flags.retain(|flag| is_portable(flag)));
+    if runtime.pod == PodState::Absent {
+        return runtime;
+    }
+    let running = runtime.pod == PodState::Running;
+    runtime.pod_ip = Some(member.address.to_owned());
+    runtime.ready = running && member.is_healthy() && member.view.role == Some(Role::Voter);
+    runtime.unguarded = match facts.disk.manifest.as_ref().map(|found| &found.kind) {
+        Some(Kind::Kubeadm(_) | Kind::Unfit(_)) => true,
+        Some(Kind::Guarded(_)) => false,
+        Some(Kind::Garbled) | None => record.is_unguarded(),
+    };
+    // While nothing runs, it is what ran last. A manifest alone proves nothing.
+    let announced = facts.disk.running().filter(|it| !it.is_empty()).map(str::to_owned);
+    let revision = announced.or(last.and_then(|last| last.revision.clone()));
+    runtime.revision = revision.filter(|_| !runtime.unguarded);
+
+    let mirror = mirror(facts, record);
+    let restarts = mirror.and_then(|pod| containers(pod).next()?.restart_count.try_into().ok());
+    runtime.restarts = restarts.or(last.map(|last| last.restarts)).unwrap_or(0);
+    if member.should_run() && runtime.loss.is_none() {
+        let last = last.and_then(|last| last.problem.as_ref());
+        let found = mirror.and_then(|pod| trouble(pod, None, facts.now));
+        let found = found.filter(|_| !(running && member.is_healthy()));
+        runtime.problem = runtime.problem.or(facts.shadow()).or(steady(found, last, running));
+    }
+    runtime
+}
+
+/// An answer lets the planner add the member to etcd, so there is no request while kubeadm may.
+pub fn request(facts: &Facts, member: &Member, runtime: &Runtime) -> Option<CertificateRequest> {
+    let in_use = runtime.problem.as_ref().is_some_and(|it| it.reason == ProblemReason::NodeInUse);
+    facts.record_of(member).filter(|_| !(in_use && member.order.first_start.is_some()))?;
+    facts.disk.tls.request.clone()
+}
+
+fn state(facts: &Facts, member: &Member, record: &Record) -> PodState {
+    let disk = facts.disk;
+    let has_manifest = disk.manifest.as_ref().is_some_and(|it| retire::is_own(facts, record, it));
+    if !member.should_run() && !has_manifest {
+        return if retire::may_run(facts, record) {
+            PodState::Terminating
+        } else {
+            PodState::Absent
+        };
+    }
+    match disk.running() {
+        Some(_) => PodState::Running,
+        None if !has_manifest => PodState::Absent,
+        None if disk.data.in_use => PodState::Running,
+        None => PodState::Starting,
+    }
+}
+
+/// The mirror Pod, unless it is of an earlier manifest.
+fn mirror<'a>(facts: &Facts<'a>, record: &Record) -> Option<&'a Pod> {
+    let Mirror::Found(pod) = &facts.lookups.mirror else { return None };
+    let revision = record.manifest.as_ref()?.revision.as_ref();
+    let marks = [REVISION_ANNOTATION, TOKEN_ANNOTATION].map(|key| pod.annotations().get(key));
+    (marks == [revision, revision.and(Some(&record.token))]).then_some(pod)
+}
+
+fn steady(found: Option<Problem>, last: Option<&Problem>, running: bool) -> Option<Problem> {
+    let found = found?;
+    let last = last.filter(|last| last.reason == found.reason).cloned();
+    match found.reason {
+        // The kubelet alternates between the cause and a note that it is backing off.
+        ProblemReason::ImagePullFailed => last.or(Some(found)),
+        // A new try neither raises the problem nor clears it, until the member answers.
+        _ if running => last,
+        _ => Some(found),
+    }
+}

@@ -1,0 +1,65 @@
+//! A member that is to stop, and then to leave the node.
+
+use super::{Decision, Facts, Step};
+use crate::lookup::Mirror;
+use crate::manifest::{Found, Kind};
+use crate::record::{Ownership, Record};
+
+pub fn decide(facts: &Facts, record: &Record, release: bool) -> Decision {
+    let data = &facts.disk.data;
+    if facts.disk.manifest.as_ref().is_some_and(|found| is_own(facts, record, found)) {
+        return match &facts.disk.manifest {
+            // Whether the launcher guarded it must outlast the manifest.
+            Some(found @ Found { kind: Kind::Kubeadm(_) | Kind::Unfit(_), .. })
+                if !record.is_unguarded() =>
+            {
+                let record = Record { manifest: Some(found.held()), ..record.clone() };
+                Decision::Do(Step::Note(Box::new(record)))
+            }
+            _ => Decision::Do(Step::Stop),
+        };
+    }
+    let succeeded = is_succeeded(facts, record);
+    if let Some(shadow) = facts.shadow().filter(|_| !succeeded) {
+        return Decision::Blocked(shadow);
+    }
+    if may_run(facts, record) {
+        return Decision::Wait;
+    }
+    let has_data = data.has_log || data.has_database || data.identity.is_some();
+    match release {
+        false => Decision::Rest,
+        true if has_data && !succeeded => Decision::Do(Step::Archive(record.member.clone())),
+        true => Decision::Do(Step::Forget),
+    }
+}
+
+pub fn is_own(facts: &Facts, record: &Record, found: &Found) -> bool {
+    match (&found.kind, record.ownership(&facts.disk.data)) {
+        (Kind::Guarded(it), _) if it.token == record.token || it.identity == record.identity => {
+            true
+        }
+        (Kind::Garbled, _) if !record.kubeadm => record.manifest.is_some(),
+        (_, Ownership::Stamped | Ownership::Unstamped) => true,
+        (_, Ownership::Vacant) => record.manifest.as_ref() == Some(&found.held()),
+        (_, Ownership::Foreign) => false,
+    }
+}
+
+/// Whether another etcd has the member's place, as after `kubeadm reset` and `kubeadm join`. In
+/// Quorate's own folders no other can, so there even foreign data is set aside.
+fn is_succeeded(facts: &Facts, record: &Record) -> bool {
+    let disk = facts.disk;
+    disk.manifest.as_ref().is_some_and(|found| !is_own(facts, record, found))
+        || record.kubeadm && record.ownership(&disk.data) == Ownership::Foreign
+}
+
+/// Whether the member's etcd runs, or the kubelet may yet start it once more.
+pub fn may_run(facts: &Facts, record: &Record) -> bool {
+    let disk = facts.disk;
+    // Between two crashes kubeadm's etcd holds no lock, and without its data it would found a
+    // cluster. The kubelet deletes the mirror Pod when it has given the Pod up.
+    let is_kept = record.is_unguarded() && !matches!(facts.lookups.mirror, Mirror::Absent);
+    disk.launchers.values().any(Option::is_some)
+        || !is_succeeded(facts, record) && (disk.data.in_use || is_kept)
+}

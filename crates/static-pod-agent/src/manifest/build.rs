@@ -1,0 +1,176 @@
+//! A member's manifest.
+
+use std::path::PathBuf;
+
+use quorate_core::{FirstStart, HostConfig, MemberConfig, labels, names};
+use quorate_launcher::settings;
+use quorate_runner::{etcd, pod::literal};
+use serde_json::{Value, json};
+
+use super::{NAMESPACE, flags};
+use crate::host::{Home, text};
+use crate::record::{Held, Record};
+
+/// These two tell which manifest a mirror Pod is of.
+pub const REVISION_ANNOTATION: &str = labels::REVISION;
+pub const TOKEN_ANNOTATION: &str = "quorate.dev/pod-uid";
+/// By this, `kubeadm join` and `kubeadm reset` find the members.
+const KUBEADM_ANNOTATION: &str = "kubeadm.kubernetes.io/etcd.advertise-client-urls";
+const CRITICAL: &str = "system-node-critical";
+const CRITICAL_PRIORITY: i32 = 2_000_001_000;
+
+/// All that a manifest is derived from.
+pub struct Blueprint<'a> {
+    pub home: &'a Home,
+    pub record: &'a Record,
+    pub address: &'a str,
+    pub config: &'a MemberConfig,
+    pub host: &'a HostConfig,
+    pub first_start: Option<&'a FirstStart>,
+}
+
+impl Blueprint<'_> {
+    /// It is JSON, which every reader of YAML takes, and takes in the same way.
+    pub fn manifest(&self) -> Held {
+        let template = &self.config.pod_template;
+        let mut security = json!(template.security_context.as_deref().cloned().unwrap_or_default());
+        // The keys, and kubeadm's data, are root's.
+        security["runAsUser"] = json!(0);
+        security["runAsNonRoot"] = json!(false);
+        if security["seccompProfile"].is_null() {
+            security["seccompProfile"] = json!({"type": "RuntimeDefault"});
+        }
+        let volumes = self.folders().map(|(name, path, _)| {
+            json!({"name": name, "hostPath": {"path": text(&path), "type": "DirectoryOrCreate"}})
+        });
+        let pod = json!({
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": self.metadata(),
+            "spec": {
+                "hostNetwork": true,
+                // The kubelet goes by the number, and no admission fills that in for a static pod.
+                "priority": CRITICAL_PRIORITY,
+                "priorityClassName": CRITICAL,
+                // A Service called etcd would set ETCD_* variables, which etcd takes for flags.
+                "enableServiceLinks": false,
+                "securityContext": security,
+                "containers": [self.container()],
+                "volumes": volumes,
+            },
+        });
+        Held {
+            text: format!("{pod:#}\n"),
+            revision: Some(self.config.revision()),
+            etcd: Some(self.config.version),
+            modified: None,
+        }
+    }
+
+    /// It has none of Quorate's labels, by which the controllers would take its mirror for theirs.
+    fn metadata(&self) -> Value {
+        let mut own = self.config.pod_template.metadata.clone();
+        for entries in [&mut own.labels, &mut own.annotations] {
+            entries.retain(|key, _| !key.starts_with("quorate.dev/"));
+        }
+        let (mut labels, mut annotations) = (json!(own.labels), json!(own.annotations));
+        labels["app.kubernetes.io/name"] = json!("etcd");
+        labels["app.kubernetes.io/instance"] = json!(self.home.cluster);
+        labels["app.kubernetes.io/managed-by"] = json!("quorate");
+        annotations[REVISION_ANNOTATION] = json!(self.config.revision());
+        annotations[TOKEN_ANNOTATION] = json!(self.record.token);
+        if self.home.kubeadm {
+            labels["component"] = json!("etcd");
+            labels["tier"] = json!("control-plane");
+            annotations[KUBEADM_ANNOTATION] = json!(self.client_url());
+        }
+        let name = &self.home.pod;
+        json!({"name": name, "namespace": NAMESPACE, "labels": labels, "annotations": annotations})
+    }
+
+    /// It has no liveness probe: even a local read hangs while etcd defragments.
+    fn container(&self) -> Value {
+        let environment = self.environment().into_iter();
+        let environment =
+            environment.map(|(name, it)| json!({"name": name, "value": literal(&it)}));
+        let mounts = self.folders().map(|(name, path, writable)| {
+            json!({"name": name, "mountPath": text(&path), "readOnly": !writable})
+        });
+        let modest = json!({"requests": {"cpu": "100m", "memory": "100Mi"}});
+        json!({
+            "name": "etcd",
+            "image": self.config.image(),
+            // A member must be able to start while its registry is down.
+            "imagePullPolicy": "IfNotPresent",
+            "command": [literal(&text(&self.home.host.installed_launcher())), "run"],
+            "args": Vec::from_iter(self.flags().iter().map(|flag| literal(flag))),
+            "env": Vec::from_iter(environment),
+            "resources": self.config.pod_template.resources.as_ref().map_or(modest, |it| json!(it)),
+            "readinessProbe": {
+                "httpGet": {"host": "127.0.0.1", "port": self.host.ports.metrics, "path": "/readyz"},
+                "periodSeconds": 1,
+                "timeoutSeconds": 15,
+                "failureThreshold": 3,
+            },
+            "securityContext": {
+                "allowPrivilegeEscalation": false,
+                // A hardened node gives the data to a user called etcd.
+                "capabilities": {"drop": ["ALL"], "add": ["DAC_OVERRIDE"]},
+            },
+            "terminationMessagePolicy": "FallbackToLogsOnError",
+            "volumeMounts": mounts,
+        })
+    }
+
+    /// Each volume's name and path, and whether it is written to. `kubeadm reset` reads `etcd-data`.
+    fn folders(&self) -> [(&'static str, PathBuf, bool); 4] {
+        [
+            ("etcd-data", self.home.data.clone(), true),
+            ("launcher", self.home.host.programs(), false),
+            ("state", self.home.state(&self.record.token), true),
+            ("tls", self.home.tls(), false),
+        ]
+    }
+
+    /// The permit and the peers are in files, since any change here makes a new Pod.
+    fn environment(&self) -> Vec<(&'static str, String)> {
+        let Record { identity, token, .. } = self.record;
+        let (data, state) = (text(&self.home.data), text(&self.home.state(token)));
+        let mut environment =
+            etcd::environment(&identity.member, &identity.peer_url, &data, self.first_start);
+        environment.extend([
+            (settings::INCARNATION, identity.incarnation.clone()),
+            (settings::POD_UID, token.clone()),
+            (settings::PERMIT, settings::PENDING.to_owned()),
+            (settings::POD_INFO_DIR, state.clone()),
+            (settings::STATE_DIR, state),
+            (settings::VERDICT_FILE, text(&self.home.verdict(token))),
+            (settings::REVISION, self.config.revision()),
+        ]);
+        environment
+    }
+
+    fn client_url(&self) -> String {
+        names::url(self.address, self.host.ports.client)
+    }
+
+    fn flags(&self) -> Vec<String> {
+        let (config, ports) = (self.config, self.host.ports);
+        // kubeadm points the API server of an IPv6 node at ::1.
+        let loopback = ["127.0.0.1"].into_iter().chain(self.address.contains(':').then_some("::1"));
+        let mut hosts: Vec<_> = loopback.filter(|host| *host != self.address).collect();
+        hosts.push(self.address);
+        let clients: Vec<_> = hosts.iter().map(|host| names::url(host, ports.client)).collect();
+        let mut all = vec![
+            format!("--listen-client-urls={}", clients.join(",")),
+            format!("--advertise-client-urls={}", self.client_url()),
+            format!("--listen-peer-urls={}", names::url(self.address, ports.peer)),
+        ];
+        all.extend(etcd::trust(config, &self.record.incarnation, &text(&self.home.tls())));
+        all.extend(etcd::defaults(config));
+        let found = self.host.inherited_args.iter().chain(self.record.own_args.iter().flatten());
+        all.extend(flags::inherit(found.cloned().collect(), ports.metrics));
+        all.extend(etcd::chosen(config, config.etcd.quota));
+        flags::translate(&all, config.version)
+    }
+}

@@ -1,0 +1,88 @@
+//! What the node's files say of one member.
+
+use std::collections::BTreeMap;
+use std::{fs, io, path::Path};
+
+use jiff::Timestamp;
+use quorate_launcher::durable::At;
+use quorate_launcher::settings::{PEERS_FILE, PERMIT_FILE};
+use quorate_launcher::{DataFolder, REFUSED_EXIT_CODE, Survey, Verdict, presence};
+
+use crate::host::{self, Home};
+use crate::manifest::{Found, Manifest};
+use crate::record::Record;
+use crate::tls::Tls;
+use crate::trial::Trial;
+
+/// The kubelet refuses a larger file.
+const MAX_MANIFEST_BYTES: u64 = 10 << 20;
+
+#[derive(Clone, Debug, Default)]
+pub struct Disk {
+    pub record: Option<Record>,
+    pub manifest: Option<Found>,
+    /// The other files that the kubelet reads, by name.
+    pub neighbours: BTreeMap<String, Manifest>,
+    pub data: Survey,
+    /// The tokens that have a folder, each with the revision that runs under it.
+    pub launchers: BTreeMap<String, Option<String>>,
+    pub permit: Option<String>,
+    pub peers: Option<String>,
+    pub verdict: Option<Verdict>,
+    pub tls: Tls,
+    pub trial: Option<Trial>,
+}
+
+impl Disk {
+    pub fn read(home: &Home) -> io::Result<Self> {
+        let mut disk = Self {
+            record: Record::load(home)?,
+            manifest: manifest(home)?,
+            neighbours: neighbours(home)?,
+            data: DataFolder::new(&home.data).survey()?,
+            tls: Tls::read(&home.tls())?,
+            trial: Trial::load(&home.host, &home.manifest_name())?,
+            ..Self::default()
+        };
+        for token in host::entries(&home.states())?.into_iter().filter(|it| host::is_plain_name(it))
+        {
+            let running = presence::running(&home.state(&token))?;
+            disk.launchers.insert(token, running);
+        }
+        if let Some(Record { token, .. }) = &disk.record {
+            disk.permit = host::read(&home.state(token).join(PERMIT_FILE))?;
+            disk.peers = host::read(&home.state(token).join(PEERS_FILE))?;
+            disk.verdict = host::read(&home.verdict(token))?
+                .and_then(|text| Verdict::from_termination(REFUSED_EXIT_CODE.into(), &text));
+        }
+        Ok(disk)
+    }
+
+    /// The revision that the record's launcher, or its etcd, runs now.
+    pub fn running(&self) -> Option<&str> {
+        self.launchers.get(&self.record.as_ref()?.token)?.as_deref()
+    }
+}
+
+fn manifest(home: &Home) -> io::Result<Option<Found>> {
+    let path = home.manifest();
+    let Some(text) = host::read(&path)? else { return Ok(None) };
+    // The time is read last, so a file that is being written never looks old.
+    let modified = fs::metadata(&path).and_then(|it| it.modified()).if_present(&path)?;
+    let at = |time| Timestamp::try_from(time).unwrap_or_default();
+    Ok(modified.map(|time| Found::new(home, text, at(time))))
+}
+
+fn neighbours(home: &Home) -> io::Result<BTreeMap<String, Manifest>> {
+    let folder = &home.host.manifest_dir;
+    let mut names = host::entries(folder)?;
+    names.retain(|name| !name.starts_with('.') && *name != home.manifest_name());
+    let parsed = |name: String| pod_in(&folder.join(&name)).map(|pod| (name, pod));
+    Ok(names.into_iter().filter_map(parsed).collect())
+}
+
+/// Someone else's file that cannot be read must not keep a member from its order.
+fn pod_in(path: &Path) -> Option<Manifest> {
+    fs::metadata(path).ok().filter(|it| it.is_file() && it.len() <= MAX_MANIFEST_BYTES)?;
+    Manifest::parse(&host::read(path).ok()??)
+}
