@@ -14,6 +14,8 @@ mod record;
 pub mod render;
 mod service_account;
 mod stored;
+#[cfg(test)]
+mod tests;
 mod tls;
 mod trial;
 mod watchdog;

@@ -279,3 +279,16 @@ fn installs_a_working_copy_also_over_an_earlier_one() {
     }
     assert!(Command::new(&copy).arg("--help").output().unwrap().status.success());
 }
+
+#[test]
+fn a_static_pod_shows_its_revision_for_as_long_as_etcd_runs_and_clears_an_old_verdict() {
+    let mut member = Member::new(ETCD_3_6);
+    member.env.insert(REVISION, "r1".to_owned());
+    let state = member.path("state");
+    let running = || quorate_launcher::presence::running(&state).unwrap();
+    member.start();
+    assert_eq!(running().as_deref(), Some("r1"));
+    assert!(!member.path("verdict").exists());
+    member.kill();
+    assert_eq!(running(), None);
+}

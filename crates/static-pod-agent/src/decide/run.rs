@@ -197,7 +197,10 @@ fn write(facts: &Facts, member: &Member, record: &Record) -> Decision {
     });
     let trial = previous.map(|previous| {
         let url = format!("http://127.0.0.1:{}/readyz", host.ports.metrics);
-        let change = [&previous.text, &next.text].map(String::clone);
+        // A manifest that is still on trial is no way back.
+        let open = facts.disk.trial.as_ref().filter(|it| it.is_open() && it.next == previous.text);
+        let previous = open.map_or(&previous.text, |open| &open.previous);
+        let change = [previous, &next.text].map(String::clone);
         let (state, data) = (home.state(&record.token), home.data.clone());
         Box::new(Trial {
             restart: Some(Restart { state, data, revision: config.revision() }),

@@ -69,7 +69,7 @@ impl Authority {
 }
 
 fn params(name: &str, hosts: &[&str], lifetime: SignedDuration) -> Result<CertificateParams> {
-    let at = |offset: jiff::SignedDuration| {
+    let at = |offset: SignedDuration| {
         OffsetDateTime::from_unix_timestamp((Timestamp::now() + offset).as_second())
     };
     let mut params = CertificateParams::new(Vec::from_iter(hosts.iter().map(|it| it.to_string())))?;

@@ -1,6 +1,6 @@
 //! `static-pod-agent render`: a first member for a node that has no API server yet.
 
-mod authority;
+pub(crate) mod authority;
 
 use std::ffi::OsString;
 use std::net::IpAddr;

@@ -1,0 +1,295 @@
+//! kubeadm's members, and kubeadm at work beside the agent.
+
+use std::time::Duration;
+
+use super::*;
+use crate::lookup::Mirror;
+use crate::manifest::Manifest;
+use crate::trial::{Answer, Seen, Trial};
+
+fn kubeadm_manifest(node: &Node) -> String {
+    let data = text(&node.home.data);
+    format!(
+        "apiVersion: v1
+kind: Pod
+metadata:
+  creationTimestamp: null
+  name: etcd
+  namespace: kube-system
+spec:
+  containers:
+  - command:
+    - etcd
+    - --data-dir=/var/lib/etcd
+    - --experimental-initial-corrupt-check=true
+    - --initial-advertise-peer-urls={URL}
+    - --listen-metrics-urls=http://127.0.0.1:2381
+    - --max-wals
+    - \"7\"
+    - --name=n1
+    env:
+    - name: ETCD_QUOTA_BACKEND_BYTES
+      value: \"8000000000\"
+    image: registry.k8s.io/etcd:3.6.5-0
+    name: etcd
+    volumeMounts:
+    - mountPath: /var/lib/etcd
+      name: etcd-data
+  hostNetwork: true
+  volumes:
+  - hostPath:
+      path: {data}
+    name: etcd-data
+status: {{}}
+"
+    )
+}
+
+fn kubeadm_joins(node: &mut Node, id: u64) {
+    fs::write(node.home.manifest(), kubeadm_manifest(node)).unwrap();
+    write_data(&node.home, id);
+    let database = File::open(node.home.data.join("member/snap/db")).unwrap();
+    database.lock().unwrap();
+    node.process = Some(database);
+}
+
+fn kubeadm_resets(node: &mut Node) {
+    node.process = None;
+    fs::remove_file(node.home.manifest()).unwrap();
+    wipe(&node.home);
+}
+
+fn adopted() -> Node {
+    let mut node = Node::new(true);
+    kubeadm_joins(&mut node, 1);
+    node.assign("demo-a", Some(1));
+    node.sign();
+    node
+}
+
+fn guarded() -> Node {
+    let mut node = adopted();
+    node.order_restart("--log-level=warn");
+    node.settle();
+    node.launch();
+    watch(&node, Answer::Ready);
+    node
+}
+
+#[test]
+fn adopting_restarts_nothing_and_the_ordered_restart_keeps_the_users_flags() {
+    let mut node = adopted();
+    let runtime = node.settle();
+    assert!(runtime.unguarded && runtime.ready && runtime.revision.is_none());
+    assert_eq!(runtime.own_args.unwrap().len(), 3);
+    assert_eq!(node.manifest(), Some(kubeadm_manifest(&node)));
+
+    node.order_restart("--log-level=warn");
+    assert_eq!(node.settle().revision, None, "kubeadm's etcd still runs");
+    let manifest = Manifest::parse(&node.manifest().unwrap()).unwrap();
+    let flag = |name| manifest.flag(name).unwrap();
+    assert_eq!(
+        ["max-wals", "quota-backend-bytes", "feature-gates", "log-level"].map(flag),
+        ["7", "8000000000", "InitialCorruptCheck=true", "warn"]
+    );
+    let stamp = DataFolder::new(&node.home.data).survey().unwrap().identity;
+    let found = Disk::read(&node.home).unwrap().manifest.unwrap();
+    assert_eq!(stamp.as_ref(), Some(&found.guarded().unwrap().identity));
+    node.launch();
+    let runtime = node.settle();
+    assert!(!runtime.unguarded && runtime.revision == Some(node.order().config.revision()));
+}
+
+#[test]
+fn data_that_has_not_served_is_neither_stamped_nor_restarted() {
+    let mut node = Node::new(true);
+    kubeadm_joins(&mut node, 1);
+    node.assign("demo-a", Some(1));
+    node.view().health = Health::Unhealthy;
+    node.order_restart("--log-level=warn");
+    assert!(node.sign().unguarded && !node.record().stamped);
+}
+
+#[test]
+fn what_kubeadm_rewrites_waits_for_a_new_order_and_never_gets_an_older_etcd() {
+    let mut node = guarded();
+    let upgraded = kubeadm_manifest(&node).replace("3.6.5-0", "3.6.20-0");
+    fs::write(node.home.manifest(), &upgraded).unwrap();
+    assert!(node.settle().unguarded && node.problem().is_none());
+    node.order().serial += 1;
+    assert_eq!((node.problem(), node.manifest()), (Some(ProblemReason::Rejected), Some(upgraded)));
+    node.order().config.version = Version::new(6, 20);
+    assert!(!node.settle().unguarded);
+}
+
+#[test]
+fn a_crash_right_after_replacing_kubeadms_manifest_does_not_bring_it_back() {
+    let mut node = adopted();
+    let before = node.record();
+    node.order_restart("--log-level=warn");
+    node.settle();
+    let ours = node.manifest();
+    before.save(&node.home).unwrap();
+    node.settle();
+    assert_eq!(node.manifest(), ours);
+}
+
+#[test]
+fn kubeadms_manifest_is_put_back_only_while_there_is_a_log() {
+    let mut node = adopted();
+    fs::remove_file(node.home.manifest()).unwrap();
+    node.settle();
+    assert_eq!(node.manifest(), Some(kubeadm_manifest(&node)));
+    kubeadm_resets(&mut node);
+    assert_eq!((node.loss(), node.manifest()), (Some(LossKind::DataMissing), None));
+}
+
+#[test]
+fn a_first_node_that_founded_again_is_a_loss_and_is_stopped_before_its_data_moves() {
+    let mut node = adopted();
+    wipe(&node.home);
+    write_data(&node.home, 1);
+    assert_eq!(node.loss(), Some(LossKind::DataMissing));
+
+    node.order().action = Action::SetAside;
+    assert_eq!((node.settle().pod, node.manifest()), (PodState::Terminating, None));
+    node.lookups.mirror = Mirror::Absent;
+    assert!(node.settle().released);
+    assert!(node.home.data.join("quorate-archive/000001-demo-a/member/wal/0.wal").exists());
+}
+
+#[test]
+fn an_old_members_orders_never_touch_the_member_that_kubeadm_joined_after_it() {
+    for start in [adopted, guarded] {
+        for has_started in [false, true] {
+            let mut node = start();
+            kubeadm_resets(&mut node);
+            kubeadm_joins(&mut node, 2);
+            let file = File::options().write(true).open(node.home.manifest()).unwrap();
+            file.set_modified(std::time::SystemTime::UNIX_EPOCH).unwrap();
+            if !has_started {
+                wipe(&node.home);
+            }
+            let kubeadms =
+                |node: &Node| [&node.home.host.manifest_dir, &node.home.data].map(|it| files(it));
+            let before = kubeadms(&node);
+            assert!(node.loss().is_some());
+            node.order().action = Action::SetAside;
+            assert!(node.settle().released);
+            assert_eq!(kubeadms(&node), before);
+
+            write_data(&node.home, 2);
+            node.assign("demo-b", Some(2));
+            assert!(node.settle().unguarded && node.record().stamped);
+        }
+    }
+}
+
+#[test]
+fn a_joiner_does_not_race_kubeadm() {
+    let mut node = Node::new(true);
+    let server = kubeadm_manifest(&node)
+        .replace("name: etcd\n  namespace", "name: kube-apiserver\n  namespace");
+    let server = server.replace("--listen", "--other");
+    fs::write(node.home.host.manifest_dir.join("kube-apiserver.yaml"), server).unwrap();
+    node.assign("demo-a", None);
+    let before = node.files();
+    assert_eq!(node.problem(), None, "the Node has not been read yet");
+    node.lookups.control_plane = Some(false);
+    assert_eq!((node.problem(), node.files()), (Some(ProblemReason::NodeInUse), before));
+
+    node.lookups.control_plane = Some(true);
+    node.sign();
+    kubeadm_joins(&mut node, 2);
+    assert_eq!(node.problem(), Some(ProblemReason::NodeInUse));
+    assert_eq!(node.status().certificate_request, None);
+    node.order().action = Action::SetAside;
+    assert!(node.settle().released && node.archives().is_empty());
+    assert_eq!(node.manifest(), Some(kubeadm_manifest(&node)));
+}
+
+#[test]
+fn an_etcd_that_ours_cannot_stand_in_for_is_refused_and_is_no_loss() {
+    for (old, new) in [
+        ("--data-dir=/var/lib/etcd", "--data-dir=/var/lib/etcd/other"),
+        ("--name=n1", "--wal-dir=/wal"),
+        ("    - etcd\n", "    - sh\n"),
+        ("10.0.0.1", "10.0.0.2"),
+    ] {
+        let mut node = Node::new(true);
+        fs::write(node.home.manifest(), kubeadm_manifest(&node).replace(old, new)).unwrap();
+        node.assign("demo-a", Some(1));
+        node.view().health = Health::Silent;
+        let before = node.files();
+        assert_eq!((node.problem(), node.loss()), (Some(ProblemReason::NodeInUse), None), "{new}");
+        assert_eq!(node.files(), before);
+    }
+}
+
+#[test]
+fn a_new_cluster_adopts_quorates_own_member_without_a_restart() {
+    let mut node = guarded();
+    let (manifest, identity) = (node.manifest(), node.record().identity);
+    node.incarnation = "another";
+    node.assign("demo-b", Some(1));
+    let runtime = node.sign();
+    assert_eq!((node.manifest(), node.record().identity), (manifest.clone(), identity));
+    assert!(runtime.ready && runtime.own_args.unwrap().contains(&"--max-wals=7".to_owned()));
+    node.view().phase = Phase::Restarting;
+    node.settle();
+    assert_ne!(node.manifest(), manifest);
+}
+
+/// The watchdog's look, an hour after the restart.
+fn watch(node: &Node, answer: Answer) {
+    let host = &node.home.host;
+    let trial = Trial::load(host, "etcd.yaml").unwrap().unwrap();
+    let (replaced, now) =
+        (trial.is_replaced().unwrap(), trial.since + SignedDuration::from_hours(1));
+    trial
+        .advance(host, Seen { replaced, answer, in_doubt: false, now }, Duration::from_secs(180))
+        .unwrap();
+}
+
+#[test]
+fn a_lone_voter_that_does_not_come_back_gets_its_old_manifest_until_the_next_order() {
+    for start in [adopted, guarded] {
+        let mut node = start();
+        let old = node.manifest();
+        for flag in ["--no-such-flag", "--nor-this-one"] {
+            node.order_restart(flag);
+            node.settle();
+        }
+        watch(&node, Answer::Refused);
+        assert_eq!(
+            (node.problem(), node.manifest()),
+            (Some(ProblemReason::StartFailed), old.clone())
+        );
+        node.order().serial += 1;
+        node.view().phase = Phase::Active;
+        node.settle();
+        assert_eq!(node.manifest(), old);
+
+        node.order_restart("--log-level=error");
+        node.settle();
+        node.launch();
+        watch(&node, Answer::Ready);
+        assert!(node.problem().is_none() && node.manifest().unwrap().contains("=error"));
+    }
+}
+
+#[test]
+fn nothing_is_rolled_back_to_another_minor_or_onto_lost_data() {
+    let mut node = adopted();
+    node.order_restart("--no-such-flag");
+    node.settle();
+    wipe(&node.home);
+    let ours = node.manifest();
+    watch(&node, Answer::Refused);
+    assert_eq!(node.manifest(), ours);
+
+    let mut node = guarded();
+    node.order().config.version = Version::new(7, 4);
+    node.settle();
+    assert_eq!(Trial::load(&node.home.host, "etcd.yaml").unwrap(), None);
+}
