@@ -188,13 +188,18 @@ fn issued<'a>(facts: &'a Facts<'_>) -> impl Iterator<Item = Issued> + 'a {
     facts.leaves.iter().filter_map(|leaf| leaf.issued)
 }
 
+/// A kubelet looks at a mounted Secret only every 60 to 90 s.
+const DELIVERY: SignedDuration = SignedDuration::from_secs(100);
+
 fn renewal(issued: &Issued, lifetime: SignedDuration) -> Timestamp {
     let life = issued.not_after.duration_since(issued.at);
     // A successor would end with the CA too, and be due ever sooner.
     if issued.not_after >= issued.by.not_after && life <= lifetime {
         return issued.not_after;
     }
-    issued.at.checked_add(life.min(lifetime) / 3 * 2).unwrap_or(issued.not_after)
+    let usual = life.min(lifetime) / 3 * 2;
+    let age = if life > DELIVERY { usual.min(life - DELIVERY) } else { usual };
+    issued.at.checked_add(age).unwrap_or(issued.not_after)
 }
 
 /// The CA that may sign now, if one is at hand.

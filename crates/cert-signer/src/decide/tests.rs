@@ -76,6 +76,15 @@ fn a_leaf_is_renewed_at_two_thirds_of_its_life_or_of_a_shorter_lifetime() {
 }
 
 #[test]
+fn a_short_lived_leaf_is_renewed_in_time_for_the_kubelet_to_deliver_it() {
+    for (life, due) in [(120, 20), (300, 200), (900, 600)] {
+        let facts = with(own(usable(1)), |it| it.not_after = at(life));
+        let facts = Facts { lifetime: SignedDuration::from_secs(life), ..facts };
+        assert_eq!(check(facts, CaStep::Keep, Keep, None).recheck, Some(at(due)));
+    }
+}
+
+#[test]
 fn a_leaf_that_ends_with_its_ca_is_not_renewed_again_and_again() {
     let last = with(own(usable(1)), |it| (it.at, it.not_after) = (at(950), at(1000)));
     let decision = check(Facts { now: at(999), ..last.clone() }, CaStep::Keep, Keep, None);
