@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
-use quorate_core::{API_VERSION, Cause, EtcdCluster, Membership, condition, labels, names};
+use quorate_core::{API_VERSION, Cause, EtcdCluster, Membership, Phase, condition, labels, names};
 use serde_json::{Value, json};
 use xtask::lab::Lab;
 use xtask::tools::DEFAULT_ETCD_VERSION;
 
-use crate::api::{Api, CLAIMS, CLUSTERS, EVENTS, MEMBERS, PODS, SLICES, items, text};
+use crate::api::{Api, BUDGETS, CLAIMS, CLUSTERS, EVENTS, MEMBERS, PODS, SLICES, items, text};
 use crate::etcd::{Credentials, Etcd};
 use crate::{Member, Scenario, until};
 
@@ -118,7 +118,7 @@ impl Cluster {
     /// Waits for Ready, and for etcd and the API to bear it out. Returns the voters.
     pub fn ready(&self) -> Result<Vec<Member>> {
         until(&format!("{} to be ready", self.name), || {
-            has_condition(&self.ledger()?, condition::READY, true, &["Ready"])?;
+            has_condition(&self.ledger()?, condition::READY, Some(true), &["Ready"])?;
             let voters = self.voters()?;
             ensure!(voters.len() == self.get()?.spec.target(), "the voters are {voters:?}");
             self.bears_out(&voters).context("it claims to be ready")?;
@@ -153,8 +153,14 @@ impl Cluster {
     }
 
     /// Waits until a condition has this status and one of `reasons`. Returns its message.
-    pub fn condition(&self, type_: &str, holds: bool, reasons: &[&str]) -> Result<String> {
-        until(&format!("{type_}={holds} for {reasons:?}"), || {
+    pub fn condition(
+        &self,
+        type_: &str,
+        holds: impl Into<Option<bool>>,
+        reasons: &[&str],
+    ) -> Result<String> {
+        let holds = holds.into();
+        until(&format!("{type_}={holds:?} for {reasons:?}"), || {
             has_condition(&self.ledger()?, type_, holds, reasons)
         })
     }
@@ -205,6 +211,24 @@ impl Cluster {
         Ok(())
     }
 
+    /// Checks that `leader` no longer leads when `change` comes to evict it. A budget holds the
+    /// eviction back meanwhile, since a leader that stops is succeeded anyway.
+    pub fn hands_over(&self, leader: &Member, change: impl FnOnce() -> Result<()>) -> Result<()> {
+        let selector = json!({"matchLabels": {labels::MEMBER: leader.name}});
+        let spec = json!({"minAvailable": 1, "selector": selector});
+        self.api.create(BUDGETS, &json!({"metadata": {"name": "hold"}, "spec": spec}))?;
+        change()?;
+        until(&format!("the turn of {leader:?} to stop"), || {
+            let phase = self.ledger()?.member(&leader.name).map(|record| record.phase);
+            ensure!(phase == Some(Phase::Stopping), "it is {phase:?}");
+            Ok(())
+        })?;
+        let status = leader.dial()?.call(async |it| it.status().await)?;
+        let id = status.header().context("no header")?.member_id();
+        ensure!(status.leader() != id, "{leader:?} is being stopped while it leads");
+        self.api.delete(BUDGETS, "hold")
+    }
+
     /// Waits until the volume claims are the voters' own, and those of `set_aside` so labelled.
     pub fn has_claims(&self, set_aside: &[&Member]) -> Result<()> {
         let names =
@@ -245,11 +269,11 @@ impl Cluster {
 fn has_condition(
     ledger: &Membership,
     type_: &str,
-    holds: bool,
+    holds: Option<bool>,
     reasons: &[&str],
 ) -> Result<String> {
     let found = condition::find(&ledger.conditions, type_).context("no such condition")?;
-    if condition::holds(&ledger.conditions, type_) != Some(holds)
+    if condition::holds(&ledger.conditions, type_) != holds
         || found.observed_generation != ledger.observed_generation
         || !reasons.contains(&found.reason.as_str())
     {

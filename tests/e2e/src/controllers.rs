@@ -1,11 +1,11 @@
 //! Stopping, killing and muzzling the controllers. Only the disruptive suite may.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use xtask::install::NAMESPACE;
 use xtask::lab::Node;
 
-use crate::api::{Api, BINDINGS, CLUSTERS, DEPLOYMENTS, PODS, POLICIES, text};
+use crate::api::{Api, BINDINGS, CLUSTERS, DEPLOYMENTS, LEASES, PODS, POLICIES, text};
 use crate::member::kill_container;
 use crate::{Cluster, Scenario, Undo, until};
 
@@ -20,9 +20,8 @@ pub struct Controllers<'a> {
 impl<'a> Controllers<'a> {
     pub(crate) fn pinned(scenario: &'a Scenario) -> Result<Self> {
         let api = scenario.api.in_namespace(NAMESPACE);
-        let pod = json!({"spec": {"nodeSelector": {"kubernetes.io/hostname": NODE}}});
         for name in api.names(DEPLOYMENTS, "")? {
-            api.patch(DEPLOYMENTS, &name, &json!({"spec": {"template": pod}}))?;
+            select_node(&api, &name, Some(NODE))?;
         }
         running(&api)?;
         Ok(Self { scenario, api })
@@ -61,7 +60,34 @@ impl<'a> Controllers<'a> {
         Ok(pods)
     }
 
-    /// Ends a controller with SIGKILL, and waits for the one that follows.
+    /// The Pod that holds a controller's Lease.
+    pub fn leader(&self, controller: &str) -> Result<Value> {
+        let holder = text(&self.api.get(LEASES, controller)?, "/spec/holderIdentity")?;
+        self.api.get(PODS, &holder)
+    }
+
+    /// Gives a controller's Lease to a process that does not exist, for long enough to be noticed.
+    pub fn take_lease(&self, controller: &str) -> Result<()> {
+        let spec = json!({"holderIdentity": "nobody", "leaseDurationSeconds": 5});
+        self.api.patch(LEASES, controller, &json!({"spec": spec})).map(drop)
+    }
+
+    /// Lets a controller run where its manifest puts it, and returns the worker on which it leads.
+    pub fn lead_from_a_worker(&self, controller: &str) -> Result<Node> {
+        select_node(&self.api, controller, None)?;
+        until(&format!("{controller} to lead from a worker"), || {
+            self.running()?;
+            let leader = self.leader(controller)?;
+            let node = text(&leader, "/spec/nodeName")?;
+            if node == NODE {
+                self.api.delete(PODS, &text(&leader, "/metadata/name")?)?;
+                bail!("it leads from {NODE}");
+            }
+            self.scenario.lab.node(&node)
+        })
+    }
+
+    /// Ends a controller's leader and standby with SIGKILL, and waits for those that follow.
     pub fn kill(&self, controller: &str) -> Result<()> {
         for pod in self.pods(controller)? {
             kill_container(&self.scenario.lab, &pod)?;
@@ -71,11 +97,11 @@ impl<'a> Controllers<'a> {
     }
 
     pub fn restart(&self, controller: &str) -> Result<()> {
-        for pod in self.pods(controller)? {
-            let name = text(&pod, "/metadata/name")?;
-            self.api.delete(PODS, &name)?;
-            self.api.gone(PODS, &name)?;
-        }
+        let pods = self.pods(controller)?;
+        let names = pods.iter().map(|pod| text(pod, "/metadata/name"));
+        let names = names.collect::<Result<Vec<_>>>()?;
+        names.iter().try_for_each(|name| self.api.delete(PODS, name))?;
+        names.iter().try_for_each(|name| self.api.gone(PODS, name))?;
         self.running()
     }
 
@@ -127,6 +153,11 @@ impl<'a> Controllers<'a> {
         })?;
         Ok(undo)
     }
+}
+
+fn select_node(api: &Api, name: &str, node: Option<&str>) -> Result<()> {
+    let pod = json!({"spec": {"nodeSelector": {"kubernetes.io/hostname": node}}});
+    api.patch(DEPLOYMENTS, name, &json!({"spec": {"template": pod}})).map(drop)
 }
 
 fn scale(api: &Api, name: &str, replicas: &Value) -> Result<()> {

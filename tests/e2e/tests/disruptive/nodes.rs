@@ -1,11 +1,16 @@
 //! Nodes lose their power or their network. n1, which has the control plane, is spared.
 
+use std::time::Instant;
+
 use anyhow::{Context, Result, ensure};
 use quorate_core::Cause;
-use quorate_core::condition::AVAILABLE;
-use quorate_e2e::api::{CLAIMS, NODES, unless};
-use quorate_e2e::{Cluster, Member, Scenario, Undo, Writer, scenario, throughout, until};
+use quorate_core::condition::{AVAILABLE, DEGRADED};
+use quorate_e2e::api::{CLAIMS, NODES, text, unless};
+use quorate_e2e::{
+    Cluster, MEMBERSHIP, Member, Scenario, Undo, Writer, scenario, throughout, until,
+};
 use serde_json::{Value, json};
+use xtask::install::NAMESPACE;
 use xtask::lab::Node;
 
 /// Creates a cluster that keeps off n1. The default spread gives it one member a worker.
@@ -73,6 +78,40 @@ fn a_reboot_replaces_a_member_in_memory_and_keeps_one_on_disk() -> Result<()> {
         watch.finish()?;
         assert_eq!(disk.ready()?, voters);
         writers.into_iter().try_for_each(|writer| writer.verify().map(drop))
+    })
+}
+
+#[test]
+fn a_standby_takes_over_when_the_leading_controller_loses_its_node() -> Result<()> {
+    scenario("standby", |s| {
+        let controllers = s.controllers()?;
+        let demo = on_workers(s, "demo", json!({}))?;
+        let node = controllers.lead_from_a_worker(MEMBERSHIP)?;
+        let (silent, voters) = (only_member_on(&demo, &node)?, demo.voters()?);
+        let mut standbys = controllers.pods(MEMBERSHIP)?;
+        standbys.retain(|pod| pod["spec"]["nodeName"] != node.name());
+        let standby = standbys.pop().context("no standby runs on another node")?;
+
+        let (outage, cut) = (power_cut(s, std::slice::from_ref(&node))?, Instant::now());
+        until("status to name the silent member", || {
+            let message = demo.condition(DEGRADED, true, &["MemberUnhealthy"])?;
+            ensure!(message.contains(&silent.name), "it says: {message}");
+            Ok(())
+        })?;
+        eprintln!("status followed {:.1?} after the power cut", cut.elapsed());
+        let name = text(&standby, "/metadata/name")?;
+        assert_eq!(controllers.leader(MEMBERSHIP)?["metadata"]["name"], name);
+
+        // A leader whose Lease is taken stands by, with no crash for the kubelet to back off from.
+        controllers.take_lease(MEMBERSHIP)?;
+        outage.now()?;
+        assert_eq!(demo.ready()?, voters);
+        let logs = ["logs", &name, "--namespace", NAMESPACE];
+        until("the deposed leader to start over in its container", || {
+            let log = s.lab.kubectl(&logs)?;
+            ensure!(log.matches("cluster-membership started").count() > 1, "it logged {log}");
+            Ok(())
+        })
     })
 }
 

@@ -33,12 +33,20 @@ fn a_lone_member_serves_on_while_its_second_is_unreachable_and_the_join_is_tried
         demo.edit(json!({"healing": {"joinDeadline": "10s"}}))?;
         demo.condemns(&stuck, Cause::JoinAbandoned)?;
         demo.edit(json!({"healing": {"joinDeadline": "10m"}}))?;
+        let backoff = until("a back-off", || demo.ledger()?.backoff.context("there is none"))?;
+        assert_eq!(backoff.failures, 1);
+        let next = until("the next try", || {
+            let mut members = demo.ledger()?.members.into_iter();
+            members.find(|it| it.is_joining() && it.name != stuck.name).context("there is none")
+        })?;
+        ensure!(next.since.0 >= backoff.until.0, "{next:?} did not wait for {backoff:?}");
         writer.progresses()?;
         writer.is_undisturbed()?;
 
         partition.now()?;
         let voters = demo.ready()?;
         ensure!(voters.contains(&first) && !voters.contains(&stuck), "the voters are {voters:?}");
+        assert_eq!(demo.ledger()?.backoff, None);
         writer.verify()?;
         demo.has_claims(&[])
     })

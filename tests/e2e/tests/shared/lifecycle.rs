@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use quorate_core::condition::{AVAILABLE, READY};
 use quorate_core::{labels, names};
 use quorate_e2e::api::{BUDGETS, CLAIMS, CLUSTERS, CONFIG_MAPS, MEMBERS, PODS, SECRETS, SERVICES};
-use quorate_e2e::{Writer, scenario, throughout, until};
+use quorate_e2e::{Cluster, Writer, scenario, throughout, until};
 use serde_json::json;
 
 #[test]
@@ -22,6 +22,8 @@ fn makes_nothing_at_0_is_founded_on_scale_up_hibernates_and_resumes() -> Result<
         demo.edit(json!({"replicas": 0, "healing": {"grace": "5s"}}))?;
         demo.condition(AVAILABLE, false, &["Hibernated"])?;
         s.api.none_left(PODS, "")?;
+        let message = demo.condition(AVAILABLE, false, &["Hibernated"])?;
+        ensure!(voters.iter().all(|it| message.contains(&it.name)), "not each claim: {message}");
         throughout(7, "a stop that outlasts the grace", || {
             let members = demo.ledger()?.members;
             ensure!(members.iter().all(|it| it.cause.is_none()), "taken for a loss: {members:?}");
@@ -65,12 +67,22 @@ fn a_paused_cluster_is_observed_and_not_changed() -> Result<()> {
 }
 
 #[test]
-fn deleting_follows_when_deleted_and_a_namesake_never_gets_the_old_data() -> Result<()> {
+fn deleting_follows_when_deleted_and_a_namesake_gets_the_old_data_only_by_its_label() -> Result<()>
+{
     scenario("delete", |s| {
         let old = s.found(json!({"replicas": 1}))?;
         let member = old.leader()?;
         member.dial()?.put("old", "data")?;
-        let ca = names::ca_secret("demo", old.get()?.incarnation().context("no incarnation")?);
+        let incarnation = old.get()?.incarnation().context("no incarnation")?.to_owned();
+        let (ca, id) = (names::ca_secret("demo", &incarnation), old.ledger()?.cluster_id);
+        let label = |kind, name: &str, key: &str, value: Option<&str>| {
+            s.api.patch(kind, name, &json!({"metadata": {"labels": {key: value}}}))
+        };
+        let create_as = |incarnation: &str, spec| {
+            let mut manifest = Cluster::manifest("demo", spec);
+            manifest["metadata"]["labels"] = json!({labels::INCARNATION: incarnation});
+            s.api.create(CLUSTERS, &manifest)
+        };
         let only_the_old_data_and_ca_are_left = || {
             s.api.delete(CLUSTERS, "demo")?;
             s.api.gone(CLUSTERS, "demo")?;
@@ -84,9 +96,31 @@ fn deleting_follows_when_deleted_and_a_namesake_never_gets_the_old_data() -> Res
         };
         only_the_old_data_and_ca_are_left()?;
 
-        let new = s.found(json!({"replicas": 1, "storage": {"whenDeleted": "Delete"}}))?;
-        assert_eq!(new.leader()?.dial()?.get("old")?, None);
-        only_the_old_data_and_ca_are_left()
+        let demo = &old;
+        create_as("neverexisted", json!({"replicas": 1, "storage": {"whenDeleted": "Delete"}}))?;
+        demo.condition(READY, false, &["NothingToRecover"])?;
+        assert_eq!(s.api.names(MEMBERS, "")?, [""; 0]);
+        label(CLUSTERS, "demo", labels::INCARNATION, None)?;
+        assert_eq!(demo.ready()?[0].dial()?.get("old")?, None);
+        only_the_old_data_and_ca_are_left()?;
+
+        let has_resumed = || {
+            assert_eq!((demo.ready()?, demo.ledger()?.cluster_id), (vec![member.clone()], id));
+            assert_eq!(member.dial()?.get("old")?.as_deref(), Some("data"));
+            // A claim in use that still counted as released could be founded over.
+            s.api.none_left(CLAIMS, labels::RELEASED)
+        };
+        create_as(&incarnation, json!({"replicas": 1}))?;
+        has_resumed()?;
+        only_the_old_data_and_ca_are_left()?;
+
+        label(CLAIMS, &member.name, labels::RELEASED, None)?;
+        s.create("demo", json!({"replicas": 1}))?;
+        let message = demo.condition(READY, false, &["OldVolumes"])?;
+        ensure!(message.contains(&member.name), "it does not name the claim: {message}");
+        assert_eq!(s.api.names(MEMBERS, "")?, [""; 0]);
+        label(CLUSTERS, "demo", labels::INCARNATION, Some(&incarnation))?;
+        has_resumed()
     })
 }
 

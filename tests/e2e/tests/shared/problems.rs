@@ -71,10 +71,11 @@ fn a_changed_pod_template_is_rolled_out_to_the_same_members() -> Result<()> {
         let demo = s.found(json!({}))?;
         let (voters, writer) = (demo.voters()?, Writer::start(&demo)?);
         let annotations = json!({"example.com/note": "$(HOME) stays text"});
-        demo.edit(json!({"podTemplate": {
+        let template = json!({
             "metadata": {"labels": {"team": "a"}, "annotations": annotations},
             "resources": {"requests": {"cpu": "10m"}},
-        }}))?;
+        });
+        demo.hands_over(&demo.leader()?, || demo.edit(json!({"podTemplate": template})))?;
         assert_eq!(demo.ready()?, voters);
         for voter in &voters {
             let pod = voter.pod()?;

@@ -6,12 +6,13 @@ use anyhow::{Result, ensure};
 use quorate_core::Cause;
 use quorate_core::condition::READY;
 use quorate_e2e::api::MEMBERS;
-use quorate_e2e::{Writer, scenario};
+use quorate_e2e::{Writer, scenario, until};
 use serde_json::json;
 use xtask::tools::{ETCD_3_5, ETCD_3_6, ETCD_3_7};
 
 #[test]
-fn founds_seven_spread_over_the_zones_and_shrinks_to_an_even_size_with_a_warning() -> Result<()> {
+fn founds_seven_over_the_zones_and_shrinks_the_unhealthy_first_to_an_even_size_with_a_warning()
+-> Result<()> {
     scenario("seven", |s| {
         let demo = s.found(json!({"replicas": 7}))?;
         let zones = || -> Result<usize> {
@@ -22,8 +23,20 @@ fn founds_seven_spread_over_the_zones_and_shrinks_to_an_even_size_with_a_warning
         ensure!(demo.events("EvenSize")?.is_empty(), "seven is not even");
         let writer = Writer::start(&demo)?;
 
+        let unhealthy = demo.follower()?;
+        let partition = s.cut_from_peers(&unhealthy)?;
+        until("status to count six healthy voters", || {
+            ensure!(demo.ledger()?.ready_replicas == 6, "it does not");
+            Ok(())
+        })?;
         demo.scale(4)?;
+        demo.condemns(&unhealthy, Cause::ScaleIn)?;
         demo.ready()?;
+        partition.now()?;
+        let departures = demo.events("MemberLeft")?;
+        let first = departures.iter().min_by_key(|it| it["eventTime"].as_str());
+        let first = first.and_then(|it| it["message"].as_str());
+        ensure!(first.is_some_and(|it| it.starts_with(&unhealthy.name)), "first went: {first:?}");
         assert_eq!(zones()?, 3, "shrinking keeps the spread");
         assert_eq!(demo.event("EvenSize")?["type"], "Warning");
         let message = demo.condition(READY, true, &["Ready"])?;
@@ -39,7 +52,7 @@ fn founds_replaces_shrinks_and_grows(version: &str) -> Result<()> {
         let writer = Writer::start(&demo)?;
 
         let leader = demo.leader()?;
-        s.api.delete(MEMBERS, &leader.name)?;
+        demo.hands_over(&leader, || s.api.delete(MEMBERS, &leader.name))?;
         demo.replaces(&leader, Cause::Deleted)?;
         for replicas in [1, 3] {
             demo.scale(replicas)?;

@@ -3,12 +3,12 @@
 use std::fs;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use quorate_core::condition::READY;
 use quorate_core::names::{self, METRICS_PORT, PEER_PORT, secret_key as key};
-use quorate_e2e::api::SECRETS;
+use quorate_e2e::api::{CLUSTERS, SECRETS};
 use quorate_e2e::etcd::{Credentials, Etcd};
-use quorate_e2e::{Cluster, Member, Scenario, Writer, scenario, until};
+use quorate_e2e::{Cluster, Member, Scenario, Writer, scenario, throughout, until};
 use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
 use serde_json::json;
 use xtask::process::Run;
@@ -49,10 +49,12 @@ fn a_client_cannot_act_as_a_peer(s: &Scenario, cluster: &Cluster) -> Result<()> 
 }
 
 #[test]
-fn refuses_a_client_with_no_certificate_or_another_clusters() -> Result<()> {
+fn refuses_no_certificate_a_foreign_or_an_expired_one_and_renews_its_own_without_a_restart()
+-> Result<()> {
     scenario("clients", |s| {
         let other = s.create("other", json!({"replicas": 1}))?;
-        let demo = s.found(json!({"replicas": 1}))?;
+        let demo = s.found(json!({"replicas": 1, "tls": {"certificateLifetime": "2m"}}))?;
+        let pods = demo.pods()?;
         other.ready()?;
         let (host, ours) = (demo.client_host(), demo.client_credentials()?);
         let put = |identity| {
@@ -65,7 +67,17 @@ fn refuses_a_client_with_no_certificate_or_another_clusters() -> Result<()> {
             ensure!(put(foreign.identity).is_err(), "another cluster's client was let in");
         }
         put(ours.identity.clone())?;
-        a_client_cannot_act_as_a_peer(s, &demo)
+        a_client_cannot_act_as_a_peer(s, &demo)?;
+        s.api.delete(CLUSTERS, &other.name)?;
+
+        // The member's first certificate is as old as the client's, and each call shakes hands anew.
+        throughout(125, "a whole lifetime", || {
+            let put = || demo.dial()?.put("key", "value");
+            put().or_else(|_| put()).map(drop)
+        })?;
+        ensure!(put(ours.identity.clone()).is_err(), "the first certificate has not expired");
+        assert_eq!((demo.ready()?.len(), demo.pods()?), (1, pods));
+        Ok(())
     })
 }
 
@@ -94,7 +106,19 @@ fn waits_for_the_users_own_ca_signs_with_it_and_serves_metrics_over_tls() -> Res
         a_client_cannot_act_as_a_peer(s, &demo)?;
         let metrics = https(s, &demo.leader()?, METRICS_PORT, "/metrics", &client)?;
         ensure!(metrics.contains("etcd_server_has_leader 1"), "these are no metrics: {metrics}");
-        Ok(())
+
+        s.api.delete(SECRETS, "own-ca")?;
+        demo.scale(4)?;
+        demo.condition(READY, false, &["SecretMissing"])?;
+        until("a joiner", || demo.ledger()?.pending.joining.pop().context("there is none"))?;
+        let mut etcd = demo.leader()?.dial()?;
+        throughout(6, "a joiner without certificates", || {
+            let listed = etcd.members()?;
+            ensure!(listed.len() == 3, "etcd lists {listed:?}");
+            Ok(())
+        })?;
+        s.api.create(SECRETS, &json!({"metadata": {"name": "own-ca"}, "stringData": data}))?;
+        demo.ready().map(drop)
     })
 }
 

@@ -4,8 +4,8 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use quorate_core::Cause;
-use quorate_e2e::api::{CLAIMS, MEMBERS, items};
+use quorate_core::{Cause, Size};
+use quorate_e2e::api::{CLAIMS, MEMBERS, items, text};
 use quorate_e2e::{Writer, scenario, until};
 use serde_json::json;
 use xtask::process::Run;
@@ -85,11 +85,11 @@ fn a_member_in_memory_is_replaced_with_its_pod_but_not_for_a_crash() -> Result<(
         let pod = member.pod()?;
         let tmpfs = json!({"medium": "Memory", "sizeLimit": "512Mi"});
         ensure!(items(&pod["spec"]["volumes"]).any(|it| it["emptyDir"] == tmpfs), "{pod}");
-        let resources = &pod["spec"]["containers"][0]["resources"];
-        ensure!(
-            resources["requests"]["memory"].is_string()
-                && resources["limits"]["memory"].is_string()
-        );
+        for amounts in ["requests", "limits"] {
+            let memory = text(&pod, &format!("/spec/containers/0/resources/{amounts}/memory"))?;
+            let covers = memory.parse().is_ok_and(|it: Size| it >= Size::mebibytes(512 + 256));
+            ensure!(covers, "{amounts} of {memory} leave etcd no room beside a full tmpfs");
+        }
         let runtime = &s.api.get(MEMBERS, &member.name)?["status"]["runtime"];
         assert_eq!(
             (&runtime["podUID"], &runtime["pvcName"]),
