@@ -1,6 +1,6 @@
 //! Which member list to believe.
 
-use quorate_core::{ClusterId, MemberId, Membership, Role, quorum};
+use quorate_core::{ClusterId, MemberId, MemberRecord, Membership, Role, quorum};
 
 use crate::{Answer, Listed, Look, Observed, member::Member};
 
@@ -130,11 +130,13 @@ struct Electorate<'r> {
 
 impl<'r> Electorate<'r> {
     fn of(seen: &'r Observed<'_>, ledger: &'r Membership) -> Self {
-        let all = || ledger.members.iter().map(|record| Member::new(record, seen));
-        let mut members: Vec<_> = all().filter(|member| member.is_voter()).collect();
-        if members.is_empty() {
-            members.extend(all().filter(|member| !member.is_removed()));
-        }
+        // Until etcd has spoken, a member without a role may be a voter that lost its label.
+        let may_vote = |record: &&MemberRecord| {
+            record.is_voter()
+                || (ledger.cluster_id.is_none() && record.role.is_none() && !record.is_removed())
+        };
+        let voters = ledger.members.iter().filter(may_vote);
+        let members = voters.map(|record| Member::new(record, seen)).collect();
         let strangers =
             ledger.strangers.iter().filter(|stranger| stranger.role == Role::Voter).count();
         Self { members, strangers }

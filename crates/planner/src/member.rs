@@ -83,6 +83,7 @@ impl<'r> Member<'r> {
         // A refusal, such as to expand its volume, says nothing against a Pod that runs.
         let is_aside = match reason {
             ProblemReason::EvictionRefused => true,
+            ProblemReason::Rejected if self.runtime()?.cannot_grow => true,
             ProblemReason::Rejected | ProblemReason::NameTaken => self.pod() == PodState::Running,
             _ => false,
         };

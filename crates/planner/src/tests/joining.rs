@@ -1,0 +1,93 @@
+use super::{story::id, *};
+
+fn permit(name: &str) -> Step {
+    Step::Permit(vec![(name.to_owned(), format!("pod-{name}"))])
+}
+
+fn peers<'a>(story: &'a Story, name: &str) -> Vec<&'a str> {
+    let start = story.order(name).first_start.as_ref().unwrap();
+    start.peers.iter().map(|peer| peer.name.as_str()).collect()
+}
+
+/// With one learner that has its permit and has not started.
+fn growing(count: usize) -> (Story, String) {
+    let story = voters(count).scaled(count as i32 + 1).round();
+    let name = story.in_phase(Phase::Preparing).remove(0);
+    (story.then(Step::AddLearner(name.clone())).round().then(permit(&name)), name)
+}
+
+#[test]
+fn a_learner_is_promoted_only_once_it_has_shown_that_it_follows_the_log() {
+    let (story, name) = growing(1);
+    waits(&story, "Joining");
+    let story = story.up(&name).answer(&name, |it| it.caught_up = false).round();
+    waits(&story, "Joining");
+    assert_eq!(story.order(&name).publish, Some(false));
+    let story = story.up(&name).then(Step::Promote(name.clone())).round();
+    assert_eq!(story.order(&name).publish, Some(true));
+}
+
+#[test]
+fn two_learners_are_both_added_before_either_starts_and_start_one_after_the_other() {
+    let story = voters(3).scaled(5).round();
+    let [first, second] = story.in_phase(Phase::Preparing).try_into().unwrap();
+    let story = story.then(Step::AddLearner(first.clone())).then(Step::AddLearner(second.clone()));
+    let story = story.after(60).then(permit(&first));
+    assert_eq!(peers(&story, &first), ["a", "b", "c", &first, &second]);
+    waits(&story, "Joining");
+    check(&story.after(2), permit(&second));
+}
+
+#[test]
+fn a_joiners_peers_follow_the_list_until_it_answers() {
+    let (story, name) = growing(3);
+    let story = story.unlisted("c").round();
+    assert_eq!(peers(&story, &name), ["a", "b", &name]);
+    assert_eq!(story.up(&name).round().order(&name).first_start, None);
+}
+
+#[test]
+fn etcd_3_5_takes_one_learner_at_a_time() {
+    let old = quorate_core::Version::new(5, 36);
+    let story = voters(3).answer("b", |it| it.version = Some(old)).scaled(5).round();
+    assert_eq!(story.in_phase(Phase::Preparing).len(), 1);
+}
+
+#[test]
+fn a_member_add_that_is_lost_is_repeated_and_one_that_lands_late_is_undone() {
+    let story = voters(1).scaled(2).round();
+    let name = story.in_phase(Phase::Preparing).remove(0);
+    let story = story.round_without_call();
+    check(&story, Step::AddLearner(name.clone()));
+    let story = story.scaled(1).round().then(release(&name));
+    check(&story.listed(&name, Role::Learner), Step::RemoveGhost(id(&name)));
+}
+
+#[test]
+fn a_learner_that_never_starts_is_given_up_and_the_next_try_waits() {
+    let (story, member) = growing(3);
+    let story = story.after(600).then(Step::AbandonJoin { member: member.clone(), failed: true });
+    let story = story.then(release(&member));
+    waits(&story, "BackingOff");
+    assert_eq!(story.after(5).round().in_phase(Phase::Preparing).len(), 1);
+}
+
+#[test]
+fn a_promotion_that_raises_the_quorum_waits_for_the_budget() {
+    let (mut story, name) = growing(3);
+    story.cluster.status.as_mut().unwrap().budget.as_mut().unwrap().min_available = Some(2);
+    waits(&story.up(&name), "Joining");
+}
+
+#[test]
+fn a_replacement_does_not_wait_for_another_voter_to_come_back() {
+    let story = voters(5).down("e").lost("b", LossKind::DataMissing);
+    let story = story.then(remove("b", Cause::DataLost)).round();
+    check(&story, Step::AddLearner(story.in_phase(Phase::Preparing).remove(0)));
+}
+
+#[test]
+fn no_joiner_raises_the_budget_while_a_leaving_member_awaits_eviction() {
+    let story = voters(3).scaled(2).deleted("b").deleted("c").then(unpublish("c", Cause::Deleted));
+    waits(&story, "Removing");
+}

@@ -1,0 +1,371 @@
+//! A cluster whose state a test sets by hand. Its voters are "a", "b" and so on, and "a" leads.
+//! After each round the runner and the publisher have followed their orders. Nothing else moves.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
+use quorate_core::*;
+
+use crate::*;
+
+pub struct Story {
+    pub cluster: EtcdCluster,
+    pub volumes: Vec<Volume>,
+    pub hashes: Option<Hashes>,
+    pub now: Timestamp,
+    members: BTreeMap<String, EtcdMember>,
+    list: Vec<Listed>,
+    /// What each running etcd says, apart from what follows from `list`.
+    servers: Look,
+    unreachable: Vec<String>,
+    watching_since: Timestamp,
+}
+
+#[track_caller]
+pub fn check(story: &Story, step: Step) {
+    assert_eq!(story.plan().decision, Decision::Step(step));
+}
+
+#[track_caller]
+pub fn waits(story: &Story, reason: &str) {
+    let plan = story.plan();
+    let holds = matches!(&plan.decision, Decision::Wait(wait) if wait.reason() == reason);
+    assert!(holds && plan.call.is_none(), "{:?}", plan.decision);
+}
+
+pub fn id(name: &str) -> MemberId {
+    MemberId(fingerprint(name.as_bytes()))
+}
+
+/// A cluster that has met its spec.
+pub fn voters(count: usize) -> Story {
+    let mut story = Story::new(count).labelled();
+    for name in ["a", "b", "c", "d", "e"].into_iter().take(count) {
+        story.create(name);
+        story = story.listed(name, Role::Voter).up(name);
+    }
+    let revision = story.cluster.spec.member_config().revision();
+    for name in story.members.keys().cloned().collect::<Vec<_>>() {
+        story = story.runtime(&name, |runtime| runtime.revision = Some(revision.clone()));
+    }
+    let story = story.round().round().round().round();
+    assert_eq!(story.plan().decision, Decision::Settled);
+    story
+}
+
+impl Story {
+    /// A cluster that has just been applied.
+    pub fn new(replicas: usize) -> Self {
+        let spec = EtcdClusterSpec::new(replicas as i32, Version::new(6, 17));
+        let mut cluster = EtcdCluster::new("demo", spec);
+        (cluster.metadata.namespace, cluster.metadata.uid) = (Some("ns".into()), Some("1".into()));
+        let now = Timestamp::UNIX_EPOCH;
+        let (volumes, members, list, servers, unreachable) = Default::default();
+        let (hashes, watching_since) = (None, now);
+        Self { cluster, volumes, hashes, now, members, list, servers, unreachable, watching_since }
+    }
+
+    pub fn look(&self) -> Look {
+        let voters = || self.list.iter().filter(|entry| entry.role == Role::Voter);
+        let runs = |entry: &&Listed| {
+            self.servers.values().any(|server| server.id == entry.id && server.list.is_none())
+        };
+        let quorate = voters().filter(runs).count() >= quorum::of(voters().count());
+        let leader = voters().find(runs).map(|entry| entry.id).filter(|_| quorate);
+        let answer = |server: &Answer| match self.list.iter().find(|it| it.id == server.id) {
+            _ if server.list.is_some() => Some(server.clone()),
+            None => None,
+            Some(Listed { role, .. }) => {
+                let list = (quorate && *role == Role::Voter).then(|| self.list.clone());
+                Some(Answer { leader, role: *role, list, ..server.clone() })
+            }
+        };
+        let members: Vec<_> = self.members.values().collect();
+        let targets = targets(&self.cluster, &members).into_iter().map(|it| it.name.to_owned());
+        let reached = targets.filter(|name| !self.unreachable.contains(name));
+        reached.filter_map(|name| Some((name.clone(), answer(self.servers.get(&name)?)?))).collect()
+    }
+
+    pub fn plan(&self) -> Plan {
+        let look = self.look();
+        plan(&Observed {
+            cluster: &self.cluster,
+            members: &self.members.values().collect::<Vec<_>>(),
+            volumes: &self.volumes,
+            look: &look,
+            first_look: Some(&look),
+            hashes: self.hashes.as_ref(),
+            blind: None,
+            now: self.now,
+            watching_since: self.watching_since,
+            random: self.ledger().serial,
+        })
+    }
+
+    /// A round whose call is lost.
+    pub fn round_without_call(mut self) -> Self {
+        let Plan { ledger, writes, .. } = self.plan();
+        self.cluster.status.get_or_insert_default().membership = ledger;
+        for write in writes {
+            match write {
+                MemberWrite::Create { name, assignment, .. } => {
+                    self.create(&name);
+                    self.assign(&name, *assignment);
+                }
+                MemberWrite::Assign { name, assignment } => self.assign(&name, *assignment),
+                MemberWrite::Claim { name, role } => {
+                    let label = role.map(|it| [(labels::ROLE.into(), it.as_str().into())].into());
+                    self.object(&name).metadata.labels = label;
+                }
+                MemberWrite::Drop { name } => drop(self.members.remove(&name)),
+            }
+        }
+        let is_published = |it: &EtcdMember| it.order().is_some_and(|it| it.publish == Some(true));
+        let published = self.members.iter().filter(|(_, member)| is_published(member));
+        let members = published.map(|(name, _)| name.clone()).collect();
+        let (ledger, target) = (self.ledger(), self.cluster.spec.target());
+        let min_available = Some(quorum::of(ledger.voters().max(target)));
+        let status = self.cluster.status.get_or_insert_default();
+        let etcd_servers = Some(String::new());
+        status.endpoints = Some(EndpointsStatus { etcd_servers, members, problem: None });
+        status.budget = Some(BudgetStatus { min_available, problem: None });
+        status.tls = Some(TlsStatus { client_secret: Some(String::new()), ..Default::default() });
+        self
+    }
+
+    pub fn round(self) -> Self {
+        let call = self.plan().call;
+        let mut story = self.round_without_call();
+        match call.map(|call| call.request) {
+            Some(Request::AddLearner(url)) => {
+                let added = story.members.iter().find(|(_, it)| it.spec.peer_url == url);
+                let name = added.unwrap().0.clone();
+                story = story.listed(&name, Role::Learner);
+            }
+            Some(Request::Promote(id)) => {
+                story.list.iter_mut().filter(|it| it.id == id).for_each(|it| it.role = Role::Voter);
+            }
+            Some(Request::Remove(id)) => story.list.retain(|entry| entry.id != id),
+            Some(Request::MoveLeader(id)) => story.list.sort_by_key(|entry| entry.id != id),
+            Some(Request::Disarm(_)) | None => {}
+        }
+        story
+    }
+
+    #[track_caller]
+    pub fn then(self, step: Step) -> Self {
+        check(&self, step);
+        self.round()
+    }
+
+    fn create(&mut self, name: &str) {
+        let peer_url = names::peer_url(name, "ns");
+        let spec = EtcdMemberSpec { cluster: "demo".into(), peer_url, replicas: 1 };
+        let mut member = EtcdMember::new(name, spec);
+        let owner = OwnerReference { uid: "1".into(), ..Default::default() };
+        member.metadata.owner_references = Some(vec![owner]);
+        member.metadata.finalizers = Some(vec![labels::MEMBERSHIP_FINALIZER.into()]);
+        let status = member.status.insert(EtcdMemberStatus::default());
+        let not_after = Time(self.now);
+        status.certificate = Some(CertificateStatus { secret_name: String::new(), not_after });
+        status.runtime = Some(Runtime {
+            pod: PodState::Running,
+            pod_uid: Some(format!("pod-{name}")),
+            pod_ip: Some(name.into()),
+            ready: true,
+            size: Some(self.cluster.spec.storage.size),
+            ..Runtime::default()
+        });
+        self.members.insert(name.into(), member);
+    }
+
+    fn assign(&mut self, name: &str, assignment: Assignment) {
+        let status = self.object(name).status.get_or_insert_default();
+        let runtime = status.runtime.get_or_insert_default();
+        runtime.order_serial = assignment.order.as_ref().map_or(0, |order| order.serial);
+        runtime.role = assignment.etcd.as_ref().and_then(|view| view.role);
+        status.assignment = assignment;
+    }
+
+    fn object(&mut self, name: &str) -> &mut EtcdMember {
+        self.members.get_mut(name).unwrap()
+    }
+
+    pub fn ledger(&self) -> &Membership {
+        ledger(&self.cluster)
+    }
+
+    pub fn record(&self, name: &str) -> &MemberRecord {
+        self.ledger().member(name).unwrap()
+    }
+
+    pub fn order(&self, name: &str) -> &Order {
+        self.members[name].order().unwrap()
+    }
+
+    pub fn says(&self, type_: &str) -> Option<bool> {
+        condition::holds(&self.ledger().conditions, type_)
+    }
+
+    pub fn in_phase(&self, phase: Phase) -> Vec<String> {
+        let records = self.ledger().members.iter().filter(|record| record.phase == phase);
+        records.map(|record| record.name.clone()).collect()
+    }
+
+    pub fn after(mut self, seconds: i64) -> Self {
+        self.now += SignedDuration::from_secs(seconds);
+        self
+    }
+
+    pub fn controller_restarts(mut self) -> Self {
+        self.watching_since = self.now;
+        self
+    }
+
+    pub fn spec(mut self, change: impl FnOnce(&mut EtcdClusterSpec)) -> Self {
+        change(&mut self.cluster.spec);
+        self
+    }
+
+    pub fn scaled(self, replicas: i32) -> Self {
+        self.spec(|spec| spec.replicas = replicas)
+    }
+
+    pub fn flag(self, flag: &str) -> Self {
+        self.spec(|spec| spec.etcd.extra_args = vec![flag.into()])
+    }
+
+    pub fn labelled(mut self) -> Self {
+        self.cluster.metadata.labels = Some([(labels::INCARNATION.into(), "life".into())].into());
+        self
+    }
+
+    /// The objects come back from a backup, without what cluster-membership wrote in status.
+    pub fn restored(mut self) -> Self {
+        self.cluster.status = None;
+        for member in self.members.values_mut() {
+            member.metadata.labels = None;
+            member.status.get_or_insert_default().assignment = Assignment::default();
+        }
+        self
+    }
+
+    pub fn labelled_voter(mut self, name: &str) -> Self {
+        self.object(name).metadata.labels = Some([(labels::ROLE.into(), "voter".into())].into());
+        self
+    }
+
+    pub fn stale_order(mut self, name: &str, action: Action, serial: u64) -> Self {
+        let order = Order { action, serial, ..self.order(name).clone() };
+        self.object(name).status.get_or_insert_default().assignment.order = Some(order);
+        self
+    }
+
+    pub fn runtime(mut self, name: &str, change: impl FnOnce(&mut Runtime)) -> Self {
+        change(self.object(name).status.get_or_insert_default().runtime.get_or_insert_default());
+        self
+    }
+
+    pub fn problem(self, name: &str, reason: ProblemReason) -> Self {
+        self.runtime(name, |runtime| runtime.problem = Some(Problem::new(reason, "")))
+    }
+
+    pub fn deleted(mut self, name: &str) -> Self {
+        self.object(name).metadata.deletion_timestamp = Some(Time(self.now));
+        self
+    }
+
+    pub fn listed(mut self, name: &str, role: Role) -> Self {
+        let peer_urls = vec![names::peer_url(name, "ns")];
+        self.list.push(Listed { id: id(name), peer_urls, role });
+        self
+    }
+
+    pub fn unlisted(mut self, name: &str) -> Self {
+        self.list.retain(|entry| entry.id != id(name));
+        self
+    }
+
+    /// Someone removes it and adds a voter with the same peer URL.
+    pub fn renumbered(mut self, name: &str) -> Self {
+        self.list.iter_mut().filter(|it| it.id == id(name)).for_each(|it| it.id.0 += 1);
+        self
+    }
+
+    pub fn up(mut self, name: &str) -> Self {
+        let answer = Answer {
+            cluster_id: ClusterId(1),
+            id: id(name),
+            leader: None,
+            term: 1,
+            role: Role::Voter,
+            version: Some(self.cluster.spec.version),
+            db_size: 1000,
+            revision: 1,
+            corrupt: Vec::new(),
+            no_space: false,
+            list: None,
+            caught_up: true,
+        };
+        self.servers.insert(name.into(), answer);
+        self
+    }
+
+    pub fn down(mut self, name: &str) -> Self {
+        self.servers.remove(name);
+        self
+    }
+
+    /// It runs and votes, but no probe reaches it.
+    pub fn unreachable(mut self, name: &str) -> Self {
+        self.unreachable.push(name.into());
+        self
+    }
+
+    pub fn reachable(mut self) -> Self {
+        self.unreachable.clear();
+        self
+    }
+
+    pub fn crashing(self, name: &str, reason: ProblemReason) -> Self {
+        self.down(name).problem(name, reason).runtime(name, |it| it.pod = PodState::Starting)
+    }
+
+    pub fn pod_gone(self, name: &str) -> Self {
+        self.down(name).runtime(name, |it| (it.pod, it.revision) = (PodState::Absent, None))
+    }
+
+    /// A member whose claim is deleted runs on. Any other loss takes it down.
+    pub fn lost(self, name: &str, kind: LossKind) -> Self {
+        let story = self.runtime(name, |it| it.loss = Some(Loss { kind, detail: String::new() }));
+        if kind == LossKind::VolumeDeleted { story } else { story.down(name) }
+    }
+
+    pub fn answer(mut self, name: &str, change: impl FnOnce(&mut Answer)) -> Self {
+        change(self.servers.get_mut(name).unwrap());
+        self
+    }
+
+    /// It is restarted with --force-new-cluster.
+    pub fn seceded(self, name: &str) -> Self {
+        let list = self.list.iter().filter(|entry| entry.id == id(name)).cloned().collect();
+        self.answer(name, |it| (it.leader, it.list) = (Some(it.id), Some(list)))
+    }
+
+    pub fn database(mut self, size: u64) -> Self {
+        self.servers.values_mut().for_each(|server| server.db_size = size);
+        self
+    }
+
+    pub fn alarm(mut self, name: &str) -> Self {
+        self.servers.values_mut().for_each(|server| server.corrupt = vec![id(name)]);
+        self
+    }
+
+    pub fn hashes(mut self, hashes: &[(&str, u32)]) -> Self {
+        let digest = |hash| Digest::Hash { hash, compact_revision: 0 };
+        self.hashes = Some(hashes.iter().map(|(it, hash)| ((*it).into(), digest(*hash))).collect());
+        self
+    }
+}
