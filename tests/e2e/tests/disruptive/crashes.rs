@@ -109,7 +109,9 @@ fn a_learner_that_it_cannot_see_is_not_promoted_published_or_counted() -> Result
             ensure!(demo.dial()?.members()?.iter().any(|it| it.is_learner), "it was promoted");
             ensure!(!demo.published()?.contains(&learner.name), "it is published");
             let (ledger, budget) = (demo.ledger()?, s.api.get(BUDGETS, "demo-voters")?);
-            ensure!(ledger.replicas == 3 && budget["status"]["expectedPods"] == 3, "it is counted");
+            // The budget selects it, since its promotion would raise the quorum.
+            let counted = (ledger.replicas, &budget["status"]["currentHealthy"]);
+            ensure!(counted == (3, &json!(3)), "it is counted: {counted:?}");
             ensure!(ledger.pending.joining == [learner.name.as_str()], "{:?}", ledger.pending);
             Ok(())
         })?;
