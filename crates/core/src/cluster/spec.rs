@@ -222,7 +222,7 @@ pub struct Tls {
     pub extra_sans: Vec<String>,
     /// How long a CA that Quorate makes is valid.
     pub ca_lifetime: Period,
-    /// How long a member's or a client's certificate is valid. It is renewed after two thirds of that.
+    /// How long a member's or a client's certificate is valid. It is renewed after two thirds of that, or 100 s before its end if that is sooner.
     pub certificate_lifetime: Period,
     /// Serve metrics over TLS, with a certificate of their own, in place of plain HTTP.
     pub metrics: bool,
