@@ -63,6 +63,9 @@ pub(crate) fn decide(round: &Round<'_>) -> Decision {
     if let Some(decision) = founding::recover_or_found(round).or_else(|| hibernate(round)) {
         return decision;
     }
+    if let Some(decision) = repair::quarantine_disowned_impostors(round) {
+        return decision;
+    }
     let rules = match &round.agreement {
         Agreement::Quorum(_) if repair::dispute(round).is_some() => IN_DISPUTE,
         Agreement::Quorum(_) => WITH_QUORUM,

@@ -3,7 +3,9 @@
 use quorate_core::{Cause, MemberId, Phase, PodState, ProblemReason, condition};
 
 use super::stopping::hand_over;
-use crate::{Decision, Step, Wait, audit::Verdict, facts, member::Member, round::Round};
+use crate::{
+    Decision, Step, Wait, agreement::Agreement, audit::Verdict, facts, member::Member, round::Round,
+};
 
 pub(super) fn quarantine_dissenters(round: &Round<'_>) -> Option<Decision> {
     let quorum = round.quorum()?;
@@ -16,6 +18,16 @@ pub(super) fn quarantine_dissenters(round: &Round<'_>) -> Option<Decision> {
     let found = round
         .members()
         .filter(|it| !it.is_removed() && it.phase != Phase::Quarantined && disagrees(it));
+    let found: Vec<_> = found.map(|member| member.name.clone()).collect();
+    (!found.is_empty()).then(|| Step::Quarantine(found).into())
+}
+
+/// Without a majority, a member is stopped only on both proof and a person's word. A deletion alone
+/// may be an earlier request to replace the one member that is right.
+pub(super) fn quarantine_disowned_impostors(round: &Round<'_>) -> Option<Decision> {
+    let Agreement::Split(groups) = &round.agreement else { return None };
+    let impostors = groups.iter().filter(|group| group.impostor).flat_map(|group| &group.members);
+    let found = impostors.filter_map(|name| round.member(name)).filter(Member::is_deleted);
     let found: Vec<_> = found.map(|member| member.name.clone()).collect();
     (!found.is_empty()).then(|| Step::Quarantine(found).into())
 }

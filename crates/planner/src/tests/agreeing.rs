@@ -54,6 +54,15 @@ fn a_split_with_no_majority_is_settled_by_deleting_the_wrong_side() {
 }
 
 #[test]
+fn a_member_of_another_cluster_is_stopped_once_it_is_deleted_even_without_a_quorum() {
+    let story = voters(2).seceded("b").answer("b", |it| it.cluster_id = ClusterId(2)).round();
+    waits(&story, "SplitBrain");
+    let story = story.deleted("b").then(quarantine("b"));
+    assert_eq!((story.order("b").action, story.order("b").publish), (Action::Stop, Some(false)));
+    waits(&story, "QuorumLost");
+}
+
+#[test]
 fn the_rest_get_a_mended_configuration_once_the_one_that_seceded_is_deleted() {
     let story = voters(3).seceded("a").crashing("b", ProblemReason::StartFailed).flag("--mended");
     waits(&story, "SplitBrain");
