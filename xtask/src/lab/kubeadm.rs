@@ -47,7 +47,8 @@ pub fn configure(lab: &Lab) -> Result<()> {
         prepare(node)?;
         if node.is_control_plane() {
             copy_secrets(&first, node, &CONTROL_PLANE_SECRETS)?;
-            return init(node, &["certs all", "kubeconfig all"]);
+            init(node, &["certs all", "kubeconfig all"])?;
+            return balance_kubelet(node);
         }
         copy_secrets(&first, node, &CONTROL_PLANE_SECRETS[..2])?;
         init(node, &["kubeconfig kubelet"])?;
@@ -82,6 +83,14 @@ pub(super) fn copy_secrets(from: &Node, to: &Node, names: &[&str]) -> Result<()>
 
 fn init(node: &Node, phases: &[&str]) -> Result<()> {
     phases.iter().try_for_each(|phase| node.kubeadm_init(phase))
+}
+
+/// A kubelet that uses its own API server takes 20 s longer to report that server's restart. The
+/// first node's does, and the others are as kubeadm made them before 1.33.
+fn balance_kubelet(node: &Node) -> Result<()> {
+    let path = node.host_path("/etc/kubernetes/kubelet.conf");
+    let [own, shared] = [node.address(), node.lab.api_address()].map(|it| format!("//{it}:"));
+    files::write(&path, files::read(&path)?.replace(&own, &shared))
 }
 
 /// Lets the node's init start the kubelet.

@@ -197,7 +197,7 @@ impl Node {
             && (has_role || !self.is_control_plane())
     }
 
-    /// The API server that its kubelet uses.
+    /// The API server that its daemons wait for.
     pub(super) fn api_address(&self) -> Ipv4Addr {
         if self.is_control_plane() { self.address() } else { self.lab.api_address() }
     }
