@@ -15,6 +15,7 @@ impl World {
         let serving = sighting.look.values().filter(|answer| answer.serves()).count();
         let alleges =
             |type_| says(&plan.ledger, type_) == Some(false) && says(before, type_) != Some(false);
+        let has_served = |name| sighting.look.get(name).is_some_and(|answer| answer.serves());
         let has_rival = self.etcd.logs.iter().filter(|log| log.served).count() > 1;
         let has_flaw = self.etcd.stores.iter().any(|store| store.flaw != 0);
         let gives_order = |write: &MemberWrite| match write {
@@ -36,6 +37,8 @@ impl World {
             "a false alarm of a split brain"
         } else if alleges(condition::CONSISTENT) && !has_flaw && !has_rival {
             "a false alarm of different data"
+        } else if plan.call.as_ref().is_some_and(|call| !has_served(&call.via)) {
+            "a call goes to a member that has not just served"
         } else if spec.paused && !keeps_still {
             "something is changed in a pause"
         } else {
@@ -46,6 +49,12 @@ impl World {
 
     /// `ledger` is about to be written.
     pub fn check_ledger(&mut self, sighting: &Sighting, ledger: &Membership) {
+        let live = self.api.ledger();
+        let is_forgotten =
+            |it: &MemberRecord| !it.is_removed() && ledger.member(&it.name).is_none();
+        if ledger.serial < live.serial || live.members.iter().any(is_forgotten) {
+            self.fail("a decision made on a stale view undid a later one".to_owned());
+        }
         if let Some(id) = ledger.cluster_id {
             let log = self.etcd.logs.iter().position(|log| log.cluster_id == id && log.served);
             if log.is_none() || self.log().is_some_and(|ours| ours.cluster_id != id) {

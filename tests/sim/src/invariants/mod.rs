@@ -205,6 +205,12 @@ impl World {
         before.recoverable &= !(is_repair && self.api.claims.values().any(|it| it.terminating));
         let reply = self.etcd.call(&call.via, &call.request);
         note!(self, "etcd {}: {:x?} => {reply:?}", call.via, call.request);
+        if let (Request::Promote(id), Ok(()), None) = (&call.request, reply, excuse) {
+            let serving = self.etcd.servers.keys().filter(|name| self.etcd.serves(name).is_some());
+            if !serving.filter_map(|name| self.etcd.store_of(name)).any(|store| store.id == *id) {
+                self.fail(format!("the learner {id} was promoted while it was down"));
+            }
+        }
         if matches!(call.request, Request::Remove(id) if self.witness.strangers.contains(&id)) {
             self.fail("a stranger was removed".to_owned());
         }
