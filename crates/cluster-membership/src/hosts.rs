@@ -12,6 +12,7 @@ use quorate_planner::{self as planner, ApiServer, Hosts, ledger};
 use quorate_runtime::ApiError;
 use tokio::time::Instant;
 
+const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 /// Rounds come much faster than this while a step is in flight.
 const FRESH: Duration = Duration::from_millis(700);
 
@@ -64,15 +65,19 @@ async fn read(
     let (selected, mirrors) =
         try_join(ApiError::call(nodes.list(&selected)), ApiError::call(pods.list(&mirrors)))
             .await?;
-    let api_servers: Vec<_> = mirrors.iter().filter_map(api_server).collect();
+    let mut api_servers: Vec<_> = mirrors.iter().filter_map(api_server).collect();
 
     let mut others: BTreeSet<&str> = named;
     others.extend(api_servers.iter().map(|server| server.node.as_str()));
     others.retain(|name| !selected.iter().any(|it| it.metadata.name.as_deref() == Some(name)));
     let others =
         try_join_all(others.iter().map(|name| ApiError::call(nodes.get_opt(name)))).await?;
-    let nodes =
-        selected.iter().chain(others.iter().flatten()).map(|it| node(it, settings)).collect();
+    let found = || selected.iter().chain(others.iter().flatten());
+    // Any kubelet can make a mirror Pod, but not give its Node these labels.
+    let is_trusted =
+        |it: &&Node| it.labels().contains_key(CONTROL_PLANE) || node(it, settings).selected;
+    api_servers.retain(|server| found().filter(is_trusted).any(|it| it.name_any() == server.node));
+    let nodes = found().map(|it| node(it, settings)).collect();
     Ok(Hosts { nodes, api_servers })
 }
 

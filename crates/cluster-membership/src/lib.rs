@@ -6,6 +6,7 @@ mod hosts;
 mod links;
 mod objects;
 mod probe;
+mod rivals;
 mod volumes;
 
 use std::{
@@ -63,15 +64,24 @@ impl ClusterMembership {
             objects.iter().map(Arc::as_ref).filter(|it| cluster.owns(&it.metadata)).collect();
         let volumes = volumes::list_if_needed(&self.client, key, &cluster).await?;
         let hosts = memory.census.take(&self.client, &cluster, &members).await?;
-        let survey = probe::survey(
-            &self.client,
-            &cluster,
-            &members,
-            hosts,
-            &mut memory.links,
-            &memory.audit,
-        )
-        .await?;
+        let all = || {
+            let keys = self.clusters.keys().into_iter();
+            keys.filter_map(|key| self.clusters.get(&key.namespace, &key.name))
+        };
+        let survey = match rivals::conflict(&cluster, all) {
+            Some(problem) => probe::Survey { blind: Some(problem), ..probe::Survey::default() },
+            None => {
+                probe::survey(
+                    &self.client,
+                    &cluster,
+                    &members,
+                    hosts,
+                    &mut memory.links,
+                    &memory.audit,
+                )
+                .await?
+            }
+        };
 
         let now = Timestamp::now();
         let plan = quorate_planner::plan(&Observed {

@@ -219,8 +219,10 @@ fn next(round: &Round<'_>, member: Member<'_>) -> Option<(Phase, Option<Cause>)>
 /// A static pod serves on until the kubelet has swapped it, so only its revision shows the restart.
 fn has_restarted(round: &Round<'_>, member: Member<'_>) -> bool {
     member.obeyed().is_some_and(|runtime| {
-        // kubeadm wrote its manifest again, and the agent waits for a new order.
-        let was_undone = runtime.unguarded && round.since(&member.since) >= SWAP;
+        // kubeadm wrote its manifest again, and the agent waits for a new order. After a
+        // rollback there is a problem, and the same order again would only fail again.
+        let was_undone =
+            runtime.unguarded && runtime.problem.is_none() && round.since(&member.since) >= SWAP;
         !member.is_static() || runtime.revision == member.revision || was_undone
     })
 }

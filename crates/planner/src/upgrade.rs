@@ -19,10 +19,10 @@ pub(crate) fn reachable_config(
 
     let wait = Wait::VersionBlocked { from: oldest, to: config.version, advice };
     // An adopted member does not run what its order says until it has been restarted.
-    let ordered = voters()
+    let mut ordered = voters()
         .filter(|record| record.revision.is_some())
         .filter_map(|record| Member::new(record, seen).config());
-    let present = ordered.min_by_key(|config| config.version.minor != oldest.minor);
+    let present = ordered.find(|config| config.version.minor == oldest.minor);
     (config.version, config.image) =
         present.map_or((oldest, None), |it| (it.version, it.image.clone()));
     (config, Some(wait))

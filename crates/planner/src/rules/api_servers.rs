@@ -97,15 +97,24 @@ pub(super) fn direct(round: &Round<'_>) -> Option<Decision> {
     }
     let direct = |node: &str| Step::Direct { node: node.to_owned(), etcd_servers: list.clone() };
 
+    let is_cut_off = |server: &ApiServer| {
+        !round.voters().any(|voter| voter.is_healthy() && reaches(round, server, voter))
+    };
+
     if let Some(order) = &round.ledger.api_server {
+        // One that is stuck must not keep another from its repair.
+        let is_stuck = round.since(&order.since) >= RESTART;
+        let waiting = clients(round).find(|it| it.node != order.node && is_cut_off(it));
+        if let Some(server) = waiting.filter(|_| is_stuck) {
+            return Some(direct(&server.node).into());
+        }
         // The agent takes only a list that is published.
         let is_published = |url: &String| {
             let mut voters = round.voters().filter(|voter| !voter.is_leaving());
             voters.any(|it| it.place.as_ref().is_some_and(|place| place.client_url() == *url))
         };
         let is_stale = order.etcd_servers != list
-            && (round.since(&order.since) >= RESTART
-                || !order.etcd_servers.iter().all(is_published));
+            && (is_stuck || !order.etcd_servers.iter().all(is_published));
         return if is_stale {
             Some(direct(&order.node).into())
         } else {
@@ -118,9 +127,6 @@ pub(super) fn direct(round: &Round<'_>) -> Option<Decision> {
         let is_extra = |url: &String| !staying.iter().any(|it| leads_to(round, server, url, *it));
         server.etcd_servers.iter().any(is_extra)
     };
-    let is_cut_off = |server: &ApiServer| {
-        !round.voters().any(|voter| voter.is_healthy() && reaches(round, server, voter))
-    };
     let is_calm = round.members().all(|it| it.is_left_behind() || round.is_steady(it));
     let wanted = joining::wanted(round);
     let is_final = is_calm && going.is_empty() && (wanted == 0 || hosts::room(round) == 0);
@@ -129,9 +135,9 @@ pub(super) fn direct(round: &Round<'_>) -> Option<Decision> {
         let is_wrong = lacks_one(server) || (has_extra(server) && wanted == 0);
         (is_final && is_wrong) || in_the_way == Some(*server) || is_cut_off(server)
     };
-    let server = clients(round).filter(is_due).min_by_key(|it| it.ready && !is_cut_off(it))?;
-    let is_serving = server.ready && !is_cut_off(server);
-    Some(match clients(round).find(|other| !other.ready && is_serving) {
+    let server = clients(round).filter(is_due).min_by_key(|it| !is_cut_off(it))?;
+    // That may be this very one, which kubeadm has just restarted and is waiting for.
+    Some(match clients(round).find(|other| !other.ready && !is_cut_off(server)) {
         Some(other) => {
             Wait::Settling(format!("the kube-apiserver on {} to be ready", other.node)).into()
         }

@@ -85,6 +85,8 @@ fn can_roll(round: &Round<'_>, member: Member<'_>) -> bool {
         && round.is_outdated(member)
         && member.loss().is_none()
         && !takeover::is_ahead_of_spec(round, member)
+        // Nothing says which image would do in place of kubeadm's.
+        && !(member.is_unguarded() && round.version_blocked.is_some())
 }
 
 pub(super) fn roll_outdated_member(round: &Round<'_>) -> Option<Decision> {

@@ -1,6 +1,6 @@
 //! Taking in the members of a running etcd: kubeadm's to adopt, or old ones to join and outlast.
 
-use quorate_core::{Place, Role, names};
+use quorate_core::{Phase, Place, ProblemReason, Role, names};
 
 use super::{founding::new_incarnation, new_names, problem_of};
 use crate::{
@@ -12,11 +12,15 @@ pub(super) fn find_cluster(round: &Round<'_>) -> Decision {
     if round.ledger.incarnation.is_none() {
         return Step::Begin { incarnation: new_incarnation(round) }.into();
     }
-    if let Some(problem) = problem_of(round, quorate_core::Phase::Founding) {
+    if let Some(problem) = problem_of(round, Phase::Founding) {
         return problem.into();
     }
-    if round.seen.blind.is_some() {
-        return Wait::Settling("the controllers' certificate".to_owned()).into();
+    match round.seen.blind {
+        Some(problem) if problem.reason == ProblemReason::SecretMissing => {
+            return Wait::Settling("the controllers' certificate".to_owned()).into();
+        }
+        Some(problem) => return Wait::Problem { member: None, problem: problem.clone() }.into(),
+        None => {}
     }
     let seeds = seeds(round.seen.cluster, round.seen.hosts);
     let asked = seeds.iter().map(|seed| names::url(seed.address, seed.port)).collect::<Vec<_>>();

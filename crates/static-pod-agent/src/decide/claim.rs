@@ -70,15 +70,19 @@ fn recognise(facts: &Facts, member: &Member) -> Option<Record> {
     Some(Record { incarnation, member: member.name.to_owned(), id, ..record })
 }
 
-/// Holds on to a manifest of Quorate's that still has its folders, so that nothing restarts.
+/// Holds on to a manifest of Quorate's that runs or still has its folders, so that nothing restarts.
 fn take_over(facts: &Facts, identity: Identity) -> Record {
     let mut record = Record::new(facts.home, identity, facts.token);
     let Some(found) = &facts.disk.manifest else { return record };
     match &found.kind {
         Kind::Guarded(guarded) if guarded.identity == record.identity => {
             record.own_args = facts.home.kubeadm.then(|| guarded.own_args.clone());
-            if facts.disk.launchers.contains_key(&guarded.token) {
+            let is_here = facts.disk.launchers.contains_key(&guarded.token);
+            if is_here {
                 record.token.clone_from(&guarded.token);
+            }
+            // Under a cluster of another name, its folders are elsewhere.
+            if is_here || facts.disk.data.in_use {
                 (record.manifest, record.taken_over) = (Some(found.held()), true);
             }
         }

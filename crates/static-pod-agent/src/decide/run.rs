@@ -1,7 +1,7 @@
 //! A member that is to run.
 
 use jiff::SignedDuration;
-use quorate_core::{IssuedCertificates, LossKind, Problem, ProblemReason, Role};
+use quorate_core::{Health, IssuedCertificates, LossKind, Problem, ProblemReason, Role, quorum};
 use quorate_launcher::{VerdictKind, settings::PENDING};
 use quorate_runner::etcd::initial_cluster;
 
@@ -147,7 +147,7 @@ fn manifest(facts: &Facts, member: &Member, record: &Record) -> Decision {
 
 fn first_manifest(facts: &Facts, member: &Member, record: &Record) -> Decision {
     let disk = facts.disk;
-    if disk.manifest.is_none() && disk.data.in_use {
+    if disk.data.in_use && disk.running().is_none() {
         return in_use(format!("its etcd runs, but not from {}", text(&facts.home.manifest())));
     }
     claim::port_clash(facts, member).unwrap_or_else(|| write(facts, member, record))
@@ -156,7 +156,11 @@ fn first_manifest(facts: &Facts, member: &Member, record: &Record) -> Decision {
 fn restart(facts: &Facts, member: &Member, record: &Record, held: &Held) -> Decision {
     let (order, revision) = (member.order, member.order.config.revision());
     let is_ordered = match &held.revision {
-        Some(running) => *running != revision && (!record.taken_over || member.is_restarting()),
+        // The same revision may run from the folders of an earlier cluster.
+        Some(running) if record.taken_over => {
+            member.is_restarting() && (*running != revision || facts.disk.running().is_none())
+        }
+        Some(running) => *running != revision,
         None => member.is_restarting() && record.replaced_for != Some(order.serial),
     };
     let failed = facts.disk.trial.as_ref().filter(|trial| {
@@ -172,6 +176,9 @@ fn restart(facts: &Facts, member: &Member, record: &Record, held: &Held) -> Deci
     if !is_ordered {
         return Decision::Rest;
     }
+    if is_indispensable(facts, member) {
+        return Decision::Wait;
+    }
     match held.etcd {
         Some(newer) if record.is_unguarded() && newer > order.config.version => {
             let message =
@@ -180,6 +187,14 @@ fn restart(facts: &Facts, member: &Member, record: &Record, held: &Held) -> Deci
         }
         _ => write(facts, member, record),
     }
+}
+
+/// An order can reach an agent long after it was given, when another voter has failed.
+fn is_indispensable(facts: &Facts, member: &Member) -> bool {
+    let (ledger, voters) = (facts.ledger, facts.ledger.voters());
+    let others = ledger.members.iter().filter(|it| it.is_voter() && it.name != member.name);
+    let healthy = others.filter(|other| other.health == Health::Healthy).count();
+    member.is_healthy() && voters > 2 && healthy < quorum::of(voters)
 }
 
 fn write(facts: &Facts, member: &Member, record: &Record) -> Decision {

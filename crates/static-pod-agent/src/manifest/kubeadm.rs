@@ -10,6 +10,15 @@ use super::{Manifest, flags, items};
 const MAX_ARGS: usize = 64;
 const MAX_ARG_BYTES: usize = 1024;
 
+/// Dropping one of these would lose data, or let in peers that the user keeps out.
+const UNFIT: [&str; 5] = [
+    "--wal-dir",
+    "--config-file",
+    "--force-new-cluster",
+    "--peer-cert-allowed-",
+    "--peer-crl-file",
+];
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Kubeadm {
     pub name: Option<String>,
@@ -28,7 +37,7 @@ impl Kubeadm {
         }
         let mut all = variables_as_flags(manifest)?;
         all.extend(manifest.flags());
-        for flag in ["--wal-dir", "--config-file", "--force-new-cluster"] {
+        for flag in UNFIT {
             if all.iter().any(|it| it.starts_with(flag) && !it.ends_with("=false")) {
                 return Err(format!("it has {flag}, which Quorate does not take over"));
             }
@@ -44,6 +53,14 @@ impl Kubeadm {
         }
         if own_args.iter().any(|flag| flag.contains("$(")) {
             return Err("a flag refers to a variable: write its value out".to_owned());
+        }
+        // etcd opens some only when a client connects, so it would look ready and refuse them all.
+        if let Some(flag) = own_args.iter().find(|flag| flag.contains("=/") || flag.contains(",/"))
+        {
+            let name = flag.split('=').next().unwrap_or_default();
+            return Err(format!(
+                "its {name} names a file, which Quorate's manifest would not mount"
+            ));
         }
         let peer_url = manifest.flag("initial-advertise-peer-urls").unwrap_or_default();
         Ok(Self { name: manifest.flag("name"), peer_url, own_args })

@@ -213,6 +213,8 @@ fn an_etcd_that_ours_cannot_stand_in_for_is_refused_and_is_no_loss() {
     for (old, new) in [
         ("--data-dir=/var/lib/etcd", "--data-dir=/var/lib/etcd/other"),
         ("--name=n1", "--wal-dir=/wal"),
+        ("--name=n1", "--client-crl-file=/etc/kubernetes/pki/etcd/crl.pem"),
+        ("--name=n1", "--peer-cert-allowed-cn=peer"),
         ("    - etcd\n", "    - sh\n"),
         ("10.0.0.1", "10.0.0.2"),
     ] {
@@ -224,6 +226,43 @@ fn an_etcd_that_ours_cannot_stand_in_for_is_refused_and_is_no_loss() {
         assert_eq!((node.problem(), node.loss()), (Some(ProblemReason::NodeInUse), None), "{new}");
         assert_eq!(node.files(), before);
     }
+}
+
+#[test]
+fn a_cluster_of_another_name_restarts_quorates_own_member_only_on_an_order() {
+    let mut node = guarded();
+    let (manifest, database) = (node.manifest(), File::open(node.home.data.join("member/snap/db")));
+    let database = database.unwrap();
+    database.lock().unwrap();
+    (node.incarnation, node.home) = ("another", node.home.host.home("other", true).unwrap());
+    node.assign("other-a", Some(1));
+    assert!(node.sign().ready);
+    assert_eq!(node.manifest(), manifest);
+
+    node.order_restart("--log-level=warn");
+    node.settle();
+    assert_ne!(node.manifest(), manifest);
+}
+
+#[test]
+fn a_late_order_to_restart_waits_while_the_quorum_hangs_on_this_member() {
+    let mut node = guarded();
+    let voter = |name: &str, health| MemberRecord {
+        name: name.to_owned(),
+        role: Some(Role::Voter),
+        health,
+        ..node.ledger.members[0].clone()
+    };
+    let healths = [("demo-a", Health::Healthy), ("b", Health::Healthy), ("c", Health::Silent)];
+    node.ledger.members = healths.map(|(name, health)| voter(name, health)).into();
+    let manifest = node.manifest();
+    node.order_restart("--log-level=debug");
+    node.settle();
+    assert_eq!(node.manifest(), manifest);
+
+    node.ledger.members[2].health = Health::Healthy;
+    node.settle();
+    assert_ne!(node.manifest(), manifest);
 }
 
 #[test]
