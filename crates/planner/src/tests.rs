@@ -1,8 +1,12 @@
 //! Each test tells a story to the planner, and says what it must decide.
 
+mod adopting;
 mod agreeing;
+mod directing;
 mod founding;
 mod joining;
+mod outlasting;
+mod placing;
 mod repairing;
 mod stopping;
 mod story;

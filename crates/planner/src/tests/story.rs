@@ -1,6 +1,8 @@
 //! A cluster whose state a test sets by hand. Its voters are "a", "b" and so on, and "a" leads.
 //! After each round the runner and the publisher have followed their orders. Nothing else moves.
 
+pub mod hosts;
+
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
@@ -14,9 +16,10 @@ pub struct Story {
     pub volumes: Vec<Volume>,
     pub hashes: Option<Hashes>,
     pub now: Timestamp,
+    hosts: Hosts,
     members: BTreeMap<String, EtcdMember>,
     list: Vec<Listed>,
-    /// What each running etcd says, apart from what follows from `list`.
+    /// What the etcd at each address says, apart from what follows from `list`.
     servers: Look,
     unreachable: Vec<String>,
     watching_since: Timestamp,
@@ -61,9 +64,20 @@ impl Story {
         let mut cluster = EtcdCluster::new("demo", spec);
         (cluster.metadata.namespace, cluster.metadata.uid) = (Some("ns".into()), Some("1".into()));
         let now = Timestamp::UNIX_EPOCH;
-        let (volumes, members, list, servers, unreachable) = Default::default();
+        let (volumes, hosts, members, list, servers, unreachable) = Default::default();
         let (hashes, watching_since) = (None, now);
-        Self { cluster, volumes, hashes, now, members, list, servers, unreachable, watching_since }
+        Self {
+            cluster,
+            volumes,
+            hashes,
+            now,
+            hosts,
+            members,
+            list,
+            servers,
+            unreachable,
+            watching_since,
+        }
     }
 
     pub fn look(&self) -> Look {
@@ -78,13 +92,18 @@ impl Story {
             None => None,
             Some(Listed { role, .. }) => {
                 let list = (quorate && *role == Role::Voter).then(|| self.list.clone());
-                Some(Answer { leader, role: *role, list, ..server.clone() })
+                let client_urls = self.list.iter().filter_map(hosts::client_url).collect();
+                Some(Answer { leader, role: *role, list, client_urls, ..server.clone() })
             }
         };
         let members: Vec<_> = self.members.values().collect();
-        let targets = targets(&self.cluster, &members).into_iter().map(|it| it.name.to_owned());
-        let reached = targets.filter(|name| !self.unreachable.contains(name));
-        reached.filter_map(|name| Some((name.clone(), answer(self.servers.get(&name)?)?))).collect()
+        let targets =
+            [targets(&self.cluster, &members), seeds(&self.cluster, &self.hosts)].concat();
+        let reached =
+            targets.iter().filter(|it| !self.unreachable.iter().any(|at| at == it.address));
+        reached
+            .filter_map(|it| Some((it.name.into(), answer(self.servers.get(it.address)?)?)))
+            .collect()
     }
 
     pub fn plan(&self) -> Plan {
@@ -93,6 +112,7 @@ impl Story {
             cluster: &self.cluster,
             members: &self.members.values().collect::<Vec<_>>(),
             volumes: &self.volumes,
+            hosts: &self.hosts,
             look: &look,
             first_look: Some(&look),
             hashes: self.hashes.as_ref(),
@@ -109,8 +129,11 @@ impl Story {
         self.cluster.status.get_or_insert_default().membership = ledger;
         for write in writes {
             match write {
-                MemberWrite::Create { name, assignment, .. } => {
+                MemberWrite::Create { name, assignment, place, .. } => {
                     self.create(&name);
+                    if let Some(place) = place {
+                        self.place(&name, place, &assignment);
+                    }
                     self.assign(&name, *assignment);
                 }
                 MemberWrite::Assign { name, assignment } => self.assign(&name, *assignment),
@@ -125,11 +148,12 @@ impl Story {
         let published = self.members.iter().filter(|(_, member)| is_published(member));
         let members = published.map(|(name, _)| name.clone()).collect();
         let (ledger, target) = (self.ledger(), self.cluster.spec.target());
-        let min_available = Some(quorum::of(ledger.voters().max(target)));
+        let joiners = ledger.members.iter().filter(|it| it.is_joining() && !it.is_voter()).count();
+        let min_available = Some(quorum::of((ledger.voters() + joiners).max(target)));
         let status = self.cluster.status.get_or_insert_default();
         let etcd_servers = Some(String::new());
         status.endpoints = Some(EndpointsStatus { etcd_servers, members, problem: None });
-        status.budget = Some(BudgetStatus { min_available, problem: None });
+        status.budget.get_or_insert_default().min_available = min_available;
         status.tls = Some(TlsStatus { client_secret: Some(String::new()), ..Default::default() });
         self
     }
@@ -140,8 +164,8 @@ impl Story {
         match call.map(|call| call.request) {
             Some(Request::AddLearner(url)) => {
                 let added = story.members.iter().find(|(_, it)| it.spec.peer_url == url);
-                let name = added.unwrap().0.clone();
-                story = story.listed(&name, Role::Learner);
+                let id = id(added.unwrap().0);
+                story.list.push(Listed { id, peer_urls: vec![url], role: Role::Learner });
             }
             Some(Request::Promote(id)) => {
                 story.list.iter_mut().filter(|it| it.id == id).for_each(|it| it.role = Role::Voter);
@@ -161,14 +185,15 @@ impl Story {
 
     fn create(&mut self, name: &str) {
         let peer_url = names::peer_url(name, "ns");
-        let spec = EtcdMemberSpec { cluster: "demo".into(), peer_url, replicas: 1 };
+        let (node, address) = (None, None);
+        let spec = EtcdMemberSpec { cluster: "demo".into(), peer_url, replicas: 1, node, address };
         let mut member = EtcdMember::new(name, spec);
         let owner = OwnerReference { uid: "1".into(), ..Default::default() };
         member.metadata.owner_references = Some(vec![owner]);
         member.metadata.finalizers = Some(vec![labels::MEMBERSHIP_FINALIZER.into()]);
         let status = member.status.insert(EtcdMemberStatus::default());
         let not_after = Time(self.now);
-        status.certificate = Some(CertificateStatus { secret_name: String::new(), not_after });
+        status.certificate = Some(CertificateStatus { secret_name: None, issued: None, not_after });
         status.runtime = Some(Runtime {
             pod: PodState::Running,
             pod_uid: Some(format!("pod-{name}")),
@@ -189,7 +214,8 @@ impl Story {
     }
 
     fn object(&mut self, name: &str) -> &mut EtcdMember {
-        self.members.get_mut(name).unwrap()
+        let name = self.named(name);
+        self.members.get_mut(&name).unwrap()
     }
 
     pub fn ledger(&self) -> &Membership {
@@ -197,11 +223,11 @@ impl Story {
     }
 
     pub fn record(&self, name: &str) -> &MemberRecord {
-        self.ledger().member(name).unwrap()
+        self.ledger().member(&self.named(name)).unwrap()
     }
 
     pub fn order(&self, name: &str) -> &Order {
-        self.members[name].order().unwrap()
+        self.members[&self.named(name)].order().unwrap()
     }
 
     pub fn says(&self, type_: &str) -> Option<bool> {
@@ -296,7 +322,7 @@ impl Story {
     pub fn up(mut self, name: &str) -> Self {
         let answer = Answer {
             cluster_id: ClusterId(1),
-            id: id(name),
+            id: self.id_at(name),
             leader: None,
             term: 1,
             role: Role::Voter,
@@ -306,6 +332,7 @@ impl Story {
             corrupt: Vec::new(),
             no_space: false,
             list: None,
+            client_urls: Vec::new(),
             caught_up: true,
         };
         self.servers.insert(name.into(), answer);

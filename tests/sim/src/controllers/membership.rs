@@ -138,6 +138,7 @@ impl World {
             cluster,
             members: &members,
             volumes: &volumes.collect::<Vec<_>>(),
+            hosts: &planner::Hosts::default(),
             look,
             first_look: sighting.first_look.as_ref(),
             hashes: hashes.as_ref(),
@@ -250,7 +251,13 @@ impl World {
         let owner = seen.cluster.metadata.uid.clone()?;
         match write {
             MemberWrite::Create { peer_url, role, .. } => {
-                let spec = EtcdMemberSpec { cluster: "c".to_owned(), peer_url, replicas: 1 };
+                let spec = EtcdMemberSpec {
+                    cluster: "c".to_owned(),
+                    peer_url,
+                    replicas: 1,
+                    node: None,
+                    address: None,
+                };
                 let mut member = EtcdMember::new(&name, spec);
                 member.metadata.uid = Some(self.unique().to_string());
                 claim(&mut member, owner, role);
@@ -300,6 +307,7 @@ macro_rules! steps {
         fn kind(step: &Step) -> &'static str {
             match step {
                 $(Step::$kind { .. } => stringify!($kind),)*
+                Step::Begin { .. } | Step::TakeIn { .. } | Step::Direct { .. } => "of a takeover",
             }
         }
     };

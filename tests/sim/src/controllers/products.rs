@@ -104,7 +104,8 @@ impl World {
             })?;
         }
         if decision.min_available != facts.reported {
-            let status = BudgetStatus { min_available: decision.min_available, problem: None };
+            let status =
+                BudgetStatus { min_available: decision.min_available, ..BudgetStatus::default() };
             self.report(ME, &seen.cluster, |all| all.budget = Some(status))?;
         }
         Some(())
@@ -123,7 +124,7 @@ impl World {
         let members = self.api.members.clone();
         for (name, _) in members.iter().filter(|(_, member)| member.certificate().is_none()) {
             let not_after = Time(self.timestamp(1 << 35));
-            let certificate = CertificateStatus { secret_name: "tls".to_owned(), not_after };
+            let certificate = CertificateStatus { secret_name: None, issued: None, not_after };
             self.edit_member(name, |member| {
                 member.status.get_or_insert_default().certificate = Some(certificate);
             });

@@ -298,6 +298,7 @@ impl Etcd {
             corrupt: log.corrupt.clone(),
             no_space: false,
             list: self.serves(name).map(|_| log.seats.iter().map(listed).collect()),
+            client_urls: Vec::new(),
             caught_up: led && store.applied == log.length,
         })
     }

@@ -1,0 +1,63 @@
+use super::{story::hosts::*, *};
+
+const ALL: [&str; 3] = ["a", "b", "c"];
+
+/// Each node's API server lists only the member beside it, as kubeadm has it.
+fn stacked() -> Story {
+    ALL.into_iter().fold(static_voters(3), |story, node| story.api_server(node, &["127.0.0.1"]))
+}
+
+fn direct(node: &str, hosts: &[&str]) -> Step {
+    Step::Direct { node: node.into(), etcd_servers: hosts.iter().map(|it| url(it)).collect() }
+}
+
+fn directions(story: Story) -> Vec<Step> {
+    let (story, mut steps) = story.run();
+    assert_eq!(story.plan().decision, Decision::Settled);
+    steps.retain(|step| matches!(step, Step::Direct { .. }));
+    steps
+}
+
+#[test]
+fn api_servers_restart_one_at_a_time() {
+    let story = stacked().managing().then(direct("a", &ALL));
+    waits(&story, "Settling");
+    let story = story.api_server("a", &ALL).api_server_unready("a");
+    waits(&story, "Settling");
+    check(&story.api_server("a", &ALL), direct("b", &ALL));
+}
+
+#[test]
+fn none_restarts_while_another_is_not_ready_or_has_not_come_back() {
+    waits(&stacked().api_server("c", &ALL).api_server_unready("c").managing(), "Settling");
+    waits(&stacked().managing().then(direct("a", &ALL)).after(3600), "APIServerStuck");
+}
+
+#[test]
+fn an_api_server_restarts_only_when_its_list_really_changes() {
+    let current = || stacked().managing().settled();
+    assert_eq!(directions(current().api_server("a", &["127.0.0.1", "b", "c"])), []);
+    assert_eq!(directions(current().flag("--new")), []);
+    assert_eq!(directions(current().lost("b", LossKind::DataMissing)), []);
+    let five = ["a", "b", "c", "d", "e"];
+    let grown = current().spare("d").spare("e").scaled(5);
+    assert_eq!(directions(grown), ALL.map(|node| direct(node, &five)));
+}
+
+#[test]
+fn the_api_server_of_another_etcd_is_never_directed() {
+    let story = static_voters(3).managing().spare("d").api_server("a", &["elsewhere"]);
+    assert_eq!(directions(story.api_server("d", &["127.0.0.1"])), []);
+}
+
+#[test]
+fn a_stop_waits_for_an_api_server_that_depends_on_that_member_alone() {
+    waits(&stacked().flag("--new"), "APIServerDepends");
+    let retiring = stacked().spare("d").node("c", |node| node.selected = false);
+    let (story, _) = retiring.run();
+    waits(&story, "APIServerDepends");
+    let story = story.managing().then(direct("c", &["a", "b", "d"]));
+    waits(&story, "Settling");
+    let story = story.api_server("c", &["a", "b", "d"]);
+    check(&story, unpublish(&story.named("c"), Cause::NodeRetired));
+}

@@ -1,0 +1,45 @@
+use super::{story::hosts::*, *};
+
+const OLD: [&str; 3] = ["a", "b", "c"];
+
+fn joined() -> Story {
+    beside_old(3, 3).settled()
+}
+
+#[test]
+fn neither_scaling_in_nor_healing_touches_an_old_member() {
+    let story = joined().scaled(1).settled();
+    assert_eq!((story.listed_hosts(), story.ledger().voters()), (OLD.into(), 4));
+    let (story, steps) = story.down("b").round().after(GRACE * 10).run();
+    assert_eq!(steps, []);
+    waits(&story, "OldMemberUnhealthy");
+}
+
+#[test]
+fn once_complete_the_old_members_go_and_leadership_moves_to_a_new_one() {
+    let story = joined();
+    let old = OLD.map(|host| story.named(host));
+    let (story, steps) = story.complete().run();
+    let at = |wanted: Step| steps.iter().position(|step| *step == wanted).unwrap();
+    let moves = steps.iter().position(
+        |it| matches!(it, Step::MoveLeader { from, to } if *from == old[0] && !old.contains(to)),
+    );
+    assert!(moves.unwrap() < at(remove(&old[0], Cause::HandedOver)), "{steps:?}");
+    let story = story.settled();
+    assert_eq!((story.listed_hosts(), story.ledger().members.len()), (vec![], 3));
+    assert!(!story.order(&story.ledger().members[0].name).config.open_peers);
+}
+
+#[test]
+fn no_old_member_goes_before_all_of_ours_vote() {
+    let (_, steps) = beside_old(3, 3).complete().run();
+    let before = steps.iter().take_while(|step| !matches!(step, Step::Unpublish(_)));
+    assert_eq!(before.filter(|step| matches!(step, Step::Promote(_))).count(), 3);
+}
+
+#[test]
+fn no_replicas_beside_old_members_means_to_leave_them() {
+    let (story, steps) = joined().scaled(0).run();
+    assert!(!steps.contains(&Step::Hibernate));
+    assert_eq!((story.listed_hosts(), story.ledger().members.len()), (OLD.into(), 3));
+}

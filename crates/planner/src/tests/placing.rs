@@ -1,0 +1,72 @@
+use super::{story::hosts::*, *};
+
+fn position(steps: &[Step], is: impl Fn(&Step) -> bool) -> usize {
+    steps.iter().position(is).unwrap()
+}
+
+#[test]
+fn static_pods_are_refused_outside_the_system_namespace() {
+    let mut story = on_nodes(3);
+    story.cluster.metadata.namespace = Some("ns".into());
+    let story = story.round();
+    waits(&story, "StaticPodsRefused");
+    assert_eq!((&story.ledger().incarnation, story.plan().writes), (&None, vec![]));
+}
+
+#[test]
+fn nodes_that_share_an_address_get_no_member() {
+    let twins = on_nodes(3).spare("d").node("d", |node| node.address = Some("c".into()));
+    waits(&twins, "NoNode");
+    assert_eq!(twins.spare("e").settled().listed_hosts(), ["a", "b", "e"]);
+}
+
+#[test]
+fn a_restart_waits_for_the_guard_and_ends_when_the_new_revision_runs() {
+    let story = static_voters(3).flag("--new").round().round().after(2).round();
+    let name = story.in_phase(Phase::Stopping).remove(0);
+    let order = story.order(&name).clone();
+    assert_eq!((order.action, order.config.etcd.extra_args.len()), (Action::Evict, 0));
+    let story = story.yielded(&name, order.serial - 1);
+    waits(&story, "Restarting");
+    let story = story.yielded(&name, order.serial).then(Step::Restart(name.clone())).round();
+    assert_eq!(story.record(&name).phase, Phase::Restarting);
+    let revision = story.order(&name).config.revision();
+    let story = story.runtime(&name, |it| it.revision = Some(revision)).round();
+    assert_eq!(story.record(&name).phase, Phase::Active);
+}
+
+#[test]
+fn a_member_on_a_deselected_node_stays_until_another_has_been_added() {
+    let (story, steps) = static_voters(3).node("b", |node| node.selected = false).run();
+    assert_eq!(steps, []);
+    let story = story.after(3600);
+    waits(&story, "NoNode");
+    let leaves = unpublish(&story.named("b"), Cause::NodeRetired);
+    let (story, steps) = story.spare("d").run();
+    let promoted = position(&steps, |step| matches!(step, Step::Promote(_)));
+    assert!(promoted < position(&steps, |step| *step == leaves), "{steps:?}");
+    assert_eq!(story.settled().listed_hosts(), ["a", "c", "d"]);
+}
+
+#[test]
+fn a_dead_node_is_given_up_only_for_a_spare_and_its_record_does_not_block_ready() {
+    let (story, steps) = static_voters(3).dead("b").round().after(GRACE).run();
+    assert_eq!(steps, []);
+    waits(&story, "NoNode");
+    let story = story.spare("d").settled();
+    assert_eq!(story.listed_hosts(), ["a", "c", "d"]);
+    assert_eq!((story.record("b").phase, story.says(DEGRADED)), (Phase::Releasing, Some(false)));
+    assert_eq!(story.node_deleted("b").settled().ledger().members.len(), 3);
+}
+
+#[test]
+fn a_wiped_node_gets_a_new_member_only_once_the_old_one_is_released() {
+    let story = static_voters(3).lost("b", LossKind::DataMissing);
+    let old = story.named("b");
+    let story = story.then(remove(&old, Cause::DataLost)).then(release(&old)).round().round();
+    assert_eq!(story.order(&old).action, Action::SetAside);
+    waits(&story, "Removing");
+    let story = story.settled();
+    assert_ne!(story.named("b"), old);
+    assert_eq!(story.listed_hosts(), ["a", "b", "c"]);
+}
