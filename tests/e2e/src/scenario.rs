@@ -71,7 +71,8 @@ impl Scenario {
     }
 
     fn delete_clusters(&self) -> Result<()> {
-        for name in self.api.names(CLUSTERS, "")? {
+        // A connection from before a power cut fails once.
+        for name in until("the API to answer", || self.api.names(CLUSTERS, ""))? {
             self.api.delete(CLUSTERS, &name)?;
         }
         self.api.none_left(CLUSTERS, "")

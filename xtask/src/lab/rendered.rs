@@ -4,7 +4,6 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::{Lab, Node};
-use crate::files;
 use crate::images::{self, IMAGE};
 use crate::process::Run;
 use crate::tools::DEFAULT_ETCD_VERSION;
@@ -13,17 +12,14 @@ use crate::tools::DEFAULT_ETCD_VERSION;
 pub const RENDERED_CLUSTER: &str = "main";
 /// The client port. The peer and metrics ports follow it, and leave the usual ones free.
 pub const RENDERED_PORT: u16 = 2479;
+const MOUNT: &str = "/run/lab/image";
 
 /// Runs `render` from the image, as on a machine that has only a container runtime.
 pub(super) fn render(node: &Node) -> Result<()> {
     node.load(&images::archive()?).context("run `cargo xtask images` first")?;
-    let mut ctr = node.command("ctr")?;
-    ctr.args(["--namespace=k8s.io", "run", "--rm", "--user=0:0"]);
-    for folder in ["/etc/kubernetes", "/var/lib/quorate"] {
-        files::create_folder(node.host_path(folder))?;
-        ctr.arg(format!("--mount=type=bind,src={folder},dst={folder},options=rbind:rw"));
-    }
-    ctr.args([IMAGE, "render", "static-pod-agent", "render"])
+    node.command("ctr")?.args(["--namespace=k8s.io", "images", "mount", IMAGE, MOUNT]).read()?;
+    node.command(format!("{MOUNT}/usr/local/bin/static-pod-agent"))?
+        .args(["render", &format!("--launcher={MOUNT}/usr/local/bin/launcher")])
         .args(["--cluster", RENDERED_CLUSTER, "--version", DEFAULT_ETCD_VERSION])
         .arg(format!("--address={}", node.address()))
         .arg(format!("--client-port={RENDERED_PORT}"))
