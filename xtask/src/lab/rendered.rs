@@ -17,6 +17,7 @@ const MOUNT: &str = "/run/lab/image";
 /// Runs `render` from the image, as on a machine that has only a container runtime.
 pub(super) fn render(node: &Node) -> Result<()> {
     node.load(&images::archive()?).context("run `cargo xtask images` first")?;
+    node.command("mkdir")?.arg(MOUNT).read()?;
     node.command("ctr")?.args(["--namespace=k8s.io", "images", "mount", IMAGE, MOUNT]).read()?;
     node.command(format!("{MOUNT}/usr/local/bin/static-pod-agent"))?
         .args(["render", &format!("--launcher={MOUNT}/usr/local/bin/launcher")])
