@@ -16,9 +16,9 @@ fn leads_to(round: &Round<'_>, server: &ApiServer, url: &str, member: Member<'_>
     member.place.as_ref().is_some_and(|place| round.seen.hosts.leads_to(server, url, place))
 }
 
-/// Those on live nodes that keep their data in this cluster. Another etcd's must never be sent here,
-/// so a member counts only once it has answered as ours.
-fn clients<'r>(round: &'r Round<'_>) -> impl Iterator<Item = &'r ApiServer> {
+/// Those that keep their data in this cluster. Another etcd's must never be sent here, so a member
+/// counts only once it has answered as ours.
+fn users<'r>(round: &'r Round<'_>) -> impl Iterator<Item = &'r ApiServer> {
     let is_kubeadms = move |url: &String| {
         let ours = round.config.host.as_ref().filter(|host| host.kubeadm);
         quorate_core::names::host_and_port(url).is_some_and(|(host, port)| {
@@ -26,10 +26,19 @@ fn clients<'r>(round: &'r Round<'_>) -> impl Iterator<Item = &'r ApiServer> {
         })
     };
     round.seen.hosts.api_servers.iter().filter(move |server| {
-        round.seen.hosts.node(&server.node).is_some_and(|node| node.ready)
+        round.seen.hosts.node(&server.node).is_some()
             && (server.etcd_servers.iter().any(is_kubeadms)
                 || round.members().any(|it| it.version.is_some() && reaches(round, server, it)))
     })
+}
+
+fn is_on_live_node(round: &Round<'_>, server: &ApiServer) -> bool {
+    round.seen.hosts.node(&server.node).is_some_and(|node| node.ready)
+}
+
+/// The users that an agent can restart.
+fn clients<'r>(round: &'r Round<'_>) -> impl Iterator<Item = &'r ApiServer> {
+    users(round).filter(|server| is_on_live_node(round, server))
 }
 
 /// An API server that would have no member left without these.
@@ -37,7 +46,10 @@ fn dependant<'r>(round: &'r Round<'_>, going: &[Member<'_>]) -> Option<&'r ApiSe
     let is_going = |member: &Member<'_>| going.iter().any(|it| it.name == member.name);
     let rest = || round.voters().filter(|it| it.is_healthy() && !it.is_leaving() && !is_going(it));
     rest().next()?;
-    clients(round).find(|server| {
+    // One whose kubelet is silent may still run. If no other is ready, it may be the last.
+    let has_ready_one = clients(round).any(|server| server.ready);
+    let unreported = users(round).filter(|it| !has_ready_one && !is_on_live_node(round, it));
+    clients(round).chain(unreported).find(|server| {
         going.iter().any(|member| reaches(round, server, *member))
             && !rest().any(|member| reaches(round, server, member))
     })

@@ -165,6 +165,9 @@ pub(super) fn replace_silent_member(round: &Round<'_>) -> Option<Decision> {
     let has_standby = round.joiners().any(|joiner| joiner.pod() == PodState::Running);
     let member = silent.iter().find(|member| has_standby || !needs_standby(round, **member));
     match member {
+        Some(member) if member.is_node_retired() => {
+            Some(remove(round, *member, Cause::NodeRetired))
+        }
         Some(member) => Some(remove(round, *member, Cause::Silent)),
         None => silent.first().map(|member| explain_silence(round, *member).into()),
     }

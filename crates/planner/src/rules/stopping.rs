@@ -62,8 +62,10 @@ pub(super) fn shrink(round: &Round<'_>) -> Option<Decision> {
     if let Some(wait) = hindrance(round) {
         return Some(wait.into());
     }
-    let leaving = least_needed(round, spare);
+    let mut leaving = least_needed(round, spare);
     let first = *leaving.first()?;
+    // The budget stops counting on an old member that leaves, and might then never let ours go.
+    leaving.retain(|member| member.is_external() == first.is_external());
     if let Some(wait) = api_servers::hindrance(round, &leaving) {
         return Some(wait.into());
     }

@@ -87,3 +87,27 @@ fn one_learner_at_a_time_joins_members_that_run_with_someone_elses_flags() {
     assert_eq!(learners(beside_old(3, 3).round().round()), 1);
     assert_eq!(learners(grown(adopted(3))), 2);
 }
+
+#[test]
+fn a_restart_that_was_rolled_back_is_not_ordered_again_until_the_spec_changes() {
+    let story = taken_in(1).own_args("a", &[]).round().round();
+    let serial = story.order("a").serial;
+    let story = story.problem("a", ProblemReason::StartFailed).after(3600).round().round();
+    assert_eq!((story.record("a").phase, story.order("a").serial), (Phase::Restarting, serial));
+    let restart = Step::Restart(story.named("a"));
+    check(&story.flag("--mended"), restart);
+}
+
+#[test]
+fn no_unguarded_member_is_rolled_while_the_version_is_out_of_reach() {
+    let story = taken_in(3).own_args("a", &[]).spec(|spec| spec.version = Version::new(5, 36));
+    waits(&story, "VersionBlocked");
+}
+
+#[test]
+fn an_order_for_another_minor_than_what_runs_is_no_version_to_fall_back_on() {
+    let old = Version::new(5, 36);
+    let story = voters(1).answer("a", |it| it.version = Some(old)).round();
+    let story = story.spec(|spec| spec.version = Version::new(7, 0)).scaled(2).round();
+    assert_eq!(story.order(&story.in_phase(Phase::Preparing)[0]).config.version, old);
+}

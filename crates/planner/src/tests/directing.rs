@@ -61,3 +61,25 @@ fn a_stop_waits_for_an_api_server_that_depends_on_that_member_alone() {
     let story = story.api_server("c", &["a", "b", "d"]);
     check(&story, unpublish(&story.named("c"), Cause::NodeRetired));
 }
+
+#[test]
+fn an_api_server_whose_kubelet_is_silent_counts_while_no_other_is_ready() {
+    let story =
+        static_voters(3).spare("d").api_server("d", &["c"]).node("d", |it| it.ready = false);
+    let (story, _) = story.flag("--new").run();
+    waits(&story, "APIServerDepends");
+    assert_eq!(directions(story.api_server("a", &ALL)), []);
+}
+
+#[test]
+fn a_stuck_order_gives_way_to_an_api_server_that_has_no_member_left() {
+    let story = stacked().managing().then(direct("a", &ALL)).after(3600);
+    check(&story.down("b"), direct("b", &ALL));
+}
+
+#[test]
+fn an_api_server_that_is_starting_is_left_alone_unless_it_has_no_member() {
+    let starting = || stacked().api_server_unready("b").managing();
+    waits(&starting(), "Settling");
+    check(&starting().down("b"), direct("b", &ALL));
+}

@@ -43,3 +43,14 @@ fn no_replicas_beside_old_members_means_to_leave_them() {
     assert!(!steps.contains(&Step::Hibernate));
     assert_eq!((story.listed_hosts(), story.ledger().members.len()), (OLD.into(), 3));
 }
+
+#[test]
+fn old_members_and_ours_never_leave_together() {
+    let (_, steps) = joined().scaled(1).complete().run();
+    let batches = steps.iter().filter_map(|step| match step {
+        Step::Unpublish(members) => Some(members.iter().map(|(_, cause)| *cause).collect()),
+        _ => None,
+    });
+    let batches: Vec<Vec<_>> = batches.collect();
+    assert_eq!(batches, [vec![Cause::HandedOver; 3], vec![Cause::ScaleIn; 2]]);
+}

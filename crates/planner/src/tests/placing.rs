@@ -70,3 +70,15 @@ fn a_wiped_node_gets_a_new_member_only_once_the_old_one_is_released() {
     assert_ne!(story.named("b"), old);
     assert_eq!(story.listed_hosts(), ["a", "b", "c"]);
 }
+
+#[test]
+fn a_silent_member_on_a_deselected_node_gets_no_grace_and_status_says_why() {
+    let story = static_voters(3).spare("d").dead("b").node("b", |it| it.selected = false).round();
+    check(&story, remove(&story.named("b"), Cause::NodeRetired));
+}
+
+#[test]
+fn a_member_whose_node_is_deleted_is_replaced_without_a_word_from_its_agent() {
+    let story = static_voters(3).spare("d").node_deleted("b").runtime("b", |it| it.ready = false);
+    assert_eq!(story.settled().listed_hosts(), ["a", "c", "d"]);
+}
