@@ -160,7 +160,10 @@ fn restart(facts: &Facts, member: &Member, record: &Record, held: &Held) -> Deci
         Some(running) if record.taken_over => {
             member.is_restarting() && (*running != revision || facts.disk.running().is_none())
         }
-        Some(running) => *running != revision,
+        // After a restore every order has the spec's configuration, whatever its member runs.
+        Some(running) => {
+            *running != revision && (member.is_restarting() || facts.disk.running().is_none())
+        }
         None => member.is_restarting() && record.replaced_for != Some(order.serial),
     };
     let failed = facts.disk.trial.as_ref().filter(|trial| {

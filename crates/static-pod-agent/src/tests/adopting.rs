@@ -328,6 +328,7 @@ fn nothing_is_rolled_back_to_another_minor_or_onto_lost_data() {
     assert_eq!(node.manifest(), ours);
 
     let mut node = guarded();
+    node.order_restart("--log-level=info");
     node.order().config.version = Version::new(7, 4);
     node.settle();
     assert_eq!(Trial::load(&node.home.host, "etcd.yaml").unwrap(), None);

@@ -81,6 +81,18 @@ fn a_restart_rewrites_in_place_and_is_reported_once_it_runs() {
 }
 
 #[test]
+fn another_configuration_restarts_no_running_member_before_its_turn() {
+    let mut node = voter();
+    let before = node.manifest();
+    node.order().config.etcd.extra_args = vec!["--log-level=warn".to_owned()];
+    node.settle();
+    assert_eq!(node.manifest(), before);
+    node.process = None;
+    node.settle();
+    assert!(node.manifest().unwrap().contains("--log-level=warn"));
+}
+
+#[test]
 fn a_crash_between_the_manifest_and_the_record_restarts_nothing_twice() {
     let mut node = voter();
     let before = node.record();
