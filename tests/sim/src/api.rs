@@ -5,8 +5,8 @@
 use std::{collections::BTreeMap, rc::Rc};
 
 use quorate_core::{
-    EtcdCluster, EtcdClusterStatus, EtcdMember, FirstStart, MemberConfig, Membership, Problem,
-    Role, Size,
+    Action, EtcdCluster, EtcdClusterStatus, EtcdMember, FirstStart, MemberConfig, Membership,
+    Order, Problem, Role, Size,
 };
 use quorate_launcher::{Permit, Verdict};
 use quorate_pdb_manager::Budget;
@@ -87,6 +87,19 @@ pub fn is_current<T>(table: &Table<T>, name: &str, seen: &Rc<T>) -> bool {
     table.get(name).is_some_and(|live| Rc::ptr_eq(live, seen))
 }
 
+impl Pod {
+    /// From a manifest that Quorate did not write. It has no revision.
+    pub fn foreign(config: MemberConfig) -> Self {
+        let order =
+            Order { serial: 0, action: Action::Run, publish: None, first_start: None, config };
+        Self { revision: String::new(), ..Self::new(0, None, &order, None, Permit::Withheld) }
+    }
+
+    pub fn is_foreign(&self) -> bool {
+        self.revision.is_empty()
+    }
+}
+
 impl Objects {
     pub fn ledger(&self) -> &Membership {
         quorate_planner::ledger(&self.cluster)
@@ -117,6 +130,9 @@ impl World {
         use Actor::*;
         edit(&mut self.api.members, name, change);
         self.wrote(&[Leader, Usurper, Runner, Publisher, Signer]);
+        if self.is_static() {
+            self.wake(Budgeter);
+        }
     }
 
     pub fn put_pod(&mut self, name: &str, pod: Option<Pod>) {

@@ -9,7 +9,7 @@ use std::{
     thread,
 };
 
-use crate::{controllers, ending, faults, run};
+use crate::{Setting, controllers, ending, faults, run};
 
 /// How much of a trace a failure shows.
 const TRACE_LINES: usize = 40;
@@ -31,11 +31,17 @@ pub struct Summary {
 }
 
 pub fn run_seeds(seeds: Range<u64>, threads: usize) -> Summary {
+    run_seeds_in(&[], seeds, threads)
+}
+
+/// Runs only the seeds with one of these settings, unless none is given.
+pub fn run_seeds_in(settings: &[Setting], seeds: Range<u64>, threads: usize) -> Summary {
+    let is_wanted = |seed: &u64| settings.is_empty() || settings.contains(&Setting::of(*seed));
     let next = AtomicU64::new(seeds.start);
     let work = || {
         let mut summary = Summary::default();
         let claimed = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        for seed in claimed.take_while(|seed| seeds.contains(seed)) {
+        for seed in claimed.take_while(|seed| seeds.contains(seed)).filter(is_wanted) {
             let (tally, violation) = match panic::catch_unwind(|| run(seed, false)) {
                 Ok(run) => (run.tally, run.violation),
                 Err(_) => (Tally::new(), Some("a panic".to_owned())),

@@ -13,7 +13,8 @@ use crate::{
 const SETTLED: &str = "the spec is met";
 const HIBERNATED: &str = "hibernated";
 const LOST: &str = "faults destroyed a majority, and status says so";
-pub const ENDINGS: [&str; 3] = [SETTLED, HIBERNATED, LOST];
+const BESIDE_OLD: &str = "the spec is met, beside old members";
+pub const ENDINGS: [&str; 4] = [SETTLED, BESIDE_OLD, HIBERNATED, LOST];
 
 /// Long enough for a crash back-off of 300 s, a back-off of joins as long, and the repairs.
 const DEADLINE: Millis = 1_200_000;
@@ -26,11 +27,15 @@ impl World {
         note!(self, "the faults stop");
         self.weather.mishaps = 0;
         self.edit_spec(mend);
+        if !self.site.old.is_empty() && !self.weather.is_brief() && self.dice.percent(60) {
+            self.complete_join();
+        }
         let deadline = self.now + DEADLINE;
         let mut reached = None;
         while self.violation.is_none() {
             self.run_until(self.now + STRIDE);
             self.do_as_status_says();
+            self.look_after_site();
             self.write_as_client();
             let ending = self.ending();
             reached = ending.is_ok().then(|| reached.unwrap_or(self.now));
@@ -100,16 +105,23 @@ impl World {
         let conditions = &self.api.ledger().conditions;
         let available = condition::holds(conditions, condition::AVAILABLE);
         require(self.events.is_empty(), "a fault has not passed")?;
-        if self.api.cluster.spec.replicas == 0 {
-            require(self.etcd.servers.is_empty(), "a member runs in hibernation")?;
+        let has_old = self.old_seats().next().is_some();
+        if self.api.cluster.spec.replicas == 0 && !(has_old && self.api.ledger().founded) {
+            require(
+                self.etcd.servers.keys().all(|name| self.site.old.contains(name)),
+                "a member runs in hibernation",
+            )?;
             return require(available == Some(false), "hibernation is not reported")
                 .map(|()| HIBERNATED);
         }
         let ready = condition::holds(conditions, condition::READY) == Some(true);
         if !self.is_recoverable() && !self.witness.log.is_some_and(|log| self.etcd.has_quorum(log))
         {
-            return require(!ready && available != Some(true), "the loss is not reported")
-                .map(|()| LOST);
+            return require(
+                !self.has_api() || (!ready && available != Some(true)),
+                "the loss is not reported",
+            )
+            .map(|()| LOST);
         }
         require(ready, "it is not Ready")?;
         require(
@@ -120,21 +132,30 @@ impl World {
             require(condition::holds(conditions, type_) == Some(true), "a condition is not true")?;
         }
         self.spec_is_met()?;
-        self.nothing_leaks().map(|()| SETTLED)
+        self.nothing_leaks().map(|()| if has_old { BESIDE_OLD } else { SETTLED })
     }
 
     fn spec_is_met(&self) -> Result<(), &'static str> {
         let (spec, log) = (&self.api.cluster.spec, self.log().ok_or("it was never founded")?);
-        require(log.seats.len() == spec.target(), "etcd lists too many or too few")?;
-        require(self.api.members.len() == spec.target(), "there are too many or too few members")?;
+        let old = self.old_seats().count();
+        let members = || self.api.members.iter().filter(|(name, _)| !self.is_left_behind(name));
+        require(old == 0 || !self.is_complete() || spec.replicas == 0, "an old member stays")?;
+        require(log.seats.len() == spec.target() + old, "etcd lists too many or too few")?;
+        require(members().count() == spec.target(), "there are too many or too few members")?;
         require(log.corrupt.is_empty(), "an alarm is raised")?;
-        let (revision, mut flaw) = (spec.member_config().revision(), None);
-        for (name, member) in self.api.members.iter() {
+        let mut config = spec.member_config();
+        config.open_peers |= old > 0;
+        let (revision, mut flaw) = (config.revision(), None);
+        for (name, member) in members() {
             require(member.metadata.deletion_timestamp.is_none(), "a deleted member stays")?;
             require(self.etcd.serves(name) == self.witness.log, "a member does not serve")?;
             let store = self.etcd.store_of(name).ok_or("a member does not run")?;
             require(store.applied >= self.witness.acknowledged, "an acknowledged write is lost")?;
             require(*flaw.get_or_insert(store.flaw) == store.flaw, "the members' data differs")?;
+            if self.is_static() {
+                self.lack_of_static_pod(name).map_or(Ok(()), Err)?;
+                continue;
+            }
             let pod = self.api.pods.get(name).ok_or("a member has no Pod")?;
             require(pod.revision == revision, "a Pod runs an old configuration")?;
             require(pod.serving && pod.role == Some(Role::Voter), "a Pod's labels are wrong")?;
@@ -148,7 +169,10 @@ impl World {
             require(fits || spec.storage.medium == Medium::Memory, "a member's claim is wrong")?;
         }
         let budget = self.api.budget.map(|(budget, _)| budget.min_available);
-        require(budget == spec.budget.enabled.then(|| log.quorum()), "the budget is wrong")
+        require(
+            old > 0 || budget == spec.budget.enabled.then(|| log.quorum()),
+            "the budget is wrong",
+        )
     }
 
     /// A Pod on a dead node stays terminating, and pins its claim, until the Node is deleted.
@@ -158,7 +182,12 @@ impl World {
         require(pods.all(|(_, pod)| pod.terminating && !pod.status.ready), "a Pod leaks")?;
         let mut claims = self.api.claims.iter().filter(|(name, _)| is_spare(name));
         require(claims.all(|(_, claim)| claim.set_aside || claim.terminating), "a claim leaks")?;
-        require(self.api.ledger().members.len() == self.api.members.len(), "a record leaks")
+        require(
+            !self.site.records.keys().any(|it| is_spare(it) && !self.is_left_behind(it)),
+            "a manifest leaks",
+        )?;
+        let expected = self.api.members.len() + self.old_seats().count();
+        require(self.api.ledger().members.len() == expected, "a record leaks")
     }
 }
 

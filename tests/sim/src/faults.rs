@@ -12,6 +12,7 @@ use crate::{
     dice::Dice,
     kubelet::Disk,
     scheduler::{MISSING_CLASS, NodeState},
+    site::Setting,
     world::{Actor, World},
 };
 
@@ -41,6 +42,8 @@ enum Kind {
     /// A person asks for a change.
     Request,
     Harm,
+    /// It needs static pods or a join.
+    Site,
 }
 
 pub struct Fault {
@@ -63,7 +66,9 @@ pub const FAULTS: &[Fault] = &[
     fault("bad configuration", Kind::Config, World::break_config),
     fault("new version", Kind::Config, World::upgrade),
     fault("new StorageClass", Kind::Config, World::edit_class),
-    fault("larger volumes", Kind::Config, |it| it.edit_spec(|spec| spec.storage.size.0 *= 2)),
+    fault("larger volumes", Kind::Config, |it| {
+        it.on_claims().and_then(|()| it.edit_spec(|spec| spec.storage.size.0 *= 2))
+    }),
     fault("Pod deleted", Kind::Brief, |world| world.victim().map(|name| world.oust(&name))),
     fault("etcd crashes", Kind::Brief, |world| world.victim().map(|name| world.kill(&name))),
     fault("node reboots", Kind::Brief, |world| world.upset_node(NodeState::Off)),
@@ -90,10 +95,14 @@ pub const FAULTS: &[Fault] = &[
     fault("divergence", Kind::Harm, World::diverge),
     fault("--force-new-cluster", Kind::Harm, World::secede),
     fault("restore without status", Kind::Harm, World::restore),
+    fault("node selected", Kind::Site, |world| world.relabel_node(true)),
+    fault("node deselected", Kind::Site, |world| world.relabel_node(false)),
+    fault("node rebuilt", Kind::Site, World::rebuild_node),
+    fault("join completed", Kind::Site, World::complete_join),
 ];
 
 impl Weather {
-    pub fn choose(dice: &mut Dice) -> Self {
+    pub fn choose(dice: &mut Dice, setting: Setting) -> Self {
         let climate = match dice.within(0..10) {
             0 => Climate::Brief,
             1 => Climate::BadConfig,
@@ -102,7 +111,7 @@ impl Weather {
         let fits = |fault: &&Fault| match climate {
             Climate::Brief => matches!(fault.kind, Kind::Control | Kind::Brief),
             Climate::BadConfig => matches!(fault.kind, Kind::Control | Kind::Config),
-            Climate::Wild => true,
+            Climate::Wild => fault.kind != Kind::Site,
         };
         let kinds = dice.within(2..7);
         let mut faults: Vec<_> =
@@ -114,6 +123,9 @@ impl Weather {
             Climate::Wild => dice.one_of(["replicas edited", "good configuration", ""]),
         };
         faults.extend(FAULTS.iter().find(|fault| fault.name == change));
+        if climate == Climate::Wild && setting != Setting::Pods {
+            faults.extend(FAULTS.iter().filter(|it| it.kind == Kind::Site && dice.percent(40)));
+        }
         Self { climate, mishaps: dice.one_of([0, 5, 20, 50]), faults }
     }
 
@@ -151,8 +163,14 @@ impl World {
         self.run_until(end);
     }
 
-    fn victim(&mut self) -> Option<String> {
-        let name = self.dice.pick(self.api.pods.keys())?.clone();
+    pub fn victim(&mut self) -> Option<String> {
+        let name = match self.is_static() {
+            true => self
+                .dice
+                .pick(self.api.members.keys().filter(|it| self.sandboxes.contains_key(*it))),
+            false => self.dice.pick(self.api.pods.keys()),
+        }?
+        .clone();
         note!(self, "      of {name}");
         Some(name)
     }
@@ -225,7 +243,7 @@ impl World {
     }
 
     fn break_config(&mut self) -> Option<()> {
-        let way = self.dice.within(0..4);
+        let way = if self.is_static() { self.dice.one_of([0, 3]) } else { self.dice.within(0..4) };
         self.edit_spec(|spec| match way {
             0 => spec.image = Some("missing".to_owned()),
             1 => spec.pod_template.node_selector = [("no".to_owned(), "node".to_owned())].into(),
@@ -242,8 +260,13 @@ impl World {
 
     fn edit_class(&mut self) -> Option<()> {
         let class = self.dice.one_of([None, Some("standard"), Some("fast")]).map(str::to_owned);
+        self.on_claims()?;
         self.on_disk()?;
         self.edit_spec(|spec| spec.storage.storage_class_name = class)
+    }
+
+    fn on_claims(&self) -> Option<()> {
+        (!self.is_static()).then_some(())
     }
 
     fn on_disk(&self) -> Option<()> {
@@ -257,6 +280,7 @@ impl World {
 
     fn hibernate(&mut self) -> Option<()> {
         let (replicas, duration) = (self.api.cluster.spec.replicas, self.duration());
+        self.on_claims()?;
         self.on_disk()?;
         self.edit_spec(|spec| spec.replicas = 0)?;
         if self.dice.percent(85) {
@@ -280,7 +304,8 @@ impl World {
     }
 
     fn busy_node(&mut self) -> Option<usize> {
-        let nodes = self.api.pods.values().filter_map(|pod| pod.node);
+        let placed = self.sandboxes.keys().filter_map(|name| Some(self.site.homes.get(name)?.node));
+        let nodes = self.api.pods.values().filter_map(|pod| pod.node).chain(placed);
         self.dice.pick(nodes.filter(|node| self.nodes[*node].state == NodeState::Up))
     }
 
@@ -288,7 +313,7 @@ impl World {
         self.busy_node().map(|node| self.upset(node, state))
     }
 
-    fn upset(&mut self, node: usize, state: NodeState) {
+    pub fn upset(&mut self, node: usize, state: NodeState) {
         let duration = self.duration();
         self.set_node(node, state);
         self.after(duration, move |world| world.set_node(node, NodeState::Up));
@@ -378,8 +403,13 @@ impl World {
         self.dice.pick(names).cloned()
     }
 
+    fn is_ours(&self, name: &str) -> bool {
+        self.site.setting == Setting::Pods || self.api.members.contains_key(name)
+    }
+
     fn add_stranger(&mut self) -> Option<()> {
         let role = self.dice.one_of([Role::Learner, Role::Voter]);
+        (self.site.setting == Setting::Pods || self.api.ledger().founded).then_some(())?;
         let via = self.serving_member(if role == Role::Voter { 3 } else { 1 })?;
         let url = PeerUrl(format!("https://stranger-{}:2380", self.unique()));
         let id = self.etcd.add(&via, &url, role).ok()?;
@@ -396,7 +426,7 @@ impl World {
 
     fn diverge(&mut self) -> Option<()> {
         self.etcd.stores.iter().all(|store| store.flaw == 0).then_some(())?;
-        let name = self.serving_member(2)?;
+        let name = self.serving_member(2).filter(|it| self.is_ours(it))?;
         note!(self, "      of {name}");
         let store = &mut self.etcd.stores[self.etcd.servers[&name].store];
         store.flaw = 0xbad0_0000;
@@ -407,7 +437,7 @@ impl World {
     }
 
     fn secede(&mut self) -> Option<()> {
-        let name = self.serving_member(3)?;
+        let name = self.serving_member(3).filter(|it| self.is_ours(it))?;
         note!(self, "      on {name}");
         self.etcd.secede(self.etcd.servers[&name].store);
         Some(())
@@ -417,10 +447,13 @@ impl World {
     fn restore(&mut self) -> Option<()> {
         self.log()?;
         labels::get(&self.api.cluster.metadata, labels::INCARNATION)?;
+        let has_voter = || self.api.members.keys().any(|it| self.etcd.serves(it).is_some());
+        let joins = self.api.cluster.spec.bootstrap.join.is_some();
+        (self.site.setting == Setting::Pods || (has_voter() && !joins)).then_some(())?;
         let uid = self.unique().to_string();
         self.edit_cluster(|cluster| (cluster.metadata.uid, cluster.status) = (Some(uid), None));
         let loses_pods = self.on_disk().is_some() && self.dice.percent(60);
-        let loses_members = loses_pods && self.dice.percent(30);
+        let loses_members = loses_pods && self.dice.percent(30) && !self.is_static();
         note!(self, "      loses Pods: {loses_pods}, members: {loses_members}");
         // The verdicts were in status. Those of the launcher will be found again.
         self.witness.suspects.clear();

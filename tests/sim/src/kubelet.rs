@@ -2,13 +2,13 @@
 
 use std::rc::Rc;
 
-use quorate_core::{Medium, Problem, ProblemReason, names};
+use quorate_core::{Medium, Problem, ProblemReason};
 use quorate_launcher::{Data, Decision, Facts, Owner, Permit, Start, Verdict};
 
 use crate::{
     Millis,
     api::{Pod, PodStatus},
-    world::{Actor, NAMESPACE, World},
+    world::{Actor, World},
 };
 
 /// How often readiness is probed while it may change.
@@ -34,7 +34,7 @@ pub struct Sandbox {
     pub status: PodStatus,
     container: Container,
     /// The marker in the disk-backed emptyDir.
-    permit_used: bool,
+    pub permit_used: bool,
     backoff: Millis,
 }
 
@@ -52,6 +52,12 @@ impl World {
                 continue;
             };
             let online = self.nodes[node].reaches_api();
+            if self.is_static() {
+                if online {
+                    self.run_guard(name, pod);
+                }
+                continue;
+            }
             if online && pod.terminating {
                 self.tear_down(name, pod);
                 continue;
@@ -62,9 +68,7 @@ impl World {
             if online {
                 sandbox.pod = pod.clone();
             }
-            self.run_container(name, &mut sandbox);
-            sandbox.status.running = !matches!(sandbox.container, Container::StartsAt(_));
-            sandbox.status.ready = self.etcd.serves(name).is_some();
+            self.advance_sandbox(name, &mut sandbox);
             if online && sandbox.status != pod.status {
                 self.edit_pod(name, |pod| pod.status = sandbox.status.clone());
             }
@@ -74,6 +78,12 @@ impl World {
         if self.now < changed.max(self.witness.harmed_at) + UNSETTLED {
             self.wake_at(Actor::Kubelet, self.now + PROBE_PERIOD);
         }
+    }
+
+    pub fn advance_sandbox(&mut self, name: &str, sandbox: &mut Sandbox) {
+        self.run_container(name, sandbox);
+        sandbox.status.running = !matches!(sandbox.container, Container::StartsAt(_));
+        sandbox.status.ready = self.etcd.serves(name).is_some();
     }
 
     fn tear_down(&mut self, name: &str, pod: &Pod) {
@@ -173,7 +183,7 @@ impl World {
     fn bootstrap(&mut self, name: &str, sandbox: &Sandbox, flags_work: bool) -> Option<usize> {
         let start = sandbox.pod.first_start.as_ref().filter(|_| flags_work)?;
         let peers: Vec<_> = start.peers.iter().map(|peer| peer.url.clone()).collect();
-        let own = names::peer_url(name, NAMESPACE);
+        let own = self.peer_url(name);
         match &start.token {
             Some(token) => self.etcd.found(token, &peers, &own),
             None if self.nodes[sandbox.node].reaches_peers() => self.etcd.join(&peers, &own),
@@ -183,7 +193,7 @@ impl World {
 }
 
 impl Sandbox {
-    fn new(node: usize, pod: &Rc<Pod>, now: Millis) -> Self {
+    pub fn new(node: usize, pod: &Rc<Pod>, now: Millis) -> Self {
         Self {
             node,
             pod: pod.clone(),

@@ -21,9 +21,11 @@ mod faults;
 mod invariants;
 mod kubelet;
 mod scheduler;
+mod site;
 mod world;
 
-pub use batch::{Failure, Summary, Tally, run_seeds};
+pub use batch::{Failure, Summary, Tally, run_seeds, run_seeds_in};
+pub use site::Setting;
 pub use world::{Run, run};
 
 /// Simulated time.

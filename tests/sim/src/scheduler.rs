@@ -11,7 +11,7 @@ use crate::{
 /// The StorageClass that does not exist.
 pub const MISSING_CLASS: &str = "missing";
 /// How long after its last heartbeat a node's Pods become unready, and are deleted.
-const NOT_READY: Millis = 10_000;
+pub const NOT_READY: Millis = 10_000;
 const TOLERATION: Millis = 60_000;
 
 pub struct Node {
@@ -20,6 +20,8 @@ pub struct Node {
     /// When it entered that state.
     pub since: Millis,
     pub cordoned: bool,
+    /// Whether staticPods.nodeSelector matches it.
+    pub selected: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +44,13 @@ pub enum NodeState {
 
 impl Node {
     pub fn new(index: usize) -> Self {
-        Self { name: format!("n{index}"), state: NodeState::Up, since: 0, cordoned: false }
+        Self {
+            name: format!("n{index}"),
+            state: NodeState::Up,
+            since: 0,
+            cordoned: false,
+            selected: true,
+        }
     }
 
     pub fn has_power(&self) -> bool {
@@ -142,8 +150,11 @@ impl World {
         let mounts = |claim: &Claim| claim.class != MISSING_CLASS && !claim.terminating;
         let possible = !self.full
             && pod.config.pod_template.node_selector.is_empty()
-            && (pod.config.medium == Medium::Memory || claim.as_deref().is_some_and(mounts));
-        let tied_to = claim.as_ref().and_then(|claim| claim.node);
+            && (pod.config.medium == Medium::Memory
+                || self.is_static()
+                || claim.as_deref().is_some_and(mounts));
+        let home = self.site.homes.get(name).map(|home| home.node);
+        let tied_to = home.or(claim.as_ref().and_then(|claim| claim.node));
         let fits = |index: &usize| {
             let node = &self.nodes[*index];
             possible

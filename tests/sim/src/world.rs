@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, rc::Rc};
 
 use jiff::Timestamp;
-use quorate_core::{EtcdCluster, EtcdClusterSpec, Healing, Medium, Period, Version};
+use quorate_core::{EtcdCluster, EtcdClusterSpec, Healing, Medium, Period, Version, names};
 
 use crate::{
     Millis, Tally,
@@ -15,9 +15,12 @@ use crate::{
     invariants::Witness,
     kubelet::{Disk, Sandbox},
     scheduler::Node,
+    site::{Setting, Site},
 };
 
 pub const NAMESPACE: &str = "sim";
+/// How soon a controller tries again while there is no API.
+const RETRY: Millis = 2000;
 const NODES: usize = 6;
 /// Ten times what the longest run that ends needs.
 const MAX_EVENTS: u64 = 100_000;
@@ -28,6 +31,7 @@ pub enum Actor {
     Leader,
     /// A second cluster-membership, which also believes that it holds the lease.
     Usurper,
+    /// member-pods, or every static-pod-agent.
     Runner,
     Publisher,
     Budgeter,
@@ -61,6 +65,7 @@ pub struct World {
     pub has_service: bool,
     pub etcd: Etcd,
     pub nodes: Vec<Node>,
+    pub site: Site,
     pub local_volumes: bool,
     pub volumes_grow: bool,
     /// Whether the scheduler finds no room.
@@ -99,7 +104,7 @@ pub fn run(seed: u64, traced: bool) -> Run {
 impl World {
     fn new(seed: u64, traced: bool) -> Self {
         let mut dice = Dice::new(seed);
-        let weather = Weather::choose(&mut dice);
+        let weather = Weather::choose(&mut dice, Setting::of(seed));
         let version = dice.one_of([Version::new(5, 36), Version::new(6, 17)]);
         let mut spec = EtcdClusterSpec::new(dice.one_of([1, 2, 3, 3, 3, 3, 3, 4, 5, 5]), version);
         if !weather.is_brief() && dice.percent(20) {
@@ -111,8 +116,11 @@ impl World {
             join_deadline: Period::seconds(if weather.is_brief() { 600 } else { 40 }),
             consistency_interval: Period::seconds(20),
         };
+        let setting = Setting::of(seed);
+        setting.shape(&mut spec);
+        let namespace = spec.static_pods.as_ref().map_or(NAMESPACE, |_| names::SYSTEM_NAMESPACE);
         let mut cluster = EtcdCluster::new("c", spec);
-        cluster.metadata.namespace = Some(NAMESPACE.to_owned());
+        cluster.metadata.namespace = Some(namespace.to_owned());
         (cluster.metadata.uid, cluster.metadata.generation) = (Some("0".to_owned()), Some(1));
         let api = Objects {
             cluster: Rc::new(cluster),
@@ -129,6 +137,7 @@ impl World {
             has_service: false,
             etcd: Etcd::default(),
             nodes: (0..NODES).map(Node::new).collect(),
+            site: Site { setting, ..Site::default() },
             local_volumes: dice.percent(60),
             volumes_grow: dice.percent(50),
             full: false,
@@ -152,6 +161,7 @@ impl World {
         let EtcdClusterSpec { replicas, storage, budget, .. } = &world.api.cluster.spec;
         let (climate, medium) = (world.weather.climate, storage.medium);
         note!(world, "{climate:?}: {replicas} of {version} on {medium:?}, {budget:?}");
+        world.build_site();
         world.wake(Actor::Leader);
         world
     }
@@ -225,13 +235,23 @@ impl World {
     fn act(&mut self, actor: Actor) {
         self.alarms[actor as usize].due = None;
         match actor {
+            Actor::Kubelet if !self.has_api() => {
+                self.run_manifests();
+                self.wake_at(actor, self.now + RETRY / 2);
+            }
+            _ if !self.has_api() => {
+                self.wake_at(actor, self.now + RETRY);
+                self.wake_at(Actor::Kubelet, self.now + RETRY / 2);
+            }
             Actor::Leader | Actor::Usurper => self.run_membership(actor),
+            Actor::Runner if self.is_static() => self.run_agents(),
             Actor::Runner => self.run_member_pods(),
             Actor::Publisher => self.run_publisher(),
             Actor::Budgeter => self.run_pdb_manager(),
             Actor::Signer => self.run_signer(),
             Actor::Kubelet => {
                 self.run_control_plane();
+                self.run_manifests();
                 self.run_kubelets();
             }
         }

@@ -99,7 +99,12 @@ impl World {
         None
     }
 
-    fn report_runtime(&mut self, name: &str, seen: &EtcdMember, runtime: Runtime) -> Option<()> {
+    pub(super) fn report_runtime(
+        &mut self,
+        name: &str,
+        seen: &EtcdMember,
+        runtime: Runtime,
+    ) -> Option<()> {
         self.api.members.get(name).filter(|live| live.metadata.uid == seen.metadata.uid)?;
         if let Some(loss) = &runtime.loss {
             note!(self, "member-pods: {name} has {:?}", loss.kind);
@@ -250,7 +255,7 @@ impl Claim {
 }
 
 impl Pod {
-    fn new(
+    pub fn new(
         uid: u64,
         owner: Option<String>,
         order: &Order,

@@ -5,7 +5,8 @@ use std::{collections::VecDeque, mem, rc::Rc};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use quorate_core::{EtcdMember, EtcdMemberSpec, Problem, ProblemReason, Role, labels};
 use quorate_planner::{
-    self as planner, Audit, Call, Decision, Hashes, Look, MemberWrite, Observed, Plan, Step, Volume,
+    self as planner, Audit, Call, Decision, Hashes, Hosts, Look, MemberWrite, Observed, Plan, Step,
+    Volume,
 };
 
 use super::{LATE_CALL, STALL};
@@ -33,6 +34,7 @@ pub struct Process {
 pub struct Sighting {
     pub began: Millis,
     pub seen: Objects,
+    hosts: Hosts,
     pub look: Look,
     first_look: Option<Look>,
 }
@@ -70,7 +72,13 @@ impl World {
                     if memory.as_ref().is_some_and(|process| process.uid != *uid) {
                         *memory = Some(Process { uid: uid.clone(), ..Process::new(began) });
                     }
-                    let sighting = Sighting { began, seen, look: Look::new(), first_look: None };
+                    let sighting = Sighting {
+                        began,
+                        seen,
+                        hosts: self.census(),
+                        look: Look::new(),
+                        first_look: None,
+                    };
                     Some(Stage::Probing(sighting, 0))
                 }
                 Stage::Probing(sighting, probed) => self.probe(me, sighting, probed),
@@ -95,15 +103,12 @@ impl World {
         let cluster = &*sighting.seen.cluster;
         let members: Vec<_> = sighting.seen.members.values().map(|member| &**member).collect();
         let has_certificate = self.has_certificates;
-        let targets =
-            if has_certificate { planner::targets(cluster, &members) } else { Vec::new() };
+        let mut targets = planner::targets(cluster, &members);
+        targets.extend(planner::seeds(cluster, &sighting.hosts));
+        targets.retain(|_| has_certificate);
         let until = if self.dice.percent(20) { probed + 1 } else { targets.len() };
         for target in targets.iter().take(until).skip(probed) {
-            let reachable = self.sandboxes.get(target.name).is_some_and(|sandbox| {
-                sandbox.status.ip.as_deref() == Some(target.address)
-                    && self.nodes[sandbox.node].answers_probes()
-            });
-            if let Some(answer) = self.etcd.probe(target.name).filter(|_| reachable) {
+            if let Some(answer) = self.reached(target).and_then(|name| self.etcd.probe(name)) {
                 sighting.look.insert(target.name.to_owned(), answer);
             }
         }
@@ -138,7 +143,7 @@ impl World {
             cluster,
             members: &members,
             volumes: &volumes.collect::<Vec<_>>(),
-            hosts: &planner::Hosts::default(),
+            hosts: &sighting.hosts,
             look,
             first_look: sighting.first_look.as_ref(),
             hashes: hashes.as_ref(),
@@ -175,6 +180,8 @@ impl World {
         }
         if changed {
             self.attempt(me, |world| {
+                world.learn_places(&plan.ledger);
+                world.check_site(sighting.began, &plan.ledger);
                 world.check_ledger(&sighting, &plan.ledger);
                 world.edit_status(|status| status.membership = plan.ledger);
                 Some(())
@@ -250,13 +257,14 @@ impl World {
         }
         let owner = seen.cluster.metadata.uid.clone()?;
         match write {
-            MemberWrite::Create { peer_url, role, .. } => {
+            MemberWrite::Create { peer_url, role, place, .. } => {
+                let (node, address) = place.map_or((None, None), |it| (it.node, Some(it.host)));
                 let spec = EtcdMemberSpec {
                     cluster: "c".to_owned(),
                     peer_url,
                     replicas: 1,
-                    node: None,
-                    address: None,
+                    node,
+                    address,
                 };
                 let mut member = EtcdMember::new(&name, spec);
                 member.metadata.uid = Some(self.unique().to_string());
@@ -307,7 +315,6 @@ macro_rules! steps {
         fn kind(step: &Step) -> &'static str {
             match step {
                 $(Step::$kind { .. } => stringify!($kind),)*
-                Step::Begin { .. } | Step::TakeIn { .. } | Step::Direct { .. } => "of a takeover",
             }
         }
     };
@@ -316,4 +323,5 @@ macro_rules! steps {
 steps! {
     Found AbandonFounding Recover Hibernate Resume Prepare Permit AddLearner Promote AbandonJoin
     Unpublish MoveLeader Stop Restart Keep Quarantine Remove RemoveGhost Disarm Release
+    Begin TakeIn Direct
 }

@@ -1,8 +1,10 @@
 //! What each controller does around its pure decision: the reads, the writes and their guards.
 
+mod agent;
 mod member_pods;
 mod membership;
 mod products;
+mod static_products;
 
 pub use member_pods::HeldStep;
 pub use membership::{Process, STEPS, Sighting};

@@ -15,7 +15,7 @@ use crate::{
 
 impl World {
     /// Server-side apply of a controller's own status field, guarded by the cluster's UID.
-    fn report(
+    pub(super) fn report(
         &mut self,
         actor: Actor,
         seen: &EtcdCluster,
@@ -36,6 +36,9 @@ impl World {
         const ME: Actor = Actor::Publisher;
         let seen = self.read_cache(ME);
         seen.cluster.incarnation()?;
+        if self.is_static() {
+            return self.publish_roster(&seen);
+        }
         let standing = if self.has_service { Standing::Intact } else { Standing::Absent };
         let facts = |(name, pod): (&String, &std::rc::Rc<crate::api::Pod>)| {
             let member = seen.members.get(name).map(|member| &**member);
@@ -103,9 +106,13 @@ impl World {
                 Some(())
             })?;
         }
-        if decision.min_available != facts.reported {
+        let yielded = self.keep_guards(&seen)?;
+        let was = seen.cluster.status.as_ref().and_then(|all| all.budget.as_ref());
+        if decision.min_available != facts.reported
+            || !yielded.iter().eq(was.iter().flat_map(|it| &it.yielded))
+        {
             let status =
-                BudgetStatus { min_available: decision.min_available, ..BudgetStatus::default() };
+                BudgetStatus { min_available: decision.min_available, yielded, problem: None };
             self.report(ME, &seen.cluster, |all| all.budget = Some(status))?;
         }
         Some(())

@@ -7,7 +7,7 @@ mod membership;
 use std::collections::BTreeMap;
 
 pub use membership::Refusal;
-use quorate_core::{ClusterId, MemberId, PeerUrl, Role, Version, fingerprint, quorum};
+use quorate_core::{ClusterId, MemberId, PeerUrl, Role, Version, fingerprint, names, quorum};
 use quorate_planner::{Answer, Digest, Listed};
 
 use crate::Millis;
@@ -23,6 +23,8 @@ pub struct Etcd {
     pub servers: BTreeMap<String, Server>,
     /// Whether MemberAdd needs links to all voters, as in older patches, and not just to a quorum.
     pub adds_strictly: bool,
+    /// Only a join needs them, and they slow every probe.
+    pub lists_client_urls: bool,
     added: u64,
 }
 
@@ -286,6 +288,12 @@ impl Etcd {
         }
         let listed =
             |it: &Seat| Listed { id: it.id, peer_urls: vec![it.url.clone()], role: it.role };
+        // A member advertises its client URL when it first starts.
+        let client_url = |it: &Seat| {
+            let (host, port) = names::host_and_port(&it.url.0).filter(|_| it.matched > 0)?;
+            Some((it.id, names::url(host, port - 1)))
+        };
+        let advertised = log.seats.iter().filter(|_| self.lists_client_urls);
         Some(Answer {
             cluster_id: log.cluster_id,
             id: store.id,
@@ -298,7 +306,7 @@ impl Etcd {
             corrupt: log.corrupt.clone(),
             no_space: false,
             list: self.serves(name).map(|_| log.seats.iter().map(listed).collect()),
-            client_urls: Vec::new(),
+            client_urls: advertised.filter_map(client_url).collect(),
             caught_up: led && store.applied == log.length,
         })
     }

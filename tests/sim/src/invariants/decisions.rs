@@ -13,6 +13,8 @@ impl World {
         let says = |ledger: &Membership, type_| condition::holds(&ledger.conditions, type_);
         let claims = |type_| says(&plan.ledger, type_) == Some(true);
         let serving = sighting.look.values().filter(|answer| answer.serves()).count();
+        let old =
+            sighting.look.iter().filter(|(name, it)| it.serves() && self.site.old.contains(name));
         let alleges =
             |type_| says(&plan.ledger, type_) == Some(false) && says(before, type_) != Some(false);
         let has_served = |name| sighting.look.get(name).is_some_and(|answer| answer.serves());
@@ -29,7 +31,7 @@ impl World {
             && plan.call.is_none()
             && !plan.writes.iter().any(gives_order);
 
-        let fault = if claims(condition::READY) && serving != spec.target() {
+        let fault = if claims(condition::READY) && serving - old.count() != spec.target() {
             "it is Ready with too many or too few that serve"
         } else if claims(condition::AVAILABLE) && serving == 0 {
             "it is Available while nobody serves"
@@ -160,7 +162,11 @@ impl World {
 
         if goes && has_data && !is_harmless && serving().next().is_none() {
             Some("is removed or released without a quorum")
-        } else if goes && has_data && self.weather.is_brief() && old.is_some_and(|it| it.is_voter())
+        } else if goes
+            && has_data
+            && self.weather.is_brief()
+            && new.cause != Some(Cause::HandedOver)
+            && old.is_some_and(|it| it.is_voter())
         {
             Some("is replaced for a brief fault")
         } else if new.cause == Some(Cause::Silent)
@@ -181,7 +187,11 @@ impl World {
             && !voters().all(|it| is_stranger(&it.id) || serving().any(|one| one.id == it.id))
         {
             Some("loses its data while a voter does not serve")
-        } else if deletes && new.cause == Some(Cause::Silent) && voters().count() < spec.target() {
+        } else if deletes
+            && new.place.is_none()
+            && new.cause == Some(Cause::Silent)
+            && voters().count() < spec.target()
+        {
             Some("loses its data for silence before its replacement votes")
         } else {
             None

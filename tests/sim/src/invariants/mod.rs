@@ -4,10 +4,11 @@
 //! Such a step is excused, and counted. An eviction is not, since the budget is checked as it lands.
 
 mod decisions;
+mod site;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quorate_core::{Health, Medium, MemberId, Order, Phase, Role, names};
+use quorate_core::{Health, Medium, MemberId, Order, Phase, Role};
 use quorate_launcher::{Decision, Start};
 use quorate_planner::{Call, Request};
 
@@ -16,7 +17,7 @@ use crate::{
     etcd::{Log, Seat},
     faults::Climate,
     kubelet::Disk,
-    world::{Actor, NAMESPACE, World},
+    world::{Actor, World},
 };
 
 const OVERTAKEN: &str = "a fault came between the look and the step";
@@ -34,6 +35,8 @@ pub struct Witness {
     pub strangers: Vec<MemberId>,
     /// The members whose data was shown to be foreign, damaged or different.
     pub suspects: BTreeSet<String>,
+    /// When the look began that led to the last order to an API server.
+    directed_at: Millis,
     quorate_since: Option<Millis>,
     ever_voted: BTreeSet<MemberId>,
     /// The most voters that have served at once.
@@ -63,7 +66,11 @@ impl World {
     }
 
     pub fn seat_of(&self, name: &str) -> Option<&Seat> {
-        self.log()?.seat_at(&names::peer_url(name, NAMESPACE))
+        // A node's URL passes from one member to the next.
+        match self.site.ids.get(name) {
+            Some(id) => self.log()?.seat(*id),
+            None => self.log()?.seat_at(&self.peer_url(name)),
+        }
     }
 
     /// Whether a member's disk holds the data of a voter of the cluster.
@@ -80,7 +87,8 @@ impl World {
         let alone = self.log().is_some_and(|log| log.voters().count() == 1);
         let stands = |name: &&String| {
             let pod = self.api.pods.get(*name).filter(|pod| !pod.terminating);
-            let node = pod.and_then(|pod| pod.node);
+            let node =
+                self.site.homes.get(*name).map(|home| home.node).or(pod.and_then(|pod| pod.node));
             node.is_some_and(|node| alone || self.nodes[node].reaches_peers()) && self.votes(name)
         };
         self.etcd.servers.keys().filter(stands).count()
@@ -94,6 +102,9 @@ impl World {
     pub fn is_recoverable(&self) -> bool {
         let in_memory = self.api.cluster.spec.storage.medium == Medium::Memory;
         let survives = |name: &String| {
+            if let Some(home) = self.site.homes.get(name) {
+                return !self.nodes[home.node].is_gone() && !self.witness.suspects.contains(name);
+            }
             let (pod, claim) = (self.api.pods.get(name), self.api.claims.get(name));
             let mut nodes = [pod.and_then(|it| it.node), claim.and_then(|it| it.node)].into_iter();
             let kept = match in_memory {
@@ -165,7 +176,7 @@ impl World {
         let Some(((budget, _), log)) = self.api.budget.zip(self.log()) else { return false };
         let surprised = budget.min_available < log.quorum()
             && log.voters().any(|seat| self.witness.strangers.contains(&seat.id));
-        !surprised && self.api.pods.iter().all(is_true)
+        !surprised && !self.misses_old_member() && self.api.pods.iter().all(is_true)
     }
 
     /// member-pods stops a Pod.
@@ -203,6 +214,8 @@ impl World {
             is_down && it.id.map(Request::Remove).as_ref() == Some(&call.request)
         });
         before.recoverable &= !(is_repair && self.api.claims.values().any(|it| it.terminating));
+        self.check_call(&call.request);
+        let had_api = self.api_stands();
         let reply = self.etcd.call(&call.via, &call.request);
         note!(self, "etcd {}: {:x?} => {reply:?}", call.via, call.request);
         if let (Request::Promote(id), Ok(()), None) = (&call.request, reply, excuse) {
@@ -215,6 +228,7 @@ impl World {
             self.fail("a stranger was removed".to_owned());
         }
         self.judge(before, excuse, || format!("{:x?}", call.request));
+        self.judge_api(had_api, look, || format!("{:x?}", call.request));
         if reply.is_ok() {
             self.wake(Actor::Kubelet);
         }
@@ -262,7 +276,12 @@ impl World {
     /// A client writes through the client Service.
     pub fn write_as_client(&mut self) {
         let published = self.api.pods.iter().filter(|(_, pod)| pod.serving && pod.status.ready);
-        let Some(via) = self.dice.pick(published.map(|(name, _)| name)) else { return };
+        let endpoints = self.api.cluster.status.iter().flat_map(|status| &status.endpoints);
+        let is_static = self.is_static();
+        let by_address = endpoints.flat_map(|it| &it.members).filter(|_| is_static);
+        let Some(via) = self.dice.pick(published.map(|(name, _)| name).chain(by_address)) else {
+            return;
+        };
         match self.etcd.put(via) {
             Some((log, place)) if Some(log) == self.witness.log => {
                 self.witness.acknowledged = place
