@@ -85,7 +85,7 @@ fn init(node: &Node, phases: &[&str]) -> Result<()> {
     phases.iter().try_for_each(|phase| node.kubeadm_init(phase))
 }
 
-/// A kubelet that uses its own API server takes 20 s longer to report that server's restart. The
+/// A kubelet that uses its own API server is slower to report that server's restart. The
 /// first node's does, and the others are as kubeadm made them before 1.33.
 fn balance_kubelet(node: &Node) -> Result<()> {
     let path = node.host_path("/etc/kubernetes/kubelet.conf");
