@@ -9,6 +9,7 @@ use quorate_e2e::api::{MEMBERS, text};
 use quorate_e2e::hosts::{ApiWriter, ETCD_MANIFEST, MAIN, StaticCluster, story};
 use quorate_e2e::{Background, until, until_every};
 use serde_json::json;
+use xtask::cargo::root;
 use xtask::lab::CONTROL_PLANE_LABEL;
 
 use crate::THREE;
@@ -188,6 +189,27 @@ fn f_joins_a_rebuilt_node_as_a_new_member() -> Result<()> {
 
         main.ready_on(&THREE)?;
         main.condemns(&main.member(&old.name), Cause::DataLost)?;
+        writer.verify(&main, &voters)
+    })
+}
+
+#[test]
+fn g_adopts_its_own_members_again_and_boots_once_quorate_is_uninstalled() -> Result<()> {
+    story("uninstall", |s| {
+        let main = StaticCluster::adopted(s)?;
+        let voters = main.ready_on(&THREE)?;
+        let (before, writer) = (main.listed_at(&voters[0])?, ApiWriter::start(s)?);
+
+        main.delete()?;
+        StaticCluster::adopted(s)?.ready_on(&THREE)?;
+        assert_eq!(main.listed_at(&voters[0])?, before);
+
+        main.delete()?;
+        let manifest = format!("--filename={}", root().join("deploy/quorate.yaml").display());
+        s.lab.kubectl(&["delete", &manifest, "--timeout=180s"])?;
+        s.lab.off_all()?;
+        s.lab.boot_all()?;
+        assert_eq!(until("etcd to be back", || main.listed_at(&voters[0]))?, before);
         writer.verify(&main, &voters)
     })
 }
