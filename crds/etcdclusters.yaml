@@ -1632,7 +1632,7 @@ spec:
                     default: 8760h
                     description: >-
                       How long a member's or a client's certificate is valid. It is renewed after two
-                      thirds of that.
+                      thirds of that, or 100 s before its end if that is sooner.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
