@@ -106,3 +106,22 @@ fn d_lets_kubeadm_reset_a_node_and_join_it_again() -> Result<()> {
         writer.verify(&main, &voters)
     })
 }
+
+#[test]
+fn e_keeps_its_manifest_through_upgrade_apply() -> Result<()> {
+    story("apply", |s| {
+        let main = StaticCluster::adopted(s)?;
+        main.ready_on(&FOUR)?;
+        let (n4, writer) = (s.host("n4")?, ApiWriter::start(s)?);
+        let before = (n4.read(ETCD_MANIFEST)?, n4.container("etcd")?);
+
+        let release = format!("v{}", xtask::tools::KUBERNETES_VERSION);
+        let flags = ["--yes", "--etcd-upgrade=false", "--skip-phases=preflight,addon"];
+        n4.kubeadm(&[&["upgrade", "apply", &release], &flags[..]].concat())?;
+        main.feeds_the_api_servers(s)?;
+        let voters = main.ready_on(&FOUR)?;
+        assert_eq!((n4.read(ETCD_MANIFEST)?, n4.container("etcd")?), before);
+        writer.always_found_a_server()?;
+        writer.verify(&main, &voters)
+    })
+}
