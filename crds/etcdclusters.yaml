@@ -207,6 +207,76 @@ spec:
                 x-kubernetes-validations:
                 - message: "image must be an image reference with no spaces: remove it to use the official image"
                   rule: self.matches('^[^[:space:]]+$')
+              maintenance:
+                default:
+                  defragment:
+                    enabled: true
+                    freePercent: 45
+                    minSize: 100Mi
+                description: How the database is kept within its quota.
+                properties:
+                  compactWhenFull:
+                    description: >-
+                      Lets Quorate drop all history when the database has reached its quota. Watchers
+                      that lag must then list again.
+                    type: boolean
+                  defragment:
+                    default:
+                      enabled: true
+                      freePercent: 45
+                      minSize: 100Mi
+                    description: When a member's database is rewritten to give back its free space.
+                    properties:
+                      enabled:
+                        default: true
+                        description: >-
+                          Off, a member is defragmented only on request, even when the database has
+                          reached its quota.
+                        type: boolean
+                      freePercent:
+                        default: 45
+                        description: How much of the database must be free space.
+                        format: int64
+                        maximum: 99.0
+                        minimum: 1.0
+                        type: integer
+                      minSize:
+                        default: 100Mi
+                        description: How large the database must be.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a size of at least 1Mi, such as 512Mi or 2Gi
+                          rule: >-
+                            self.matches('^([0-9]{1,6}([.][0-9]{1,6})?([KMGT]i|[kMGT])|[0-9]{1,18})$') &&
+                            !quantity(self).isLessThan(quantity('1Mi'))
+                      window:
+                        description: >-
+                          The time of day at which a member's turn may begin. A request or a full
+                          database does not wait for it.
+                        properties:
+                          duration:
+                            description: How long it stays open.
+                            maxLength: 32
+                            type: string
+                            x-kubernetes-validations:
+                            - message: >-
+                                must be a time of at least 1m, in whole hours, minutes and seconds, such as
+                                1h30m
+                              rule: self.matches('^([0-9]{1,6}[hms]){1,3}$') && duration(self) >= duration('1m')
+                          start:
+                            description: When it opens each day, in UTC, such as "02:30".
+                            maxLength: 5
+                            type: string
+                            x-kubernetes-validations:
+                            - message: start must be a time of day in UTC, such as 02:30
+                              rule: self.matches('^([01][0-9]|2[0-3]):[0-5][0-9]$')
+                        required:
+                        - duration
+                        - start
+                        type: object
+                    type: object
+                type: object
               paused:
                 default: false
                 description: Observe and report, but change nothing. Even a deleted Pod is not made again.
@@ -1488,6 +1558,27 @@ spec:
                 x-kubernetes-validations:
                 - message: "replicas must be from 0 to 9: use 3 or 5 for a cluster that survives failures"
                   rule: self >= 0 && self <= 9
+              requests:
+                description: >-
+                  Things to do once. Each is done when its text changes, so use a time or a
+                  ticket's number. Removing one does nothing.
+                properties:
+                  defragment:
+                    description: Defragment the members, one at a time.
+                    maxLength: 64
+                    minLength: 1
+                    type: string
+                  restart:
+                    description: Restart the members, one at a time.
+                    maxLength: 64
+                    minLength: 1
+                    type: string
+                  rotateCA:
+                    description: Rotate Quorate's own CA. With tls.caSecretName, read that Secret again at once.
+                    maxLength: 64
+                    minLength: 1
+                    type: string
+                type: object
               staticPods:
                 description: >-
                   When present, the members are static pods on the selected nodes. It is honoured
@@ -1495,8 +1586,8 @@ spec:
                 properties:
                   manageAPIServers:
                     description: >-
-                      Keep --etcd-servers and the client certificate current on each kube-apiserver
-                      static pod that uses this cluster. They restart one at a time.
+                      Keep --etcd-servers, the CA and the client certificate current on each
+                      kube-apiserver static pod that uses this cluster. They restart one at a time.
                     type: boolean
                   nodeSelector:
                     additionalProperties:
@@ -1604,13 +1695,16 @@ spec:
               tls:
                 default:
                   caLifetime: 87600h
+                  caOverlap: 2160h
                   certificateLifetime: 8760h
                   metrics: false
                 description: Certificates. The peer and client ports always use mutual TLS.
                 properties:
                   caLifetime:
                     default: 87600h
-                    description: How long a CA that Quorate makes is valid.
+                    description: >-
+                      How long a CA that Quorate makes is valid. It is rotated after two thirds of
+                      its life.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -1618,10 +1712,23 @@ spec:
                         must be a time of at least 1h, in whole hours, minutes and seconds, such as
                         1h30m
                       rule: self.matches('^([0-9]{1,6}[hms]){1,3}$') && duration(self) >= duration('1h')
+                  caOverlap:
+                    default: 2160h
+                    description: >-
+                      How long clients have, in a rotation, to load the client Secret again before
+                      the old CA is dropped. It ends sooner if the old CA would expire.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        must be a time of at least 0s, in whole hours, minutes and seconds, such as
+                        1h30m
+                      rule: self.matches('^([0-9]{1,6}[hms]){1,3}$') && duration(self) >= duration('0s')
                   caSecretName:
                     description: >-
                       A Secret in the cluster's namespace whose tls.crt and tls.key are the CA to
-                      sign with. Unset, Quorate makes one CA for clients and one for peers.
+                      sign with. Unset, Quorate makes one CA for clients and one for peers. A change of
+                      this name, or of the CA in the Secret, begins a rotation.
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:
@@ -1668,6 +1775,10 @@ spec:
                     > 5 || int(self.split('.')[2]) >= 19)
                 - message: "etcd moves one minor version at a time: go to 3.6 first, and wait for Ready"
                   rule: "!self.matches('^v?3[.][5-7][.](0|[1-9][0-9]{0,3})$') || (int(self.split('.')[1]) - int(oldSelf.split('.')[1]) <= 1 && int(oldSelf.split('.')[1]) - int(self.split('.')[1]) <= 1)"
+                - message: "etcd leaves 3.5 safely only from 3.5.32: go to that or a later patch first, and wait for Ready"
+                  rule: "!self.matches('^v?3[.][5-7][.](0|[1-9][0-9]{0,3})$') || int(oldSelf.split('.')[1]) != 5 || int(self.split('.')[1]) <= 5 || int(oldSelf.split('.')[2]) >= 32"
+                - message: "etcd leaves 3.6 safely only from 3.6.11: go to that or a later patch first, and wait for Ready"
+                  rule: "!self.matches('^v?3[.][5-7][.](0|[1-9][0-9]{0,3})$') || int(oldSelf.split('.')[1]) != 6 || int(self.split('.')[1]) <= 6 || int(oldSelf.split('.')[2]) >= 11"
             required:
             - replicas
             - version
@@ -1703,8 +1814,13 @@ spec:
             description: What is true of the cluster now. Each field has one writer.
             properties:
               apiServer:
-                description: The kube-apiserver that is being given another list of members.
+                description: The kube-apiserver that is being given another list of members, or another CA.
                 properties:
+                  caFile:
+                    description: >-
+                      The name of the file for --etcd-cafile, if that is to hold the CAs of a
+                      rotation.
+                    type: string
                   etcdServers:
                     description: The client URLs for --etcd-servers, sorted.
                     items:
@@ -1872,6 +1988,13 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              defragmentRequest:
+                description: The last spec.requests.defragment that was taken up.
+                type: string
+              downgrade:
+                description: The older minor version that etcd has made every voter's data fit for.
+                maxLength: 32
+                type: string
               endpoints:
                 description: Where clients are sent. Written by endpoint-publisher.
                 properties:
@@ -1938,6 +2061,9 @@ spec:
                       enum:
                       - ScaleIn
                       - Rollout
+                      - Defragment
+                      - Relink
+                      - NodeCordoned
                       - Outdated
                       - Deleted
                       - NodeRetired
@@ -1955,6 +2081,49 @@ spec:
                       format: int64
                       minimum: 0.0
                       type: integer
+                    dbSizeInUse:
+                      description: How much of that holds data, rewritten when it has moved by a tenth of the size.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    defragmentDue:
+                      description: Whether a request to defragment it is still to be carried out.
+                      type: boolean
+                    defragmentedAt:
+                      description: When its last defragment began.
+                      format: date-time
+                      type: string
+                    errand:
+                      description: What its last restart was for, unless that was a change of the spec.
+                      properties:
+                        cause:
+                          description: What it is for.
+                          enum:
+                          - ScaleIn
+                          - Rollout
+                          - Defragment
+                          - Relink
+                          - NodeCordoned
+                          - Outdated
+                          - Deleted
+                          - NodeRetired
+                          - HandedOver
+                          - DataLost
+                          - DataSuspect
+                          - Silent
+                          - Diverged
+                          - JoinAbandoned
+                          - FoundingAbandoned
+                          - Unlisted
+                          type: string
+                        since:
+                          description: When it was ordered.
+                          format: date-time
+                          type: string
+                      required:
+                      - cause
+                      - since
+                      type: object
                     firstStart:
                       description: How it starts for the first time. Cleared for good once it has answered.
                       properties:
@@ -2024,6 +2193,7 @@ spec:
                       - Draining
                       - Stopping
                       - Restarting
+                      - Defragmenting
                       - Quarantined
                       - Removing
                       - Removed
@@ -2102,6 +2272,7 @@ spec:
                     - Join
                     - Remove
                     - Restart
+                    - Defragment
                     type: string
                   member:
                     description: The member that it is done to.
@@ -2118,6 +2289,7 @@ spec:
                     - Draining
                     - Stopping
                     - Restarting
+                    - Defragmenting
                     - Quarantined
                     - Removing
                     - Removed
@@ -2157,6 +2329,9 @@ spec:
                 format: int64
                 minimum: 0.0
                 type: integer
+              restartRequest:
+                description: The last spec.requests.restart that was taken up.
+                type: string
               retired:
                 description: >-
                   The last members that Quorate finished with. If a late MemberAdd lists one
@@ -2205,7 +2380,9 @@ spec:
                 description: The CA and the client certificates. Written by cert-signer.
                 properties:
                   caFingerprint:
-                    description: The SHA-256 of the CA certificate that the members trust.
+                    description: >-
+                      The SHA-256 of the CA certificate that the members trust. In a rotation, that
+                      of the old one.
                     type: string
                   caNotAfter:
                     description: When that CA expires.
@@ -2218,6 +2395,13 @@ spec:
                   clientSecret:
                     description: The Secret that clients use.
                     type: string
+                  epoch:
+                    description: >-
+                      Rises whenever the members have new CA files, which etcd reads only as it
+                      starts.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
                   operatorFingerprint:
                     description: >-
                       The SHA-256 of the controllers' own client certificate. They read it again when
@@ -2248,8 +2432,45 @@ spec:
                     - message
                     - reason
                     type: object
+                  request:
+                    description: The last spec.requests.rotateCA that was taken up.
+                    type: string
+                  rotation:
+                    description: The change of CA that is under way.
+                    properties:
+                      bundle:
+                        description: The CAs that clients must trust meanwhile, in PEM, the new one first.
+                        type: string
+                      fingerprint:
+                        description: The SHA-256 of the new CA's certificate.
+                        type: string
+                      overlapUntil:
+                        description: When the overlap ends, once it has begun.
+                        format: date-time
+                        type: string
+                      stage:
+                        description: How far it has come.
+                        enum:
+                        - Trusting
+                        - Overlapping
+                        - Dropping
+                        - Replacing
+                        type: string
+                    required:
+                    - bundle
+                    - fingerprint
+                    - stage
+                    type: object
+                    x-kubernetes-map-type: atomic
                 type: object
                 x-kubernetes-map-type: atomic
+              trustEpoch:
+                description: >-
+                  The last tls.epoch in which every member, and every managed kube-apiserver, was
+                  ready.
+                format: int64
+                minimum: 0.0
+                type: integer
               unguarded:
                 description: >-
                   The members that still run from kubeadm's manifest, so that no launcher keeps

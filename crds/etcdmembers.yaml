@@ -166,6 +166,7 @@ spec:
                     - Draining
                     - Stopping
                     - Restarting
+                    - Defragmenting
                     - Quarantined
                     - Removing
                     - Removed
@@ -200,6 +201,37 @@ spec:
                       What a new Pod of this member runs. A running Pod is never changed, but a
                       static pod's manifest follows this.
                     properties:
+                      errand:
+                        description: What this one member was last restarted for.
+                        properties:
+                          cause:
+                            description: What it is for.
+                            enum:
+                            - ScaleIn
+                            - Rollout
+                            - Defragment
+                            - Relink
+                            - NodeCordoned
+                            - Outdated
+                            - Deleted
+                            - NodeRetired
+                            - HandedOver
+                            - DataLost
+                            - DataSuspect
+                            - Silent
+                            - Diverged
+                            - JoinAbandoned
+                            - FoundingAbandoned
+                            - Unlisted
+                            type: string
+                          since:
+                            description: When it was ordered.
+                            format: date-time
+                            type: string
+                        required:
+                        - cause
+                        - since
+                        type: object
                       etcd:
                         description: Settings for etcd itself.
                         properties:
@@ -1564,6 +1596,9 @@ spec:
                               type: object
                             type: array
                         type: object
+                      restart:
+                        description: The last request for a restart.
+                        type: string
                       size:
                         description: The size of the volume.
                         maxLength: 32
@@ -1571,6 +1606,11 @@ spec:
                       storageClassName:
                         description: The StorageClass of the volume.
                         type: string
+                      trustEpoch:
+                        description: The cluster's tls.epoch.
+                        format: int64
+                        minimum: 0.0
+                        type: integer
                       version:
                         description: The etcd release.
                         maxLength: 32
@@ -1642,6 +1682,16 @@ spec:
                   cannotGrow:
                     description: Whether the API server refuses to expand the claim to the size in the order.
                     type: boolean
+                  cordoned:
+                    description: Whether the Pod's node is cordoned. Not set for a static pod.
+                    type: boolean
+                  freeBytes:
+                    description: >-
+                      The bytes that are free beside a static pod's data, rewritten when that has
+                      moved by a tenth.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
                   loss:
                     description: Proof that the member cannot start on its data again.
                     properties:

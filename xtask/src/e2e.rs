@@ -16,6 +16,8 @@ pub enum Suite {
     Disruptive,
     /// Three control planes are adopted, and then suffer one fault after another
     StaticPods,
+    /// Long: rollouts, rotations, defragments and drains of a cluster of Pods, one at a time
+    Changes,
     /// Long: one control plane grows to three members, and nodes come and go
     Grow,
     /// Long: a cluster grows out of a rendered first member
@@ -24,6 +26,8 @@ pub enum Suite {
     Kubeadm,
     /// Long: the only API server does not come back with its new list
     Rollback,
+    /// Long: an adopted cluster changes its version and its CA, and is defragmented
+    Upkeep,
     /// Measurements, which `cargo xtask speed` runs
     #[value(skip)]
     Speed,
@@ -33,13 +37,16 @@ impl Suite {
     /// The suites that leave their lab as they found it, and so share one.
     pub const PODS: [Self; 2] = [Self::Shared, Self::Disruptive];
     /// The suites that `cargo xtask test --long` adds.
-    pub const LONG: [Self; 4] = [Self::Grow, Self::Render, Self::Kubeadm, Self::Rollback];
+    pub const LONG: [Self; 6] =
+        [Self::Changes, Self::Grow, Self::Render, Self::Kubeadm, Self::Rollback, Self::Upkeep];
 
     fn name(self) -> &'static str {
         match self {
             Self::Shared => "shared",
             Self::Disruptive => "disruptive",
             Self::StaticPods => "static-pods",
+            Self::Changes => "changes",
+            Self::Upkeep => "upkeep",
             Self::Grow => "grow",
             Self::Render => "render",
             Self::Kubeadm => "kubeadm",
@@ -52,8 +59,8 @@ impl Suite {
     pub(crate) fn shape(self) -> Shape {
         let usual = Shape::default();
         match self {
-            Self::Shared | Self::Disruptive | Self::Speed | Self::Grow => usual,
-            Self::StaticPods | Self::Kubeadm => Shape { control_planes: 3, ..usual },
+            Self::Shared | Self::Disruptive | Self::Changes | Self::Speed | Self::Grow => usual,
+            Self::StaticPods | Self::Kubeadm | Self::Upkeep => Shape { control_planes: 3, ..usual },
             Self::Render => Shape { nodes: 3, rendered: true, ..usual },
             Self::Rollback => Shape { nodes: 3, ..usual },
         }
@@ -61,7 +68,8 @@ impl Suite {
 
     /// Its module, if it is one of the suites in the target `static-pods`.
     fn module(self) -> Option<String> {
-        let is_static = self == Self::StaticPods || Self::LONG.contains(&self);
+        let is_static =
+            !matches!(self, Self::Shared | Self::Disruptive | Self::Changes | Self::Speed);
         is_static.then(|| format!("{}::", self.name().replace('-', "_")))
     }
 

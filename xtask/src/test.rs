@@ -51,7 +51,8 @@ fn without_root() -> Result<()> {
         // --all-targets skips targets with `test = false`, and overrides any that are named.
         clippy(&["--all-targets".to_owned()])?;
         clippy(
-            &[Suite::Shared, Suite::Disruptive, Suite::StaticPods, Suite::Speed].map(Suite::flag),
+            &[Suite::Shared, Suite::Disruptive, Suite::Changes, Suite::StaticPods, Suite::Speed]
+                .map(Suite::flag),
         )
     })?;
     stage("CRD drift", crds::check)?;

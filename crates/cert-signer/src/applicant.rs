@@ -10,10 +10,10 @@ use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use quorate_core::{EtcdCluster, EtcdMember, IssuedCertificates};
 
-use crate::pki::{Certificate, Fault, PublicKey};
+use crate::decide::Issued;
+use crate::pki::{Certificate, Fault, PublicKey, Signer};
 use crate::profile::{Profile, Profiles};
-use crate::secrets::Authority;
-use crate::{Issued, Source};
+use crate::secrets::{Contents, Terms};
 
 /// One certificate that is asked for.
 struct Wish {
@@ -29,8 +29,6 @@ pub struct Applicant {
     api_server: Option<Wish>,
     /// What status says, or is about to say.
     pub answer: Option<IssuedCertificates>,
-    /// None unless the answer is undamaged and for the keys that are asked for now.
-    pub issued: Option<Issued>,
 }
 
 /// The node and the address that a member's certificates may name. Its spec alone is not enough,
@@ -60,64 +58,58 @@ impl Applicant {
             Some(Wish { key: PublicKey::read(pem, name).map_err(&mut refuse).ok()?, profile })
         };
         let api_server = request.api_server.as_ref().filter(|_| manages_api_servers);
-        let mut applicant = Self {
+        Some(Self {
             member: member.clone(),
             peer: wish(&request.peer, "peer", peer)?,
             server: wish(&request.server, "server", server)?,
             // The API server's key is not of the agent's making, and the member does not need it.
             api_server: api_server.and_then(|pem| wish(pem, "apiServer", Profile::api_server())),
             answer: member.certificate().and_then(|status| status.issued.clone()),
-            issued: None,
-        };
-        applicant.issued = applicant.inspect();
-        Some(applicant)
+        })
     }
 
     pub fn issue(
         &mut self,
-        authority: &Authority,
+        terms: Terms<'_>,
         now: Timestamp,
         lifetime: SignedDuration,
     ) -> Result<(), Fault> {
-        let (main, peers) = (authority.signer(false), authority.signer(true));
-        let sign = |wish: &Wish| main.certify(&wish.key, &wish.profile, now, lifetime);
+        let sign =
+            |signer: &Signer, wish: &Wish| signer.certify(&wish.key, &wish.profile, now, lifetime);
         self.answer = Some(IssuedCertificates {
-            ca: main.certificate.pem(),
-            peer_ca: peers.certificate.pem(),
-            peer: peers.certify(&self.peer.key, &self.peer.profile, now, lifetime)?,
-            server: sign(&self.server)?,
-            api_server: self.api_server.as_ref().map(sign).transpose()?,
+            ca: terms.bundle(false),
+            peer_ca: terms.bundle(true),
+            peer: sign(terms.signer(true), &self.peer)?,
+            server: sign(terms.signer(false), &self.server)?,
+            api_server: self
+                .api_server
+                .as_ref()
+                .map(|it| sign(&terms.ahead.main, it))
+                .transpose()?,
         });
-        self.issued = self.inspect();
         Ok(())
     }
 
-    fn inspect(&self) -> Option<Issued> {
+    /// None unless the answer is undamaged and for the keys that are asked for now.
+    pub fn issued(&self, terms: Option<Terms<'_>>) -> Option<Issued> {
         let answer = self.answer.as_ref()?;
-        let first = |pem: &str| Certificate::all(pem.as_bytes(), "").ok()?.into_iter().next();
-        let (ca, peer_ca) = (first(&answer.ca)?, first(&answer.peer_ca)?);
-        let source = match ca == peer_ca {
-            true => Source::User,
-            false => ca.is_paired_with(&peer_ca).then_some(Source::Own)?,
+        let all = |pem: &str| Certificate::all(pem.as_bytes(), "").ok();
+        let leaf = |pem: &str, wish: &Wish| {
+            all(pem)?.into_iter().next().filter(|it| wish.key.belongs_to(it))
         };
-        let leaf = |pem: &str, wish: &Wish, signer| {
-            first(pem).filter(|leaf| wish.key.belongs_to(leaf) && leaf.is_signed_by(signer))
-        };
-        let peer = leaf(&answer.peer, &self.peer, &peer_ca)?;
-        let server = leaf(&answer.server, &self.server, &ca)?;
-        let api_server_fits = match (&answer.api_server, &self.api_server) {
-            (Some(pem), Some(wish)) => leaf(pem, wish, &ca).is_some(),
+        let leaves = vec![
+            (leaf(&answer.peer, &self.peer)?, true),
+            (leaf(&answer.server, &self.server)?, false),
+        ];
+        let contents = Contents::of(&all(&answer.ca)?, &all(&answer.peer_ca)?, leaves)?;
+        let mut issued =
+            contents.issued([&self.peer.profile, &self.server.profile].into_iter(), terms);
+        issued.as_specified &= match (&answer.api_server, &self.api_server) {
+            (Some(pem), Some(wish)) => leaf(pem, wish)
+                .zip(terms)
+                .is_some_and(|(leaf, terms)| leaf.is_signed_by(&terms.ahead.main.certificate)),
             (answer, wish) => answer.is_none() && wish.is_none(),
         };
-        Some(Issued {
-            by: ca.trust(),
-            source,
-            at: server.issued_at(),
-            not_before: peer.not_before.max(server.not_before),
-            not_after: peer.not_after.min(server.not_after),
-            as_specified: api_server_fits
-                && peer.profile == self.peer.profile
-                && server.profile == self.server.profile,
-        })
+        Some(issued)
     }
 }

@@ -1,106 +1,27 @@
 //! What is issued, when, and by which CA. No I/O and no cryptography.
 
+mod facts;
+mod rotation;
 #[cfg(test)]
 mod tests;
 
-use std::fmt;
-
+pub use facts::*;
 use jiff::{SignedDuration, Timestamp};
-use quorate_core::{Problem, ProblemReason, WhenDeleted};
+use quorate_core::{Problem, ProblemReason, RotationStage, WhenDeleted};
 use quorate_runtime::{Standing, name_taken};
+pub use rotation::{Change, Pick, overlap_end};
 
-/// The SHA-256 of a certificate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Fingerprint(pub [u8; 32]);
+use crate::pki::Fingerprint;
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Facts<'a> {
-    pub now: Timestamp,
-    pub paused: bool,
-    /// Whether the ledger shows that the cluster has never served. False when status was lost.
-    pub founding: bool,
-    /// Whether the cluster has the CA finalizer.
-    pub held: bool,
-    /// `spec.tls.certificateLifetime`.
-    pub lifetime: SignedDuration,
-    /// The CA in the cluster's status.
-    pub pinned: Option<Trust>,
-    pub ca: CaFacts<'a>,
-    /// The operator's Secret, the clients' and each member's. A static member has its answer in
-    /// status for a Secret.
-    pub leaves: Vec<LeafFacts<'a>>,
-}
-
-/// A CA certificate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Trust {
-    pub fingerprint: Fingerprint,
-    pub not_after: Timestamp,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
-    /// Quorate's pair of CAs.
-    Own,
-    /// `spec.tls.caSecretName`.
-    User,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct CaFacts<'a> {
-    /// The Secret that the spec points to.
-    pub secret: &'a str,
-    pub source: Source,
-    pub state: Ca<'a>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Ca<'a> {
-    /// A user's Secret that has not been asked for.
-    Unread,
-    Missing,
-    /// Someone else's Secret has the name of our own.
-    Foreign,
-    Invalid(&'a str),
-    /// `labelled` is false if our own Secret lost its labels or is marked as released.
-    Usable {
-        trust: Trust,
-        not_before: Timestamp,
-        labelled: bool,
-    },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct LeafFacts<'a> {
-    pub secret: &'a str,
-    /// Edited means its labels or its owner.
-    pub standing: Standing,
-    /// None unless the Secret is ours and undamaged.
-    pub issued: Option<Issued>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Issued {
-    pub by: Trust,
-    pub source: Source,
-    pub at: Timestamp,
-    pub not_before: Timestamp,
-    pub not_after: Timestamp,
-    /// Whether its names, and the name of its CA's Secret, are the ones wanted now.
-    pub as_specified: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum CaStep {
     Keep,
-    /// Get the user's Secret, and decide again.
-    Read,
-    /// Make our own CAs, and decide again.
-    Create,
-    /// Put the labels of our own Secret back.
+    /// Make or change the keyring, and decide again.
+    Write(Change),
+    /// Put its labels back.
     Relabel,
     Delete,
-    /// Mark our own Secret as having outlived its cluster.
+    /// Mark it as having outlived its cluster.
     Release,
 }
 
@@ -118,8 +39,10 @@ pub struct Decision {
     pub ca: CaStep,
     /// One for each of [`Facts::leaves`].
     pub leaves: Vec<LeafStep>,
-    /// The CA for status.
-    pub pinned: Option<Trust>,
+    /// For status.
+    pub pin: Option<Pin>,
+    /// Whether the keyring is the one that the members trust.
+    pub is_trusted: bool,
     pub problem: Option<Problem>,
     /// When time alone will change the decision.
     pub recheck: Option<Timestamp>,
@@ -128,65 +51,95 @@ pub struct Decision {
 impl Decision {
     /// Whether status may vouch for a Secret as it is now.
     pub fn vouches_for(&self, leaf: &LeafFacts<'_>, now: Timestamp) -> bool {
-        leaf.issued.is_some_and(|issued| Some(issued.by) == self.pinned && now < issued.not_after)
+        leaf.issued.zip(self.pin).is_some_and(|(issued, pin)| {
+            let mut cas = [Some(pin.trust.fingerprint), pin.next].into_iter().flatten();
+            cas.any(|ca| issued.trusts(ca)) && now < issued.not_after
+        })
     }
 }
 
-/// What becomes of our own CA before a deleted cluster's finalizer is removed. A pause does not
+/// What becomes of the keyring before a deleted cluster's finalizer is removed. A pause does not
 /// hold this up.
-pub fn decide_deletion(when: WhenDeleted, has_own_ca: bool) -> CaStep {
-    match when {
-        _ if !has_own_ca => CaStep::Keep,
-        WhenDeleted::Delete => CaStep::Delete,
-        WhenDeleted::Retain => CaStep::Release,
-    }
+pub fn decide_deletion(when: WhenDeleted, is_only_a_copy: bool) -> CaStep {
+    if when == WhenDeleted::Delete || is_only_a_copy { CaStep::Delete } else { CaStep::Release }
 }
 
 /// For a cluster that has an incarnation and is not being deleted.
 pub fn decide(facts: &Facts<'_>) -> Decision {
-    let (signer, problem) = match signer(facts) {
-        Ok(signer) => (signer, None),
-        Err(problem) => (None, Some(problem)),
+    let (keys, change, problem) = match keyring(facts) {
+        Ok((keys, change)) => (keys, change, None),
+        Err(problem) => (None, None, Some(problem)),
     };
-    // With no pin, the certificates that are out there tell which CA the members trust.
-    let pinned = signer.or(facts.pinned).or(issued(facts).next().map(|issued| issued.by));
+    let unfit = keys.and_then(|keys| unfit(facts, facts.keyring.secret, keys.signer()));
+    // What is issued before the keyring has changed would have to be issued again.
+    let may_sign = keys.is_some() && unfit.is_none() && change.is_none();
     let is_due = |leaf: &LeafFacts<'_>| {
         leaf.issued.is_none_or(|issued| {
-            Some(issued.by) != pinned
-                || !issued.as_specified
+            !issued.as_specified
                 || !(issued.not_before..renewal(&issued, facts.lifetime)).contains(&facts.now)
         })
     };
     let step = |leaf: &LeafFacts<'_>| match leaf.standing {
         _ if facts.paused => LeafStep::Keep,
         Standing::Foreign => LeafStep::Keep,
-        Standing::Obsolete if signer.is_some() => LeafStep::Delete,
-        _ if signer.is_some() && is_due(leaf) => LeafStep::Issue,
+        Standing::Obsolete if may_sign => LeafStep::Delete,
+        _ if may_sign && is_due(leaf) => LeafStep::Issue,
         Standing::Edited => LeafStep::Relabel,
         _ => LeafStep::Keep,
     };
-    let foreign = |leaf: &&LeafFacts<'_>| leaf.standing == Standing::Foreign;
-    let ca = match facts.ca.state {
-        Ca::Unread if facts.leaves.iter().filter(|leaf| !foreign(leaf)).any(is_due) => CaStep::Read,
+    let unfit = unfit.filter(|_| change.is_none());
+    let ca = match change {
         _ if facts.paused => CaStep::Keep,
-        // Without the finalizer, a deletion could leave the CA behind unmarked.
-        Ca::Missing if problem.is_none() && facts.held => CaStep::Create,
-        Ca::Usable { labelled: false, .. } => CaStep::Relabel,
+        // Without the finalizer, a deletion could leave the keyring behind unmarked.
+        Some(change) if facts.held => CaStep::Write(change),
+        _ if keys.is_some_and(|keys| !keys.labelled) => CaStep::Relabel,
         _ => CaStep::Keep,
     };
-    let taken = facts.leaves.iter().find(foreign).map(|leaf| name_taken("Secret", leaf.secret));
-    let deadlines = issued(facts).flat_map(|it| [renewal(&it, facts.lifetime), it.not_after]);
+    let foreign = facts.leaves.iter().find(|leaf| leaf.standing == Standing::Foreign);
+    let taken = foreign.map(|leaf| name_taken("Secret", leaf.secret));
+    let of_leaves = facts.issued().flat_map(|it| [renewal(&it, facts.lifetime), it.not_after]);
+    let of_keys = keys.into_iter().flat_map(|keys| {
+        let ends = [Some(keys.current), keys.next].map(|ca| Some(ca?.trust.not_after));
+        [Some(rotation::retirement(keys.current)), overlap_end(facts, &keys)]
+            .into_iter()
+            .chain(ends)
+    });
     Decision {
         ca,
         leaves: facts.leaves.iter().map(step).collect(),
-        pinned,
-        problem: problem.or(taken),
-        recheck: deadlines.filter(|deadline| *deadline > facts.now).min(),
+        pin: pin(facts, keys),
+        is_trusted: keys.is_some(),
+        problem: bad_offer(facts).or(problem).or(unfit).or(taken),
+        recheck: of_leaves.chain(of_keys.flatten()).filter(|deadline| *deadline > facts.now).min(),
     }
 }
 
-fn issued<'a>(facts: &'a Facts<'_>) -> impl Iterator<Item = Issued> + 'a {
-    facts.leaves.iter().filter_map(|leaf| leaf.issued)
+impl Keys<'_> {
+    /// The CA that signs for clients.
+    fn signer(&self) -> Ca {
+        self.next
+            .filter(|_| self.progress.stage != Some(RotationStage::Trusting))
+            .unwrap_or(self.current)
+    }
+}
+
+fn pin(facts: &Facts<'_>, keys: Option<Keys<'_>>) -> Option<Pin> {
+    let Some(Keys { current, next, progress, .. }) = keys else {
+        // With no pin, the certificates that are out there tell which CA the members trust.
+        let shown = |it: Issued| Pin { trust: it.by, next: it.beside, epoch: 0 };
+        return facts.pin.or(facts.issued().next().map(shown));
+    };
+    // The members restart for an epoch, so it is told only once they all have its files.
+    let is_delivered = facts.leaves.iter().all(|leaf| {
+        leaf.standing == Standing::Foreign || leaf.issued.is_some_and(|it| it.as_specified)
+    });
+    let earlier = progress.epoch.saturating_sub(u32::from(progress.stage.is_some()));
+    let epoch = match facts.pin {
+        _ if is_delivered => progress.epoch,
+        Some(pin) => pin.epoch,
+        None => earlier,
+    };
+    Some(Pin { trust: current.trust, next: next.map(|ca| ca.trust.fingerprint), epoch })
 }
 
 /// A kubelet looks at a mounted Secret only every 60 to 90 s.
@@ -203,64 +156,96 @@ fn renewal(issued: &Issued, lifetime: SignedDuration) -> Timestamp {
     issued.at.checked_add(age).unwrap_or(issued.not_after)
 }
 
-/// The CA that may sign now, if one is at hand.
-fn signer(facts: &Facts<'_>) -> Result<Option<Trust>, Problem> {
-    let CaFacts { secret, source, state } = facts.ca;
-    let missing = |advice: &str| {
-        let message = format!("the CA Secret {secret} does not exist: {advice}");
-        Err(Problem::new(ProblemReason::SecretMissing, message))
+fn missing(secret: &str, advice: &str) -> Problem {
+    let message = format!("the CA Secret {secret} does not exist: {advice}");
+    Problem::new(ProblemReason::SecretMissing, message)
+}
+
+fn invalid(secret: &str, fault: &str) -> Problem {
+    Problem::new(
+        ProblemReason::InvalidCA,
+        format!("the CA Secret {secret} cannot be used: {fault}"),
+    )
+}
+
+fn unfit(facts: &Facts<'_>, secret: &str, ca: Ca) -> Option<Problem> {
+    let fault = match () {
+        () if ca.trust.not_after <= facts.now => format!("expired at {}", ca.trust.not_after),
+        () if facts.now < ca.not_before => format!("is not valid until {}", ca.not_before),
+        () => return None,
     };
-    let invalid = |fault: &str| {
-        let message = format!("the CA Secret {secret} cannot be used: {fault}");
-        Err(Problem::new(ProblemReason::InvalidCA, message))
+    Some(invalid(secret, &format!("its certificate {fault}")))
+}
+
+/// The keyring signs on meanwhile, so that no repair waits for this.
+fn bad_offer(facts: &Facts<'_>) -> Option<Problem> {
+    let Source { secret, found } = facts.offer?;
+    match found {
+        Found::Missing => Some(missing(secret, "create it, or fix spec.tls.caSecretName")),
+        Found::Foreign => Some(name_taken("Secret", secret)),
+        Found::Invalid(fault) => Some(invalid(secret, fault)),
+        Found::Usable(ca) => unfit(facts, secret, ca),
+    }
+}
+
+/// The keys that the members trust, and how they are to change.
+fn keyring<'a>(facts: &Facts<'a>) -> Result<(Option<Keys<'a>>, Option<Change>), Problem> {
+    let Source { secret, found } = facts.keyring;
+    let keys = match found {
+        Found::Missing if may_begin(facts) => {
+            let (epoch, request) =
+                (facts.pin.map_or(0, |pin| pin.epoch), facts.request.map(str::to_owned));
+            let progress = Progress { epoch, request, ..Progress::default() };
+            return Ok((None, Some(Change { current: Pick::Wanted, next: None, progress })));
+        }
+        Found::Missing => {
+            let advice = "restore it. A new CA would lock out the members and clients that trust \
+                          the old one. If that was a CA of your own, offer it again in spec.tls.caSecretName";
+            return Err(missing(secret, advice));
+        }
+        Found::Foreign => return Err(name_taken("Secret", secret)),
+        Found::Invalid(fault) => return Err(invalid(secret, fault)),
+        Found::Usable(keys) => keys,
     };
-    match state {
-        Ca::Unread => Ok(None),
-        Ca::Missing if source == Source::User => missing("create it, or fix spec.tls.caSecretName"),
-        Ca::Missing if facts.founding && issued(facts).all(|it| it.source == Source::User) => {
-            Ok(None)
-        }
-        Ca::Missing => missing(
-            "restore it, or set spec.tls.caSecretName as it was. A new CA would lock out the \
-             members and clients that trust the old one",
-        ),
-        Ca::Foreign => Err(name_taken("Secret", secret)),
-        Ca::Invalid(fault) => invalid(fault),
-        Ca::Usable { trust, .. } if trust.not_after <= facts.now => {
-            invalid(&format!("its certificate expired at {}", trust.not_after))
-        }
-        Ca::Usable { not_before, .. } if facts.now < not_before => {
-            invalid(&format!("its certificate is not valid until {not_before}"))
-        }
-        Ca::Usable { trust, .. } if facts.founding || is_trusted(facts, trust) => Ok(Some(trust)),
-        Ca::Usable { .. } => invalid(
-            "it is not the CA that the members trust, and a cluster's CA cannot be changed. Put \
-             back the Secret and spec.tls.caSecretName as they were",
-        ),
+    if !facts.founding && !is_trusted(facts, &keys) {
+        let fault = "it does not hold the CA that the members trust. Put it back as it last was";
+        return Err(invalid(secret, fault));
     }
+    // It comes from a backup, from before a rotation that was called off.
+    if let Some(Pin { epoch, .. }) = facts.pin.filter(|pin| pin.epoch > keys.progress.epoch) {
+        let progress = Progress { epoch, ..keys.progress.clone() };
+        return Ok((None, Some(Change { current: Pick::Current, next: None, progress })));
+    }
+    Ok((Some(keys), rotation::change(facts, &keys)))
 }
 
-fn is_trusted(facts: &Facts<'_>, trust: Trust) -> bool {
-    // Our client CA, offered as a user's CA, has the same fingerprint but would replace the peers'.
-    let vouched = issued(facts).any(|it| it.by == trust && it.source == facts.ca.source);
-    match facts.pinned {
-        Some(pinned) => pinned == trust && (vouched || issued(facts).all(|it| it.by != trust)),
-        None => vouched || issued(facts).next().is_none(),
+/// Whether a new keyring locks nobody out.
+fn may_begin(facts: &Facts<'_>) -> bool {
+    if facts.offer.is_none() {
+        return facts.founding && facts.issued().next().is_none();
     }
+    rotation::offered(facts).is_some_and(|ca| {
+        // Our client CA, offered as a user's, has the same fingerprint but would replace the peers'.
+        let is_its_own = |it: Issued| it.by == ca.trust && it.beside.is_none() && !it.has_peer_ca;
+        let is_pinned = facts.pin.is_none_or(|pin| pin.trust == ca.trust && pin.next.is_none());
+        facts.founding || (is_pinned && facts.issued().all(is_its_own))
+    })
 }
 
-impl Fingerprint {
-    pub fn parse(text: &str) -> Option<Self> {
-        let mut bytes = [0; 32];
-        for (index, byte) in bytes.iter_mut().enumerate() {
-            *byte = u8::from_str_radix(text.get(2 * index..2 * index + 2)?, 16).ok()?;
+fn is_trusted(facts: &Facts<'_>, keys: &Keys<'_>) -> bool {
+    let (current, epoch) = (keys.current.trust.fingerprint, keys.progress.epoch);
+    let Some(pin) = facts.pin else {
+        let cas =
+            || [Some(current), keys.next.map(|it| it.trust.fingerprint)].into_iter().flatten();
+        let valid = || facts.issued().filter(|issued| facts.now < issued.not_after);
+        return valid().next().is_none() || valid().any(|issued| cas().any(|ca| issued.trusts(ca)));
+    };
+    let is_known = |ca: Fingerprint| ca == pin.trust.fingerprint || Some(ca) == pin.next;
+    match keys.progress.stage {
+        Some(RotationStage::Replacing) if epoch > pin.epoch => {
+            pin.trust.not_after <= facts.now || is_known(current)
         }
-        (text.len() == 64).then_some(Self(bytes))
-    }
-}
-
-impl fmt::Display for Fingerprint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+        None if pin.next.is_none() => is_known(current),
+        _ => is_known(current) && epoch >= pin.epoch,
     }
 }

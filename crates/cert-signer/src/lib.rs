@@ -9,10 +9,5 @@ mod reconcile;
 mod round;
 mod secrets;
 
-pub use decide::{
-    Ca, CaFacts, CaStep, Decision, Facts, Fingerprint, Issued, LeafFacts, LeafStep, Source, Trust,
-    decide, decide_deletion,
-};
 pub use flags::Flags;
-pub use quorate_runtime::Standing;
 pub use reconcile::CertSigner;

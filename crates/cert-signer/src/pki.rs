@@ -2,11 +2,13 @@
 //! their input, since they end up in status.
 
 mod certificate;
+mod fingerprint;
 mod key;
 mod public_key;
 mod signer;
 
 pub use certificate::Certificate;
+pub use fingerprint::Fingerprint;
 pub use key::PrivateKey;
 pub use public_key::PublicKey;
 pub use signer::{BACKDATE, Signer};
@@ -42,6 +44,8 @@ pub enum Fault {
     Subject,
     #[error("its peer CA was not made together with its client CA")]
     Unpaired,
+    #[error("its rotation.json is damaged, or does not fit its CAs")]
+    Progress,
     #[error("it has a format that this version of Quorate does not know")]
     Format,
     #[error("signing failed: {0}")]

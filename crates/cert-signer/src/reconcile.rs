@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use futures::future::{join, join_all, try_join_all};
@@ -9,12 +10,18 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
-use quorate_core::{CertificateStatus, EtcdCluster, EtcdMember, TlsStatus, labels, names};
+use quorate_core::{
+    CertificateStatus, EtcdCluster, EtcdMember, RotationStage, TlsStatus, labels, names,
+};
 use quorate_runtime::{ApiError, Cache, Events, Failures, Guard, Key, Next, Reconciler, Setup};
 use serde_json::json;
 
-use crate::round::{CaSecret, Holder, Inspected, Leaf, Round};
-use crate::{CaStep, Flags, LeafStep, Source, decide, decide_deletion};
+use crate::Flags;
+use crate::decide::{CaStep, Change, LeafStep, Pick, decide, decide_deletion};
+use crate::round::{Holder, Inspected, KeyringSecret, Leaf, Round};
+
+/// How often a user's CA Secret is read. It has no label of ours, so no watch shows it.
+const OFFER_PERIOD: Duration = Duration::from_secs(30);
 
 pub struct CertSigner {
     clusters: Cache<EtcdCluster>,
@@ -28,6 +35,8 @@ pub struct CertSigner {
 #[derive(Default)]
 pub struct Memory {
     inspected: Inspected,
+    /// The user's CA Secret, when it was read, and for which generation of the spec.
+    offer: Option<(Arc<Secret>, Instant, Option<i64>)>,
     /// Each member and refusal that an Event has told of.
     warned: BTreeSet<(String, String)>,
 }
@@ -39,7 +48,7 @@ impl Reconciler for CertSigner {
         &self,
         key: &Key,
         cluster: Option<Arc<EtcdCluster>>,
-        Memory { inspected, warned }: &mut Memory,
+        Memory { inspected, offer, warned }: &mut Memory,
     ) -> Result<Next> {
         let Some(cluster) = cluster.as_deref() else { return Ok(Next::Done) };
         if cluster.metadata.deletion_timestamp.is_some() {
@@ -51,9 +60,10 @@ impl Reconciler for CertSigner {
         let members = self.members.of(key);
         let mut round = Round::new(cluster, incarnation, members, &self.domain, Timestamp::now());
         self.observe(key, &mut round, inspected).await?;
+        self.observe_cas(key, &mut round, offer).await?;
 
         let mut failures = Failures::default();
-        self.prepare_ca(key, &mut round, &mut failures).await?;
+        self.keep_keyring(&mut round, &mut failures).await?;
         let steps = decide(&round.facts()).leaves;
         round.answer(&steps);
         self.warn_of_refusals(&round, warned);
@@ -90,33 +100,47 @@ impl CertSigner {
             round.see(index, live, inspected);
         }
         inspected.retain(|name, _| round.leaves.iter().any(|leaf| leaf.name == *name));
-        if round.source == Source::Own {
-            let live = self.secrets.find(&key.namespace, &round.ca_name).await?;
-            round.ca = Some(live.map(|live| CaSecret::new(live, Source::Own)));
+        let live = self.secrets.find(&key.namespace, &round.keyring_name).await?;
+        round.keyring = live.map(KeyringSecret::new);
+        Ok(())
+    }
+
+    /// A problem is told, and a CA taken in, only from what the API server has now.
+    async fn observe_cas(
+        &self,
+        key: &Key,
+        round: &mut Round<'_>,
+        offer: &mut Option<(Arc<Secret>, Instant, Option<i64>)>,
+    ) -> Result<()> {
+        let (cluster, generation) = (round.cluster, round.cluster.metadata.generation);
+        offer.take_if(|(_, at, of)| at.elapsed() >= OFFER_PERIOD || *of != generation);
+        round.see_offer(offer.as_ref().map(|(secret, ..)| &**secret));
+        let decision = decide(&round.facts());
+        if decision.problem.is_none() && decision.ca == CaStep::Keep {
+            return Ok(());
+        }
+        if let Some(name) = &cluster.spec.tls.ca_secret_name {
+            let live = self.secrets.fetch(&key.namespace, name).await?;
+            round.see_offer(live.as_deref());
+            *offer = live.map(|live| (live, Instant::now(), generation));
+        }
+        if round.keyring.is_some() {
+            let live = self.secrets.fetch(&key.namespace, &round.keyring_name).await?;
+            round.keyring = live.map(KeyringSecret::new);
         }
         Ok(())
     }
 
-    async fn prepare_ca(
-        &self,
-        key: &Key,
-        round: &mut Round<'_>,
-        failures: &mut Failures,
-    ) -> Result<()> {
-        let result = match (decide(&round.facts()).ca, &round.ca) {
-            (CaStep::Read, _) => self.secrets.fetch(&key.namespace, &round.ca_name).await,
-            (CaStep::Create, _) => self.secrets.create(&round.new_ca()?).await.map(|made| {
-                let note = format!("made a CA in Secret {}", round.ca_name);
-                self.events.normal(round.cluster, "CACreated", &note);
-                Some(made)
-            }),
-            (CaStep::Relabel, Some(Some(ca))) => {
-                self.secrets.replace(&round.labelled_ca(Secret::clone(&ca.live))).await.map(Some)
-            }
+    /// Its write wakes the reconcile that takes the next step, if there is one.
+    async fn keep_keyring(&self, round: &mut Round<'_>, failures: &mut Failures) -> Result<()> {
+        let (secret, news) = match decide(&round.facts()).ca {
+            CaStep::Write(change) => (round.changed_keyring(&change)?, news(round, &change)),
+            CaStep::Relabel => (round.labelled_keyring(), None),
             _ => return Ok(()),
         };
-        if let Some(live) = failures.note(result) {
-            round.ca = Some(live.map(|live| CaSecret::new(live, round.source)));
+        if let Some(live) = failures.note(self.secrets.put(&secret).await) {
+            round.keyring = Some(KeyringSecret::new(live));
+            news.inspect(|(reason, note)| self.events.normal(round.cluster, reason, note));
         }
         Ok(())
     }
@@ -165,12 +189,8 @@ impl CertSigner {
     async fn report(&self, round: &Round<'_>, mut failures: Failures) -> Result<Next> {
         let facts = round.facts();
         let decision = decide(&facts);
-        let mut tls = TlsStatus {
-            ca_fingerprint: decision.pinned.map(|trust| trust.fingerprint.to_string()),
-            ca_not_after: decision.pinned.map(|trust| Time(trust.not_after)),
-            problem: decision.problem.clone().or(failures.problem()),
-            ..TlsStatus::default()
-        };
+        let problem = decision.problem.clone().or(failures.problem());
+        let mut tls = TlsStatus { problem, ..round.ca_status(&facts, &decision) };
         let mut members = Vec::new();
         for (leaf, seen) in round.leaves.iter().zip(&facts.leaves) {
             let issued = seen.issued.filter(|_| decision.vouches_for(seen, facts.now));
@@ -193,11 +213,21 @@ impl CertSigner {
         }
         let answers = round.answers(&facts, &decision);
         members.extend(answers.map(|(member, status)| self.report_member(member, status)));
-        let (members, cluster) = join(join_all(members), self.report_cluster(round, &tls)).await;
+        let told = round.cluster.tls().map_or(0, |tls| tls.epoch);
+        let (members, cluster) = if tls.epoch == told {
+            join(join_all(members), self.report_cluster(round, &tls)).await
+        } else {
+            // A static member must have its answer before it restarts for the epoch.
+            let members = join_all(members).await;
+            tls.epoch = if members.iter().all(Result::is_ok) { tls.epoch } else { told };
+            (members, self.report_cluster(round, &tls).await)
+        };
         for result in members.into_iter().chain([cluster]) {
             failures.note(result);
         }
         let wait = decision.recheck.map(|at| at.duration_since(facts.now).unsigned_abs());
+        // The user's Secret wakes no one.
+        let wait = wait.into_iter().chain(facts.offer.map(|_| OFFER_PERIOD)).min();
         let has_problem = tls.problem.is_some() || failures.problem().is_some();
         failures.finish(has_problem, wait.map_or(Next::Done, Next::After))
     }
@@ -215,11 +245,15 @@ impl CertSigner {
     }
 
     async fn report_cluster(&self, round: &Round<'_>, tls: &TlsStatus) -> Result<(), ApiError> {
-        let was = round.tls_status();
-        if *tls != was {
+        let was = round.cluster.tls();
+        if was != Some(tls) {
             let fragment = json!({"tls": tls});
             self.clusters.apply_status(round.cluster, &fragment, Guard::SameObject).await?;
-            self.events.problem(round.cluster, was.problem.as_ref(), tls.problem.as_ref());
+            self.events.problem(
+                round.cluster,
+                was.and_then(|it| it.problem.as_ref()),
+                tls.problem.as_ref(),
+            );
         }
         Ok(())
     }
@@ -245,8 +279,11 @@ impl CertSigner {
         name: &str,
     ) -> Result<(), ApiError> {
         let Some(live) = self.secrets.find(&key.namespace, name).await? else { return Ok(()) };
-        let is_own = CaSecret::new(live.clone(), Source::Own).is_own(cluster);
-        match decide_deletion(cluster.spec.storage.when_deleted, is_own) {
+        let found = KeyringSecret::new(live.clone());
+        let is_only_a_copy =
+            found.keyring.as_ref().is_ok_and(|it| it.next.is_none() && !it.current.facts().is_own);
+        match decide_deletion(cluster.spec.storage.when_deleted, is_only_a_copy) {
+            _ if !found.is_own(cluster) => Ok(()),
             CaStep::Delete => self.secrets.delete(&live).await,
             CaStep::Release if labels::get(&live.metadata, labels::RELEASED) != Some("true") => {
                 let mut released = Secret::clone(&live);
@@ -256,4 +293,27 @@ impl CertSigner {
             _ => Ok(()),
         }
     }
+}
+
+/// The reason and the text of the Event for a change of the keyring.
+fn news(round: &Round<'_>, change: &Change) -> Option<(&'static str, String)> {
+    let Some(keys) = round.keys() else {
+        return Some(("CACreated", format!("the CA is in Secret {}", round.keyring_name)));
+    };
+    let note = match change.progress.stage {
+        stage if stage == keys.progress.stage && change.next != Some(Pick::Wanted) => return None,
+        Some(RotationStage::Trusting) => "the members restart to trust a new CA too",
+        Some(RotationStage::Overlapping) => {
+            "clients have certificates of the new CA, and must load their Secret again"
+        }
+        Some(RotationStage::Dropping) => "the members restart to stop trusting the old CA",
+        Some(RotationStage::Replacing) => {
+            "the CA has expired, so all members restart at once with a new one"
+        }
+        None if keys.progress.stage == Some(RotationStage::Trusting) => {
+            "the rotation is called off"
+        }
+        None => "the rotation is complete",
+    };
+    Some(("CARotation", note.to_owned()))
 }

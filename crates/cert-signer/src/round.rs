@@ -1,5 +1,8 @@
 //! One reconcile's view of a cluster's Secrets, turned into facts and into the Secrets to write.
 
+#[cfg(test)]
+pub mod tests;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -8,14 +11,19 @@ use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use kube::core::ObjectMeta;
-use quorate_core::{CertificateStatus, EtcdCluster, EtcdMember, Period, TlsStatus, labels, names};
+use quorate_core::{
+    CertificateStatus, EtcdCluster, EtcdMember, Period, Rotation, TlsStatus, labels, names,
+};
 use quorate_runtime::{Claim, Standing, claim, owned_meta, restore_meta};
 
 use crate::applicant::Applicant;
-use crate::pki::Fault;
+use crate::decide::{
+    Change, Decision, Facts, Found, Keys, LeafFacts, LeafStep, Pick, Pin, Source, Trust,
+    overlap_end,
+};
+use crate::pki::{Fault, Fingerprint};
 use crate::profile::{Profiles, Slot};
-use crate::secrets::{Authority, Contents};
-use crate::{Ca, CaFacts, Decision, Facts, Fingerprint, LeafFacts, LeafStep, Source, Trust};
+use crate::secrets::{Authority, Contents, Keyring, Terms};
 
 /// What each Secret held at a resourceVersion, so that its signatures are checked only once.
 pub type Inspected = HashMap<String, (Option<String>, Option<Contents>)>;
@@ -36,20 +44,20 @@ pub struct Leaf {
     pub contents: Option<Contents>,
 }
 
-/// The Secret that the spec points to.
-pub struct CaSecret {
+/// The Secret that has the keyring's name.
+pub struct KeyringSecret {
     pub live: Arc<Secret>,
-    pub authority: Result<Authority, String>,
+    pub keyring: Result<Keyring, String>,
 }
 
 pub struct Round<'a> {
     pub cluster: &'a EtcdCluster,
     incarnation: &'a str,
     now: Timestamp,
-    pub source: Source,
-    pub ca_name: String,
-    /// None until it has been looked for.
-    pub ca: Option<Option<CaSecret>>,
+    pub keyring_name: String,
+    pub keyring: Option<KeyringSecret>,
+    /// What the Secret in `spec.tls.caSecretName` holds, if there is one.
+    pub offer: Option<Result<Authority, String>>,
     pub leaves: Vec<Leaf>,
     /// They follow the leaves in the facts and in the decision.
     pub applicants: Vec<Applicant>,
@@ -61,16 +69,15 @@ fn signed(period: Period) -> SignedDuration {
     SignedDuration::try_from(period.0).unwrap_or(SignedDuration::MAX)
 }
 
-impl CaSecret {
-    pub fn new(live: Arc<Secret>, source: Source) -> Self {
-        let authority = Authority::read(&live, source).map_err(|fault| fault.to_string());
-        Self { live, authority }
+impl KeyringSecret {
+    pub fn new(live: Arc<Secret>) -> Self {
+        Self { keyring: Keyring::read(&live).map_err(|fault| fault.to_string()), live }
     }
 
-    /// Our own CA has no owner, and has the incarnation in its name. If it has lost its labels, its
-    /// contents still tell.
+    /// It has no owner, and has the incarnation in its name. If it has lost its labels, its contents
+    /// still tell.
     pub fn is_own(&self, cluster: &EtcdCluster) -> bool {
-        self.authority.is_ok() || cluster.owns(&self.live.metadata)
+        self.keyring.is_ok() || cluster.owns(&self.live.metadata)
     }
 }
 
@@ -122,16 +129,22 @@ impl<'a> Round<'a> {
             let meta = owned_meta(&*member, &names::member_secret(&member_name), labels);
             leaves.push(leaf(Holder::Member(member), meta, profiles.member(&member_name)));
         }
-        let (source, ca_name) = match &cluster.spec.tls.ca_secret_name {
-            Some(secret) => (Source::User, secret.clone()),
-            None => (Source::Own, names::ca_secret(name, incarnation)),
-        };
-        Self { cluster, incarnation, now, source, ca_name, ca: None, leaves, applicants, refusals }
+        let (keyring_name, keyring, offer) = (names::ca_secret(name, incarnation), None, None);
+        Self {
+            cluster,
+            incarnation,
+            now,
+            keyring_name,
+            keyring,
+            offer,
+            leaves,
+            applicants,
+            refusals,
+        }
     }
 
     /// Takes in what is under a leaf's name.
     pub fn see(&mut self, index: usize, live: Option<Arc<Secret>>, inspected: &mut Inspected) {
-        let own_ca = names::ca_secret(&self.cluster.name_any(), self.incarnation);
         let Some(leaf) = self.leaves.get_mut(index) else { return };
         (leaf.live, leaf.standing, leaf.contents) = (live.clone(), Standing::Absent, None);
         let Some(live) = live else { return };
@@ -145,91 +158,150 @@ impl<'a> Round<'a> {
         }
         leaf.contents = match inspected.get(&leaf.name) {
             Some((version, contents)) if *version == live.resource_version() => contents.clone(),
-            _ => Contents::read(&live, &leaf.slots, &own_ca),
+            _ => Contents::read(&live, &leaf.slots),
         };
         inspected.insert(leaf.name.clone(), (live.resource_version(), leaf.contents.clone()));
     }
 
-    pub fn tls_status(&self) -> TlsStatus {
-        self.cluster.status.as_ref().and_then(|status| status.tls.clone()).unwrap_or_default()
+    pub fn see_offer(&mut self, live: Option<&Secret>) {
+        self.offer = live.map(|live| Authority::offered(live).map_err(|fault| fault.to_string()));
+    }
+
+    pub fn keys(&self) -> Option<&Keyring> {
+        self.keyring.as_ref()?.keyring.as_ref().ok()
+    }
+
+    fn terms(&self, leaf: &Leaf) -> Option<Terms<'_>> {
+        Some(self.keys()?.terms(matches!(leaf.holder, Holder::Member(_))))
     }
 
     pub fn facts(&self) -> Facts<'_> {
-        let ledger = self.cluster.status.as_ref().map(|status| &status.membership);
-        let TlsStatus { ca_fingerprint, ca_not_after, .. } = self.tls_status();
-        let pin = ca_fingerprint.as_deref().and_then(Fingerprint::parse).zip(ca_not_after);
-        let leaves = self.leaves.iter().map(|leaf| LeafFacts {
-            secret: &leaf.name,
-            standing: leaf.standing,
-            issued: leaf.contents.as_ref().map(|it| it.issued(&leaf.slots, &self.ca_name)),
+        let (spec, ledger) =
+            (&self.cluster.spec, self.cluster.status.as_ref().map(|it| &it.membership));
+        let leaves = self.leaves.iter().map(|leaf| {
+            let profiles = leaf.slots.iter().map(|slot| &slot.profile);
+            let issued = leaf.contents.as_ref().map(|it| it.issued(profiles, self.terms(leaf)));
+            LeafFacts { secret: &leaf.name, standing: leaf.standing, issued }
         });
         let applicants = self.applicants.iter().map(|applicant| LeafFacts {
             secret: "",
             standing: applicant.answer.as_ref().map_or(Standing::Absent, |_| Standing::Intact),
-            issued: applicant.issued,
+            issued: applicant.issued(self.keys().map(|keys| keys.terms(true))),
         });
+        let offered = match &self.offer {
+            None => Found::Missing,
+            Some(Err(fault)) => Found::Invalid(fault),
+            Some(Ok(authority)) => Found::Usable(authority.facts()),
+        };
         Facts {
             now: self.now,
-            paused: self.cluster.spec.paused,
+            paused: spec.paused,
             founding: ledger.is_some_and(|ledger| ledger.incarnation.is_some() && !ledger.founded),
             held: labels::has_finalizer(&self.cluster.metadata, labels::CA_FINALIZER),
-            lifetime: signed(self.cluster.spec.tls.certificate_lifetime),
-            pinned: pin.map(|(fingerprint, end)| Trust { fingerprint, not_after: end.0 }),
-            ca: CaFacts { secret: &self.ca_name, source: self.source, state: self.ca_state() },
+            lifetime: signed(spec.tls.certificate_lifetime),
+            overlap: signed(spec.tls.ca_overlap),
+            request: spec.requests.rotate_ca.as_deref(),
+            pin: self.cluster.tls().and_then(pin),
+            ready_epoch: ledger.map_or(0, |ledger| ledger.trust_epoch),
+            keyring: Source { secret: &self.keyring_name, found: self.keyring_facts() },
+            offer: spec
+                .tls
+                .ca_secret_name
+                .as_deref()
+                .map(|secret| Source { secret, found: offered }),
             leaves: leaves.chain(applicants).collect(),
         }
     }
 
-    fn ca_state(&self) -> Ca<'_> {
-        let Some(found) = &self.ca else { return Ca::Unread };
-        let Some(ca) = found else { return Ca::Missing };
-        match &ca.authority {
-            Err(_) if self.source == Source::Own && !ca.is_own(self.cluster) => Ca::Foreign,
-            Err(fault) => Ca::Invalid(fault),
-            Ok(authority) => Ca::Usable {
-                trust: authority.main.certificate.trust(),
-                not_before: authority.main.certificate.not_before,
-                labelled: self.source == Source::User
-                    || self.labelled_ca(Secret::clone(&ca.live)) == *ca.live,
-            },
+    fn keyring_facts(&self) -> Found<'_, Keys<'_>> {
+        let Some(secret) = &self.keyring else { return Found::Missing };
+        match &secret.keyring {
+            Err(_) if !secret.is_own(self.cluster) => Found::Foreign,
+            Err(fault) => Found::Invalid(fault),
+            Ok(Keyring { current, next, progress }) => Found::Usable(Keys {
+                current: current.facts(),
+                next: next.as_ref().map(Authority::facts),
+                progress,
+                labelled: self.labelled_keyring().metadata == secret.live.metadata,
+            }),
         }
     }
 
-    /// Our own CA has no owner, so that it can outlive the cluster.
-    pub fn labelled_ca(&self, mut secret: Secret) -> Secret {
+    /// The keyring has no owner, so that it can outlive the cluster.
+    pub fn labelled_keyring(&self) -> Secret {
+        let mut secret =
+            self.keyring.as_ref().map_or_else(Secret::default, |it| Secret::clone(&it.live));
+        secret.metadata.name = Some(self.keyring_name.clone());
+        secret.metadata.namespace = self.cluster.namespace();
         secret.labels_mut().extend(labels::of_cluster(&self.cluster.name_any(), self.incarnation));
         secret.labels_mut().remove(labels::RELEASED);
         secret
     }
 
-    pub fn new_ca(&self) -> Result<Secret, Fault> {
-        let mut secret = self.labelled_ca(Secret::default());
-        secret.metadata.name = Some(self.ca_name.clone());
-        secret.metadata.namespace = self.cluster.namespace();
-        let lifetime = signed(self.cluster.spec.tls.ca_lifetime);
-        Authority::generate(&mut secret, self.incarnation, self.now, lifetime)?;
+    pub fn changed_keyring(&self, change: &Change) -> Result<Secret, Fault> {
+        let tls = &self.cluster.spec.tls;
+        let makes_one = tls.ca_secret_name.is_none()
+            && [Some(change.current), change.next].contains(&Some(Pick::Wanted));
+        let name = format!("{}-{}", self.incarnation, change.progress.epoch);
+        let made = makes_one.then(|| Authority::generate(&name, self.now, signed(tls.ca_lifetime)));
+        let made = made.transpose()?;
+        let authority = |pick| {
+            let found = match pick {
+                Pick::Current => self.keys().map(|keys| &keys.current),
+                Pick::Next => self.keys().and_then(|keys| keys.next.as_ref()),
+                Pick::Wanted => made.as_ref().or(self.offer.iter().flatten().next()),
+            };
+            found.ok_or(Fault::Missing("CA"))
+        };
+        let (mut secret, next) = (self.labelled_keyring(), change.next.map(authority).transpose()?);
+        Keyring::write(&mut secret, authority(change.current)?, next, &change.progress)?;
         Ok(secret)
     }
 
     pub fn issue(&self, leaf: &Leaf) -> Result<Secret, Fault> {
-        let ca = self.ca.iter().flatten().find_map(|ca| ca.authority.as_ref().ok());
         let mut secret = leaf.relabelled();
         let lifetime = signed(self.cluster.spec.tls.certificate_lifetime);
-        ca.ok_or(Fault::Missing("CA"))?.issue(&mut secret, &leaf.slots, self.now, lifetime)?;
+        let terms = self.terms(leaf).ok_or(Fault::Missing("CA"))?;
+        terms.issue(&mut secret, &leaf.slots, self.now, lifetime)?;
         Ok(secret)
     }
 
     /// Signs for the applicants whose step it is. Reporting then delivers the answers.
     pub fn answer(&mut self, steps: &[LeafStep]) {
-        let Some(Some(CaSecret { authority: Ok(authority), .. })) = &self.ca else { return };
+        let Some(KeyringSecret { keyring: Ok(keys), .. }) = &self.keyring else { return };
         let lifetime = signed(self.cluster.spec.tls.certificate_lifetime);
         let steps = steps.iter().skip(self.leaves.len());
         for (applicant, step) in self.applicants.iter_mut().zip(steps) {
             if *step == LeafStep::Issue
-                && let Err(fault) = applicant.issue(authority, self.now, lifetime)
+                && let Err(fault) = applicant.issue(keys.terms(true), self.now, lifetime)
             {
                 self.refusals.push((applicant.member.clone(), fault));
             }
+        }
+    }
+
+    /// The part of the cluster's status that is about its CAs.
+    pub fn ca_status(&self, facts: &Facts<'_>, decision: &Decision) -> TlsStatus {
+        let was = self.cluster.tls().cloned().unwrap_or_default();
+        let (rotation, request) = match (self.keys(), facts.keyring.found) {
+            (Some(keyring), Found::Usable(keys)) if decision.is_trusted => {
+                let rotation = keys.progress.stage.map(|stage| Rotation {
+                    stage,
+                    fingerprint: keys.next.unwrap_or(keys.current).trust.fingerprint.to_string(),
+                    bundle: keyring.bundle(),
+                    overlap_until: overlap_end(facts, &keys).map(Time),
+                });
+                (rotation, keys.progress.request.clone())
+            }
+            _ => (was.rotation, was.request),
+        };
+        TlsStatus {
+            ca_fingerprint: decision.pin.map(|pin| pin.trust.fingerprint.to_string()),
+            ca_not_after: decision.pin.map(|pin| Time(pin.trust.not_after)),
+            epoch: decision.pin.map_or(0, |pin| pin.epoch),
+            rotation,
+            request,
+            ..TlsStatus::default()
         }
     }
 
@@ -252,6 +324,16 @@ impl<'a> Round<'a> {
     }
 }
 
+fn pin(tls: &TlsStatus) -> Option<Pin> {
+    let fingerprint = Fingerprint::parse(tls.ca_fingerprint.as_deref()?)?;
+    let next = tls.rotation.as_ref().and_then(|it| Fingerprint::parse(&it.fingerprint));
+    Some(Pin {
+        trust: Trust { fingerprint, not_after: tls.ca_not_after.as_ref()?.0 },
+        next,
+        epoch: tls.epoch,
+    })
+}
+
 impl Leaf {
     /// The Secret with our labels and owner, and its contents as they are.
     pub fn relabelled(&self) -> Secret {
@@ -263,80 +345,5 @@ impl Leaf {
         });
         restore_meta(&mut secret.metadata, &self.meta);
         secret
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use quorate_core::{EtcdClusterSpec, EtcdMemberSpec};
-
-    use super::*;
-    use crate::{CaStep, decide};
-
-    fn cluster(uid: &str, incarnation: &str) -> EtcdCluster {
-        let mut cluster = EtcdCluster::new("a", EtcdClusterSpec::new(3, "3.6.17".parse().unwrap()));
-        (cluster.metadata.namespace, cluster.metadata.uid) = (Some("ns".into()), Some(uid.into()));
-        cluster.status.get_or_insert_default().membership.incarnation = Some(incarnation.into());
-        cluster
-    }
-
-    fn member(name: &str, incarnation: &str, deleted: bool, held: bool) -> Arc<EtcdMember> {
-        let peer_url = names::peer_url(name, "ns");
-        let spec = EtcdMemberSpec {
-            cluster: "a".into(),
-            peer_url,
-            node: None,
-            address: None,
-            replicas: 1,
-        };
-        let mut member = EtcdMember::new(name, spec);
-        member.metadata.labels = Some(labels::of_member("a", incarnation, name));
-        member.metadata.deletion_timestamp = deleted.then_some(Time(Timestamp::UNIX_EPOCH));
-        member.metadata.finalizers = held.then(|| vec![labels::MEMBERSHIP_FINALIZER.into()]);
-        Arc::new(member)
-    }
-
-    fn round(cluster: &EtcdCluster, members: Vec<Arc<EtcdMember>>) -> Round<'_> {
-        let now = Timestamp::from_second(2_000_000_000).unwrap();
-        Round::new(cluster, cluster.incarnation().unwrap(), members, "cluster.local", now)
-    }
-
-    #[test]
-    fn a_member_needs_its_secret_for_as_long_as_it_is_held() {
-        let members = vec![
-            member("a-held", "i", true, true),
-            member("a-gone", "i", true, false),
-            member("a-earlier", "h", false, true),
-        ];
-        let names: Vec<_> =
-            round(&cluster("1", "i"), members).leaves.into_iter().map(|it| it.name).collect();
-        assert_eq!(names, ["a-operator-tls", "a-client-tls", "a-held-tls"]);
-    }
-
-    #[test]
-    fn what_was_issued_is_kept_then_reowned_after_a_restore_and_dropped_by_a_namesake() {
-        let original = cluster("1", "i");
-        let mut first = round(&original, Vec::new());
-        let ca = Arc::new(first.new_ca().unwrap());
-        assert_eq!(ca.metadata.owner_references, None);
-        first.ca = Some(Some(CaSecret::new(ca.clone(), Source::Own)));
-        let issued: Vec<_> = first.leaves.iter().map(|it| first.issue(it).unwrap()).collect();
-
-        for (cluster, ca_step, step) in [
-            (cluster("1", "i"), CaStep::Keep, LeafStep::Keep),
-            (cluster("2", "i"), CaStep::Keep, LeafStep::Relabel),
-            (cluster("3", "j"), CaStep::Relabel, LeafStep::Delete),
-        ] {
-            let mut round = round(&cluster, Vec::new());
-            round.ca = Some(Some(CaSecret::new(ca.clone(), Source::Own)));
-            for (index, secret) in issued.iter().enumerate() {
-                round.see(index, Some(Arc::new(secret.clone())), &mut Inspected::new());
-            }
-            let decision = decide(&round.facts());
-            assert_eq!(
-                (decision.ca, decision.leaves, decision.problem),
-                (ca_step, vec![step; 2], None)
-            );
-        }
     }
 }

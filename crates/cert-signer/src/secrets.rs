@@ -1,13 +1,15 @@
 //! How CAs and certificates are laid out in Secrets.
 
 mod authority;
+mod keyring;
 mod leaf;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 pub use authority::Authority;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
+pub use keyring::{Keyring, Terms};
 use kube::ResourceExt;
 pub use leaf::Contents;
 

@@ -64,10 +64,15 @@ fn transitions(before: &[Condition], after: &[Condition], voters: usize) -> Vec<
             notes.push(Note { warning, reason: reason.to_owned(), message: message.to_owned() });
         }
     };
-    for fault in
-        [became(SINGLE_CLUSTER, "False"), became(CONSISTENT, "False"), became(DEGRADED, "True")]
-            .into_iter()
-            .flatten()
+    let refused = became(READY, "False").filter(|ready| ready.reason == "EtcdRefused");
+    for fault in [
+        became(SINGLE_CLUSTER, "False"),
+        became(CONSISTENT, "False"),
+        became(DEGRADED, "True"),
+        refused,
+    ]
+    .into_iter()
+    .flatten()
     {
         note(true, &fault.reason, &fault.message);
     }

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use quorate_core::EtcdCluster;
+use jiff::Timestamp;
 use quorate_etcd::{Connection, Error};
-use quorate_planner::{Call, Request};
-use quorate_runtime::Events;
+use quorate_planner::{Call, Refusal, Request};
 use tokio::time::{Instant, timeout};
 
 use crate::links::Links;
@@ -14,38 +13,29 @@ use crate::links::Links;
 const DEADLINE: Duration = Duration::from_secs(3);
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(5);
-/// etcd refuses changes for 5 s after a member connects. A refusal that lasts is worth a warning.
-const ORDINARY_REFUSAL: Duration = Duration::from_secs(20);
 
 #[derive(Default)]
 pub(crate) struct Caller {
     last: Option<Attempts>,
+    pub refusal: Option<Refusal>,
 }
 
 struct Attempts {
     request: Request,
     since: Instant,
     accepted: bool,
-    warned: bool,
 }
 
 impl Caller {
     /// Returns how long to wait before the next round, if the call did not move things on.
-    pub async fn call(
-        &mut self,
-        events: &Events,
-        cluster: &EtcdCluster,
-        links: &Links,
-        call: Option<&Call>,
-    ) -> Option<Duration> {
-        let before = self.last.take();
-        let Call { via, request } = call?;
+    pub async fn call(&mut self, links: &Links, call: Option<&Call>) -> Option<Duration> {
+        let (before, refusal) = (self.last.take(), self.refusal.take());
+        let call @ Call { via, request } = call?;
         let repeated = before.filter(|before| before.request == *request);
         let attempts = self.last.insert(repeated.unwrap_or_else(|| Attempts {
             request: request.clone(),
             since: Instant::now(),
             accepted: false,
-            warned: false,
         }));
 
         let reply = match links.get(via) {
@@ -54,22 +44,18 @@ impl Caller {
             }
             None => Err(Error::Unreachable("there is no connection".to_owned())),
         };
-        let age = attempts.since.elapsed();
         match reply {
             Ok(()) if !std::mem::replace(&mut attempts.accepted, true) => return None,
             // It is accepted again and again, and changes nothing. That must not spin.
             Ok(()) => {}
-            Err(error) if age >= ORDINARY_REFUSAL && !attempts.warned => {
-                attempts.warned = true;
-                events.warning(
-                    cluster,
-                    "EtcdRefused",
-                    &format!("{via} keeps refusing {request:?}: {error}"),
-                );
+            Err(error) => {
+                tracing::debug!(via, "{request:?}: {error}");
+                let (cause, blames_links) = (error.to_string(), error == Error::Unhealthy);
+                self.refusal =
+                    Some(Refusal::new(refusal, call, cause, blames_links, Timestamp::now()));
             }
-            Err(error) => tracing::debug!(via, "{request:?}: {error}"),
         }
-        Some((age / 40).clamp(FIRST_RETRY, LAST_RETRY))
+        Some((attempts.since.elapsed() / 40).clamp(FIRST_RETRY, LAST_RETRY))
     }
 }
 
@@ -80,5 +66,10 @@ async fn send(connection: &Connection, request: &Request) -> Result<(), Error> {
         Request::Remove(id) => connection.remove(*id).await,
         Request::MoveLeader(id) => connection.move_leader(*id).await,
         Request::Disarm(id) => connection.disarm_corrupt(*id).await,
+        Request::DisarmNoSpace(id) => connection.disarm_no_space(*id).await,
+        Request::Compact(revision) => connection.compact(*revision).await,
+        Request::Defragment => connection.defragment().await,
+        Request::Downgrade(to) => connection.downgrade(Some(*to)).await,
+        Request::CancelDowngrade => connection.downgrade(None).await,
     }
 }

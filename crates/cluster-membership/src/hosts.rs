@@ -7,12 +7,11 @@ use std::{collections::BTreeSet, net::IpAddr, time::Duration};
 use futures::future::{try_join, try_join_all};
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::{Api, Client, ResourceExt, api::ListParams, core::Selector};
-use quorate_core::{EtcdCluster, EtcdMember, StaticPods};
+use quorate_core::{EtcdCluster, EtcdMember, StaticPods, labels};
 use quorate_planner::{self as planner, ApiServer, Hosts, ledger};
 use quorate_runtime::ApiError;
 use tokio::time::Instant;
 
-const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 /// Rounds come much faster than this while a step is in flight.
 const FRESH: Duration = Duration::from_millis(700);
 
@@ -75,7 +74,7 @@ async fn read(
     let found = || selected.iter().chain(others.iter().flatten());
     // Any kubelet can make a mirror Pod, but not give its Node these labels.
     let is_trusted =
-        |it: &&Node| it.labels().contains_key(CONTROL_PLANE) || node(it, settings).selected;
+        |it: &&Node| it.labels().contains_key(labels::CONTROL_PLANE) || node(it, settings).selected;
     api_servers.retain(|server| found().filter(is_trusted).any(|it| it.name_any() == server.node));
     let nodes = found().map(|it| node(it, settings)).collect();
     Ok(Hosts { nodes, api_servers })
@@ -99,7 +98,7 @@ fn node(node: &Node, settings: &StaticPods) -> planner::Node {
     planner::Node {
         name: node.name_any(),
         address: internal.find_map(|it| Some(it.address.parse::<IpAddr>().ok()?.to_string())),
-        zone: node.labels().get("topology.kubernetes.io/zone").cloned(),
+        zone: node.labels().get(labels::ZONE).cloned(),
         selected: settings.node_selector.iter().all(has),
         ready: conditions.any(|it| it.type_ == "Ready" && it.status == "True"),
         cordoned: node.spec.as_ref().is_some_and(|spec| spec.unschedulable == Some(true)),
@@ -109,15 +108,18 @@ fn node(node: &Node, settings: &StaticPods) -> planner::Node {
 fn api_server(pod: &Pod) -> Option<ApiServer> {
     pod.annotations().get("kubernetes.io/config.mirror")?;
     let spec = pod.spec.as_ref()?;
-    let arguments =
-        spec.containers.iter().flat_map(|it| it.command.iter().chain(&it.args).flatten());
-    let lists = arguments.filter_map(|argument| argument.strip_prefix("--etcd-servers="));
+    let values = |flag: &'static str| {
+        let all = spec.containers.iter().flat_map(|it| it.command.iter().chain(&it.args).flatten());
+        all.filter_map(move |argument| argument.strip_prefix(flag))
+    };
+    let (lists, ca) = (values("--etcd-servers="), values("--etcd-cafile=").next_back());
+    let ca_file = ca.and_then(|path| path.rsplit('/').next()).map(str::to_owned);
     let mut etcd_servers: Vec<_> =
         lists.flat_map(|list| list.split(',')).map(str::to_owned).collect();
     etcd_servers.sort();
     let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
     let ready = conditions.any(|it| it.type_ == "Ready" && it.status == "True");
-    Some(ApiServer { node: spec.node_name.clone()?, etcd_servers, ready })
+    Some(ApiServer { node: spec.node_name.clone()?, etcd_servers, ca_file, ready })
 }
 
 #[cfg(test)]
@@ -156,7 +158,8 @@ mod tests {
 
     #[test]
     fn only_a_mirror_pod_is_an_api_server() {
-        let command = ["kube-apiserver", "--etcd-servers=https://b:1,https://a:1"];
+        let command =
+            ["kube-apiserver", "--etcd-servers=https://b:1,https://a:1", "--etcd-cafile=/a/b.crt"];
         let spec = json!({"nodeName": "n1", "containers": [{"name": "api", "command": command}]});
         let read = |annotations| {
             api_server(
@@ -167,5 +170,6 @@ mod tests {
         assert_eq!(read(json!({})), None);
         let found = read(json!({"kubernetes.io/config.mirror": "x"})).unwrap();
         assert_eq!(found.etcd_servers, ["https://a:1", "https://b:1"]);
+        assert_eq!(found.ca_file.as_deref(), Some("b.crt"));
     }
 }

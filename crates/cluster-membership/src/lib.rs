@@ -93,6 +93,7 @@ impl ClusterMembership {
             first_look: survey.first_look.as_ref(),
             hashes: survey.hashes.as_ref(),
             blind: survey.blind.as_ref(),
+            refusal: memory.caller.refusal.as_ref(),
             now,
             watching_since: memory.watching_since,
             random: RandomState::new().hash_one(now),
@@ -105,7 +106,7 @@ impl ClusterMembership {
         let recorded = objects::mark_cluster(&self.clusters, recorded).await?;
         let (written, called) = futures::join!(
             objects::write_members(&self.members, &recorded, &members, &plan.writes),
-            memory.caller.call(&self.events, &cluster, &memory.links, plan.call.as_ref()),
+            memory.caller.call(&memory.links, plan.call.as_ref()),
         );
         written?;
         Ok(Next::After(match plan.decision {

@@ -84,10 +84,15 @@ async fn ask(connection: &Connection, target: &Target<'_>) -> Result<Answer, Err
     let served = async {
         Ok::<_, Error>((connection.linearizable_members().await?, connection.status().await?))
     };
-    Ok(match timeout(PATIENT, served).await {
-        Ok(Ok((list, status))) => answer(status, Some(list)),
-        Ok(Err(_)) | Err(_) => answer(status, None),
-    })
+    let Ok(Ok((list, status))) = timeout(PATIENT, served).await else {
+        return Ok(answer(status, None));
+    };
+    let mut answer = answer(status, Some(list));
+    if !answer.no_space.is_empty() {
+        let remembers = timeout(PATIENT, connection.remembers(answer.compaction() - 1)).await;
+        answer.has_history = remembers == Ok(Ok(true));
+    }
+    Ok(answer)
 }
 
 fn answer(status: Status, list: Option<Vec<ListedMember>>) -> Answer {
@@ -102,10 +107,14 @@ fn answer(status: Status, list: Option<Vec<ListedMember>>) -> Answer {
         term: status.term,
         role: status.role,
         version: status.version,
+        storage_version: status.storage_version,
+        downgrade: status.downgrade,
         db_size: status.db_size,
+        db_size_in_use: status.db_size_in_use,
         revision: status.revision,
         corrupt: status.corrupt,
         no_space: status.no_space,
+        has_history: false,
         list: list.map(|list| list.into_iter().map(listed).collect()),
         client_urls,
         caught_up: false,

@@ -1,6 +1,6 @@
 //! The rules by which the API server refuses a bad object. Each message names the fix.
 
-use crate::{Period, Size, member::LOG_ROOM, names::MAX_CLUSTER_NAME};
+use crate::{LOG_ROOM, Period, Size, Version, names::MAX_CLUSTER_NAME};
 
 /// A CEL rule on the field at `path`. `[]` in a path stands for each item of a list.
 pub(crate) struct Rule {
@@ -69,6 +69,13 @@ pub(crate) fn cluster_rules() -> Vec<Rule> {
     rules.extend(static_pod_rules());
     rules.extend(bootstrap_rules());
     rules.extend([
+        size("spec.maintenance.defragment.minSize", "1Mi"),
+        rule(
+            "spec.maintenance.defragment.window.start",
+            "self.matches('^([01][0-9]|2[0-3]):[0-5][0-9]$')",
+            "start must be a time of day in UTC, such as 02:30",
+        ),
+        period("spec.maintenance.defragment.window.duration", "1m"),
         period("spec.healing.grace", "5s"),
         period("spec.healing.joinDeadline", "10s"),
         period("spec.healing.consistencyInterval", "5s"),
@@ -81,7 +88,19 @@ fn version_rules() -> Vec<Rule> {
     let minor = |of: &str| format!("int({of}.split('.')[1])");
     let patch = |of: &str| format!("int({of}.split('.')[2])");
     let (new, old) = (minor("self"), minor("oldSelf"));
-    vec![
+    let floors = [5, 6].map(|from| {
+        let floor = Version::new(from, 0).upgrade_floor();
+        rule(
+            "spec.version",
+            format!(
+                "!self.matches('{SHAPE}') || {old} != {from} || {new} <= {from} || {} >= {}",
+                patch("oldSelf"),
+                floor.patch
+            ),
+            format!("etcd leaves 3.{from} safely only from {floor}: go to that or a later patch first, and wait for Ready"),
+        )
+    });
+    let rules = [
         rule(
             "spec.version",
             format!("self.matches('{SHAPE}') && ({new} > 5 || {} >= 19)", patch("self")),
@@ -92,7 +111,8 @@ fn version_rules() -> Vec<Rule> {
             format!("!self.matches('{SHAPE}') || ({new} - {old} <= 1 && {old} - {new} <= 1)"),
             "etcd moves one minor version at a time: go to 3.6 first, and wait for Ready",
         ),
-    ]
+    ];
+    rules.into_iter().chain(floors).collect()
 }
 
 fn storage_rules() -> Vec<Rule> {
@@ -172,6 +192,7 @@ fn tls_rules() -> Vec<Rule> {
             "each of extraSANs must be a DNS name or an IP address, with no scheme or port",
         ),
         period("spec.tls.caLifetime", "1h"),
+        period("spec.tls.caOverlap", "0s"),
         period("spec.tls.certificateLifetime", "2m"),
     ]
 }

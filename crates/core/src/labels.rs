@@ -23,6 +23,10 @@ pub const RELEASED: &str = "quorate.dev/released";
 /// `true` on a volume whose data is foreign or suspect. Quorate never uses or deletes it again.
 pub const SET_ASIDE: &str = "quorate.dev/set-aside";
 
+/// Kubernetes' own labels on Nodes.
+pub const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
+pub const ZONE: &str = "topology.kubernetes.io/zone";
+
 /// Holds an EtcdMember until etcd no longer lists it and its data is dealt with.
 pub const MEMBERSHIP_FINALIZER: &str = "quorate.dev/membership";
 /// Holds an EtcdCluster until member-pods has deleted or released its volumes.

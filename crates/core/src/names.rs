@@ -114,6 +114,12 @@ pub fn ca_secret(cluster: &str, incarnation: &str) -> String {
     format!("{cluster}-ca-{incarnation}")
 }
 
+/// The file in which an agent gives its node's kube-apiserver the CA with this fingerprint.
+pub fn ca_file(fingerprint: &str) -> String {
+    let digits = fingerprint.chars().filter(char::is_ascii_hexdigit).take(16);
+    format!("quorate-etcd-ca-{}.crt", String::from_iter(digits))
+}
+
 pub fn member_secret(member: &str) -> String {
     format!("{member}-tls")
 }

@@ -16,6 +16,11 @@ impl Version {
         Self { minor, patch }
     }
 
+    /// Its minor version, as etcd names one.
+    pub fn series(self) -> Self {
+        Self::new(self.minor, 0)
+    }
+
     /// How many learners a cluster of this version is run to take at once.
     pub fn max_learners(self) -> usize {
         if self.minor >= 6 { 2 } else { 1 }

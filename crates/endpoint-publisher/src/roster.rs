@@ -49,7 +49,7 @@ fn is_verified(ledger: &Membership) -> bool {
 
 /// Each change restarts the API servers, so neither health nor a restart makes one.
 fn etcd_servers(ledger: &Membership) -> Option<String> {
-    let stays = |it: &&MemberRecord| it.cause.is_none_or(|cause| cause == Cause::Rollout);
+    let stays = |it: &&MemberRecord| it.cause.is_none_or(Cause::is_passing);
     let voters = ledger.members.iter().filter(|member| member.is_voter()).filter(stays);
     let urls: BTreeSet<_> = voters.flat_map(|it| &it.place).map(Place::client_url).collect();
     (!urls.is_empty()).then(|| Vec::from_iter(urls).join(","))
@@ -64,6 +64,8 @@ fn backends(ledger: &Membership) -> Vec<Backend> {
         let place = member.place.as_ref()?;
         let ready = match member.phase {
             Phase::Active => is_healthy(member),
+            // Only one of at most two static pods does that as it runs, and its clients can but wait.
+            Phase::Defragmenting => true,
             // Its health may still be that of the process which is about to stop.
             Phase::Restarting => is_healthy(member) && !has_steady,
             _ => return None,

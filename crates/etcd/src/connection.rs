@@ -3,10 +3,10 @@
 use std::{net::SocketAddr, time::Duration};
 
 use etcd_client::{
-    AlarmAction, AlarmOptions, AlarmType, Certificate, Client, ConnectOptions, GetOptions,
-    Identity, MemberAddOptions, TlsOptions,
+    AlarmAction, AlarmOptions, AlarmType, Certificate, Client, CompactionOptions, ConnectOptions,
+    DowngradeOptions, GetOptions, Identity, MemberAddOptions, TlsOptions,
 };
-use quorate_core::{MemberId, PeerUrl, Role};
+use quorate_core::{MemberId, PeerUrl, Role, Version};
 
 use crate::{Error, Status};
 
@@ -142,11 +142,44 @@ impl Connection {
     }
 
     pub async fn disarm_corrupt(&self, id: MemberId) -> Result<(), Error> {
+        self.disarm(AlarmType::Corrupt, id).await
+    }
+
+    pub async fn disarm_no_space(&self, id: MemberId) -> Result<(), Error> {
+        self.disarm(AlarmType::Nospace, id).await
+    }
+
+    async fn disarm(&self, alarm: AlarmType, id: MemberId) -> Result<(), Error> {
         let mut of_member = AlarmOptions::new();
         of_member.with_member(id.0);
         let mut client = self.0.maintenance_client();
-        within(CALL, client.alarm(AlarmAction::Deactivate, AlarmType::Corrupt, Some(of_member)))
-            .await
-            .map(drop)
+        within(CALL, client.alarm(AlarmAction::Deactivate, alarm, Some(of_member))).await.map(drop)
+    }
+
+    /// Whether `revision` can still be read.
+    pub async fn remembers(&self, revision: i64) -> Result<bool, Error> {
+        let old = GetOptions::new().with_count_only().with_serializable().with_revision(revision);
+        match within(CALL, self.0.kv_client().get("health", Some(old))).await {
+            Err(Error::Compacted) => Ok(false),
+            other => other.map(|_| revision > 0),
+        }
+    }
+
+    /// Drops the history before `revision`, on every member.
+    pub async fn compact(&self, revision: i64) -> Result<(), Error> {
+        let physical = CompactionOptions::new().with_physical();
+        within(CALL, self.0.kv_client().compact(revision, Some(physical))).await.map(drop)
+    }
+
+    /// This member answers nothing until it is done, and goes on if the call is dropped.
+    pub async fn defragment(&self) -> Result<(), Error> {
+        within(CALL, self.0.maintenance_client().defragment()).await.map(drop)
+    }
+
+    /// Has the members lay out their data for an older minor version, or with `None` stop that.
+    pub async fn downgrade(&self, to: Option<Version>) -> Result<(), Error> {
+        let options =
+            to.map_or(DowngradeOptions::Cancel, |to| DowngradeOptions::Enable(to.to_string()));
+        within(CALL, self.0.maintenance_client().downgrade(options)).await.map(drop)
     }
 }

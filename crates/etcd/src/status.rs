@@ -13,12 +13,18 @@ pub struct Status {
     pub term: u64,
     pub role: Role,
     pub version: Option<Version>,
+    /// The minor version that its data is laid out for. etcd 3.5 does not say.
+    pub storage_version: Option<Version>,
+    /// The target of a downgrade that is enabled. etcd 3.5 does not say.
+    pub downgrade: Option<Version>,
     pub db_size: u64,
+    pub db_size_in_use: u64,
     pub revision: i64,
     pub applied_index: u64,
     /// The members that a CORRUPT alarm names. etcd names 0 when it cannot tell.
     pub corrupt: Vec<MemberId>,
-    pub no_space: bool,
+    /// The members that a NOSPACE alarm names.
+    pub no_space: Vec<MemberId>,
 }
 
 impl TryFrom<StatusResponse> for Status {
@@ -27,6 +33,7 @@ impl TryFrom<StatusResponse> for Status {
     fn try_from(reply: StatusResponse) -> Result<Self, Error> {
         let header =
             reply.header().ok_or_else(|| Error::Other("a status has no header".to_owned()))?;
+        let downgrade = reply.downgrade_info().filter(|it| it.enabled());
         Ok(Self {
             cluster_id: ClusterId(header.cluster_id()),
             id: MemberId(header.member_id()),
@@ -35,10 +42,13 @@ impl TryFrom<StatusResponse> for Status {
             role: if reply.is_learner() { Role::Learner } else { Role::Voter },
             version: reply.version().parse().ok(),
             db_size: reply.db_size().try_into().unwrap_or_default(),
+            db_size_in_use: reply.raft_used_db_size().try_into().unwrap_or_default(),
+            storage_version: reply.storage_version().parse().ok(),
+            downgrade: downgrade.and_then(|it| it.target_version().parse().ok()),
             revision: header.revision(),
             applied_index: reply.raft_applied_index(),
             corrupt: alarmed(reply.errors(), "CORRUPT"),
-            no_space: !alarmed(reply.errors(), "NOSPACE").is_empty(),
+            no_space: alarmed(reply.errors(), "NOSPACE"),
         })
     }
 }

@@ -60,10 +60,23 @@ pub fn launch(settings: &Settings, flags: &[OsString]) -> io::Result<Verdict> {
                 if settings.revision.is_some() {
                     durable::remove(&settings.verdict_file).unwrap_or_else(complain);
                 }
-                return Err(become_etcd(flags, &peers, presence.as_ref()));
+                let once = take_flag(settings).map_err(complain).unwrap_or_default();
+                let flags: Vec<_> = flags.iter().cloned().chain(once).collect();
+                return Err(become_etcd(&flags, &peers, presence.as_ref()));
             }
         }
     }
+}
+
+/// The flag that is for one start only, unless that start has been.
+fn take_flag(settings: &Settings) -> io::Result<Option<OsString>> {
+    let Some(flag) = &settings.flag_once else { return Ok(None) };
+    let marker = settings.state_dir.join("flag-used");
+    let mark = format!("{}\n", serde_json::json!({"version": 1, "revision": settings.revision}));
+    if fs::read_to_string(&marker).if_present(&marker)?.as_ref() == Some(&mark) {
+        return Ok(None);
+    }
+    durable::write(&marker, mark.as_bytes(), 0o600).map(|()| Some(flag.into()))
 }
 
 /// The permit once it is decided, and the peers that go with it.

@@ -20,6 +20,9 @@ pub const STATE_DIR: &str = "QUORATE_STATE_DIR";
 pub const VERDICT_FILE: &str = "QUORATE_VERDICT_FILE";
 /// Set in a static pod: the revision to announce, as [`crate::presence`] describes.
 pub const REVISION: &str = "QUORATE_REVISION";
+/// A flag that etcd gets at its first start in this Pod or revision only. So whatever it does, and
+/// however that ends, it is not done again after a crash.
+pub const FLAG_ONCE: &str = "QUORATE_FLAG_ONCE";
 
 pub const ETCD_NAME: &str = "ETCD_NAME";
 pub const ETCD_DATA_DIR: &str = "ETCD_DATA_DIR";
@@ -41,6 +44,7 @@ pub(crate) struct Settings {
     pub state_dir: PathBuf,
     pub verdict_file: PathBuf,
     pub revision: Option<String>,
+    pub flag_once: Option<String>,
 }
 
 impl Settings {
@@ -59,6 +63,7 @@ impl Settings {
             state_dir: required(STATE_DIR)?.into(),
             verdict_file: required(VERDICT_FILE)?.into(),
             revision: env::var(REVISION).ok(),
+            flag_once: env::var(FLAG_ONCE).ok(),
         })
     }
 }

@@ -8,15 +8,14 @@ use std::{
 use anyhow::{Context, Result, bail};
 use futures::future::{join_all, try_join, try_join3};
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim, Pod, Service};
-use kube::core::PartialObjectMeta;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
 use kube::{Client, ResourceExt};
 use quorate_core::{Action, EtcdCluster, EtcdMember, PodState, Problem, ProblemReason, Runtime};
 use quorate_runtime::{ApiError, Cache, Guard, Key, Next, Reconciler, Setup};
 use serde_json::json;
 
 use crate::act::refusal;
-use crate::observe::{Lookups, Objects};
+use crate::observe::{Lookups, Nodes, Objects};
 use crate::volumes::awaits_volumes;
 use crate::{Step, decide, report, report_refusal};
 
@@ -44,7 +43,7 @@ pub struct MemberPods {
     pub(crate) services: Cache<Service>,
     pub(crate) claims: Cache<PersistentVolumeClaim>,
     pub(crate) pods: Cache<Pod>,
-    nodes: Cache<PartialObjectMeta<Node>>,
+    nodes: Nodes,
 }
 
 impl Reconciler for MemberPods {
@@ -93,7 +92,10 @@ impl MemberPods {
             services: setup.watch(),
             claims: setup.watch(),
             pods: setup.watch(),
-            nodes: setup.watch_metadata(),
+            nodes: Nodes {
+                all: setup.watch_metadata(None),
+                cordoned: setup.watch_metadata(Some("spec.unschedulable=true")),
+            },
         })
     }
 

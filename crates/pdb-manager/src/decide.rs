@@ -9,6 +9,8 @@ pub struct Facts {
     pub paused: bool,
     /// The number of voters that the spec asks for.
     pub target: usize,
+    /// [`Membership::held_voters`].
+    pub held: usize,
     /// None while the status is lost or being rebuilt.
     pub ledger: Option<Ledger>,
     /// The Pods with the voter label that are not being deleted.
@@ -89,6 +91,7 @@ impl Facts {
             enabled: cluster.spec.budget.enabled,
             paused: cluster.spec.paused,
             target: cluster.spec.target(),
+            held: status.map_or(0, |it| it.membership.held_voters(cluster.spec.storage.medium)),
             ledger: status.and_then(|status| Ledger::of(&status.membership)),
             labelled_voters,
             standing: Standing::Absent,
@@ -136,7 +139,8 @@ fn wanted(facts: &Facts) -> Option<Budget> {
     let ledger = facts.ledger.unwrap_or_default();
     // A removed member's Pod may still be labelled and ready, and must not pay for an eviction.
     let size = voters.max(facts.labelled_voters + ledger.external).max(facts.target);
-    let mut min_available = quorum::of(size).saturating_sub(ledger.external_support);
+    let mut min_available =
+        quorum::of(size).saturating_sub(ledger.external_support).max(facts.held);
     if ledger.external > 0 {
         // The same drains take old members under a budget of their own, so ours go one at a time.
         let ours = ledger.voters.saturating_sub(ledger.external).max(facts.labelled_voters);
@@ -163,6 +167,7 @@ mod tests {
             enabled: true,
             paused: false,
             target,
+            held: 0,
             ledger: Some(Ledger { voters, joiners, active: voters, ..Ledger::default() }),
             labelled_voters,
             standing: Standing::Absent,
@@ -199,6 +204,12 @@ mod tests {
         for (voters, target, min) in [(5, 3, 3), (4, 3, 3), (3, 3, 2), (3, 2, 2)] {
             check(bare(voters, 0, voters, target), Step::Write(budget(min)), None);
         }
+    }
+
+    #[test]
+    fn nothing_is_let_go_on_top_of_a_stop_of_ours() {
+        check(Facts { held: 4, ..settled(5) }, Step::Write(budget(4)), Some(3));
+        check(Facts { held: 2, ..settled(3) }, Step::Keep, Some(2));
     }
 
     #[test]

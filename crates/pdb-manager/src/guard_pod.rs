@@ -20,7 +20,7 @@ use crate::{Duty, GuardFacts, GuardPod};
 pub const YOUTH: SignedDuration = SignedDuration::from_secs(15);
 const CORDON: &str = "node.kubernetes.io/unschedulable";
 const TOLERATED: [&str; 6] = [
-    "node-role.kubernetes.io/control-plane",
+    labels::CONTROL_PLANE,
     "node-role.kubernetes.io/master",
     "node-role.kubernetes.io/etcd",
     "node.kubernetes.io/network-unavailable",

@@ -2,7 +2,7 @@
 
 use quorate_core::{ClusterId, MemberId, MemberRecord, Membership, Role, quorum};
 
-use crate::{Answer, Listed, Look, Observed, member::Member, seeds};
+use crate::{Answer, Listed, Look, Observed, member::Member};
 
 pub(crate) enum Agreement<'a> {
     /// A linearizable member list that is this cluster's.
@@ -60,10 +60,6 @@ pub(crate) fn find<'a>(seen: &Observed<'a>, ledger: &Membership) -> Agreement<'a
     if groups.is_empty() {
         return Agreement::Silence;
     }
-    // Seeds are not members, so they can neither be the cluster nor split it.
-    if ledger.members.is_empty() && !seeds(seen.cluster, seen.hosts).is_empty() {
-        return Agreement::Unsettled;
-    }
     let serving = groups.iter().filter(|group| group.view.serves()).count();
     if serving > 1 && !seen.first_look.is_some_and(|first| held_still(first, seen.look)) {
         return Agreement::Unsettled;
@@ -91,7 +87,9 @@ pub(crate) fn find<'a>(seen: &Observed<'a>, ledger: &Membership) -> Agreement<'a
 fn group<'a>(seen: &Observed<'a>, ledger: &Membership) -> Vec<Group<'a>> {
     let mut groups: Vec<Group<'a>> = Vec::new();
     for (name, answer) in seen.look {
-        let disowned = ledger.member(name).is_some_and(|it| Member::new(it, seen).is_deleted());
+        // Seeds are not members, so they can neither be the cluster nor split it.
+        let Some(record) = ledger.member(name) else { continue };
+        let disowned = Member::new(record, seen).is_deleted();
         let impostor = is_impostor(ledger, name, answer);
         if !answer.serves() && !impostor {
             continue;

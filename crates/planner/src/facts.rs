@@ -11,13 +11,15 @@ use crate::{
     audit,
     member::{Member, peer_url},
     round::Round,
-    rules,
+    rules, trust,
 };
 
 /// How long kube-proxy is given to drop an endpoint. It syncs at most once a second.
 const DRAIN: Duration = Duration::from_millis(1200);
 /// Longer than the kubelet takes to stop a static pod.
 const SWAP: Duration = Duration::from_secs(120);
+/// After this long, a call that has not arrived is taken for lost.
+const LOST_CALL: Duration = Duration::from_secs(10);
 /// How many names [`quorate_core::Membership::retired`] keeps.
 const RETIRED: usize = 16;
 
@@ -38,6 +40,8 @@ pub(crate) fn record(round: &mut Round<'_>) {
     if !round.spec.paused {
         advance(round);
         update_peers(round);
+        take_up_request(round);
+        trust::record(round);
     }
     if rules::is_order_over(round) {
         round.ledger.api_server = None;
@@ -45,9 +49,20 @@ pub(crate) fn record(round: &mut Round<'_>) {
     round.verdict = audit::judge(round);
 }
 
+/// A request that is there before the members are, as after a restore, is an old one.
+fn take_up_request(round: &mut Round<'_>) {
+    let asked = &round.spec.requests.defragment;
+    if asked.is_none() || *asked == round.ledger.defragment_request {
+        return;
+    }
+    round.ledger.defragment_request.clone_from(asked);
+    let voters = round.ledger.members.iter_mut().filter(|it| it.is_voter() && !it.is_external());
+    voters.for_each(|voter| voter.defragment_due = true);
+}
+
 fn observe(round: &Round<'_>, member: Member<'_>) -> MemberRecord {
     let mut record = member.record.clone();
-    let answer = round.seen.look.get(&record.name);
+    let answer = member.answer;
     let quorum = round.quorum();
     if let Some(quorum) = quorum.filter(|_| !record.is_removed()) {
         let entry = quorum.list.iter().find(|entry| member.is(entry));
@@ -63,8 +78,13 @@ fn observe(round: &Round<'_>, member: Member<'_>) -> MemberRecord {
         silent.then(|| record.silent_since.take().unwrap_or(MicroTime(round.now)));
     if let Some(answer) = answer {
         record.version = answer.version.or(record.version);
-        if record.db_size.is_none_or(|size| size.abs_diff(answer.db_size) * 10 >= size.max(1)) {
+        let tenth = (record.db_size.unwrap_or(0) / 10).max(1);
+        let has_moved = |was: Option<u64>, is| was.is_none_or(|was| was.abs_diff(is) >= tenth);
+        if has_moved(record.db_size, answer.db_size)
+            || has_moved(record.db_size_in_use, answer.db_size_in_use)
+        {
             record.db_size = Some(answer.db_size);
+            record.db_size_in_use = Some(answer.db_size_in_use);
         }
         record.first_start = None;
     }
@@ -209,6 +229,9 @@ fn next(round: &Round<'_>, member: Member<'_>) -> Option<(Phase, Option<Cause>)>
         (Phase::Restarting, _) if member.is_healthy() && has_restarted(round, member) => {
             Some((Phase::Active, None))
         }
+        (Phase::Defragmenting, _) if member.is_healthy() && has_defragmented(round, member) => {
+            Some((Phase::Active, None))
+        }
         (Phase::Unpublishing, _) if !round.is_published(member) => {
             Some((Phase::Draining, member.cause))
         }
@@ -225,6 +248,12 @@ fn has_restarted(round: &Round<'_>, member: Member<'_>) -> bool {
             runtime.unguarded && runtime.problem.is_none() && round.since(&member.since) >= SWAP;
         !member.is_static() || runtime.revision == member.revision || was_undone
     })
+}
+
+/// A member answers nothing while it is at work, so one that does is done or has yet to get the call.
+fn has_defragmented(round: &Round<'_>, member: Member<'_>) -> bool {
+    member.answer.is_some_and(|it| !rules::has_free_space(it))
+        || round.since(&member.since) >= LOST_CALL
 }
 
 pub(crate) fn has_drained(round: &Round<'_>, member: Member<'_>) -> bool {

@@ -31,6 +31,8 @@ pub struct ApiServer {
     pub node: String,
     /// Its --etcd-servers, sorted.
     pub etcd_servers: Vec<String>,
+    /// The name of its --etcd-cafile, without the folder.
+    pub ca_file: Option<String>,
     pub ready: bool,
 }
 

@@ -6,7 +6,7 @@
 //!    again. If [`Audit::due`], collect hashes.
 //! 2. Call [`plan`].
 //! 3. Write [`Plan::ledger`] by compare-and-swap on the EtcdCluster that was read.
-//! 4. Carry out [`Plan::writes`], then [`Plan::call`].
+//! 4. Carry out [`Plan::writes`], then [`Plan::call`]. If that fails, keep a [`Refusal`].
 
 mod agreement;
 mod audit;
@@ -15,10 +15,12 @@ mod hosts;
 mod member;
 mod observed;
 mod orders;
+mod refusal;
 mod report;
 mod round;
 mod rules;
 mod step;
+mod trust;
 mod upgrade;
 mod wait;
 
@@ -32,6 +34,7 @@ pub use hosts::{ApiServer, Hosts, Node};
 pub use observed::*;
 pub use orders::MemberWrite;
 use quorate_core::Membership;
+pub use refusal::Refusal;
 pub use step::{Call, Found, Request, Step};
 pub use wait::Wait;
 
@@ -68,7 +71,7 @@ pub fn plan(seen: &Observed<'_>) -> Plan {
         call = step.take(&mut round);
         orders::stamp(&mut round);
     }
-    report::write(&mut round, &decision);
+    report::write(&mut round, &decision, call.as_ref());
     Plan {
         writes: orders::writes(&round),
         look_again: round.pace(&decision),

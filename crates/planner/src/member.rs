@@ -7,12 +7,14 @@ use quorate_core::{
     Phase, PodState, Problem, ProblemReason, Runtime, names,
 };
 
-use crate::{Hosts, Listed, Node, Observed, ledger};
+use crate::{Answer, Hosts, Listed, Node, Observed, ledger, trust::has_lapsed};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Member<'r> {
     pub record: &'r MemberRecord,
     pub object: Option<&'r EtcdMember>,
+    /// What it said in this round's look.
+    pub answer: Option<&'r Answer>,
     cluster: &'r EtcdCluster,
     hosts: &'r Hosts,
 }
@@ -33,7 +35,8 @@ impl<'r> Member<'r> {
     pub fn new(record: &'r MemberRecord, seen: &Observed<'r>) -> Self {
         let named = |object: &&EtcdMember| object.metadata.name.as_ref() == Some(&record.name);
         let object = seen.members.iter().copied().find(named);
-        Self { record, object, cluster: seen.cluster, hosts: seen.hosts }
+        let answer = seen.look.get(&record.name);
+        Self { record, object, answer, cluster: seen.cluster, hosts: seen.hosts }
     }
 
     pub fn peer_url(&self) -> PeerUrl {
@@ -78,6 +81,20 @@ impl<'r> Member<'r> {
         self.phase == Phase::Releasing && self.host().is_some_and(|node| !node.ready)
     }
 
+    pub fn is_cordoned(&self) -> bool {
+        self.host().is_some_and(|node| node.cordoned)
+            || self.runtime().is_some_and(|runtime| runtime.cordoned)
+    }
+
+    /// Whether its stop is a repair that the budget would never allow. No drain gets past that either.
+    pub fn skips_budget(&self) -> bool {
+        let budget = self.cluster.status.as_ref().and_then(|status| status.budget.as_ref());
+        let is_spent =
+            budget.and_then(|it| it.min_available) >= Some(ledger(self.cluster).voters());
+        (self.cause == Some(Cause::Relink) && is_spent)
+            || (has_lapsed(self.cluster) && !self.is_healthy())
+    }
+
     pub fn is_unguarded(&self) -> bool {
         self.runtime().is_some_and(|runtime| runtime.unguarded)
     }
@@ -90,7 +107,8 @@ impl<'r> Member<'r> {
             return pod == Some(PodState::Absent)
                 || (pod == Some(PodState::Terminating) && self.is_leaving());
         }
-        let has_guard = self.is_static() && self.cluster.spec.budget.enabled;
+        let has_guard =
+            self.is_static() && self.cluster.spec.budget.enabled && !self.skips_budget();
         let budget = self.cluster.status.as_ref().and_then(|status| status.budget.as_ref());
         !(has_guard && self.is_healthy() && ledger(self.cluster).voters() > 2)
             || budget.is_some_and(|budget| budget.yielded.get(&self.name) == Some(&self.serial))
@@ -168,12 +186,12 @@ impl<'r> Member<'r> {
 
     /// Whether its removal has been decided and is not done yet.
     pub fn is_leaving(&self) -> bool {
-        !self.is_removed() && self.cause.is_some_and(|cause| cause != Cause::Rollout)
+        !self.is_removed() && self.cause.is_some_and(|cause| !cause.is_passing())
     }
 
-    /// Whether it is in a planned stop, up to the moment that its Pod is gone.
-    pub fn is_stepping_down(&self) -> bool {
-        matches!(self.phase, Phase::Unpublishing | Phase::Draining | Phase::Stopping)
+    /// Whether it is being stopped in order to start again.
+    pub fn is_about_to_restart(&self) -> bool {
+        self.phase == Phase::Stopping && self.cause.is_some_and(Cause::is_passing)
     }
 
     /// Proof, or a person's word, that it must go.

@@ -8,7 +8,7 @@ use quorate_core::{
     PodState, Problem, Role, Version, names,
 };
 
-use crate::{Hashes, Hosts};
+use crate::{Hashes, Hosts, Refusal};
 
 pub struct Observed<'a> {
     /// Read before any probe began, so that its resourceVersion vouches for the answers too.
@@ -24,6 +24,8 @@ pub struct Observed<'a> {
     pub hashes: Option<&'a Hashes>,
     /// Why no member could be probed.
     pub blind: Option<&'a Problem>,
+    /// How the call of the round before failed, if it did.
+    pub refusal: Option<&'a Refusal>,
     pub now: Timestamp,
     /// Since when this observer has watched. It cannot vouch for a silence before that.
     pub watching_since: Timestamp,
@@ -43,11 +45,19 @@ pub struct Answer {
     pub term: u64,
     pub role: Role,
     pub version: Option<Version>,
+    /// The minor version that its data is laid out for.
+    pub storage_version: Option<Version>,
+    /// The target of a downgrade that is enabled.
+    pub downgrade: Option<Version>,
     pub db_size: u64,
+    pub db_size_in_use: u64,
     pub revision: i64,
     /// The members that a CORRUPT alarm names. etcd names 0 when it cannot tell.
     pub corrupt: Vec<MemberId>,
-    pub no_space: bool,
+    /// The members that a NOSPACE alarm names.
+    pub no_space: Vec<MemberId>,
+    /// Whether it remembers the revision before [`Self::compaction`]. Needed only with that alarm.
+    pub has_history: bool,
     /// Its member list, if it served a linearizable read. Every other field is read after that.
     pub list: Option<Vec<Listed>>,
     /// The client URLs that those in the list advertise.
@@ -129,17 +139,18 @@ pub fn targets<'a>(cluster: &'a EtcdCluster, members: &[&'a EtcdMember]) -> Vec<
     ledger.members.iter().filter_map(target).collect()
 }
 
-/// Where to look for a running etcd that is to be adopted or joined, until it has been found.
+/// Where to look for a running etcd that is to be adopted or joined, until it has been found. Only
+/// status knows the old members of a joined one, so that is looked for again after a restore.
 pub fn seeds<'a>(cluster: &'a EtcdCluster, hosts: &'a Hosts) -> Vec<Target<'a>> {
     let (ledger, bootstrap) = (ledger(cluster), &cluster.spec.bootstrap);
     let seed = |name, address, port| Target { name, address, port, pinned: true, expected: true };
     match (&bootstrap.join, cluster.static_pods()) {
-        _ if ledger.founded || ledger.incarnation.is_none() => Vec::new(),
+        _ if ledger.cluster_id.is_some() || ledger.incarnation.is_none() => Vec::new(),
         (Some(join), _) => {
             let at = |url: &'a String| names::host_and_port(url).map(|it| seed(url, it.0, it.1));
             join.endpoints.iter().filter_map(at).collect()
         }
-        (None, Some(pods)) if bootstrap.adopt.is_some() => {
+        (None, Some(pods)) if bootstrap.adopt.is_some() && !ledger.founded => {
             let nodes = hosts.nodes.iter().filter(|node| node.selected);
             nodes
                 .filter_map(|it| Some(seed(&it.name, it.address.as_deref()?, pods.ports.client)))
@@ -172,6 +183,12 @@ impl Answer {
     /// Whether it served a linearizable read and still knows its leader.
     pub fn serves(&self) -> bool {
         self.list.is_some() && self.leader.is_some()
+    }
+
+    /// The revision to compact at. etcd has no hash for a revision that it has compacted at, so
+    /// that is not the last.
+    pub fn compaction(&self) -> i64 {
+        self.revision - 1
     }
 
     pub(crate) fn agrees_with(&self, other: &Self) -> bool {

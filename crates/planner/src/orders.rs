@@ -75,8 +75,9 @@ fn order(round: &Round<'_>, member: Member<'_>) -> Order {
         Phase::Quarantined | Phase::Removed => Action::Stop,
         _ if round.ledger.hibernated => Action::Stop,
         // No budget lets one of two voters go. The pause is announced instead.
-        Phase::Stopping if round.ledger.voters() <= 2 && member.is_static() => Action::Run,
-        Phase::Stopping if round.ledger.voters() <= 2 => Action::Stop,
+        Phase::Stopping if round.ledger.voters() <= 2 || member.skips_budget() => {
+            if member.is_static() { Action::Run } else { Action::Stop }
+        }
         Phase::Stopping => Action::Evict,
         _ => Action::Run,
     };
@@ -84,6 +85,7 @@ fn order(round: &Round<'_>, member: Member<'_>) -> Order {
         _ if action != Action::Run => Some(false),
         Phase::Recovering => None,
         Phase::Active | Phase::Restarting => Some(member.loss().is_none() || member.is_healthy()),
+        Phase::Defragmenting => Some(round.ledger.voters() <= 2),
         _ => Some(false),
     };
     Order {
@@ -97,16 +99,15 @@ fn order(round: &Round<'_>, member: Member<'_>) -> Order {
 
 /// A member keeps the configuration that it has until it is cleared for another.
 fn config(round: &Round<'_>, member: Member<'_>) -> MemberConfig {
-    match member.config() {
+    let config = match member.config() {
         None => round.config.clone(),
-        Some(has) if member.revision.as_ref() != Some(&round.revision) => {
-            grown(has, round.config.size)
-        }
+        Some(has) if !round.is_cleared(member) => grown(has, round.config.size),
         Some(has) => MemberConfig {
             storage_class_name: has.storage_class_name.clone(),
             ..round.config.clone()
         },
-    }
+    };
+    MemberConfig { errand: member.errand.clone(), ..config }
 }
 
 /// A volume grows ahead of the restart that raises the quota, which stays as it is until then.

@@ -9,26 +9,31 @@ use quorate_core::{
 };
 
 use crate::{
-    Decision, Wait,
+    Call, Decision, Step, Wait,
     agreement::{Agreement, Group},
     audit::Verdict,
     member::Member,
     round::Round,
     rules::outage,
     step::because,
+    trust,
 };
 
 /// Ends the message of `Consistent` while no member may be touched.
 pub(crate) const NO_MAJORITY: &str = ", with no majority on either side";
 
-pub(crate) fn write(round: &mut Round<'_>, decision: &Decision) {
+pub(crate) fn write(round: &mut Round<'_>, decision: &Decision, call: Option<&Call>) {
     summarize(round);
     if *decision == Decision::Settled {
         round.ledger.backoff = None;
     }
-    let outage = outage(round);
+    let outage = match decision {
+        // They were found serving, and are probed as members from the next round on.
+        Decision::Step(Step::TakeIn { .. }) => outage(round).and(Some(Wait::Unsettled)),
+        _ => outage(round),
+    };
     let findings = [
-        (READY, Some(ready(round, decision))),
+        (READY, Some(ready(round, decision, call))),
         (AVAILABLE, available(round, outage.as_ref())),
         (PROGRESSING, Some(progressing(decision))),
         (DEGRADED, degraded(round, decision, outage.as_ref())),
@@ -79,6 +84,7 @@ fn operation(member: Member<'_>) -> Option<Operation> {
         Phase::Founding => OperationKind::Found,
         _ if member.is_joining() => OperationKind::Join,
         _ if member.is_leaving() => OperationKind::Remove,
+        _ if member.cause == Some(Cause::Defragment) => OperationKind::Defragment,
         _ if member.is_stepping_down() || member.phase == Phase::Restarting => {
             OperationKind::Restart
         }
@@ -91,9 +97,19 @@ fn of_wait(holds: impl Into<Option<bool>>, wait: &Wait) -> Finding {
     Finding::new(holds, wait.reason(), wait.to_string())
 }
 
-fn ready(round: &Round<'_>, decision: &Decision) -> Finding {
+fn ready(round: &Round<'_>, decision: &Decision, call: Option<&Call>) -> Finding {
+    let refusal = round.seen.refusal.filter(|refusal| {
+        call.is_some_and(|call| call.request == refusal.request) && refusal.has_lasted(round.now)
+    });
     match decision {
-        Decision::Step(step) => Finding::new(false, step.reason(), step.to_string()),
+        Decision::Step(step) => match refusal {
+            Some(refusal) => Finding::new(
+                false,
+                "EtcdRefused",
+                format!("{step} keeps failing: {}", refusal.cause),
+            ),
+            None => Finding::new(false, step.reason(), step.to_string()),
+        },
         Decision::Wait(wait) => of_wait(false, wait),
         Decision::Settled => {
             let voters = round.ledger.voters();
@@ -106,6 +122,14 @@ fn ready(round: &Round<'_>, decision: &Decision) -> Finding {
             } else if voters.is_multiple_of(2) {
                 message.push_str(
                     ". An even number of voters survives no more failures than one fewer",
+                );
+            }
+            if let Some(until) =
+                trust::rotation(round.seen.cluster).and_then(|it| it.overlap_until.as_ref())
+            {
+                message += &format!(
+                    ". Clients must load their Secret again by {}, when the old CA is dropped",
+                    until.0
                 );
             }
             Finding::new(true, "Ready", message)
@@ -163,6 +187,7 @@ fn ailment(round: &Round<'_>, member: Member<'_>) -> Option<String> {
                 | Cause::Outdated
                 | Cause::Deleted
                 | Cause::NodeRetired
+                | Cause::NodeCordoned
                 | Cause::HandedOver
                 | Cause::JoinAbandoned
                 | Cause::FoundingAbandoned,
@@ -170,7 +195,7 @@ fn ailment(round: &Round<'_>, member: Member<'_>) -> Option<String> {
             _,
         ) => None,
         (_, Some(loss)) => Some(format!("{name}: {}", loss.detail)),
-        (Some(Cause::Rollout), _) | (None, _) => {
+        (Some(Cause::Rollout | Cause::Defragment | Cause::Relink) | None, _) => {
             let is_starting = (member.phase != Phase::Active || member.first_start.is_some())
                 && round.since(&member.since) < round.spec.healing.grace.0;
             (member.silent_since.is_some() && !is_starting)

@@ -43,10 +43,19 @@ pub(crate) struct Round<'a> {
 impl<'a> Round<'a> {
     pub fn new(seen: &'a Observed<'a>) -> Self {
         let ledger = ledger(seen.cluster);
-        let (mut config, version_blocked) = upgrade::reachable_config(seen, ledger);
-        let inherited_args = inherited_args(seen, ledger);
+        let agreement = agreement::find(seen, ledger);
+        let ledger = Membership {
+            inherited_args: inherited_args(seen, ledger),
+            downgrade: upgrade::prepared_downgrade(seen, ledger, &agreement),
+            restart_request: (seen.cluster.spec.requests.restart.clone())
+                .or_else(|| ledger.restart_request.clone()),
+            ..ledger.clone()
+        };
+        let (mut config, version_blocked) = upgrade::reachable_config(seen, &ledger);
+        config.restart.clone_from(&ledger.restart_request);
+        config.trust_epoch = seen.cluster.tls().map_or(0, |tls| tls.epoch);
         if let Some(host) = &mut config.host {
-            host.inherited_args = inherited_args.clone().unwrap_or_default();
+            host.inherited_args = ledger.inherited_args.clone().unwrap_or_default();
         }
         // With status lost, the old members of a joined etcd show as strangers.
         config.open_peers |= ledger.members.iter().any(|it| it.is_external() && !it.is_removed())
@@ -55,9 +64,9 @@ impl<'a> Round<'a> {
         Self {
             seen,
             spec: &seen.cluster.spec,
-            agreement: agreement::find(seen, ledger),
+            agreement,
             verdict: Verdict::Unknown,
-            ledger: Membership { inherited_args, ..ledger.clone() },
+            ledger,
             revision: config.revision(),
             config,
             version_blocked,
@@ -155,9 +164,14 @@ impl<'a> Round<'a> {
     pub fn is_outdated(&self, member: Member<'_>) -> bool {
         let running = member.runtime().and_then(|runtime| runtime.revision.as_ref());
         !member.is_external()
-            && (member.revision.as_ref() != Some(&self.revision)
-                || running.is_some_and(|it| *it != self.revision)
+            && (!self.is_cleared(member)
+                || running.is_some_and(|it| MemberConfig::shared_part(it) != self.revision)
                 || member.is_unguarded())
+    }
+
+    /// Whether it has been cleared to run the configuration that it should.
+    pub fn is_cleared(&self, member: Member<'_>) -> bool {
+        member.revision.as_deref().map(MemberConfig::shared_part) == Some(&self.revision)
     }
 
     /// Whether its volume is of another StorageClass than it should be.
@@ -185,7 +199,13 @@ impl<'a> Round<'a> {
         let cannot_grow = member.runtime().is_some_and(|runtime| runtime.cannot_grow);
         let outdated = restart_erases || cannot_grow || self.is_on_wrong_class(member);
         let retired = member.is_node_retired().then_some(Cause::NodeRetired);
-        member.doom().or(retired).or(outdated.then_some(Cause::Outdated))
+        let cordoned = self.is_threatened(member).then_some(Cause::NodeCordoned);
+        member.doom().or(retired).or(outdated.then_some(Cause::Outdated)).or(cordoned)
+    }
+
+    /// Whether a drain is likely to come, and would take its data with it.
+    pub fn is_threatened(&self, member: Member<'_>) -> bool {
+        self.config.medium == Medium::Memory && member.is_cordoned()
     }
 
     pub fn since(&self, time: &MicroTime) -> Duration {

@@ -3,16 +3,21 @@
 mod adopting;
 mod agreeing;
 mod directing;
+mod downgrading;
+mod draining;
 mod founding;
 mod joining;
 mod outlasting;
 mod placing;
+mod relinking;
 mod repairing;
+mod rotating;
+mod space;
 mod stopping;
 mod story;
 
 use quorate_core::{Action, Cause, LossKind, Phase, PodState, ProblemReason, Role, condition::*};
-use story::{Story, check, voters, waits};
+use story::{Story, check, in_memory, voters, waits};
 
 use crate::{Decision, Step};
 
@@ -28,6 +33,23 @@ fn unpublish(name: &str, cause: Cause) -> Step {
 
 fn stop(name: &str, cause: Cause) -> Step {
     Step::Stop(name.to_owned(), cause)
+}
+
+fn move_leader(from: &str, to: &str) -> Step {
+    Step::MoveLeader { from: from.to_owned(), to: to.to_owned() }
+}
+
+/// After the Service has dropped those that were unpublished.
+fn drained(story: Story) -> Story {
+    story.round().after(2)
+}
+
+/// The members that these steps restart, in order.
+fn restarted(steps: &[Step]) -> Vec<&str> {
+    steps
+        .iter()
+        .filter_map(|it| if let Step::Restart(name) = it { Some(&**name) } else { None })
+        .collect()
 }
 
 fn keep(name: &str) -> Step {

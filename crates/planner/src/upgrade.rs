@@ -1,8 +1,29 @@
 //! Which etcd version the members can go to from the one that they really run.
 
-use quorate_core::{MemberConfig, Membership, Version};
+use quorate_core::{Medium, MemberConfig, Membership, Phase, Version};
 
-use crate::{Observed, Wait, member::Member};
+use crate::{Observed, Wait, agreement::Agreement, member::Member};
+
+/// The target of the downgrade that etcd has enabled.
+pub(crate) fn enabled_downgrade(seen: &Observed<'_>, agreement: &Agreement<'_>) -> Option<Version> {
+    let Agreement::Quorum(quorum) = agreement else { return None };
+    quorum.group.members.iter().find_map(|name| seen.look.get(*name)?.downgrade)
+}
+
+/// What [`Membership::downgrade`] is now.
+pub(crate) fn prepared_downgrade(
+    seen: &Observed<'_>,
+    ledger: &Membership,
+    agreement: &Agreement<'_>,
+) -> Option<Version> {
+    if !matches!(agreement, Agreement::Quorum(_)) {
+        return ledger.downgrade;
+    }
+    let to = enabled_downgrade(seen, agreement)?;
+    let mut voters = ledger.members.iter().filter(|record| record.is_voter());
+    let is_fit = |name| seen.look.get(name).is_some_and(|it| it.storage_version == Some(to));
+    (ledger.downgrade == Some(to) || voters.all(|voter| is_fit(&voter.name))).then_some(to)
+}
 
 /// The spec's configuration. Where its version is out of reach, it has the members' present version
 /// in its place, so that repairs go on, and the wait says why.
@@ -11,30 +32,44 @@ pub(crate) fn reachable_config(
     ledger: &Membership,
 ) -> (MemberConfig, Option<Wait>) {
     let mut config = seen.cluster.spec.member_config();
-    let voters = || ledger.members.iter().filter(|record| record.is_voter());
-    let Some(oldest) = voters().filter_map(|record| record.version).min() else {
+    let voters = || {
+        let records = ledger.members.iter().filter(|record| record.is_voter());
+        records.map(|record| Member::new(record, seen))
+    };
+    let Some(oldest) = voters().filter_map(|voter| voter.version).min() else {
         return (config, None);
     };
-    let Some(advice) = obstacle(oldest, config.version) else { return (config, None) };
-
-    let wait = Wait::VersionBlocked { from: oldest, to: config.version, advice };
+    let is_foreign =
+        |it: Member<'_>| it.is_external() || it.is_unguarded() || it.revision.is_none();
+    let wait = match obstacle(oldest, &config, voters().any(is_foreign)) {
+        Some(advice) => Wait::VersionBlocked { from: oldest, to: config.version, advice },
+        None if config.version.minor >= oldest.minor => return (config, None),
+        None if ledger.downgrade == Some(config.version.series()) => return (config, None),
+        None => Wait::Downgrading(config.version.series()),
+    };
     // An adopted member does not run what its order says until it has been restarted.
-    let mut ordered = voters()
-        .filter(|record| record.revision.is_some())
-        .filter_map(|record| Member::new(record, seen).config());
-    let present = ordered.find(|config| config.version.minor == oldest.minor);
-    (config.version, config.image) =
-        present.map_or((oldest, None), |it| (it.version, it.image.clone()));
+    let ordered =
+        voters().filter(|it| it.revision.is_some()).filter_map(|it| Some((it, it.config()?)));
+    let present = ordered.filter(|(_, config)| config.version.minor == oldest.minor);
+    let present = present.min_by_key(|(it, _)| !it.is_healthy() || it.phase == Phase::Restarting);
+    config.version = present.map_or(oldest, |(_, it)| it.version);
+    config.image = config.image.and(present.and_then(|(_, it)| it.image.clone()));
     (config, Some(wait))
 }
 
 /// While one member still runs the older minor, so does the cluster, and the rest can go back.
-fn obstacle(oldest: Version, wanted: Version) -> Option<String> {
-    let floor = oldest.upgrade_floor();
-    if wanted.minor < oldest.minor {
+fn obstacle(oldest: Version, config: &MemberConfig, has_foreign: bool) -> Option<String> {
+    let (floor, wanted) = (oldest.upgrade_floor(), config.version);
+    let back = format!("set spec.version back to {oldest}");
+    if wanted.minor < oldest.minor && has_foreign {
+        Some(format!("Quorate does not downgrade members that it did not start, so {back}"))
+    } else if wanted.minor < oldest.minor && config.medium == Medium::Memory {
         Some(format!(
-            "Quorate does not downgrade a minor version: set spec.version back to {oldest}"
+            "members in memory change only by being replaced, and etcd lets none join during a \
+             downgrade, so {back}"
         ))
+    } else if wanted.minor + 1 < oldest.minor {
+        Some(format!("go to 3.{} first", oldest.minor - 1))
     } else if wanted.minor > oldest.minor && oldest < floor {
         Some(format!("go to {floor} or a later patch first"))
     } else if wanted.minor > oldest.minor + 1 {

@@ -1,8 +1,12 @@
 //! etcd's flags and environment. A setting is in one of the two, since both at once are fatal.
+//!
+//! The flags are spelled as in etcd 3.6. [`translate`] gives them for any release.
 
 use quorate_core::names::{self, secret_key};
-use quorate_core::{CompactionMode, FirstStart, MemberConfig, Size};
+use quorate_core::{Cause, CompactionMode, FirstStart, MemberConfig, Size};
 use quorate_launcher::settings;
+
+use crate::flags::translate;
 
 pub fn initial_cluster(first_start: &FirstStart) -> String {
     let peers = first_start.peers.iter().map(|peer| format!("{}={}", peer.name, peer.url));
@@ -29,6 +33,13 @@ pub fn environment(
     environment
 }
 
+/// Has the member defragment before it listens, if that is what it restarts for.
+pub fn errand(config: &MemberConfig) -> Option<(&'static str, String)> {
+    config.errand.as_ref().filter(|errand| errand.cause == Cause::Defragment)?;
+    let flag = ["--bootstrap-defrag-threshold-megabytes=1".to_owned()];
+    Some((settings::FLAG_ONCE, translate(&flag, config.version).pop()?))
+}
+
 /// Mutual TLS on the client and the peer port, with the files in `tls_dir`.
 pub fn trust(config: &MemberConfig, incarnation: &str, tls_dir: &str) -> Vec<String> {
     let file = |flag, key| format!("--{flag}={tls_dir}/{key}");
@@ -46,8 +57,7 @@ pub fn trust(config: &MemberConfig, incarnation: &str, tls_dir: &str) -> Vec<Str
         flags.push(format!("--peer-cert-allowed-cn={}", names::peer_common_name(incarnation)));
     }
     // A Service is never the source of a connection, and a node may have several addresses.
-    let experimental = if config.version.minor < 6 { "experimental-" } else { "" };
-    flags.push(format!("--{experimental}peer-skip-client-san-verification"));
+    flags.push("--peer-skip-client-san-verification".to_owned());
     flags
 }
 

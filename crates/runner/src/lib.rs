@@ -2,5 +2,6 @@
 //! read what became of it. Nothing here does I/O.
 
 pub mod etcd;
+pub mod flags;
 pub mod pod;
 pub mod trouble;

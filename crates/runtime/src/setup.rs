@@ -72,10 +72,13 @@ impl Setup {
         self.duty = Box::pin(duty);
     }
 
-    /// The metadata of all objects of a cluster-scoped kind, read with `get("", name)`. One that
-    /// comes, goes or changes its labels wakes every cluster.
-    pub fn watch_metadata<K: Object>(&mut self) -> Cache<PartialObjectMeta<K>> {
-        self.cache(|_| None, Scope::Shared)
+    /// The metadata of all objects of a cluster-scoped kind, or of those that match a field selector,
+    /// read with `get("", name)`. One that comes, goes or changes its labels wakes every cluster.
+    pub fn watch_metadata<K: Object>(
+        &mut self,
+        fields: Option<&'static str>,
+    ) -> Cache<PartialObjectMeta<K>> {
+        self.cache(|_| None, Scope::Shared(fields))
     }
 
     pub fn client(&self) -> Client {
@@ -108,7 +111,7 @@ impl Setup {
 
     fn feed<K: Object>(&mut self, cache: Cache<K>, scope: Scope) {
         let (sender, receiver) = oneshot::channel();
-        let namespace = self.namespace.filter(|_| scope != Scope::Shared);
+        let namespace = self.namespace.filter(|_| !matches!(scope, Scope::Shared(_)));
         let watch =
             Watch { cache, scope, namespace, trigger: self.trigger(), synced: Some(sender) };
         self.watches.push(Box::pin(watch.run()));

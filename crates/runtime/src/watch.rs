@@ -32,8 +32,9 @@ pub(crate) enum Scope {
     Labelled,
     /// Those of them that match a field selector.
     Selected(String),
-    /// Every object. One that comes, goes or changes its labels wakes all clusters.
-    Shared,
+    /// Every object, or each that matches a field selector. One that comes, goes or changes its
+    /// labels wakes all clusters.
+    Shared(Option<&'static str>),
 }
 
 pub(crate) struct Watch<K> {
@@ -86,7 +87,11 @@ impl<K: Object> Watch<K> {
     }
 
     fn fields(&self) -> Option<String> {
-        if let Scope::Selected(fields) = &self.scope { Some(fields.clone()) } else { None }
+        match &self.scope {
+            Scope::Selected(fields) => Some(fields.clone()),
+            Scope::Shared(fields) => fields.map(str::to_owned),
+            Scope::All | Scope::Labelled => None,
+        }
     }
 
     async fn list(&self) -> Result<String> {
@@ -156,7 +161,7 @@ impl<K: Object> Watch<K> {
     }
 
     fn wake(&self, keys: Vec<Key>, concerns_all: bool) {
-        if self.scope == Scope::Shared && concerns_all {
+        if matches!(self.scope, Scope::Shared(_)) && concerns_all {
             self.trigger.wake_all();
         }
         keys.into_iter().for_each(|key| self.trigger.wake(key));

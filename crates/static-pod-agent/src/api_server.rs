@@ -1,20 +1,22 @@
-//! The node's kube-apiserver: its list of members, and its client certificate.
+//! The manifest of the node's kube-apiserver.
 
-use std::os::unix::fs::PermissionsExt;
-use std::{fs, io, path::PathBuf};
+mod certificates;
 
+use std::io;
+
+pub use certificates::ClientCertificate;
 use jiff::Timestamp;
-use quorate_core::{ApiServerOrder, EtcdCluster, IssuedCertificates, names};
-use quorate_launcher::durable::{self, At};
+use quorate_core::{ApiServerOrder, EtcdCluster, names};
+use quorate_launcher::durable;
 
 use crate::act::expect_unchanged;
 use crate::host::{self, Host};
 use crate::manifest::Manifest;
-use crate::tls::Certificate;
 use crate::trial::Trial;
 
 pub const FILE: &str = "kube-apiserver.yaml";
 const SERVERS: &str = "etcd-servers";
+const CA_FILE: &str = "etcd-cafile";
 
 pub struct ApiServer {
     text: String,
@@ -47,11 +49,13 @@ impl ApiServer {
         Ok(text.and_then(|text| Some(Self { manifest: Manifest::parse(&text)?, text })))
     }
 
-    /// The change that an order asks for, unless it is made already or has been tried.
+    /// The change that an order asks for, unless it is made already or has been tried. `ca` is the
+    /// path of a CA file that is ready for it.
     pub fn plan(
         &self,
         cluster: &str,
         order: &ApiServerOrder,
+        ca: Option<&str>,
         last: Option<&Trial>,
         now: Timestamp,
     ) -> Result<Option<Trial>, String> {
@@ -59,26 +63,23 @@ impl ApiServer {
         let old = self.manifest.flag(SERVERS).ok_or(format!("{FILE} has no --{SERVERS}"))?;
         let mut has: Vec<_> = old.split(',').collect();
         has.sort_unstable();
+        let list = (has != order.etcd_servers).then(|| order.etcd_servers.join(","));
+        let ca = ca.filter(|path| self.manifest.flag(CA_FILE).as_deref() != Some(path));
         // A second change must wait, or the way back would lead to a manifest that never worked.
-        if has == order.etcd_servers || last.is_some_and(|it| it.order == name || it.is_open()) {
+        if (list.is_none() && ca.is_none())
+            || last.is_some_and(|it| it.order == name || it.is_open())
+        {
             return Ok(None);
         }
-        let [old, new] =
-            [old.clone(), order.etcd_servers.join(",")].map(|it| format!("--{SERVERS}={it}"));
-        let next = self.text.replace(&old, &new);
-        let line = self.manifest.command_line().into_iter();
-        let wanted: Vec<_> = line.map(|word| if word == old { &new } else { word }).collect();
-        if next == self.text || Manifest::parse(&next).is_none_or(|it| it.command_line() != wanted)
-        {
-            return Err(format!("{FILE} does not have --{SERVERS}=LIST as one plain argument"));
+        let mut next = self.text.clone();
+        for (flag, value) in [(SERVERS, list.as_deref()), (CA_FILE, ca)] {
+            if let Some(value) = value {
+                next = with_flag(&next, flag, value)
+                    .ok_or(format!("{FILE} does not have --{flag}=VALUE as one plain argument"))?;
+            }
         }
-        Ok(Some(Trial::new(
-            FILE.to_owned(),
-            name,
-            [self.text.clone(), next],
-            self.ready_url(),
-            now,
-        )))
+        let change = [self.text.clone(), next];
+        Ok(Some(Trial::new(FILE.to_owned(), name, change, self.ready_url(), now)))
     }
 
     fn ready_url(&self) -> String {
@@ -91,26 +92,16 @@ impl ApiServer {
         let port = self.manifest.flag("secure-port").and_then(|port| port.parse().ok());
         format!("{}/readyz", names::url(host, port.unwrap_or(6443)))
     }
+}
 
-    /// Its client certificate, if it uses this cluster and keeps that where the agent may write.
-    pub fn client_certificate(
-        &self,
-        host: &Host,
-        cluster: &EtcdCluster,
-    ) -> Option<ClientCertificate> {
-        let ports = cluster.static_pods().filter(|it| it.manage_api_servers)?.ports;
-        let local = ["127.0.0.1", "localhost", "::1"].map(|host| names::url(host, ports.client));
-        let published = published(cluster);
-        let is_ours = |url: &str| published.contains(&url) || local.iter().any(|it| it == url);
-        self.manifest.flag(SERVERS).filter(|list| list.split(',').any(is_ours))?;
-
-        let path = fs::canonicalize(self.manifest.flag("etcd-certfile")?).ok()?;
-        let is_inside = path.starts_with(fs::canonicalize(&host.pki_dir).ok()?);
-        // A file that also holds the key cannot be replaced with a certificate.
-        let text = is_inside.then(|| host::read(&path).ok())???;
-        let certificate = Certificate::read(&text).filter(|_| !text.contains("PRIVATE KEY"))?;
-        Some(ClientCertificate { path, text, certificate })
-    }
+/// The text of a manifest with one flag changed, and all else as it was.
+fn with_flag(text: &str, flag: &str, value: &str) -> Option<String> {
+    let manifest = Manifest::parse(text)?;
+    let [old, new] = [&manifest.flag(flag)?, value].map(|it| format!("--{flag}={it}"));
+    let next = text.replace(&old, &new);
+    let line = manifest.command_line().into_iter();
+    let wanted: Vec<_> = line.map(|word| if word == old { &new } else { word }).collect();
+    (next != text && Manifest::parse(&next)?.command_line() == wanted).then_some(next)
 }
 
 /// The way back is on disk before the manifest is.
@@ -119,33 +110,4 @@ pub fn begin(host: &Host, trial: &Trial) -> io::Result<()> {
     trial.save(host)?;
     expect_unchanged(&path, &trial.previous)?;
     durable::write(&path, trial.next.as_bytes(), 0o600)
-}
-
-pub struct ClientCertificate {
-    path: PathBuf,
-    text: String,
-    pub certificate: Certificate,
-}
-
-impl ClientCertificate {
-    /// Replaces it in the last third of its life, and says whether it did. The key stays, and the
-    /// server reads the file at each handshake, so nothing restarts.
-    pub fn renew(&self, issued: &IssuedCertificates, now: Timestamp) -> io::Result<bool> {
-        let old = &self.certificate;
-        let is_due =
-            old.not_after.duration_since(now) * 3 <= old.not_after.duration_since(old.not_before);
-        let is_better = |pem: &&String| {
-            Certificate::read(pem).is_some_and(|new| {
-                new.public_key == old.public_key
-                    && new.not_before <= now
-                    && new.not_after > old.not_after
-            })
-        };
-        // With --etcd-servers-overrides, one certificate may have to do for several clusters.
-        let new = issued.api_server.as_ref().filter(|_| is_due).filter(is_better);
-        let Some(new) = new.filter(|_| old.is_signed_by(&issued.ca)) else { return Ok(false) };
-        let mode = fs::metadata(&self.path).at(&self.path)?.permissions().mode();
-        expect_unchanged(&self.path, &self.text)?;
-        durable::write(&self.path, new.as_bytes(), mode & 0o777).map(|()| true)
-    }
 }

@@ -13,7 +13,6 @@ use crate::manifest::NAMESPACE;
 use crate::observe::Disk;
 use crate::record::Record;
 
-const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 /// The API may be down for want of the very manifest that is to be put back.
 const PATIENCE: Duration = Duration::from_secs(2);
 const FRESH: Duration = Duration::from_secs(1);
@@ -59,7 +58,8 @@ impl Lookups {
                 Some(None) => Mirror::Absent,
                 Some(Some(pod)) => Mirror::Found(Box::new(pod)),
             },
-            control_plane: node.map(|node| node.labels().contains_key(CONTROL_PLANE)),
+            control_plane: node
+                .map(|node| node.labels().contains_key(quorate_core::labels::CONTROL_PLANE)),
             asked: Some(Instant::now()),
         }
     }

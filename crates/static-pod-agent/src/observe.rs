@@ -24,6 +24,8 @@ pub struct Disk {
     /// The other files that the kubelet reads, by name.
     pub neighbours: BTreeMap<String, Manifest>,
     pub data: Survey,
+    /// The bytes that are free on the file system of the data.
+    pub free: Option<u64>,
     /// The tokens that have a folder, each with the revision that runs under it.
     pub launchers: BTreeMap<String, Option<String>>,
     pub permit: Option<String>,
@@ -40,6 +42,9 @@ impl Disk {
             manifest: manifest(home)?,
             neighbours: neighbours(home)?,
             data: DataFolder::new(&home.data).survey()?,
+            free: rustix::fs::statvfs(&home.data)
+                .ok()
+                .map(|it| it.f_bavail.saturating_mul(it.f_frsize)),
             tls: Tls::read(&home.tls())?,
             trial: Trial::load(&home.host, &home.manifest_name())?,
             ..Self::default()

@@ -105,13 +105,22 @@ impl Certificate {
         })
     }
 
+    /// Whether the first certificate in `bundle` signed it.
+    pub fn is_signed_by_first(&self, bundle: &str) -> bool {
+        certificates(bundle).next().is_some_and(|ca| self.has_issuer(&ca))
+    }
+
+    fn has_issuer(&self, ca: &[u8]) -> bool {
+        let both = parse_x509_certificate(&self.der).ok().zip(parse_x509_certificate(ca).ok());
+        both.is_some_and(|((_, leaf), (_, ca))| {
+            leaf.issuer().as_raw() == ca.subject().as_raw()
+                && leaf.verify_signature(Some(ca.public_key())).is_ok()
+        })
+    }
+
     /// Whether any certificate in `bundle` signed it.
     pub fn is_signed_by(&self, bundle: &str) -> bool {
-        let Ok((_, leaf)) = parse_x509_certificate(&self.der) else { return false };
-        certificates(bundle).any(|der| {
-            let ca = parse_x509_certificate(&der);
-            ca.is_ok_and(|(_, ca)| leaf.verify_signature(Some(ca.public_key())).is_ok())
-        })
+        certificates(bundle).any(|ca| self.has_issuer(&ca))
     }
 }
 

@@ -97,8 +97,20 @@ impl<'a> Controllers<'a> {
         self.restart(controller)
     }
 
+    /// [`Self::kill`], for all at once.
+    pub fn kill_all(&self) -> Result<()> {
+        let pods = self.api.list(PODS, NOT_AGENTS)?;
+        for pod in &pods {
+            kill_container(&self.scenario.lab, pod)?;
+        }
+        self.replace(&pods)
+    }
+
     pub fn restart(&self, controller: &str) -> Result<()> {
-        let pods = self.pods(controller)?;
+        self.replace(&self.pods(controller)?)
+    }
+
+    fn replace(&self, pods: &[Value]) -> Result<()> {
         let names = pods.iter().map(|pod| text(pod, "/metadata/name"));
         let names = names.collect::<Result<Vec<_>>>()?;
         names.iter().try_for_each(|name| self.api.delete(PODS, name))?;

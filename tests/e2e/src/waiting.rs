@@ -26,7 +26,8 @@ pub(crate) fn within<T, E: Into<anyhow::Error>>(
     outcome.with_context(|| format!("no answer in {limit:?}"))?.map_err(Into::into)
 }
 
-/// Repeats `attempt` until it succeeds. At the deadline, fails with its last error.
+/// Repeats `attempt` until it succeeds. At the deadline, fails with its last error. It prints how
+/// long it took, unless `what` is empty.
 pub fn until<T>(what: &str, attempt: impl FnMut() -> Result<T>) -> Result<T> {
     until_every(PAUSE, what, attempt)
 }
@@ -40,7 +41,9 @@ pub fn until_every<T>(
     loop {
         match attempt() {
             Ok(value) => {
-                eprintln!("{:6.1} s for {what}", started.elapsed().as_secs_f64());
+                if !what.is_empty() {
+                    eprintln!("{:6.1} s for {what}", started.elapsed().as_secs_f64());
+                }
                 return Ok(value);
             }
             Err(error) if started.elapsed() > DEADLINE => {

@@ -12,6 +12,9 @@ use crate::{Background, Cluster, Member, until};
 
 /// How many connections write at once.
 const LANES: usize = 2;
+/// The same where an outage is looked for, and how long each then pauses.
+const MANY_LANES: usize = 4;
+const SHORT_PAUSE: Duration = Duration::from_millis(40);
 const PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Default)]
@@ -19,15 +22,20 @@ pub struct Record {
     /// The key and the revision of each acknowledged write.
     acknowledged: Vec<(String, i64)>,
     /// When each connection's last write was acknowledged.
-    latest: [Option<Instant>; LANES],
+    latest: Vec<Option<Instant>>,
     /// The error of each write that was not acknowledged. It may still have happened.
     pub failures: Vec<String>,
     /// The longest time between two acknowledgements on one connection.
     pub longest_gap: Duration,
+    /// The longest time in which no connection had one.
+    pub longest_silence: Duration,
 }
 
 impl Record {
     fn acknowledge(&mut self, lane: usize, key: String, revision: i64) {
+        if let Some(before) = self.latest.iter().flatten().max() {
+            self.longest_silence = self.longest_silence.max(before.elapsed());
+        }
         if let Some(before) = self.latest[lane].replace(Instant::now()) {
             self.longest_gap = self.longest_gap.max(before.elapsed());
         }
@@ -38,8 +46,11 @@ impl Record {
 impl fmt::Display for Record {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (acknowledged, failed) = (self.acknowledged.len(), self.failures.len());
-        let gap = self.longest_gap;
-        write!(f, "{acknowledged} writes acknowledged, {failed} failed, longest gap {gap:.2?}")
+        let (gap, silence) = (self.longest_gap, self.longest_silence);
+        write!(
+            f,
+            "{acknowledged} writes acknowledged, {failed} failed, longest gap {gap:.2?} on one connection and {silence:.2?} over all"
+        )
     }
 }
 
@@ -47,6 +58,7 @@ impl fmt::Display for Record {
 pub struct Writer {
     cluster: Cluster,
     prefix: String,
+    credentials: Arc<Mutex<Credentials>>,
     record: Arc<Mutex<Record>>,
     lanes: Vec<Background>,
 }
@@ -62,16 +74,33 @@ impl Writer {
         credentials: &Credentials,
         pause: Duration,
     ) -> Result<Self> {
+        let credentials = Arc::new(Mutex::new(credentials.clone()));
+        Self::spawn(cluster, credentials, LANES, pause)
+    }
+
+    /// Several connections with short pauses, for [`Self::saw_no_outage`].
+    pub fn busy(cluster: &Cluster) -> Result<Self> {
+        let credentials = Arc::new(Mutex::new(cluster.client_credentials()?));
+        Self::spawn(cluster, credentials, MANY_LANES, SHORT_PAUSE)
+    }
+
+    fn spawn(
+        cluster: &Cluster,
+        credentials: Arc<Mutex<Credentials>>,
+        lanes: usize,
+        pause: Duration,
+    ) -> Result<Self> {
         let prefix = format!("/writer/{:08x}/", RandomState::new().hash_one(0) as u32);
-        let record = Arc::new(Mutex::default());
+        let record =
+            Arc::new(Mutex::new(Record { latest: vec![None; lanes], ..Record::default() }));
         let lane = |lane| {
-            let (host, credentials) = (cluster.client_host(), credentials.clone());
+            let (host, credentials) = (cluster.client_host(), Arc::clone(&credentials));
             let (prefix, record) = (prefix.clone(), Arc::clone(&record));
             let (mut connection, mut count) = (None, 0);
             Background::repeat(pause, move || {
                 count += 1;
                 let key = format!("{prefix}{lane}/{count}");
-                let dial = || Etcd::dial(&host, &host, &credentials);
+                let dial = || Etcd::dial(&host, &host, &lock(&credentials).clone());
                 let mut etcd = connection.take().map_or_else(dial, Ok)?;
                 match etcd.put(&key, &value_of(&key)) {
                     Ok(revision) => {
@@ -83,8 +112,8 @@ impl Writer {
                 Ok(())
             })
         };
-        let lanes = (0..LANES).map(lane).collect();
-        let writer = Self { cluster: cluster.clone(), prefix, record, lanes };
+        let lanes = (0..lanes).map(lane).collect();
+        let writer = Self { cluster: cluster.clone(), prefix, credentials, record, lanes };
         writer.progresses()?;
         lock(&writer.record).failures.clear();
         Ok(writer)
@@ -106,6 +135,26 @@ impl Writer {
         let record = lock(&self.record);
         ensure!(record.failures.is_empty(), "{record}: {:?}", record.failures.first());
         Ok(())
+    }
+
+    /// Takes what the client Secret holds now, for the connections that it makes from here on.
+    pub fn reload(&self) -> Result<()> {
+        let credentials = self.cluster.client_credentials()?;
+        *lock(&self.credentials) = credentials;
+        Ok(())
+    }
+
+    /// Checks that, since the last such call, no more writes have failed than can have been in flight
+    /// at so many stops of members and moves of leadership. Returns that part of the record.
+    pub fn saw_no_outage(&self, what: &str, disruptions: usize) -> Result<Record> {
+        self.progresses()?;
+        let mut record = lock(&self.record);
+        let part = record.clone();
+        eprintln!("{what}: {part} {:?}", part.failures);
+        ensure!(part.failures.len() <= disruptions * self.lanes.len(), "{what} caused an outage");
+        record.failures.clear();
+        (record.longest_gap, record.longest_silence) = Default::default();
+        Ok(part)
     }
 
     /// Stops, and checks that every voter has every acknowledged write and the same hash.
@@ -149,6 +198,6 @@ fn value_of(key: &str) -> String {
     key.chars().rev().collect()
 }
 
-fn lock(record: &Mutex<Record>) -> MutexGuard<'_, Record> {
-    record.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,6 +1,6 @@
 //! After the faults stop: the cluster must reach its spec, leak nothing, and fall quiet.
 
-use quorate_core::{Medium, Role, condition};
+use quorate_core::{Medium, MemberConfig, Role, condition};
 use quorate_planner::Request;
 
 use crate::{
@@ -64,6 +64,14 @@ impl World {
         let is_helpless = condition::holds(&ledger.conditions, condition::AVAILABLE) != Some(true)
             || matches!(reason, "Indispensable" | "Inconsistent");
         let is_disputed = reason == "Inconsistent";
+        let can_restart_one = self.api.cluster.spec.storage.medium == Medium::Disk
+            && ledger.voters() > 2
+            && ledger.unguarded.is_empty()
+            && ledger.strangers.is_empty()
+            && self.site.old.is_empty();
+        let must_relink = reason == "EtcdRefused" && !can_restart_one;
+        let untrusting =
+            ready.filter(|_| reason == "APIServerUntrusting").map(|it| it.message.clone());
         let is_wrong = |name: &&String| {
             let store = self.disks.get(*name).and_then(|disk| disk.store);
             let store = store.map(|store| &self.etcd.stores[store]);
@@ -81,6 +89,12 @@ impl World {
         };
         for name in self.api.members.keys().filter(is_wrong).cloned().collect::<Vec<_>>() {
             self.delete_member(&name);
+        }
+        if must_relink {
+            self.etcd.servers.values_mut().for_each(|server| server.doubts_links = false);
+        }
+        if let Some(advice) = untrusting {
+            self.give_ca_by_hand(&advice);
         }
         let unmanaged = self.nodes.iter().position(|node| node.state == NodeState::KubeletDead);
         if let Some(node) = unmanaged.filter(|_| is_helpless) {
@@ -142,10 +156,18 @@ impl World {
         require(old == 0 || !self.is_complete() || spec.replicas == 0, "an old member stays")?;
         require(log.seats.len() == spec.target() + old, "etcd lists too many or too few")?;
         require(members().count() == spec.target(), "there are too many or too few members")?;
-        require(log.corrupt.is_empty(), "an alarm is raised")?;
-        let mut config = spec.member_config();
-        config.open_peers |= old > 0;
-        let (revision, mut flaw) = (config.revision(), None);
+        require(log.corrupt.is_empty() && log.no_space.is_empty(), "an alarm is raised")?;
+        require(self.keyring.stage.is_none(), "a rotation is under way")?;
+        require(
+            !self.witness.log.is_some_and(|it| self.etcd.is_downgrading(it)),
+            "a downgrade is enabled",
+        )?;
+        require(old > 0 || log.minor == spec.version.minor, "the cluster has another version")?;
+        require(
+            self.api.ledger().members.iter().all(|it| !it.defragment_due),
+            "a defragment is due",
+        )?;
+        let mut flaw = None;
         for (name, member) in members() {
             require(member.metadata.deletion_timestamp.is_none(), "a deleted member stays")?;
             require(self.etcd.serves(name) == self.witness.log, "a member does not serve")?;
@@ -157,7 +179,7 @@ impl World {
                 continue;
             }
             let pod = self.api.pods.get(name).ok_or("a member has no Pod")?;
-            require(pod.revision == revision, "a Pod runs an old configuration")?;
+            require(self.is_current(&pod.revision), "a Pod runs an old configuration")?;
             require(pod.serving && pod.role == Some(Role::Voter), "a Pod's labels are wrong")?;
             let class = spec.storage.storage_class_name.as_ref();
             let fits = self.api.claims.get(name).is_some_and(|claim| {
@@ -169,10 +191,19 @@ impl World {
             require(fits || spec.storage.medium == Medium::Memory, "a member's claim is wrong")?;
         }
         let budget = self.api.budget.map(|(budget, _)| budget.min_available);
-        require(
-            old > 0 || budget == spec.budget.enabled.then(|| log.quorum()),
-            "the budget is wrong",
-        )
+        let kept = if spec.storage.medium == Medium::Memory { spec.target() } else { log.quorum() };
+        require(old > 0 || budget == spec.budget.enabled.then_some(kept), "the budget is wrong")
+    }
+
+    /// Whether a member of this revision runs what the spec asks for.
+    pub fn is_current(&self, revision: &str) -> bool {
+        let mut config = self.api.cluster.spec.member_config();
+        config.open_peers |= self.old_seats().next().is_some();
+        config.trust_epoch = self.keyring.epoch;
+        if let Some(host) = &mut config.host {
+            host.inherited_args = self.api.ledger().inherited_args.clone().unwrap_or_default();
+        }
+        MemberConfig::shared_part(revision) == config.revision()
     }
 
     /// A Pod on a dead node stays terminating, and pins its claim, until the Node is deleted.

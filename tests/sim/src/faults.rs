@@ -1,17 +1,21 @@
 //! What goes wrong, and when. Each run draws a few kinds of fault, so that rare pairs meet often.
 
+mod spec;
+mod upkeep;
+
 use std::rc::Rc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use quorate_core::{EtcdClusterSpec, Medium, PeerUrl, Role, Version, labels};
+use quorate_core::{PeerUrl, Role, labels};
 use quorate_planner::Request;
+pub use spec::mend;
 
 use crate::{
     Millis,
     controllers::Process,
     dice::Dice,
     kubelet::Disk,
-    scheduler::{MISSING_CLASS, NodeState},
+    scheduler::NodeState,
     site::Setting,
     world::{Actor, World},
 };
@@ -65,6 +69,8 @@ pub const FAULTS: &[Fault] = &[
     fault("good configuration", Kind::Config, World::edit_config),
     fault("bad configuration", Kind::Config, World::break_config),
     fault("new version", Kind::Config, World::upgrade),
+    fault("older version", Kind::Config, World::downgrade),
+    fault("restart requested", Kind::Config, |world| world.request(|it| &mut it.restart)),
     fault("new StorageClass", Kind::Config, World::edit_class),
     fault("larger volumes", Kind::Config, |it| {
         it.on_claims().and_then(|()| it.edit_spec(|spec| spec.storage.size.0 *= 2))
@@ -79,6 +85,11 @@ pub const FAULTS: &[Fault] = &[
     fault("drain", Kind::Brief, World::drain),
     fault("no room to schedule", Kind::Control, World::fill_nodes),
     fault("replicas edited", Kind::Request, World::scale),
+    fault("defragment requested", Kind::Request, |world| world.request(|it| &mut it.defragment)),
+    fault("rotation requested", Kind::Request, |world| world.request(|it| &mut it.rotate_ca)),
+    fault("database fragments", Kind::Request, World::fragment),
+    fault("database fills", Kind::Request, World::fill_database),
+    fault("links taken for broken", Kind::Request, World::doubt_links),
     fault("hibernation", Kind::Request, World::hibernate),
     fault("pause", Kind::Request, World::pause),
     fault("EtcdMember deleted", Kind::Request, |it| {
@@ -215,86 +226,6 @@ impl World {
         Some(())
     }
 
-    pub fn edit_spec(&mut self, change: impl FnOnce(&mut EtcdClusterSpec)) -> Option<()> {
-        let mut spec = self.api.cluster.spec.clone();
-        change(&mut spec);
-        (spec != self.api.cluster.spec).then(|| {
-            let (args, class) = (&spec.etcd.extra_args, &spec.storage.storage_class_name);
-            let (replicas, image, selector) =
-                (spec.replicas, &spec.image, &spec.pod_template.node_selector);
-            note!(
-                self,
-                "      spec: {replicas} {args:?} {image:?} {selector:?} {class:?} paused {}",
-                spec.paused
-            );
-            self.edit_cluster(|cluster| {
-                cluster.spec = spec;
-                cluster.metadata.generation = cluster.metadata.generation.map(|it| it + 1);
-            });
-        })
-    }
-
-    fn edit_config(&mut self) -> Option<()> {
-        let flag = self.dice.one_of([None, Some("--a"), Some("--b")]);
-        self.edit_spec(|spec| {
-            mend(spec);
-            spec.etcd.extra_args = flag.into_iter().map(str::to_owned).collect();
-        })
-    }
-
-    fn break_config(&mut self) -> Option<()> {
-        let way = if self.is_static() { self.dice.one_of([0, 3]) } else { self.dice.within(0..4) };
-        self.edit_spec(|spec| match way {
-            0 => spec.image = Some("missing".to_owned()),
-            1 => spec.pod_template.node_selector = [("no".to_owned(), "node".to_owned())].into(),
-            2 if spec.storage.medium == Medium::Disk => {
-                spec.storage.storage_class_name = Some(MISSING_CLASS.to_owned());
-            }
-            _ => spec.etcd.extra_args = vec!["--bad".to_owned()],
-        })
-    }
-
-    fn upgrade(&mut self) -> Option<()> {
-        self.edit_spec(|spec| spec.version = Version::new(6, spec.version.patch + 1))
-    }
-
-    fn edit_class(&mut self) -> Option<()> {
-        let class = self.dice.one_of([None, Some("standard"), Some("fast")]).map(str::to_owned);
-        self.on_claims()?;
-        self.on_disk()?;
-        self.edit_spec(|spec| spec.storage.storage_class_name = class)
-    }
-
-    fn on_claims(&self) -> Option<()> {
-        (!self.is_static()).then_some(())
-    }
-
-    fn on_disk(&self) -> Option<()> {
-        (self.api.cluster.spec.storage.medium == Medium::Disk).then_some(())
-    }
-
-    fn scale(&mut self) -> Option<()> {
-        let replicas = self.dice.one_of([1, 2, 3, 3, 3, 4, 5, 5]);
-        self.edit_spec(|spec| spec.replicas = replicas)
-    }
-
-    fn hibernate(&mut self) -> Option<()> {
-        let (replicas, duration) = (self.api.cluster.spec.replicas, self.duration());
-        self.on_claims()?;
-        self.on_disk()?;
-        self.edit_spec(|spec| spec.replicas = 0)?;
-        if self.dice.percent(85) {
-            self.after(duration, move |world| _ = world.edit_spec(|spec| spec.replicas = replicas));
-        }
-        Some(())
-    }
-
-    fn pause(&mut self) -> Option<()> {
-        let duration = self.duration();
-        self.after(duration, |world| _ = world.edit_spec(|spec| spec.paused = false));
-        self.edit_spec(|spec| spec.paused = true)
-    }
-
     pub fn delete_member(&mut self, name: &str) {
         let now = Time(self.timestamp(self.now));
         if self.api.members.get(name).is_some_and(|it| it.metadata.deletion_timestamp.is_none()) {
@@ -353,6 +284,7 @@ impl World {
         let (node, duration) = (self.busy_node()?, self.duration());
         let nodes = if self.dice.percent(40) { 0..self.nodes.len() } else { node..node + 1 };
         self.nodes[nodes.clone()].iter_mut().for_each(|node| node.cordoned = true);
+        self.wake(Actor::Runner);
         for _ in 0..20 {
             let delay = self.dice.within(0..duration);
             self.after(delay, |world| {
@@ -365,6 +297,7 @@ impl World {
         }
         self.after(duration, move |world| {
             world.nodes[nodes].iter_mut().for_each(|node| node.cordoned = false);
+            world.wake(Actor::Runner);
             world.wake(Actor::Kubelet);
         });
         Some(())
@@ -447,13 +380,16 @@ impl World {
     fn restore(&mut self) -> Option<()> {
         self.log()?;
         labels::get(&self.api.cluster.metadata, labels::INCARNATION)?;
-        let has_voter = || self.api.members.keys().any(|it| self.etcd.serves(it).is_some());
         let joins = self.api.cluster.spec.bootstrap.join.is_some();
-        (self.site.setting == Setting::Pods || (has_voter() && !joins)).then_some(())?;
+        let has_voter = || self.api.members.keys().any(|it| self.etcd.serves(it).is_some());
+        (self.site.setting == Setting::Pods
+            || has_voter()
+            || (joins && !self.api.members.is_empty()))
+        .then_some(())?;
         let uid = self.unique().to_string();
         self.edit_cluster(|cluster| (cluster.metadata.uid, cluster.status) = (Some(uid), None));
         let loses_pods = self.on_disk().is_some() && self.dice.percent(60);
-        let loses_members = loses_pods && self.dice.percent(30) && !self.is_static();
+        let loses_members = loses_pods && self.dice.percent(30) && !self.is_static() && !joins;
         note!(self, "      loses Pods: {loses_pods}, members: {loses_members}");
         // The verdicts were in status. Those of the launcher will be found again.
         self.witness.suspects.clear();
@@ -470,12 +406,4 @@ impl World {
         }
         Some(())
     }
-}
-
-/// Undoes each kind of bad configuration.
-pub fn mend(spec: &mut EtcdClusterSpec) {
-    spec.image = None;
-    spec.pod_template.node_selector.clear();
-    spec.etcd.extra_args.retain(|flag| flag != "--bad");
-    spec.storage.storage_class_name.take_if(|class| class == MISSING_CLASS);
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use quorate_core::{Medium, Problem, ProblemReason};
+use quorate_core::{Cause, Medium, Problem, ProblemReason};
 use quorate_launcher::{Data, Decision, Facts, Owner, Permit, Start, Verdict};
 
 use crate::{
@@ -169,10 +169,17 @@ impl World {
             (disk.ticket, disk.has_identity) = (disk.store.is_none(), true);
             self.disks.insert(name.to_owned(), disk);
         }
-        let Some(store) = disk.store.filter(|_| flags_work) else {
+        let config = &sandbox.pod.config;
+        let can_read = |store: &usize| {
+            self.etcd.logs[self.etcd.stores[*store].log].minor <= config.version.minor
+        };
+        let Some(store) = disk.store.filter(|store| flags_work && can_read(store)) else {
             note!(self, "{name}: etcd exits");
             return sandbox.exit(self.now, None);
         };
+        if config.errand.as_ref().is_some_and(|errand| errand.cause == Cause::Defragment) {
+            self.etcd.defragment(store);
+        }
         self.witness.had_data.insert(name.to_owned());
         let lag = if self.dice.percent(10) { 7000 } else { 0 } + self.dice.within(0..800);
         self.etcd.start(name, store, sandbox.pod.config.version, lag);

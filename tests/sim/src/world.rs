@@ -8,7 +8,7 @@ use quorate_core::{EtcdCluster, EtcdClusterSpec, Healing, Medium, Period, Versio
 use crate::{
     Millis, Tally,
     api::{Cache, Objects},
-    controllers::{HeldStep, Process},
+    controllers::{HeldStep, Keyring, Process},
     dice::Dice,
     etcd::Etcd,
     faults::Weather,
@@ -62,6 +62,7 @@ pub struct World {
     pub api: Objects,
     pub written_at: Millis,
     pub has_certificates: bool,
+    pub keyring: Keyring,
     pub has_service: bool,
     pub etcd: Etcd,
     pub nodes: Vec<Node>,
@@ -111,6 +112,7 @@ impl World {
             spec.storage.medium = Medium::Memory;
         }
         spec.budget.enabled = dice.percent(90);
+        spec.maintenance.compact_when_full = true;
         spec.healing = Healing {
             grace: Period::seconds(if weather.is_brief() { 300 } else { 20 }),
             join_deadline: Period::seconds(if weather.is_brief() { 600 } else { 40 }),
@@ -134,6 +136,7 @@ impl World {
             weather,
             written_at: 0,
             has_certificates: false,
+            keyring: Keyring::default(),
             has_service: false,
             etcd: Etcd::default(),
             nodes: (0..NODES).map(Node::new).collect(),

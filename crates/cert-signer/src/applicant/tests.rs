@@ -4,9 +4,10 @@ use rcgen::{KeyPair, PublicKeyData};
 use serde_json::json;
 
 use super::*;
+use crate::decide::{LeafStep, decide};
 use crate::pki::PrivateKey;
-use crate::round::{CaSecret, Round};
-use crate::{LeafStep, decide};
+use crate::round::{KeyringSecret, Round, tests::keep_keyring};
+use crate::secrets::tests::offer;
 
 const RSA_CA: &str = include_str!("../pki/testdata/rsa-root.crt");
 const RSA_KEY: &str = include_str!("../pki/testdata/rsa-pkcs1.key");
@@ -27,7 +28,7 @@ fn cluster() -> EtcdCluster {
         })
     };
     let cluster = json!({
-        "metadata": {"name": "a", "namespace": "quorate-system"},
+        "metadata": {"name": "a", "namespace": "quorate-system", "finalizers": ["quorate.dev/ca"]},
         "spec": {
             "replicas": 2, "version": "3.6.17", "tls": {"certificateLifetime": "3h"},
             "staticPods": {"nodeSelector": {}, "manageAPIServers": true},
@@ -56,17 +57,28 @@ fn request(member: &mut EtcdMember) -> &mut CertificateRequest {
 fn round<'a>(cluster: &'a EtcdCluster, members: &[&EtcdMember], hour: i64) -> Round<'a> {
     let members = members.iter().map(|it| Arc::new((*it).clone())).collect();
     let now = Timestamp::from_second(2_000_000_000 + hour * 3600).unwrap();
-    Round::new(cluster, "i", members, "cluster.local", now)
+    let mut round = Round::new(cluster, "i", members, "cluster.local", now);
+    round.see_offer(
+        cluster.spec.tls.ca_secret_name.as_ref().map(|_| offer(RSA_CA, RSA_KEY)).as_ref(),
+    );
+    round
+}
+
+/// The keyring that it is founded with.
+fn keyring(cluster: &EtcdCluster) -> Arc<Secret> {
+    let mut round = round(cluster, &[], 0);
+    keep_keyring(&mut round);
+    round.keyring.unwrap().live
 }
 
 fn own_ca() -> Arc<Secret> {
-    Arc::new(round(&cluster(), &[], 0).new_ca().unwrap())
+    keyring(&cluster())
 }
 
 /// Runs a round for one member, stores the answer in its status, and returns the step.
 fn serve(cluster: &EtcdCluster, ca: &Arc<Secret>, member: &mut EtcdMember, hour: i64) -> LeafStep {
     let mut round = round(cluster, &[member], hour);
-    round.ca = Some(Some(CaSecret::new(ca.clone(), round.source)));
+    round.keyring = Some(KeyringSecret::new(ca.clone()));
     let steps = decide(&round.facts()).leaves;
     round.answer(&steps);
     let facts = round.facts();
@@ -114,10 +126,8 @@ fn a_node_that_is_named_like_an_address_does_not_get_that_address() {
 fn an_answer_stands_until_two_thirds_of_its_life_or_a_new_key() {
     let mut kubeadms = cluster();
     kubeadms.spec.tls.ca_secret_name = Some("kubeadm".into());
-    let data = [("tls.crt", RSA_CA), ("tls.key", RSA_KEY)];
-    let data = data.map(|(key, pem)| (key.to_owned(), k8s_openapi::ByteString(pem.into())));
-    let rsa = Arc::new(Secret { data: Some(data.into()), ..Secret::default() });
-    for (cluster, ca) in [(cluster(), own_ca()), (kubeadms, rsa)] {
+    for cluster in [cluster(), kubeadms] {
+        let ca = keyring(&cluster);
         let mut one = member("one", "192.0.2.1");
         assert_eq!(serve(&cluster, &ca, &mut one, 0), LeafStep::Issue);
         let before = one.clone();

@@ -1,5 +1,9 @@
+use std::sync::LazyLock;
+
 use LeafStep::{Issue, Keep};
+use Pick::{Current, Next, Wanted};
 use ProblemReason::{InvalidCA, NameTaken, SecretMissing};
+use RotationStage::{Dropping, Overlapping, Replacing, Trusting};
 
 use super::*;
 
@@ -7,175 +11,307 @@ fn at(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap()
 }
 
-fn trust(id: u8) -> Trust {
-    Trust { fingerprint: Fingerprint([id; 32]), not_after: at(1000) }
+/// Valid from second 0 to 3000. Those below 10 are our own.
+fn ca(id: u8) -> Ca {
+    let trust = Trust { fingerprint: Fingerprint([id; 32]), not_after: at(3000) };
+    Ca { trust, not_before: at(0), is_own: id < 10 }
 }
 
-fn usable(id: u8) -> Ca<'static> {
-    Ca::Usable { trust: trust(id), not_before: at(0), labelled: true }
+fn lasting(id: u8) -> Ca {
+    Ca { trust: Trust { not_after: at(90_000), ..ca(id).trust }, ..ca(id) }
+}
+
+fn pinned(current: Ca, next: Option<Ca>, epoch: u32) -> Option<Pin> {
+    Some(Pin { trust: current.trust, next: next.map(|it| it.trust.fingerprint), epoch })
+}
+
+fn at_rest(current: Ca) -> Found<'static, Keys<'static>> {
+    static NEW: LazyLock<Progress> = LazyLock::new(Progress::default);
+    Found::Usable(Keys { current, next: None, progress: &NEW, labelled: true })
 }
 
 const ABSENT: LeafFacts<'static> =
     LeafFacts { secret: "leaf", standing: Standing::Absent, issued: None };
 
-/// A founded cluster at second 10, whose one leaf was issued by CA 1 for seconds 0 to 90.
-fn settled(source: Source, state: Ca<'static>) -> Facts<'static> {
-    let (not_before, not_after) = (at(0), at(90));
-    let issued =
-        Issued { by: trust(1), source, at: at(0), not_before, not_after, as_specified: true };
+/// A founded cluster at second 10, whose one leaf was issued by this CA for seconds 0 to 90.
+fn settled(current: Ca) -> Facts<'static> {
+    let issued = Issued {
+        by: current.trust,
+        beside: None,
+        has_peer_ca: current.is_own,
+        at: at(0),
+        not_before: at(0),
+        not_after: at(90),
+        as_specified: true,
+    };
     Facts {
         now: at(10),
         paused: false,
         founding: false,
         held: true,
         lifetime: SignedDuration::from_secs(90),
-        pinned: Some(trust(1)),
-        ca: CaFacts { secret: "ca", source, state },
+        overlap: SignedDuration::from_secs(30),
+        request: None,
+        pin: pinned(current, None, 0),
+        ready_epoch: 0,
+        keyring: Source { secret: "keyring", found: at_rest(current) },
+        offer: (!current.is_own)
+            .then_some(Source { secret: "users", found: Found::Usable(current) }),
         leaves: vec![LeafFacts { standing: Standing::Intact, issued: Some(issued), ..ABSENT }],
     }
 }
 
-fn own(state: Ca<'static>) -> Facts<'static> {
-    settled(Source::Own, state)
+fn own() -> Facts<'static> {
+    settled(ca(1))
 }
 
-fn users(state: Ca<'static>) -> Facts<'static> {
-    settled(Source::User, state)
+fn users() -> Facts<'static> {
+    settled(ca(11))
 }
 
-fn new(facts: Facts<'static>) -> Facts<'static> {
-    Facts { founding: true, pinned: None, leaves: vec![ABSENT], ..facts }
+impl<'a> Facts<'a> {
+    fn unfounded(self) -> Self {
+        Self { founding: true, pin: None, leaves: vec![ABSENT], ..self }
+    }
+
+    fn at(self, second: i64) -> Self {
+        Self { now: at(second), ..self }
+    }
+
+    fn holding(self, found: Found<'a, Keys<'a>>) -> Self {
+        Self { keyring: Source { found, ..self.keyring }, ..self }
+    }
+
+    fn offering(self, found: Found<'a, Ca>) -> Self {
+        Self { offer: Some(Source { secret: "users", found }), ..self }
+    }
+
+    fn leaf(mut self, edit: impl Fn(&mut Issued)) -> Self {
+        edit(self.leaves[0].issued.as_mut().unwrap());
+        self
+    }
+
+    /// In epoch 5 since second 0, with every member ready in it.
+    fn rotating(self, stage: RotationStage, next: Ca) -> Self {
+        let Found::Usable(keys) = self.keyring.found else { panic!("it has no keys") };
+        let progress = Progress { epoch: 5, stage: Some(stage), since: at(0), request: None };
+        let keys = Keys { next: Some(next), progress: Box::leak(Box::new(progress)), ..keys };
+        Self {
+            pin: pinned(keys.current, keys.next, 5),
+            ready_epoch: 5,
+            ..self.holding(Found::Usable(keys))
+        }
+    }
 }
 
-fn with(mut facts: Facts<'static>, edit: impl Fn(&mut Issued)) -> Facts<'static> {
-    edit(facts.leaves[0].issued.as_mut().unwrap());
-    facts
+/// The keyring stays as it is.
+#[track_caller]
+fn check(facts: Facts<'_>, leaf: LeafStep, reason: Option<ProblemReason>) -> Decision {
+    let decision = decide(&facts);
+    let found = decision.problem.as_ref().map(|problem| problem.reason);
+    assert_eq!((&decision.ca, decision.leaves[0], found), (&CaStep::Keep, leaf, reason));
+    decision
 }
 
 #[track_caller]
-fn check(facts: Facts<'_>, ca: CaStep, leaf: LeafStep, reason: Option<ProblemReason>) -> Decision {
-    let decision = decide(&facts);
-    let found = decision.problem.as_ref().map(|problem| problem.reason);
-    assert_eq!((decision.ca, decision.leaves[0], found), (ca, leaf, reason));
-    decision
+fn writes(facts: Facts<'_>, cas: &[Pick], stage: Option<RotationStage>, epoch: u32) -> Progress {
+    let CaStep::Write(Change { current, next, progress }) = decide(&facts).ca else {
+        panic!("{:?}", decide(&facts))
+    };
+    let picked = Vec::from_iter([current].into_iter().chain(next));
+    assert_eq!((&picked[..], progress.stage, progress.epoch), (cas, stage, epoch));
+    progress
 }
 
 #[test]
 fn a_new_cluster_gets_a_ca_once_it_is_held_and_then_its_leaves() {
-    check(Facts { held: false, ..new(own(Ca::Missing)) }, CaStep::Keep, Keep, None);
-    check(new(own(Ca::Missing)), CaStep::Create, Keep, None);
-    assert_eq!(check(new(own(usable(1))), CaStep::Keep, Issue, None).pinned, Some(trust(1)));
+    for facts in [own().unfounded(), users().unfounded()] {
+        let bare = facts.clone().holding(Found::Missing);
+        check(Facts { held: false, ..bare.clone() }, Keep, None);
+        check(Facts { paused: true, ..bare.clone() }, Keep, None);
+        writes(bare, &[Wanted], None, 0);
+        assert!(check(facts, Issue, None).pin.is_some());
+    }
 }
 
 #[test]
 fn a_leaf_is_renewed_at_two_thirds_of_its_life_or_of_a_shorter_lifetime() {
-    assert_eq!(check(own(usable(1)), CaStep::Keep, Keep, None).recheck, Some(at(60)));
-    check(Facts { now: at(60), ..own(usable(1)) }, CaStep::Keep, Issue, None);
-    let lifetime = SignedDuration::from_secs(15);
-    check(Facts { lifetime, ..own(usable(1)) }, CaStep::Keep, Issue, None);
+    assert_eq!(check(own(), Keep, None).recheck, Some(at(60)));
+    check(own().at(60), Issue, None);
+    check(own().at(500), Issue, None);
+    check(Facts { lifetime: SignedDuration::from_secs(15), ..own() }, Issue, None);
 }
 
 #[test]
 fn a_short_lived_leaf_is_renewed_in_time_for_the_kubelet_to_deliver_it() {
     for (life, due) in [(120, 20), (300, 200), (900, 600)] {
-        let facts = with(own(usable(1)), |it| it.not_after = at(life));
+        let facts = own().leaf(|it| it.not_after = at(life));
         let facts = Facts { lifetime: SignedDuration::from_secs(life), ..facts };
-        assert_eq!(check(facts, CaStep::Keep, Keep, None).recheck, Some(at(due)));
+        assert_eq!(check(facts, Keep, None).recheck, Some(at(due)));
     }
 }
 
 #[test]
 fn a_leaf_that_ends_with_its_ca_is_not_renewed_again_and_again() {
-    let last = with(own(usable(1)), |it| (it.at, it.not_after) = (at(950), at(1000)));
-    let decision = check(Facts { now: at(999), ..last.clone() }, CaStep::Keep, Keep, None);
-    assert_eq!(decision.recheck, Some(at(1000)));
-    let expired = Facts { now: at(1000), ..last };
-    let decision = check(expired.clone(), CaStep::Keep, Keep, Some(InvalidCA));
-    assert!(!decision.vouches_for(&expired.leaves[0], expired.now));
+    let last = users().leaf(|it| (it.at, it.not_after) = (at(2950), at(3000)));
+    assert_eq!(check(last.clone().at(2999), Keep, None).recheck, Some(at(3000)));
+    let decision = check(last.clone().at(3000), Keep, Some(InvalidCA));
+    assert!(!decision.vouches_for(&last.leaves[0], at(3000)));
 }
 
 #[test]
 fn a_damaged_misnamed_or_postdated_leaf_is_issued_again() {
     let damaged = vec![LeafFacts { standing: Standing::Intact, ..ABSENT }];
-    check(Facts { leaves: damaged, ..own(usable(1)) }, CaStep::Keep, Issue, None);
-    check(with(own(usable(1)), |it| it.as_specified = false), CaStep::Keep, Issue, None);
-    check(with(own(usable(1)), |it| it.not_before = at(11)), CaStep::Keep, Issue, None);
-    check(with(own(usable(1)), |it| it.by = trust(2)), CaStep::Keep, Issue, None);
+    check(Facts { leaves: damaged, ..own() }, Issue, None);
+    check(own().leaf(|it| it.as_specified = false), Issue, None);
+    check(own().leaf(|it| it.not_before = at(11)), Issue, None);
 }
 
 #[test]
-fn a_lost_ca_is_never_replaced() {
-    let lost = own(Ca::Missing);
+fn a_lost_ca_is_never_replaced_even_on_request() {
+    let lost = Facts { request: Some("now"), ..own().holding(Found::Missing) };
     for facts in [
         lost.clone(),
         Facts { founding: true, ..lost.clone() },
-        Facts { pinned: None, ..lost.clone() },
-        Facts { pinned: None, leaves: vec![ABSENT], ..lost },
+        Facts { pin: None, ..lost.clone() },
+        Facts { pin: None, leaves: vec![ABSENT], ..lost },
     ] {
-        check(facts, CaStep::Keep, Keep, Some(SecretMissing));
+        check(facts, Keep, Some(SecretMissing));
     }
 }
 
 #[test]
-fn a_changed_ca_is_refused_with_or_without_the_pin() {
-    for pinned in [Some(trust(1)), None] {
-        let facts = Facts { pinned, ..own(usable(2)) };
-        let decision = check(facts.clone(), CaStep::Keep, Keep, Some(InvalidCA));
-        assert_eq!(decision.pinned, Some(trust(1)));
+fn a_lost_copy_is_made_again_only_of_the_very_ca_that_everyone_trusts() {
+    let lost = Facts { pin: pinned(ca(11), None, 3), ..users().holding(Found::Missing) };
+    writes(lost.clone(), &[Wanted], None, 3);
+    check(lost.offering(Found::Usable(ca(12))), Keep, Some(SecretMissing));
+    check(users().rotating(Dropping, ca(12)).holding(Found::Missing), Keep, Some(SecretMissing));
+    let our_client_ca = Found::Usable(Ca { is_own: false, ..ca(1) });
+    check(own().holding(Found::Missing).offering(our_client_ca), Keep, Some(SecretMissing));
+}
+
+#[test]
+fn another_keyring_is_refused_with_or_without_the_pin() {
+    for pin in [pinned(ca(1), None, 0), None] {
+        let facts = Facts { pin, ..own().holding(at_rest(ca(2))) };
+        let decision = check(facts.clone(), Keep, Some(InvalidCA));
+        assert_eq!(decision.pin, pinned(ca(1), None, 0));
         assert!(decision.vouches_for(&facts.leaves[0], facts.now));
     }
-    check(Facts { leaves: vec![ABSENT], ..own(usable(2)) }, CaStep::Keep, Keep, Some(InvalidCA));
+    check(Facts { leaves: vec![ABSENT], ..own().holding(at_rest(ca(2))) }, Keep, Some(InvalidCA));
 }
 
 #[test]
-fn our_client_ca_cannot_come_back_as_the_ca_of_the_peers() {
-    let facts = with(users(usable(1)), |it| (it.source, it.as_specified) = (Source::Own, false));
-    check(facts, CaStep::Keep, Keep, Some(InvalidCA));
+fn a_keyring_from_an_earlier_stage_is_refused_unless_nothing_came_of_the_rotation() {
+    check(own().rotating(Dropping, ca(2)).holding(at_rest(ca(1))), Keep, Some(InvalidCA));
+    let later = Facts { pin: pinned(ca(1), Some(ca(2)), 7), ..own().rotating(Trusting, ca(2)) };
+    check(later, Keep, Some(InvalidCA));
+    writes(Facts { pin: pinned(ca(1), None, 2), ..own() }, &[Current], None, 2);
 }
 
 #[test]
 fn the_choice_of_ca_is_free_until_the_cluster_is_founded() {
-    let decision = check(Facts { founding: true, ..users(usable(2)) }, CaStep::Keep, Issue, None);
-    assert_eq!(decision.pinned, Some(trust(2)));
-    let back_to_own = with(own(Ca::Missing), |it| it.source = Source::User);
-    check(Facts { founding: true, ..back_to_own }, CaStep::Create, Keep, None);
+    writes(Facts { founding: true, ..own().offering(Found::Usable(ca(11))) }, &[Wanted], None, 0);
+    writes(Facts { founding: true, offer: None, ..users() }, &[Wanted], None, 0);
 }
 
 #[test]
-fn a_users_ca_is_read_only_to_issue() {
-    check(users(Ca::Unread), CaStep::Keep, Keep, None);
-    check(Facts { now: at(60), ..users(Ca::Unread) }, CaStep::Read, Keep, None);
-    check(new(users(Ca::Unread)), CaStep::Read, Keep, None);
-    check(new(users(Ca::Missing)), CaStep::Keep, Keep, Some(SecretMissing));
-    let decision = check(new(users(Ca::Invalid("no key"))), CaStep::Keep, Keep, Some(InvalidCA));
-    assert_eq!(decision.problem.unwrap().message, "the CA Secret ca cannot be used: no key");
+fn a_users_bad_secret_is_named_and_holds_up_no_certificate() {
+    check(
+        users().unfounded().holding(Found::Missing).offering(Found::Missing),
+        Keep,
+        Some(SecretMissing),
+    );
+    check(users().at(60).offering(Found::Missing), Issue, Some(SecretMissing));
+    let early = Ca { not_before: at(11), ..ca(12) };
+    check(users().offering(Found::Usable(early)), Keep, Some(InvalidCA));
+    let decision = check(users().offering(Found::Invalid("no key")), Keep, Some(InvalidCA));
+    assert_eq!(decision.problem.unwrap().message, "the CA Secret users cannot be used: no key");
+}
+
+#[test]
+fn our_own_ca_rotates_at_two_thirds_of_its_life_or_on_a_request_and_a_users_when_it_changes() {
+    let begins = |facts| writes(facts, &[Current, Wanted], Some(Trusting), 1);
+    check(own().at(1999), Issue, None);
+    begins(own().at(2000));
+    assert_eq!(begins(Facts { request: Some("a"), ..own() }).request.as_deref(), Some("a"));
+    begins(users().offering(Found::Usable(ca(12))));
+    check(users().at(2000), Issue, None);
+    writes(Facts { request: Some("a"), ..users() }, &[Current], None, 0);
+}
+
+#[test]
+fn a_stage_ends_only_once_all_are_ready_in_it_and_the_overlap_is_over() {
+    let stage = |stage| own().rotating(stage, lasting(2));
+    for stage in [Trusting, Overlapping, Dropping].map(stage) {
+        check(Facts { ready_epoch: 4, request: Some("another"), ..stage.at(50) }, Keep, None);
+    }
+    writes(stage(Trusting), &[Current, Next], Some(Overlapping), 6);
+    assert_eq!(check(stage(Overlapping), Keep, None).recheck, Some(at(30)));
+    writes(stage(Overlapping).at(30), &[Current, Next], Some(Dropping), 6);
+    writes(stage(Dropping), &[Next], None, 5);
+
+    let long = Facts { overlap: SignedDuration::from_hours(99), ..stage(Overlapping) };
+    check(long.clone().at(2699), Issue, None);
+    writes(long.at(2700), &[Current, Next], Some(Dropping), 6);
+}
+
+#[test]
+fn an_epoch_is_told_only_once_every_member_has_its_files() {
+    let facts = Facts { pin: pinned(ca(1), None, 4), ..own().rotating(Trusting, ca(2)) };
+    let behind = facts.clone().leaf(|it| it.as_specified = false);
+    assert_eq!(check(behind, Issue, None).pin, pinned(ca(1), Some(ca(2)), 4));
+    assert_eq!(check(facts, Keep, None).pin, pinned(ca(1), Some(ca(2)), 5));
+}
+
+#[test]
+fn a_new_ca_can_be_taken_back_until_it_has_signed() {
+    writes(users().rotating(Trusting, ca(12)), &[Current], None, 6);
+    let third = users().rotating(Trusting, ca(12)).offering(Found::Usable(ca(13)));
+    writes(third, &[Current, Wanted], Some(Trusting), 6);
+    check(users().rotating(Overlapping, ca(12)), Keep, None);
+}
+
+#[test]
+fn a_ca_that_has_expired_is_replaced_at_once_unless_all_trust_the_next() {
+    writes(own().at(3000), &[Wanted], Some(Replacing), 1);
+    writes(users().at(3000).offering(Found::Usable(lasting(12))), &[Wanted], Some(Replacing), 1);
+    let unready = |stage| Facts { ready_epoch: 4, ..own().rotating(stage, lasting(2)).at(3000) };
+    writes(unready(Trusting), &[Wanted], Some(Replacing), 6);
+    writes(unready(Overlapping), &[Current, Next], Some(Dropping), 6);
+
+    let progress = Progress { epoch: 1, stage: Some(Replacing), ..Progress::default() };
+    let keys = Found::Usable(Keys {
+        current: lasting(2),
+        next: None,
+        progress: &progress,
+        labelled: true,
+    });
+    check(own().at(3000).holding(keys), Issue, None);
+    check(own().holding(keys), Keep, Some(InvalidCA));
 }
 
 #[test]
 fn a_name_in_use_is_reported_or_freed_by_whose_it_is() {
-    let leaf =
-        |standing| Facts { leaves: vec![LeafFacts { standing, ..ABSENT }], ..own(usable(1)) };
-    check(leaf(Standing::Foreign), CaStep::Keep, Keep, Some(NameTaken));
-    check(leaf(Standing::Obsolete), CaStep::Keep, LeafStep::Delete, None);
+    let leaf = |standing| Facts { leaves: vec![LeafFacts { standing, ..ABSENT }], ..own() };
+    check(leaf(Standing::Foreign), Keep, Some(NameTaken));
+    check(leaf(Standing::Obsolete), LeafStep::Delete, None);
 }
 
 #[test]
 fn a_restored_cluster_takes_back_its_ca_and_leaves_without_issuing() {
-    let mut facts = own(Ca::Usable { trust: trust(1), not_before: at(0), labelled: false });
-    (facts.pinned, facts.leaves[0].standing) = (None, Standing::Edited);
-    assert_eq!(check(facts, CaStep::Relabel, LeafStep::Relabel, None).pinned, Some(trust(1)));
+    let Found::Usable(keys) = at_rest(ca(1)) else { panic!() };
+    let mut facts = own().holding(Found::Usable(Keys { labelled: false, ..keys }));
+    (facts.pin, facts.leaves[0].standing) = (None, Standing::Edited);
+    let decision = decide(&facts);
+    assert_eq!(
+        (decision.ca, decision.leaves[0], decision.pin),
+        (CaStep::Relabel, LeafStep::Relabel, own().pin)
+    );
 }
 
 #[test]
 fn a_pause_changes_nothing() {
-    for state in [Ca::Missing, usable(1)] {
-        check(Facts { paused: true, ..new(own(state)) }, CaStep::Keep, Keep, None);
-    }
-}
-
-#[test]
-fn a_fingerprint_reads_back() {
-    let fingerprint = Fingerprint([0x0a; 32]);
-    assert_eq!(Fingerprint::parse(&fingerprint.to_string()), Some(fingerprint));
-    assert_eq!(Fingerprint::parse("0a"), None);
+    check(Facts { paused: true, ..own().unfounded() }, Keep, None);
+    check(Facts { paused: true, ..own().rotating(Trusting, ca(2)) }, Keep, None);
 }

@@ -9,9 +9,9 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use x509_parser::prelude::{GeneralName, X509Certificate, parse_x509_certificate};
 
-use super::{BACKDATE, Fault};
+use super::{Fault, Fingerprint};
+use crate::decide::Trust;
 use crate::profile::Profile;
-use crate::{Fingerprint, Trust};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Certificate {
@@ -70,11 +70,6 @@ impl Certificate {
         let mut bytes = [0; 32];
         bytes.copy_from_slice(digest(&SHA256, &self.der).as_ref());
         Fingerprint(bytes)
-    }
-
-    /// When Quorate signed it.
-    pub fn issued_at(&self) -> Timestamp {
-        self.not_before.checked_add(BACKDATE).unwrap_or(self.not_before)
     }
 
     pub fn trust(&self) -> Trust {

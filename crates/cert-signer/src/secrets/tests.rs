@@ -12,15 +12,15 @@ use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::server::WebPkiClientVerifier;
 
 use super::*;
-use crate::Source;
+use crate::decide::{Issued, Progress};
 use crate::profile::{Profile, Profiles, Slot};
 
-const ROOT: &str = include_str!("../pki/testdata/rsa-root.crt");
-const ROOT_PKCS1: &str = include_str!("../pki/testdata/rsa-pkcs1.key");
+pub const ROOT: &str = include_str!("../pki/testdata/rsa-root.crt");
+pub const ROOT_PKCS1: &str = include_str!("../pki/testdata/rsa-pkcs1.key");
 const ROOT_PKCS8: &str = include_str!("../pki/testdata/rsa-pkcs8.key");
-const INTERMEDIATE: &str = include_str!("../pki/testdata/ec-intermediate.crt");
+pub const INTERMEDIATE: &str = include_str!("../pki/testdata/ec-intermediate.crt");
 const REPEATED_NAME: &str = include_str!("../pki/testdata/ec-repeated-name.crt");
-const SEC1: &str = include_str!("../pki/testdata/ec-sec1.key");
+pub const SEC1: &str = include_str!("../pki/testdata/ec-sec1.key");
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
 
 /// In 2033, when the test data is valid.
@@ -37,38 +37,52 @@ fn member() -> Vec<Slot> {
     profiles(&extra).member("demo-m")
 }
 
-fn own_secret() -> Secret {
+fn stored(authority: &Authority) -> Secret {
     let mut secret = Secret::default();
-    secret.metadata.name = Some("own".into());
-    Authority::generate(&mut secret, "i", now(), HOUR * 24).unwrap();
+    Keyring::write(&mut secret, authority, None, &Progress::default()).unwrap();
     secret
 }
 
-fn own() -> Authority {
-    Authority::read(&own_secret(), Source::Own).unwrap()
+fn own_secret() -> Secret {
+    stored(&Authority::generate("i", now(), HOUR * 24).unwrap())
 }
 
-fn users(certificate: &str, key: &str) -> Result<Authority, Fault> {
+fn own() -> Keyring {
+    Keyring::read(&own_secret()).unwrap()
+}
+
+/// A user's Secret.
+pub fn offer(certificate: &str, key: &str) -> Secret {
     let mut secret = Secret::default();
-    secret.metadata.name = Some("users".into());
     set(&mut secret, "tls.crt", certificate.to_owned());
     set(&mut secret, "tls.key", key.to_owned());
-    Authority::read(&secret, Source::User)
-}
-
-fn issue(authority: &Authority, slots: &[Slot]) -> Secret {
-    let mut secret = Secret::default();
-    authority.issue(&mut secret, slots, now(), HOUR).unwrap();
+    set(&mut secret, "ca.crt", "cert-manager puts the root here".to_owned());
     secret
 }
 
-fn text<'a>(secret: &'a Secret, key: &'static str) -> &'a str {
+fn users(certificate: &str, key: &str) -> Result<Keyring, Fault> {
+    Keyring::read(&stored(&Authority::offered(&offer(certificate, key))?))
+}
+
+fn issue(keyring: &Keyring, slots: &[Slot]) -> Secret {
+    let mut secret = Secret::default();
+    keyring.terms(true).issue(&mut secret, slots, now(), HOUR).unwrap();
+    secret
+}
+
+/// What a member's Secret holds, against what `slots` and `keyring` ask for.
+fn inspect(secret: &Secret, slots: &[Slot], keyring: &Keyring) -> Issued {
+    let profiles = slots.iter().map(|slot| &slot.profile);
+    Contents::read(secret, &member()).unwrap().issued(profiles, Some(keyring.terms(true)))
+}
+
+pub fn text<'a>(secret: &'a Secret, key: &'static str) -> &'a str {
     std::str::from_utf8(field(secret, key).unwrap()).unwrap()
 }
 
 /// Whether one who trusts `ca` takes `chain` for the server `name`, or with none for a client.
 #[expect(deprecated, reason = "rustls wants a provider with post-quantum key exchange")]
-fn accepts(ca: &str, chain: &str, name: Option<&str>) -> bool {
+pub fn accepts(ca: &str, chain: &str, name: Option<&str>) -> bool {
     let parse = |pem: &str| -> Vec<_> {
         CertificateDer::pem_slice_iter(pem.as_bytes()).map(Result::unwrap).collect()
     };
@@ -153,13 +167,14 @@ fn a_users_ca_works_in_each_encoding() {
         (format!("{INTERMEDIATE}{ROOT}"), SEC1.to_owned()),
         (format!("{ROOT}{INTERMEDIATE}"), crlf(SEC1)),
     ] {
-        let secret = issue(&users(&certificate, &key).unwrap(), &member());
+        let keyring = users(&certificate, &key).unwrap();
+        let secret = issue(&keyring, &member());
         for trusted in [text(&secret, "ca.crt"), ROOT] {
             assert!(accepts(trusted, text(&secret, "server.crt"), Some("localhost")));
         }
         assert!(accepts(text(&secret, "peer-ca.crt"), text(&secret, "peer.crt"), None));
-        let issued = Contents::read(&secret, &member(), "own").unwrap().issued(&member(), "users");
-        assert_eq!((issued.source, issued.as_specified), (Source::User, true));
+        let issued = inspect(&secret, &member(), &keyring);
+        assert!(issued.as_specified && !issued.has_peer_ca);
     }
 }
 
@@ -191,23 +206,26 @@ fn our_own_ca_is_refused_with_another_peer_ca_or_format() {
     for key in ["peer-ca.crt", "peer-ca.key"] {
         set(&mut mixed, key, text(&other, key).to_owned());
     }
-    assert!(matches!(Authority::read(&mixed, Source::Own), Err(Fault::Unpaired)));
+    assert!(matches!(Keyring::read(&mixed), Err(Fault::Unpaired)));
+    let mut halfway = other.clone();
+    set(&mut halfway, "next-tls.crt", ROOT.to_owned());
+    set(&mut halfway, "next-tls.key", ROOT_PKCS1.to_owned());
+    assert!(matches!(Keyring::read(&halfway), Err(Fault::Progress)));
     let mut newer = other;
     newer.annotations_mut().insert(FORMAT.into(), "2".into());
-    assert!(matches!(Authority::read(&newer, Source::Own), Err(Fault::Format)));
+    assert!(matches!(Keyring::read(&newer), Err(Fault::Format)));
 }
 
 #[test]
 fn a_secret_reads_back_as_issued_and_never_outlives_its_ca() {
-    let (authority, mut secret) = (own(), Secret::default());
-    authority.issue(&mut secret, &member(), now(), HOUR * 1000).unwrap();
-    let contents = Contents::read(&secret, &member(), "own").unwrap();
-    let issued = contents.issued(&member(), "own");
+    let (keyring, mut secret) = (own(), Secret::default());
+    keyring.terms(true).issue(&mut secret, &member(), now(), HOUR * 1000).unwrap();
+    let issued = inspect(&secret, &member(), &keyring);
     assert_eq!((issued.at, issued.not_after), (now(), now() + HOUR * 24));
-    assert_eq!((issued.by, issued.source), (authority.main.certificate.trust(), Source::Own));
-    assert!(issued.as_specified);
-    assert!(!contents.issued(&profiles(&[]).member("demo-m"), "own").as_specified);
-    assert!(!contents.issued(&member(), "another").as_specified);
+    assert_eq!(issued.by, keyring.current.facts().trust);
+    assert!(issued.as_specified && issued.has_peer_ca);
+    assert!(!inspect(&secret, &profiles(&[]).member("demo-m"), &keyring).as_specified);
+    assert!(!inspect(&secret, &member(), &own()).as_specified);
 }
 
 #[test]
@@ -220,7 +238,7 @@ fn losing_or_swapping_any_entry_is_damage() {
         lost.data.as_mut().unwrap().remove(&key);
         swapped.data.as_mut().unwrap().insert(key.clone(), value);
         for damaged in [lost, swapped] {
-            assert_eq!(Contents::read(&damaged, &member(), "own"), None, "{key}");
+            assert_eq!(Contents::read(&damaged, &member()), None, "{key}");
         }
     }
 }

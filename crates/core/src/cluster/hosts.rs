@@ -16,7 +16,7 @@ pub struct StaticPods {
     /// The ports on each node. They cannot change. Clusters that share a node need their own.
     #[serde(default)]
     pub ports: Ports,
-    /// Keep --etcd-servers and the client certificate current on each kube-apiserver static pod that uses this cluster. They restart one at a time.
+    /// Keep --etcd-servers, the CA and the client certificate current on each kube-apiserver static pod that uses this cluster. They restart one at a time.
     #[serde(rename = "manageAPIServers", default, skip_serializing_if = "is_default")]
     pub manage_api_servers: bool,
     /// Keep the token and the CA of an unprivileged ServiceAccount in a folder on each member's node, for other static pods.
@@ -98,7 +98,7 @@ impl Place {
     }
 }
 
-/// The one kube-apiserver that is to restart with another list. Its node's agent carries this out.
+/// The one kube-apiserver that is to restart with another list or CA. Its node's agent carries this out.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ApiServerOrder {
@@ -106,6 +106,9 @@ pub struct ApiServerOrder {
     pub node: String,
     /// The client URLs for --etcd-servers, sorted.
     pub etcd_servers: Vec<String>,
+    /// The name of the file for --etcd-cafile, if that is to hold the CAs of a rotation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ca_file: Option<String>,
     /// When the order was given. An agent tries each order once.
     pub since: MicroTime,
 }

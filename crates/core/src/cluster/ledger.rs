@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ApiServerOrder, ClusterId, FirstStart, Health, MemberId, PeerUrl, Place, Problem, Role,
-    Version, condition::Condition, is_default,
+    ApiServerOrder, ClusterId, Errand, FirstStart, Health, Medium, MemberId, PeerUrl, Place,
+    Problem, Role, Version, condition::Condition, is_default,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -73,7 +73,19 @@ pub struct Membership {
     /// The user's own flags, as they were found when the cluster was adopted. Every member gets them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inherited_args: Option<Vec<String>>,
-    /// The kube-apiserver that is being given another list of members.
+    /// The last spec.requests.restart that was taken up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restart_request: Option<String>,
+    /// The last spec.requests.defragment that was taken up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub defragment_request: Option<String>,
+    /// The last tls.epoch in which every member, and every managed kube-apiserver, was ready.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub trust_epoch: u32,
+    /// The older minor version that etcd has made every voter's data fit for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub downgrade: Option<Version>,
+    /// The kube-apiserver that is being given another list of members, or another CA.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub api_server: Option<ApiServerOrder>,
@@ -116,6 +128,18 @@ pub struct MemberRecord {
     /// The size of its database in bytes, rewritten when it has moved by a tenth.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub db_size: Option<u64>,
+    /// How much of that holds data, rewritten when it has moved by a tenth of the size.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub db_size_in_use: Option<u64>,
+    /// Whether a request to defragment it is still to be carried out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub defragment_due: bool,
+    /// When its last defragment began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub defragmented_at: Option<MicroTime>,
+    /// What its last restart was for, unless that was a change of the spec.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub errand: Option<Errand>,
     /// The node that it runs on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
@@ -150,6 +174,8 @@ pub enum Phase {
     Stopping,
     /// Starting again after a planned stop.
     Restarting,
+    /// Being defragmented while it runs.
+    Defragmenting,
     /// Stopped at once because it disagrees with the majority.
     Quarantined,
     /// Being removed from etcd, and left running until then.
@@ -168,6 +194,12 @@ pub enum Cause {
     ScaleIn,
     /// It restarts to run a changed configuration.
     Rollout,
+    /// Its database has free space to give back.
+    Defragment,
+    /// It restarts because etcd takes links that work for broken, and so refuses new members.
+    Relink,
+    /// Its data is in memory, and its node is cordoned.
+    NodeCordoned,
     /// It cannot take a changed configuration in place.
     Outdated,
     /// Its EtcdMember was deleted.
@@ -193,6 +225,11 @@ pub enum Cause {
 }
 
 impl Cause {
+    /// Whether the member is to serve again afterwards.
+    pub fn is_passing(self) -> bool {
+        matches!(self, Self::Rollout | Self::Defragment | Self::Relink)
+    }
+
     /// Whether the member's data is kept for inspection.
     pub fn sets_data_aside(self) -> bool {
         matches!(self, Self::DataSuspect | Self::Diverged | Self::Unlisted)
@@ -225,6 +262,7 @@ pub enum OperationKind {
     Join,
     Remove,
     Restart,
+    Defragment,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -263,6 +301,20 @@ impl Membership {
         ours + self.strangers.iter().filter(|stranger| stranger.role == Role::Voter).count()
     }
 
+    /// How many of our voters no drain may take, where that is not just a matter of the quorum: all
+    /// but those that we stop. A member in memory is replaced before it is let go, if it can be.
+    pub fn held_voters(&self, medium: Medium) -> usize {
+        let ours = || self.members.iter().filter(|it| it.is_voter() && !it.is_external());
+        let in_memory = medium == Medium::Memory;
+        let goes = |it: &&MemberRecord| {
+            (it.is_stepping_down() || it.phase == Phase::Restarting)
+                && !(in_memory && it.cause == Some(Cause::Defragment))
+        };
+        let is_busy = ours().any(|it| goes(&it) || it.cause == Some(Cause::Defragment));
+        let holds = is_busy || (in_memory && self.backoff.is_none());
+        if holds { ours().filter(|it| !goes(it)).count() } else { 0 }
+    }
+
     /// The healthy old voters of a joined etcd that stay. They have no Pod under the budget, so
     /// they and its minAvailable together make the quorum.
     pub fn external_support(&self) -> usize {
@@ -284,6 +336,11 @@ impl MemberRecord {
     /// Whether it is on its way to becoming a voter of a running cluster.
     pub fn is_joining(&self) -> bool {
         matches!(self.phase, Phase::Preparing | Phase::Joining)
+    }
+
+    /// Whether it is in a planned stop, up to the moment that its Pod is gone.
+    pub fn is_stepping_down(&self) -> bool {
+        matches!(self.phase, Phase::Unpublishing | Phase::Draining | Phase::Stopping)
     }
 
     /// Whether a linearizable member list has shown it gone.

@@ -4,11 +4,13 @@ mod hosts;
 mod ledger;
 mod spec;
 mod status;
+mod upkeep;
 
 pub use hosts::*;
 pub use ledger::*;
 pub use spec::*;
 pub use status::*;
+pub use upkeep::*;
 
 use crate::{HostConfig, MemberConfig, labels, names};
 
@@ -18,6 +20,10 @@ impl EtcdCluster {
         let recorded =
             self.status.as_ref().and_then(|status| status.membership.incarnation.as_deref());
         recorded.or_else(|| labels::get(&self.metadata, labels::INCARNATION))
+    }
+
+    pub fn tls(&self) -> Option<&TlsStatus> {
+        self.status.as_ref()?.tls.as_ref()
     }
 
     /// The settings for static pods, where they are honoured. They give root on a node.
@@ -61,6 +67,9 @@ impl EtcdClusterSpec {
                 inherited_args: Vec::new(),
             }),
             open_peers: self.bootstrap.adopt.is_some(),
+            restart: self.requests.restart.clone(),
+            trust_epoch: 0,
+            errand: None,
         }
     }
 }

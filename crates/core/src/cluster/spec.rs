@@ -8,7 +8,10 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Bootstrap, EtcdClusterStatus, Period, Size, StaticPods, Version, is_default};
+use crate::{
+    Bootstrap, EtcdClusterStatus, Maintenance, Period, Requests, Size, StaticPods, Version,
+    is_default,
+};
 
 /// The cluster that is wanted. `replicas` and `version` are enough.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -83,6 +86,12 @@ pub struct EtcdClusterSpec {
     /// How long Quorate waits before it acts on a fault that it cannot prove.
     #[serde(default)]
     pub healing: Healing,
+    /// How the database is kept within its quota.
+    #[serde(default)]
+    pub maintenance: Maintenance,
+    /// Things to do once. Each is done when its text changes, so use a time or a ticket's number. Removing one does nothing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub requests: Requests,
     /// Observe and report, but change nothing. Even a deleted Pod is not made again.
     #[serde(default)]
     pub paused: bool,
@@ -103,6 +112,8 @@ impl EtcdClusterSpec {
             bootstrap: Bootstrap::default(),
             budget: Budget::default(),
             healing: Healing::default(),
+            maintenance: Maintenance::default(),
+            requests: Requests::default(),
             paused: false,
         }
     }
@@ -220,7 +231,7 @@ pub enum CompactionMode {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Tls {
-    /// A Secret in the cluster's namespace whose tls.crt and tls.key are the CA to sign with. Unset, Quorate makes one CA for clients and one for peers.
+    /// A Secret in the cluster's namespace whose tls.crt and tls.key are the CA to sign with. Unset, Quorate makes one CA for clients and one for peers. A change of this name, or of the CA in the Secret, begins a rotation.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253))]
     pub ca_secret_name: Option<String>,
@@ -228,8 +239,10 @@ pub struct Tls {
     #[serde(rename = "extraSANs", skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64), inner(length(max = 253)))]
     pub extra_sans: Vec<String>,
-    /// How long a CA that Quorate makes is valid.
+    /// How long a CA that Quorate makes is valid. It is rotated after two thirds of its life.
     pub ca_lifetime: Period,
+    /// How long clients have, in a rotation, to load the client Secret again before the old CA is dropped. It ends sooner if the old CA would expire.
+    pub ca_overlap: Period,
     /// How long a member's or a client's certificate is valid. It is renewed after two thirds of that, or 100 s before its end if that is sooner.
     pub certificate_lifetime: Period,
     /// Serve metrics over TLS, with a certificate of their own, in place of plain HTTP.
@@ -243,6 +256,7 @@ impl Default for Tls {
             ca_secret_name: None,
             extra_sans: Vec::new(),
             ca_lifetime: Period::seconds(10 * YEAR),
+            ca_overlap: Period::seconds(90 * 24 * 3600),
             certificate_lifetime: Period::seconds(YEAR),
             metrics: false,
         }

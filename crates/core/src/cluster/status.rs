@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Membership, Problem};
+use crate::{Membership, Problem, is_default};
 
 /// What is true of the cluster now. Each field has one writer.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -25,7 +25,7 @@ pub struct EtcdClusterStatus {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TlsStatus {
-    /// The SHA-256 of the CA certificate that the members trust.
+    /// The SHA-256 of the CA certificate that the members trust. In a rotation, that of the old one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ca_fingerprint: Option<String>,
     /// When that CA expires.
@@ -40,9 +40,46 @@ pub struct TlsStatus {
     /// The SHA-256 of the controllers' own client certificate. They read it again when this changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub operator_fingerprint: Option<String>,
+    /// Rises whenever the members have new CA files, which etcd reads only as it starts.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub epoch: u32,
+    /// The change of CA that is under way.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+    pub rotation: Option<Rotation>,
+    /// The last spec.requests.rotateCA that was taken up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request: Option<String>,
     /// Why certificates cannot be issued.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub problem: Option<Problem>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Rotation {
+    /// How far it has come.
+    pub stage: RotationStage,
+    /// The SHA-256 of the new CA's certificate.
+    pub fingerprint: String,
+    /// The CAs that clients must trust meanwhile, in PEM, the new one first.
+    pub bundle: String,
+    /// When the overlap ends, once it has begun.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overlap_until: Option<Time>,
+}
+
+/// Each stage has an epoch of its own, and lasts at least until every member has restarted in it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum RotationStage {
+    /// Everyone is given both CAs to trust. The old one signs.
+    Trusting,
+    /// The new CA signs for peers and clients, and the old one for servers. Clients load their Secret again.
+    Overlapping,
+    /// The new CA signs all, and the members stop trusting the old one.
+    Dropping,
+    /// The old CA expired before the members trusted another, so they all restart at once.
+    Replacing,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

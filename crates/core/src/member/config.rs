@@ -1,11 +1,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{EtcdSettings, Medium, PodTemplate, Ports, Size, Version, fingerprint, is_default};
+use crate::{
+    Errand, EtcdSettings, Medium, PodTemplate, Ports, Size, Version, fingerprint, is_default,
+};
 
 /// What the write-ahead log takes beside the quota: two segments of 64 MB that are kept, one that
 /// is made in advance, and one that waits to be purged.
-pub(crate) const LOG_ROOM: Size = Size::mebibytes(256);
+pub const LOG_ROOM: Size = Size::mebibytes(256);
 
 /// The part of a cluster's spec that one member runs. Each member has its own copy, so a Pod that
 /// is made again in the middle of a rollout comes back as it was.
@@ -39,6 +41,15 @@ pub struct MemberConfig {
     /// Whether any certificate of the CA may act as a peer, as those of members that Quorate did not make must.
     #[serde(default, skip_serializing_if = "is_default")]
     pub open_peers: bool,
+    /// The last request for a restart.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restart: Option<String>,
+    /// The cluster's tls.epoch.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub trust_epoch: u32,
+    /// What this one member was last restarted for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub errand: Option<Errand>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -74,11 +85,23 @@ impl MemberConfig {
         let tmpfs = (self.medium == Medium::Memory).then_some(self.size);
         let etcd = EtcdSettings { quota: Some(self.quota()), ..self.etcd.clone() };
         let pod = (self.version, self.image(), tmpfs, self.metrics_tls, etcd, &self.pod_template);
-        match (&self.host, self.open_peers) {
+        let mut revision = match (&self.host, self.open_peers) {
             (None, false) => digest(&pod),
             // A static pod has no default quota, so setting that very size is a change too.
             (host, open_peers) => digest(&(pod, host, open_peers, self.etcd.quota)),
+        };
+        if self.restart.is_some() || self.trust_epoch > 0 {
+            revision = digest(&(revision, &self.restart, self.trust_epoch));
         }
+        match &self.errand {
+            Some(errand) => format!("{revision}-{}", digest(errand)),
+            None => revision,
+        }
+    }
+
+    /// The part of a revision that does not depend on an errand, and so is the same for all members.
+    pub fn shared_part(revision: &str) -> &str {
+        revision.split_once('-').map_or(revision, |(shared, _)| shared)
     }
 
     /// Changes with any field, also one that needs no restart.

@@ -34,6 +34,12 @@ pub struct Runtime {
     /// The zone of that node.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub zone: Option<String>,
+    /// Whether the Pod's node is cordoned. Not set for a static pod.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cordoned: bool,
+    /// The bytes that are free beside a static pod's data, rewritten when that has moved by a tenth.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub free_bytes: Option<u64>,
     /// The volume claim that holds the data. Empty with Memory storage, and while there is none.
     #[serde(default)]
     pub pvc_name: String,

@@ -38,6 +38,7 @@ on_each_version!(
     a_kill_under_writes_never_gives_a_verdict,
     a_second_log_segment_and_a_defragmented_database_are_sound,
     foreign_data_is_refused,
+    a_flag_for_one_start_cannot_keep_etcd_from_the_next,
     a_damaged_database_is_corrupt,
     a_lost_database_is_corrupt_once_the_log_cannot_rebuild_it,
     a_damaged_log_is_corrupt_but_a_torn_tail_is_not,
@@ -55,6 +56,16 @@ fn stopped(version: &str) -> Member {
 fn overwrite(member: &Member, file: &str, offset: usize, bytes: &[u8]) {
     let file = OpenOptions::new().write(true).open(member.path(file)).unwrap();
     file.write_all_at(bytes, offset as u64).unwrap();
+}
+
+fn a_flag_for_one_start_cannot_keep_etcd_from_the_next(version: &str) {
+    let mut member = stopped(version);
+    member.env.extend([(FLAG_ONCE, "--no-such-flag".to_owned())]);
+    member.spawn();
+    assert_eq!(member.verdict(), None);
+    assert!(member.log().contains("no-such-flag"), "{}", member.log());
+    member.start();
+    assert_eq!(member.get("key"), "kept");
 }
 
 fn a_later_pod_resumes_without_a_permit(version: &str) {

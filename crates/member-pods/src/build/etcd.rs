@@ -2,8 +2,8 @@
 
 use quorate_core::FirstStart;
 use quorate_core::names::{self, CLIENT_PORT, METRICS_PORT, PEER_PORT, secret_key};
-use quorate_runner::etcd;
 pub use quorate_runner::etcd::initial_cluster;
+use quorate_runner::{etcd, flags::translate};
 
 use super::Blueprint;
 
@@ -18,7 +18,10 @@ pub fn environment(
 ) -> Vec<(&'static str, String)> {
     // The root of a volume has lost+found, and permissions that are not ours to set.
     let data_dir = format!("{VOLUME_DIR}/data");
-    etcd::environment(blueprint.name(), &blueprint.member.spec.peer_url.0, &data_dir, first_start)
+    let peer_url = &blueprint.member.spec.peer_url.0;
+    let mut environment = etcd::environment(blueprint.name(), peer_url, &data_dir, first_start);
+    environment.extend(etcd::errand(&blueprint.order.config));
+    environment
 }
 
 pub fn flags(blueprint: &Blueprint) -> Vec<String> {
@@ -42,7 +45,7 @@ pub fn flags(blueprint: &Blueprint) -> Vec<String> {
     }
     flags.extend(etcd::defaults(config));
     flags.extend(etcd::chosen(config, Some(config.quota())));
-    flags
+    translate(&flags, config.version)
 }
 
 /// etcd can serve metrics only with its server certificate, and only to clients that may read all

@@ -7,7 +7,6 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelecto
 use quorate_core::labels;
 
 use super::Blueprint;
-use crate::observe::ZONE_LABEL;
 
 const NODE_LABEL: &str = "kubernetes.io/hostname";
 
@@ -38,7 +37,7 @@ pub fn spread(blueprint: &Blueprint) -> Vec<TopologySpreadConstraint> {
         ..TopologySpreadConstraint::default()
     };
     let own = blueprint.order.config.pod_template.topology_spread_constraints.clone();
-    own.unwrap_or_else(|| vec![over(ZONE_LABEL), over(NODE_LABEL)])
+    own.unwrap_or_else(|| vec![over(labels::ZONE), over(NODE_LABEL)])
 }
 
 /// The place of a member that is being replaced is the best one for its replacement.

@@ -51,12 +51,17 @@ fn among_old_members_a_pod_takes_any_peer_and_dials_without_a_name() {
 }
 
 #[test]
-fn extra_flags_come_last_and_stay_text() {
+fn extra_flags_win_are_spelled_for_the_release_and_stay_text() {
     let mut order = order(Action::Run);
-    order.config.etcd.extra_args = vec!["--log-outputs=$(ETCD_NAME) $$".to_owned()];
+    order.config.etcd.extra_args =
+        ["--log-outputs=$(ETCD_NAME) $$", "--max-wals=9", "--experimental-memory-mlock"]
+            .map(str::to_owned)
+            .into();
     let pod = pod(&order, Permit::Withheld);
     let flags = pod["spec"]["containers"][0]["args"].as_array().unwrap();
-    assert_eq!(flags.last().unwrap(), "--log-outputs=$$(ETCD_NAME) $$$$");
+    let wanted = ["--log-outputs=$$(ETCD_NAME) $$$$", "--max-wals=9", "--memory-mlock"];
+    assert!(wanted.iter().all(|flag| flags.contains(&(*flag).into())), "{flags:?}");
+    assert!(!flags.contains(&"--max-wals=2".into()));
 }
 
 #[test]

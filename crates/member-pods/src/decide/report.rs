@@ -31,6 +31,8 @@ pub fn report(facts: &Facts) -> Runtime {
         role: pod.and_then(|pod| pod.role),
         node: node.map(str::to_owned),
         zone: pod.and_then(|pod| pod.zone).or(last_zone).map(str::to_owned),
+        cordoned: pod.is_some_and(|pod| pod.cordoned),
+        free_bytes: None,
         pvc_name: claim.map_or("", |claim| claim.name).to_owned(),
         storage_class_name: claim.and_then(|claim| claim.class).map(str::to_owned),
         size: claim.and_then(|claim| claim.size),

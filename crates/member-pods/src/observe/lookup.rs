@@ -11,13 +11,20 @@ use quorate_runtime::{ApiError, Cache};
 
 use super::node_affinity::is_stranded;
 use super::trouble::is_stuck_in_setup;
-use super::{Objects, ZONE_LABEL, claim_phase, pod, since};
+use super::{Objects, claim_phase, pod, since};
 
 const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
+
+/// A cordon is not in a Node's metadata, but a watch can select on it.
+pub struct Nodes {
+    pub all: Cache<PartialObjectMeta<Node>>,
+    pub cordoned: Cache<PartialObjectMeta<Node>>,
+}
 
 #[derive(Default)]
 pub struct Lookups {
     pub(super) zone: Option<String>,
+    pub(super) cordoned: bool,
     pub(super) stranded: bool,
     pub(super) class_unknown: bool,
     pub(super) pod_warning: Option<String>,
@@ -28,14 +35,17 @@ pub struct Lookups {
 impl Lookups {
     pub async fn gather(
         client: &Client,
-        nodes: &Cache<PartialObjectMeta<Node>>,
+        Nodes { all: nodes, cordoned }: &Nodes,
         objects: &Objects,
         now: Timestamp,
     ) -> Self {
         let mut found = Self::default();
         let node = objects.pod.as_deref().and_then(pod::node);
         let cached = node.and_then(|node| nodes.get("", node));
-        found.zone = cached.and_then(|node| Some(labels::get(&node.metadata, ZONE_LABEL)?.into()));
+        found.zone =
+            cached.and_then(|node| Some(labels::get(&node.metadata, labels::ZONE)?.into()));
+
+        found.cordoned = node.is_some_and(|node| cordoned.get("", node).is_some());
 
         if let Some(claim) = &objects.claim {
             let last_node = node

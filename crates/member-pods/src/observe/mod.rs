@@ -11,7 +11,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
 use kube::{Resource, core::ObjectMeta};
-pub use lookup::Lookups;
+pub use lookup::{Lookups, Nodes};
 pub use pod::starts_with_other_peers;
 use quorate_core::{EtcdCluster, EtcdMember, Role, labels};
 use quorate_runner::{pod::since, trouble};
@@ -19,8 +19,6 @@ use quorate_runtime::is_owned_by;
 
 use crate::build::{Blueprint, bytes};
 use crate::{ClaimFacts, ClaimPhase, Facts, ServiceFacts, Slot};
-
-pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 
 /// A member, and whatever has its name.
 #[derive(Clone)]

@@ -41,6 +41,7 @@ pub fn facts<'a>(
         ip: status.and_then(|status| status.pod_ip.as_deref()),
         node: node(pod),
         zone: lookups.zone.as_deref(),
+        cordoned: lookups.cordoned,
         revision: labels::get(meta, labels::REVISION),
         role: Role::of(meta),
         permit: match labels::get(meta, labels::PERMIT) {

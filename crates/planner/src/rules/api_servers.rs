@@ -1,9 +1,9 @@
-//! Keeping each kube-apiserver's list of members right, with as few restarts as will do.
+//! Keeping each kube-apiserver's list of members and its CA right, with as few restarts as will do.
 
 use std::time::Duration;
 
 use super::{joining, stopping};
-use crate::{ApiServer, Decision, Step, Wait, hosts, member::Member, round::Round};
+use crate::{ApiServer, Decision, Step, Wait, hosts, member::Member, round::Round, trust};
 
 /// Longer than an agent waits before it puts the old manifest back.
 const RESTART: Duration = Duration::from_secs(300);
@@ -77,6 +77,14 @@ fn is_managed(round: &Round<'_>) -> bool {
     round.seen.cluster.static_pods().is_some_and(|it| it.manage_api_servers)
 }
 
+/// A managed API server that the next stage of a CA's rotation would lock out.
+pub(crate) fn untrusting<'r>(round: &'r Round<'_>) -> Option<&'r ApiServer> {
+    let file = trust::ca_file(round).filter(|_| is_managed(round))?;
+    let is_on_trial =
+        |node: &str| round.ledger.api_server.as_ref().is_some_and(|it| it.node == node);
+    users(round).find(|server| server.ca_file.as_ref() != Some(&file) || is_on_trial(&server.node))
+}
+
 /// Whether the order in the ledger has been carried out, or no longer can be.
 pub(crate) fn is_order_over(round: &Round<'_>) -> bool {
     let Some(order) = &round.ledger.api_server else { return false };
@@ -86,7 +94,10 @@ pub(crate) fn is_order_over(round: &Round<'_>) -> bool {
     let server = round.seen.hosts.api_servers.iter().find(|server| server.node == order.node);
     // A kubelet that talks to its own API server looks dead while that restarts.
     let is_gone = round.since(&order.since) >= RESTART && (!node.ready || server.is_none());
-    is_gone || server.is_some_and(|it| it.ready && it.etcd_servers == order.etcd_servers)
+    let ca_file = order.ca_file.as_ref().filter(|_| order.ca_file == trust::ca_file(round));
+    let has_ca = |it: &ApiServer| ca_file.is_none() || it.ca_file.as_ref() == ca_file;
+    is_gone
+        || server.is_some_and(|it| it.ready && it.etcd_servers == order.etcd_servers && has_ca(it))
 }
 
 pub(super) fn direct(round: &Round<'_>) -> Option<Decision> {
@@ -107,7 +118,11 @@ pub(super) fn direct(round: &Round<'_>) -> Option<Decision> {
     if !staying.iter().any(|voter| voter.is_healthy()) {
         return in_flight(round).map(Decision::Wait);
     }
-    let direct = |node: &str| Step::Direct { node: node.to_owned(), etcd_servers: list.clone() };
+    let direct = |node: &str| Step::Direct {
+        node: node.to_owned(),
+        etcd_servers: list.clone(),
+        ca_file: trust::ca_file_to_order(round, node),
+    };
 
     let is_cut_off = |server: &ApiServer| {
         !round.voters().any(|voter| voter.is_healthy() && reaches(round, server, voter))
@@ -144,7 +159,9 @@ pub(super) fn direct(round: &Round<'_>) -> Option<Decision> {
     let is_final = is_calm && going.is_empty() && (wanted == 0 || hosts::room(round) == 0);
     let in_the_way = dependant(round, &going).filter(|_| is_calm);
     let is_due = |server: &&ApiServer| {
-        let is_wrong = lacks_one(server) || (has_extra(server) && wanted == 0);
+        let ca_file = trust::ca_file_to_order(round, &server.node);
+        let lacks_ca = ca_file.is_some() && ca_file != server.ca_file;
+        let is_wrong = lacks_one(server) || (has_extra(server) && wanted == 0) || lacks_ca;
         (is_final && is_wrong) || in_the_way == Some(*server) || is_cut_off(server)
     };
     let server = clients(round).filter(is_due).min_by_key(|it| !is_cut_off(it))?;

@@ -12,10 +12,14 @@ pub(super) fn recover_or_found(round: &Round<'_>) -> Option<Decision> {
     }
     let unrecorded = unrecorded(round);
     if !unrecorded.is_empty() {
+        // Without its epoch, members that have been through a rotation would look outdated.
+        if round.seen.cluster.tls().is_none() {
+            return Some(Wait::Settling("cert-signer to report".to_owned()).into());
+        }
         return Some(Step::Recover(unrecorded).into());
     }
     if round.ledger.founded {
-        return None;
+        return takeover::find_again(round);
     }
     if round.ledger.incarnation.is_none() && round.seen.cluster.incarnation().is_some() {
         return Some(Wait::NothingToRecover.into());

@@ -100,6 +100,9 @@ pub(super) fn abandon_join(round: &Round<'_>) -> Option<Decision> {
             && round.witnessed(&joiner.since) >= NODE_PATIENCE
             && joiner.problem().is_some()
             && hosts::room(round) > 0;
+        // It tolerates the cordon, and would be replaced in its turn.
+        let is_misplaced =
+            is_misplaced || (round.is_threatened(joiner) && joiner.role != Some(Role::Voter));
         if joiner.loss().is_some() || is_misplaced || (overdue && !has_caught_up(round, joiner)) {
             return abandon(joiner, true);
         }
@@ -177,6 +180,9 @@ pub(super) fn add_learner(round: &Round<'_>) -> Option<Decision> {
     let unsettled = too_few || round.members().any(|it| it.role.is_some() && is_going(round, it));
     if unsettled || round.quorum()?.list.iter().any(|entry| facts::is_ghost(round, entry)) {
         return Some(waiting(round, joiner, "every voter to be healthy or removed"));
+    }
+    if round.voters().any(|voter| voter.cause == Some(Cause::Relink)) {
+        return Some(waiting(round, joiner, "a voter to restart and make its links anew"));
     }
     Some(Step::AddLearner(joiner.name.clone()).into())
 }

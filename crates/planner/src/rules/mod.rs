@@ -4,17 +4,21 @@
 //! the first reason to wait: so one thing that must wait never holds up another that need not.
 
 mod api_servers;
+mod downgrade;
 mod founding;
 mod joining;
+mod leadership;
 mod outage;
 mod repair;
 mod rest;
+mod space;
 mod stopping;
 mod takeover;
 
-pub(crate) use api_servers::is_order_over;
+pub(crate) use api_servers::{is_order_over, untrusting};
 pub(crate) use outage::outage;
 use quorate_core::Phase;
+pub(crate) use space::has_free_space;
 
 use crate::{Decision, Step, Wait, agreement::Agreement, round::Round};
 
@@ -35,11 +39,17 @@ const WITH_QUORUM: &[Rule] = &[
     joining::promote_learner,
     stopping::restart_broken_member,
     repair::replace_silent_member,
+    downgrade::cancel,
+    stopping::relink,
     joining::add_learner,
     stopping::continue_stop,
+    space::relieve,
     api_servers::direct,
     stopping::shrink,
+    downgrade::enable,
     stopping::roll_outdated_member,
+    space::defragment,
+    leadership::leave_cordoned_node,
     rest::settle,
 ];
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use quorate_core::{Bootstrap, Cause, Health, Phase, quorum};
+use quorate_core::{Bootstrap, Health, Phase, quorum};
 
 use super::problem_of;
 use crate::{
@@ -63,14 +63,18 @@ fn deliberate(round: &Round<'_>) -> Option<Wait> {
         return problem_of(round, Phase::Recovering).or(starting.then_some(Wait::Recovering));
     }
     let restarts = |voter: &Member<'_>| {
-        voter.phase == Phase::Restarting
-            || (voter.phase == Phase::Stopping && voter.cause == Some(Cause::Rollout))
+        matches!(voter.phase, Phase::Restarting | Phase::Defragmenting)
+            || voter.is_about_to_restart()
     };
     let member = round.voters().find(restarts)?;
     if round.ledger.voters() > 2 && !round.voters().all(|voter| restarts(&voter)) {
         return None;
     }
-    let restarting = Wait::Restarting { member: member.name.clone(), pauses_service: true };
+    let (name, pauses_service) = (member.name.clone(), true);
+    let restarting = match member.phase {
+        Phase::Defragmenting => Wait::Defragmenting { member: name, pauses_service },
+        _ => Wait::Restarting { member: name, pauses_service },
+    };
     problem_of(round, Phase::Restarting).or(is_starting(&member).then_some(restarting))
 }
 

@@ -2,7 +2,7 @@
 
 use quorate_core::{Cause, MemberId, Phase, PodState, ProblemReason, condition};
 
-use super::stopping::hand_over;
+use super::leadership::hand_over;
 use crate::{
     Decision, Step, Wait, agreement::Agreement, audit::Verdict, facts, member::Member, round::Round,
 };
@@ -187,6 +187,9 @@ fn explain_silence(round: &Round<'_>, silent: Member<'_>) -> Wait {
         }
         (Some(problem), _) => Wait::Problem { member: Some(member), problem },
         (None, Some(cause)) if silent.is_leaving() => Wait::Removing { member, cause },
+        (None, Some(Cause::Defragment)) if is_young => {
+            Wait::Defragmenting { member, pauses_service: false }
+        }
         (None, _) if is_young && matches!(silent.phase, Phase::Stopping | Phase::Restarting) => {
             Wait::Restarting { member, pauses_service: false }
         }
@@ -212,15 +215,16 @@ pub(super) fn clear_leftovers(round: &Round<'_>) -> Option<Decision> {
 
 /// Data goes only after a linearizable list has shown its member gone, and the rest are healthy.
 pub(super) fn release_data(round: &Round<'_>) -> Option<Decision> {
-    if !round.voters().all(|voter| voter.is_healthy()) {
-        return None;
-    }
+    // One that etcd never listed has no data, and may hold the only node that a repair could use.
+    let is_calm = round.voters().all(|voter| voter.is_healthy());
+    let is_empty = |it: &Member<'_>| it.cause == Some(Cause::JoinAbandoned) && it.id.is_none();
     // Silence proves nothing about the data, so it is kept until the replacement votes.
     // A static pod's is only moved aside, which frees its node.
     let replaced = round.own_voters().count() >= round.target() || round.config.host.is_some();
     let free = round
         .members()
-        .filter(|it| it.phase == Phase::Removed && (replaced || it.cause != Some(Cause::Silent)));
+        .filter(|it| it.phase == Phase::Removed && (replaced || it.cause != Some(Cause::Silent)))
+        .filter(|it| is_calm || (it.is_static() && is_empty(it)));
     let free: Vec<_> = free.map(|member| member.name.clone()).collect();
     (!free.is_empty()).then(|| Step::Release(free).into())
 }

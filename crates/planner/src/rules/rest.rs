@@ -1,12 +1,12 @@
 //! What still stands between a cluster that needs no step and `Ready`.
 
-use quorate_core::{Phase, condition, quorum};
+use quorate_core::{Cause, Phase, condition, quorum};
 
-use super::takeover;
-use crate::{Decision, Wait, audit::Verdict, round::Round};
+use super::{space, takeover};
+use crate::{Decision, Wait, audit::Verdict, round::Round, trust};
 
 pub(super) fn settle(round: &Round<'_>) -> Option<Decision> {
-    fault(round).or_else(|| lag(round)).map(Decision::Wait)
+    fault(round).or_else(|| lag(round)).or_else(|| trust::lag(round)).map(Decision::Wait)
 }
 
 fn fault(round: &Round<'_>) -> Option<Wait> {
@@ -42,8 +42,7 @@ fn fault(round: &Round<'_>) -> Option<Wait> {
         let advice = format!("kubeadm's manifest runs a newer etcd, so set spec.version to {from}");
         return Some(Wait::VersionBlocked { from, to: round.spec.version, advice });
     }
-    let no_space = round.quorum()?.group.view.no_space;
-    round.version_blocked.clone().or(no_space.then_some(Wait::NoSpace))
+    round.version_blocked.clone().or_else(|| space::no_space(round))
 }
 
 fn lag(round: &Round<'_>) -> Option<Wait> {
@@ -51,6 +50,7 @@ fn lag(round: &Round<'_>) -> Option<Wait> {
         let name = member.name.clone();
         return Some(match member.cause {
             Some(cause) if member.is_removed() => Wait::Removing { member: name, cause },
+            Some(Cause::Defragment) => Wait::Defragmenting { member: name, pauses_service: false },
             _ if member.phase == Phase::Restarting => {
                 Wait::Restarting { member: name, pauses_service: false }
             }
@@ -62,11 +62,13 @@ fn lag(round: &Round<'_>) -> Option<Wait> {
     }
     let status = round.seen.cluster.status.as_ref()?;
     let enforced = status.budget.as_ref().and_then(|budget| budget.min_available);
+    let needed =
+        quorum::of(round.ledger.voters()).max(round.ledger.held_voters(round.config.medium));
     let what = if status.tls.as_ref().is_none_or(|tls| tls.client_secret.is_none()) {
         "the client Secret"
     } else if status.endpoints.as_ref().is_none_or(|endpoints| endpoints.etcd_servers.is_none()) {
         "the client Service"
-    } else if enforced != round.spec.budget.enabled.then(|| quorum::of(round.ledger.voters()))
+    } else if enforced != round.spec.budget.enabled.then_some(needed)
         && round.externals().next().is_none()
     {
         "the disruption budget"

@@ -1,11 +1,14 @@
 //! Planned stops, to shrink or to restart: unpublish, drain, move leadership, evict.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, time::Duration};
 
-use quorate_core::{Cause, Health, Medium, Phase, ProblemReason};
+use quorate_core::{Cause, Errand, Health, Medium, Phase, ProblemReason};
 
-use super::{api_servers, repair, takeover};
-use crate::{Decision, Step, Wait, facts, hosts, member::Member, round::Round};
+use super::{api_servers, leadership::hand_over, repair, space, takeover};
+use crate::{Decision, Request, Step, Wait, facts, hosts, member::Member, round::Round, trust};
+
+/// How long a member is left alone after a restart that was to mend its links.
+const RELINK_REST: Duration = Duration::from_secs(600);
 
 /// How many voters may leave by a planned stop.
 pub(super) fn spare(round: &Round<'_>) -> usize {
@@ -48,7 +51,7 @@ pub(super) fn least_needed<'r>(round: &'r Round<'_>, count: usize) -> Vec<Member
 }
 
 /// Why no planned stop can begin, if that is so. They go one disruption at a time.
-fn hindrance(round: &Round<'_>) -> Option<Wait> {
+pub(super) fn hindrance(round: &Round<'_>) -> Option<Wait> {
     let busy =
         round.joiners().next().or_else(|| round.voters().find(|voter| !round.is_steady(*voter)))?;
     Some(Wait::Settling(format!("{} to be healthy, ready and published", busy.name)))
@@ -92,6 +95,10 @@ fn can_roll(round: &Round<'_>, member: Member<'_>) -> bool {
 }
 
 pub(super) fn roll_outdated_member(round: &Round<'_>) -> Option<Decision> {
+    // The other changes wait for the version, so that each member restarts once.
+    if matches!(round.version_blocked, Some(Wait::Downgrading(_))) {
+        return None;
+    }
     let outdated = round
         .voters()
         .filter(|voter| can_roll(round, *voter) && round.condemnation(*voter).is_none())
@@ -121,10 +128,14 @@ pub(super) fn roll_outdated_member(round: &Round<'_>) -> Option<Decision> {
 /// A member that is down anyway costs nothing to restart, and the new configuration may be its cure.
 pub(super) fn restart_broken_member(round: &Round<'_>) -> Option<Decision> {
     let is_down = |member: &Member<'_>| {
+        // No probe will reach it again, and no peer that has restarted.
+        if trust::has_lapsed(round.seen.cluster) && !member.is_healthy() {
+            return member.is_certified() && !round.is_cleared(*member);
+        }
         // Silence alone may be our probe's fault, and an API server may depend on this member.
         if member.is_static() {
             return member.start_problem().is_some()
-                && member.revision.as_ref() != Some(&round.revision)
+                && !round.is_cleared(*member)
                 && takeover::awaits_flags(round).is_none();
         }
         let alone = round.quorum().is_some()
@@ -141,12 +152,10 @@ pub(super) fn restart_broken_member(round: &Round<'_>) -> Option<Decision> {
 
 pub(super) fn restart_stopped_member(round: &Round<'_>) -> Option<Decision> {
     let is_due = |member: &Member<'_>| match member.phase {
-        Phase::Stopping => member.cause == Some(Cause::Rollout) && member.has_yielded(),
+        Phase::Stopping => member.is_about_to_restart() && member.has_yielded(),
         // The spec changed in mid-restart. It is the one disruption already, so it goes again.
         Phase::Restarting => {
-            member.is_static()
-                && member.revision.as_ref() != Some(&round.revision)
-                && can_roll(round, *member)
+            member.is_static() && !round.is_cleared(*member) && can_roll(round, *member)
         }
         _ => false,
     };
@@ -171,7 +180,8 @@ pub(super) fn call_off_stop(round: &Round<'_>) -> Option<Decision> {
         let unwanted = if member.is_leaving() {
             too_many || is_wrong_one
         } else {
-            !round.is_outdated(*member) || round.is_cramped(*member)
+            member.cause == Some(Cause::Rollout)
+                && (!round.is_outdated(*member) || round.is_cramped(*member))
         };
         let others_fail =
             round.others(*member).any(|other| !other.is_healthy() && !is_expected_down(&other));
@@ -203,13 +213,25 @@ pub(super) fn call_off_stop(round: &Round<'_>) -> Option<Decision> {
     Some(Step::Keep(member.name.clone()).into())
 }
 
-/// Moves leadership to a voter that stays, and best to one that will not restart either.
-pub(super) fn hand_over(round: &Round<'_>, leader: Member<'_>) -> Option<Step> {
-    let heirs =
-        round.others(leader).filter(|other| other.is_healthy() && other.phase == Phase::Active);
-    let heir =
-        heirs.min_by_key(|heir| (round.condemnation(*heir).is_some(), round.is_outdated(*heir)))?;
-    Some(Step::MoveLeader { from: leader.name.clone(), to: heir.name.clone() })
+/// Restarts a follower when no voter will add a learner, though all are healthy. See [`crate::Refusal`].
+pub(super) fn relink(round: &Round<'_>) -> Option<Decision> {
+    let refusal = round.seen.refusal.filter(|it| it.has_lasted(round.now))?;
+    let blames_links = |it: Member<'_>| round.is_steady(it) && refusal.recency(&it.name).is_some();
+    if !matches!(refusal.request, Request::AddLearner(_)) || !round.voters().all(blames_links) {
+        return None;
+    }
+    let is_tried =
+        |errand: &Errand| errand.cause == Cause::Relink && round.since(&errand.since) < RELINK_REST;
+    let can_restart = |it: &Member<'_>| {
+        round.config.medium == Medium::Disk
+            && !(it.leader || it.is_external() || it.is_unguarded())
+            && it.loss().is_none()
+            && !it.errand.as_ref().is_some_and(is_tried)
+            && round.survives_stop_of(*it)
+            && api_servers::hindrance(round, &[*it]).is_none()
+    };
+    let member = round.voters().filter(can_restart).min_by_key(|it| it.is_cordoned())?;
+    Some(Step::Unpublish(vec![(member.name.clone(), Cause::Relink)]).into())
 }
 
 pub(super) fn continue_stop(round: &Round<'_>) -> Option<Decision> {
@@ -228,6 +250,7 @@ pub(super) fn continue_stop(round: &Round<'_>) -> Option<Decision> {
             );
         }
         return Some(match cause {
+            Cause::Defragment if space::is_online(round) => Step::Defragment(name).into(),
             _ if round.survives_stop_of(member) => Step::Stop(name, cause).into(),
             // The last of two cannot stop before it is removed.
             _ if member.is_leaving() => repair::remove(round, member, cause),
@@ -237,6 +260,9 @@ pub(super) fn continue_stop(round: &Round<'_>) -> Option<Decision> {
     Some(Decision::Wait(match member.problem() {
         Some(problem) => Wait::Problem { member: Some(name), problem: problem.clone() },
         None if member.is_leaving() => Wait::Removing { member: name, cause },
+        None if cause == Cause::Defragment => {
+            Wait::Defragmenting { member: name, pauses_service: false }
+        }
         None => Wait::Restarting { member: name, pauses_service: round.ledger.voters() <= 2 },
     }))
 }

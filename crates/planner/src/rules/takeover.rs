@@ -47,12 +47,38 @@ pub(super) fn find_cluster(round: &Round<'_>) -> Decision {
     }
 }
 
+/// After a restore without status, none of our members may serve though the joined etcd does.
+pub(super) fn find_again(round: &Round<'_>) -> Option<Decision> {
+    let join = round.spec.bootstrap.join.as_ref().filter(|_| round.ledger.cluster_id.is_none())?;
+    let look = round.seen.look;
+    let view = join.endpoints.iter().filter_map(|url| look.get(url)).find(|it| it.serves())?;
+    let is_ours = |entry: &Listed| round.members().any(|member| member.is(entry));
+    let list = || view.list.iter().flatten();
+    let has_none_voted = round.members().all(|it| !it.is_voter() && it.loss().is_some());
+    // Once the join is over, another etcd may have come to that address.
+    let is_same = look.values().all(|answer| answer.cluster_id == view.cluster_id)
+        && (!join.complete || has_none_voted || list().any(is_ours));
+    let old = list().filter(|entry| entry.role == Role::Voter && !is_ours(entry));
+    let members = recognize(round, view, old);
+    (is_same && !members.is_empty())
+        .then(|| Step::TakeIn { cluster_id: view.cluster_id, members }.into())
+}
+
 /// A voter that kubeadm adds on a selected node is adopted too, and one that is added to a joined
 /// etcd is one more old member.
 pub(super) fn take_in_strangers(round: &Round<'_>) -> Option<Decision> {
+    let quorum = round.quorum()?;
+    let is_seed = |url: &str| {
+        let mut seeds = round.spec.bootstrap.join.iter().flat_map(|join| &join.endpoints);
+        seeds.any(|seed| seed.trim_end_matches('/') == url)
+    };
+    // A restore may have lost the records of old members that were still to be removed.
+    let has_old_ones = quorum.group.view.client_urls.iter().any(|(id, url)| {
+        is_seed(url) && round.ledger.strangers.iter().any(|stranger| stranger.id == *id)
+    });
     let is_open = round.spec.bootstrap.adopt.is_some()
-        || round.spec.bootstrap.join.as_ref().is_some_and(|join| !join.complete);
-    let quorum = round.quorum().filter(|_| is_open)?;
+        || round.spec.bootstrap.join.as_ref().is_some_and(|join| !join.complete || has_old_ones);
+    is_open.then_some(())?;
     let is_stranger = |entry: &&Listed| round.ledger.strangers.iter().any(|it| it.id == entry.id);
     let voters = quorum.list.iter().filter(|entry| entry.role == Role::Voter).filter(is_stranger);
     let members = recognize(round, quorum.group.view, voters);

@@ -20,22 +20,30 @@ impl Step {
             | Self::Promote(_)
             | Self::AbandonJoin { .. } => "Joining",
             Self::Permit(_) => "Starting",
-            Self::Resume | Self::Restart(_) | Self::Stop(_, Cause::Rollout) => "Restarting",
-            Self::Unpublish(members)
-                if members.iter().all(|(_, cause)| *cause == Cause::Rollout) =>
-            {
-                "Restarting"
+            Self::Resume | Self::Restart(_) => "Restarting",
+            Self::Stop(_, cause) => reason_to_stop(*cause),
+            Self::Unpublish(members) => {
+                members.first().map_or("Removing", |it| reason_to_stop(it.1))
             }
+            Self::Defragment(_) => "Defragmenting",
+            Self::Compact(_) => "Compacting",
+            Self::DisarmNoSpace(_) => "Disarming",
+            Self::Downgrade(_) | Self::CancelDowngrade => "Downgrading",
             Self::MoveLeader { .. } => "MovingLeader",
             Self::Keep(_) => "Keeping",
             Self::Quarantine(_) => "Quarantining",
-            Self::Unpublish(_)
-            | Self::Stop(..)
-            | Self::Remove(..)
-            | Self::RemoveGhost(_)
-            | Self::Disarm(_)
-            | Self::Release(_) => "Removing",
+            Self::Remove(..) | Self::RemoveGhost(_) | Self::Disarm(_) | Self::Release(_) => {
+                "Removing"
+            }
         }
+    }
+}
+
+fn reason_to_stop(cause: Cause) -> &'static str {
+    match cause {
+        Cause::Defragment => "Defragmenting",
+        _ if cause.is_passing() => "Restarting",
+        _ => "Removing",
     }
 }
 
@@ -43,6 +51,9 @@ pub(crate) fn because(cause: Cause) -> &'static str {
     match cause {
         Cause::ScaleIn => "the spec asks for fewer voters",
         Cause::Rollout => "its configuration changed",
+        Cause::Defragment => "its database has free space to give back",
+        Cause::Relink => "etcd takes its links for broken, and refuses new members",
+        Cause::NodeCordoned => "its data is in memory, and its node is cordoned",
         Cause::Outdated => "it cannot take the new configuration in place",
         Cause::Deleted => "its EtcdMember was deleted",
         Cause::NodeRetired => "its node is deleted, has another address or is no longer selected",
@@ -76,8 +87,10 @@ impl fmt::Display for Step {
                 let each = members.iter().map(|it| format!("{} as {}", it.place.peer_url, it.name));
                 write!(f, "taking in {}", each.collect::<Vec<_>>().join(", "))
             }
-            Self::Direct { node, etcd_servers } => {
-                write!(f, "restarting the kube-apiserver on {node} with {}", etcd_servers.join(","))
+            Self::Direct { node, etcd_servers, ca_file } => {
+                let (list, ca) =
+                    (etcd_servers.join(","), ca_file.as_ref().map_or("", |_| " and the new CA"));
+                write!(f, "restarting the kube-apiserver on {node} with {list}{ca}")
             }
             Self::Hibernate => write!(f, "stopping every member and keeping its data"),
             Self::Resume => write!(f, "starting every member on its data"),
@@ -106,6 +119,20 @@ impl fmt::Display for Step {
                 write!(f, "removing the learner {id}, whose member was given up")
             }
             Self::Disarm(id) => write!(f, "clearing the CORRUPT alarm of {id}, which is gone"),
+            Self::DisarmNoSpace(id) => {
+                write!(f, "clearing the NOSPACE alarm of {id}: there is room again")
+            }
+            Self::Compact(revision) => {
+                write!(f, "dropping the history before revision {revision}: the database is full")
+            }
+            Self::Defragment(member) => {
+                write!(f, "defragmenting {member}, whose clients wait until it is done")
+            }
+            Self::Downgrade(to) => write!(f, "enabling etcd's downgrade to 3.{}", to.minor),
+            Self::CancelDowngrade => write!(
+                f,
+                "cancelling etcd's downgrade, which is not wanted or keeps a member from joining"
+            ),
             Self::Release(members) => write!(f, "releasing the data of {}", members.join(", ")),
         }
     }

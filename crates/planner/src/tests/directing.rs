@@ -8,7 +8,11 @@ fn stacked() -> Story {
 }
 
 fn direct(node: &str, hosts: &[&str]) -> Step {
-    Step::Direct { node: node.into(), etcd_servers: hosts.iter().map(|it| url(it)).collect() }
+    Step::Direct {
+        node: node.into(),
+        etcd_servers: hosts.iter().map(|it| url(it)).collect(),
+        ca_file: None,
+    }
 }
 
 fn directions(story: Story) -> Vec<Step> {

@@ -30,7 +30,7 @@ fn a_cluster_that_lost_all_its_data_is_not_founded_again() {
 
 #[test]
 fn a_labelled_cluster_without_status_recovers_and_never_founds() {
-    let mut story = Story::new(3).labelled();
+    let mut story = Story::new(3).labelled().tls(|_| ());
     waits(&story, "NothingToRecover");
     story.volumes.push(volume(false));
     assert_eq!(story.then(Step::Recover(vec!["old".into()])).order("old").first_start, None);

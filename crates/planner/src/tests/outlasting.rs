@@ -54,3 +54,20 @@ fn old_members_and_ours_never_leave_together() {
     let batches: Vec<Vec<_>> = batches.collect();
     assert_eq!(batches, [vec![Cause::HandedOver; 3], vec![Cause::ScaleIn; 2]]);
 }
+
+#[test]
+fn the_old_members_are_found_again_after_a_restore_though_none_of_ours_serves() {
+    let story = story::hosts::beside_old(3, 3).round().round().round();
+    let joiner = story.in_phase(Phase::Preparing).remove(0);
+    let story = story.labelled().restored().round().lost(&joiner, LossKind::DataMissing);
+    assert!(matches!(story.plan().decision, Decision::Step(Step::TakeIn { .. })));
+    assert_eq!(story.settled().ledger().voters(), 6);
+}
+
+#[test]
+fn after_a_restore_another_etcd_at_the_old_address_is_not_taken_in() {
+    let story = story::hosts::beside_old(1, 1).settled().complete().settled();
+    let ours = story.in_phase(Phase::Active).remove(0);
+    let story = story.labelled().restored().down(&ours).unlisted(&ours);
+    waits(&story.listed_at("a", Role::Voter).up("a").round(), "Recovering");
+}

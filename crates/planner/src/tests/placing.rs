@@ -82,3 +82,10 @@ fn a_member_whose_node_is_deleted_is_replaced_without_a_word_from_its_agent() {
     let story = static_voters(3).spare("d").node_deleted("b").runtime("b", |it| it.ready = false);
     assert_eq!(story.settled().listed_hosts(), ["a", "c", "d"]);
 }
+
+#[test]
+fn a_joiner_that_was_never_listed_frees_its_node_though_a_voter_is_down() {
+    let story = story::hosts::static_voters(3).spare("d").dead("c").scaled(4).round();
+    let (story, _) = story.scaled(3).round().round().after(GRACE).run();
+    assert_eq!(story.listed_hosts(), ["a", "b", "d"]);
+}

@@ -1,11 +1,6 @@
-use quorate_core::{Size, Version};
+use quorate_core::Size;
 
 use super::*;
-
-/// After the Service has dropped those that were unpublished.
-fn drained(story: Story) -> Story {
-    story.round().after(2)
-}
 
 #[test]
 fn a_member_is_unpublished_drained_and_evicted_before_it_is_removed() {
@@ -113,6 +108,18 @@ fn a_member_whose_volume_cannot_grow_is_replaced_and_never_restarted_for_it() {
 }
 
 #[test]
-fn a_version_that_etcd_cannot_go_to_restarts_nobody() {
-    waits(&voters(3).spec(|spec| spec.version = Version::new(5, 36)), "VersionBlocked");
+fn a_request_restarts_each_member_once_with_one_move_and_removing_it_restarts_none() {
+    let (story, steps) = voters(3).spec(|spec| spec.requests.restart = Some("a".into())).run();
+    assert_eq!(restarted(&steps), ["b", "c", "a"]);
+    assert_eq!(steps.iter().filter(|step| matches!(step, Step::MoveLeader { .. })).count(), 1);
+    assert_eq!(story.spec(|spec| spec.requests.restart = None).run().1, []);
+}
+
+#[test]
+fn a_change_that_no_member_runs_restarts_none() {
+    let story = voters(3).spec(|spec| {
+        spec.maintenance.compact_when_full = true;
+        spec.tls.extra_sans = vec!["example.com".into()];
+    });
+    assert_eq!(story.plan().decision, Decision::Settled);
 }

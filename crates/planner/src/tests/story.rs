@@ -16,6 +16,9 @@ pub struct Story {
     pub volumes: Vec<Volume>,
     pub hashes: Option<Hashes>,
     pub now: Timestamp,
+    /// The members that take their links for broken.
+    pub doubters: Vec<String>,
+    refusal: Option<Refusal>,
     hosts: Hosts,
     members: BTreeMap<String, EtcdMember>,
     list: Vec<Listed>,
@@ -43,7 +46,21 @@ pub fn id(name: &str) -> MemberId {
 
 /// A cluster that has met its spec.
 pub fn voters(count: usize) -> Story {
-    let mut story = Story::new(count).labelled();
+    settle(Story::new(count), count)
+}
+
+/// The same, with its data in memory.
+pub fn in_memory(count: usize) -> Story {
+    settle(Story::new(count).spec(|spec| spec.storage.medium = Medium::Memory), count)
+}
+
+/// The same, of this release.
+pub fn running(version: Version) -> Story {
+    settle(Story::new(3).spec(|spec| spec.version = version), 3)
+}
+
+fn settle(story: Story, count: usize) -> Story {
+    let mut story = story.labelled().tls(|_| ());
     for name in ["a", "b", "c", "d", "e"].into_iter().take(count) {
         story.create(name);
         story = story.listed(name, Role::Voter).up(name);
@@ -71,6 +88,8 @@ impl Story {
             volumes,
             hashes,
             now,
+            doubters: Vec::new(),
+            refusal: None,
             hosts,
             members,
             list,
@@ -117,6 +136,7 @@ impl Story {
             first_look: Some(&look),
             hashes: self.hashes.as_ref(),
             blind: None,
+            refusal: self.refusal.as_ref(),
             now: self.now,
             watching_since: self.watching_since,
             random: self.ledger().serial,
@@ -149,19 +169,27 @@ impl Story {
         let members = published.map(|(name, _)| name.clone()).collect();
         let (ledger, target) = (self.ledger(), self.cluster.spec.target());
         let joiners = ledger.members.iter().filter(|it| it.is_joining() && !it.is_voter()).count();
-        let min_available = Some(quorum::of((ledger.voters() + joiners).max(target)));
+        let held = ledger.held_voters(self.cluster.spec.storage.medium);
+        let min_available = Some(quorum::of((ledger.voters() + joiners).max(target)).max(held));
         let status = self.cluster.status.get_or_insert_default();
         let etcd_servers = Some(String::new());
         status.endpoints = Some(EndpointsStatus { etcd_servers, members, problem: None });
         status.budget.get_or_insert_default().min_available = min_available;
-        status.tls = Some(TlsStatus { client_secret: Some(String::new()), ..Default::default() });
+        status.tls.get_or_insert_default().client_secret = Some(String::new());
         self
     }
 
     pub fn round(self) -> Self {
         let call = self.plan().call;
         let mut story = self.round_without_call();
-        match call.map(|call| call.request) {
+        let (earlier, via) = (story.refusal.take(), call.as_ref().map(|call| call.via.clone()));
+        match call.clone().map(|call| call.request) {
+            Some(Request::AddLearner(_))
+                if via.as_ref().is_some_and(|it| story.doubters.contains(it)) =>
+            {
+                story.refusal =
+                    call.map(|it| Refusal::new(earlier, &it, "unhealthy".into(), true, story.now));
+            }
             Some(Request::AddLearner(url)) => {
                 let added = story.members.iter().find(|(_, it)| it.spec.peer_url == url);
                 let id = id(added.unwrap().0);
@@ -172,7 +200,11 @@ impl Story {
             }
             Some(Request::Remove(id)) => story.list.retain(|entry| entry.id != id),
             Some(Request::MoveLeader(id)) => story.list.sort_by_key(|entry| entry.id != id),
-            Some(Request::Disarm(_)) | None => {}
+            Some(Request::DisarmNoSpace(_)) => story = story.answers(|it| it.no_space.clear()),
+            Some(Request::Compact(_)) => story = story.answers(|it| it.has_history = false),
+            Some(Request::Downgrade(to)) => story = story.answers(|it| it.downgrade = Some(to)),
+            Some(Request::CancelDowngrade) => story = story.answers(|it| it.downgrade = None),
+            Some(Request::Disarm(_) | Request::Defragment) | None => {}
         }
         story
     }
@@ -269,7 +301,7 @@ impl Story {
 
     /// The objects come back from a backup, without what cluster-membership wrote in status.
     pub fn restored(mut self) -> Self {
-        self.cluster.status = None;
+        self.cluster.status.get_or_insert_default().membership = Membership::default();
         for member in self.members.values_mut() {
             member.metadata.labels = None;
             member.status.get_or_insert_default().assignment = Assignment::default();
@@ -327,10 +359,14 @@ impl Story {
             term: 1,
             role: Role::Voter,
             version: Some(self.cluster.spec.version),
+            storage_version: None,
+            downgrade: None,
             db_size: 1000,
+            db_size_in_use: 1000,
             revision: 1,
             corrupt: Vec::new(),
-            no_space: false,
+            no_space: Vec::new(),
+            has_history: false,
             list: None,
             client_urls: Vec::new(),
             caught_up: true,
@@ -380,8 +416,18 @@ impl Story {
         self.answer(name, |it| (it.leader, it.list) = (Some(it.id), Some(list)))
     }
 
-    pub fn database(mut self, size: u64) -> Self {
-        self.servers.values_mut().for_each(|server| server.db_size = size);
+    pub fn answers(mut self, change: impl FnMut(&mut Answer)) -> Self {
+        self.servers.values_mut().for_each(change);
+        self
+    }
+
+    pub fn database(self, size: u64) -> Self {
+        self.answers(|it| it.db_size = size)
+    }
+
+    /// What cert-signer reports.
+    pub fn tls(mut self, change: impl FnOnce(&mut TlsStatus)) -> Self {
+        change(self.cluster.status.get_or_insert_default().tls.get_or_insert_default());
         self
     }
 

@@ -7,13 +7,17 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use kube::ResourceExt;
-use quorate_core::{EtcdCluster, EtcdMember};
+use quorate_core::{EtcdCluster, EtcdMember, Rotation, names};
 
 use super::{AT_REST, Agent, State};
 use crate::api_server::{self, ApiServer, ClientCertificate};
 use crate::host::Home;
 use crate::service_account;
 use crate::trial::{Stage, Trial};
+
+fn rotation(cluster: &EtcdCluster) -> Option<&Rotation> {
+    cluster.tls()?.rotation.as_ref()
+}
 
 impl Agent {
     fn client_certificate(&self, cluster: &EtcdCluster) -> Option<ClientCertificate> {
@@ -36,7 +40,10 @@ impl Agent {
         let issued = members.iter().filter_map(|member| member.certificate()?.issued.as_ref());
         for issued in issued.filter(|_| !cluster.spec.paused) {
             let Some(certificate) = self.client_certificate(cluster) else { break };
-            if certificate.renew(issued, Timestamp::now())? {
+            if let Some(server) = ApiServer::read(&self.host)? {
+                server.forget_old_ca(&self.host, cluster, issued)?;
+            }
+            if certificate.renew(issued, rotation(cluster), Timestamp::now())? {
                 let note = format!(
                     "renewed the etcd client certificate of kube-apiserver on {}",
                     self.node
@@ -48,7 +55,7 @@ impl Agent {
             let Some((cluster, _)) = self.live(cluster, None).await? else { return Ok(None) };
             if let Some(trial) = self.undone(&cluster)? {
                 let note = format!(
-                    "kube-apiserver on {} did not become ready with its new --etcd-servers, so its \
+                    "kube-apiserver on {} did not become ready with its new etcd flags, so its \
                      old manifest is back",
                     self.node
                 );
@@ -57,7 +64,7 @@ impl Agent {
             }
             if let Some(trial) = self.change(&cluster, state)? {
                 api_server::begin(&self.host, &trial)?;
-                tracing::info!("gave kube-apiserver another list of members");
+                tracing::info!("gave kube-apiserver its new etcd flags");
             }
         }
         let is_watched = self.trial(cluster)?.is_some_and(|trial| trial.is_open());
@@ -78,9 +85,20 @@ impl Agent {
         let last = Trial::load(&self.host, api_server::FILE)?;
         let server = ApiServer::read(&self.host)?;
         let server = server.ok_or(format!("{} is missing or cannot be read", api_server::FILE));
-        let plan = server
-            .and_then(|it| it.plan(&cluster.name_any(), order, last.as_ref(), Timestamp::now()));
-        let complaint = plan.as_ref().err().cloned();
+        let rotation =
+            rotation(cluster).filter(|it| order.ca_file == Some(names::ca_file(&it.fingerprint)));
+        // A CA that cannot be given must not keep the server from its list.
+        let ca = server
+            .as_ref()
+            .ok()
+            .zip(rotation)
+            .map(|(it, to)| it.prepare_ca(&self.host, cluster, to));
+        let (ca, obstacle) =
+            ca.transpose().map_or_else(|why| (None, Some(why)), |path| (path, None));
+        let plan = server.and_then(|it| {
+            it.plan(&cluster.name_any(), order, ca.as_deref(), last.as_ref(), Timestamp::now())
+        });
+        let complaint = plan.as_ref().err().cloned().or(obstacle);
         if let Some(cause) = complaint.as_ref().filter(|_| complaint != state.complaint) {
             let note = format!("cannot change kube-apiserver on {}: {cause}", self.node);
             self.events.warning(cluster, "APIServerUnchanged", &note);

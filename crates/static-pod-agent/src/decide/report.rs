@@ -32,6 +32,9 @@ pub fn report(facts: &Facts, member: &Member, decision: &Decision) -> Runtime {
     }
     let running = runtime.pod == PodState::Running;
     runtime.pod_ip = Some(member.address.to_owned());
+    let reported = last.and_then(|last| last.free_bytes);
+    let still_holds = |was: &u64| facts.disk.free.is_some_and(|is| is.abs_diff(*was) < was / 10);
+    runtime.free_bytes = reported.filter(still_holds).or(facts.disk.free);
     runtime.ready = running && member.is_healthy() && member.view.role == Some(Role::Voter);
     runtime.unguarded = match facts.disk.manifest.as_ref().map(|found| &found.kind) {
         Some(Kind::Kubeadm(_) | Kind::Unfit(_)) => true,

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use quorate_core::{FirstStart, HostConfig, MemberConfig, labels, names};
 use quorate_launcher::settings;
-use quorate_runner::{etcd, pod::literal};
+use quorate_runner::{etcd, flags::translate, pod::literal};
 use serde_json::{Value, json};
 
 use super::{NAMESPACE, flags};
@@ -147,6 +147,7 @@ impl Blueprint<'_> {
             (settings::VERDICT_FILE, text(&self.home.verdict(token))),
             (settings::REVISION, self.config.revision()),
         ]);
+        environment.extend(etcd::errand(self.config));
         environment
     }
 
@@ -171,6 +172,6 @@ impl Blueprint<'_> {
         let found = self.host.inherited_args.iter().chain(self.record.own_args.iter().flatten());
         all.extend(flags::inherit(found.cloned().collect(), ports.metrics));
         all.extend(etcd::chosen(config, config.etcd.quota));
-        flags::translate(&all, config.version)
+        translate(&all, config.version)
     }
 }

@@ -65,6 +65,7 @@ impl Server {
             .plan(
                 "demo",
                 order(&cluster, "n1").unwrap(),
+                None,
                 self.trial().as_ref(),
                 Timestamp::UNIX_EPOCH,
             )
@@ -157,10 +158,60 @@ fn the_client_certificate_is_renewed_late_for_its_own_key_and_only_in_the_pki_fo
     };
     let (good, late) =
         (answer(&key, &authority.pem), old.certificate.not_after - SignedDuration::from_hours(24));
-    assert!(!old.renew(&good, Timestamp::now()).unwrap());
-    assert!(!old.renew(&answer(&other_key, &authority.pem), late).unwrap());
-    assert!(!old.renew(&answer(&key, &Node::new(true).authority().pem), late).unwrap());
-    assert!(old.renew(&good, late).unwrap());
+    assert!(!old.renew(&good, None, Timestamp::now()).unwrap());
+    assert!(!old.renew(&answer(&other_key, &authority.pem), None, late).unwrap());
+    assert!(!old.renew(&answer(&key, &Node::new(true).authority().pem), None, late).unwrap());
+    assert!(old.renew(&good, None, late).unwrap());
     let new = Certificate::read(&fs::read_to_string(path).unwrap()).unwrap();
     assert!(new.not_after > old.certificate.not_after);
+}
+
+#[test]
+fn a_rotation_swaps_the_certificate_then_the_ca_file_and_at_last_forgets_the_old_ca() {
+    let server = Server::new();
+    let (host, old, new) = (server.host(), server.0.authority(), Node::new(true).authority());
+    let [key, _] = tls::keep_keys(&server.0.folder.path().join("keys")).unwrap();
+    let (path, theirs) = (host.pki_dir.join("client.crt"), host.pki_dir.join("ca.crt"));
+    fs::write(&path, old.issue(&key, "client", &[]).unwrap()).unwrap();
+    fs::write(&theirs, &old.pem).unwrap();
+    let shared = format!("{}    - --etcd-cafile={}\n", manifest(NEW, &path), text(&theirs));
+    let own = shared.replace("--etcd-servers-overrides", "--other");
+    let (mut cluster, bundle) = (cluster(true, NEW, 0), format!("{}{}", new.pem, old.pem));
+    let rotation = json!({"stage": "Overlapping", "fingerprint": "ab", "bundle": bundle});
+    let rotation = serde_json::from_value(rotation).unwrap();
+    let issued = json!({
+        "ca": new.pem, "peerCA": "", "peer": "", "server": "",
+        "apiServer": new.issue(&key, "client", &[]).unwrap(),
+    });
+    let issued = serde_json::from_value(issued).unwrap();
+    let read = || ApiServer::read(host).unwrap().unwrap();
+    let swaps = |cluster: &EtcdCluster| {
+        let client = read().client_certificate(host, cluster).unwrap();
+        client.renew(&issued, Some(&rotation), Timestamp::now()).unwrap()
+    };
+
+    server.write(&shared);
+    assert!(!swaps(&cluster));
+    assert!(read().prepare_ca(host, &cluster, &rotation).unwrap_err().contains("overrides"));
+    server.write(&own);
+    assert!(
+        read().prepare_ca(host, &cluster, &rotation).unwrap_err().contains("not of the new CA")
+    );
+    assert!(swaps(&cluster) && !swaps(&cluster));
+
+    let ours = read().prepare_ca(host, &cluster, &rotation).unwrap();
+    let trial =
+        read().plan("demo", order(&cluster, "n1").unwrap(), Some(&ours), None, Timestamp::now());
+    begin(host, &trial.unwrap().unwrap()).unwrap();
+    let contents = |path: &Path| fs::read_to_string(path).unwrap();
+    assert_eq!(
+        contents(&host.manifest_dir.join(FILE)),
+        own.replace("ca.crt", "quorate-etcd-ca-ab.crt")
+    );
+    assert_eq!((contents(ours.as_ref()), contents(&theirs)), (bundle, old.pem));
+
+    cluster.status.as_mut().unwrap().tls =
+        serde_json::from_value(json!({"caFingerprint": "ab"})).unwrap();
+    read().forget_old_ca(host, &cluster, &issued).unwrap();
+    assert_eq!(contents(ours.as_ref()), new.pem);
 }

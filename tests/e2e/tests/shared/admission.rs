@@ -121,6 +121,27 @@ fn rejects_an_unsupported_version() -> Result<()> {
 }
 
 #[test]
+fn rejects_an_upgrade_from_too_old_a_patch_and_names_the_one_to_take() -> Result<()> {
+    [("3.5.31", "3.6.17", "3.5.32"), ("3.6.10", "3.7.4", "3.6.11")].into_iter().try_for_each(
+        |(from, to, floor)| {
+            editing(json!({"version": from}), |edit| {
+                edit(json!({"version": floor}))?;
+                refused(edit(json!({"version": to})), floor)
+            })
+        },
+    )
+}
+
+#[test]
+fn rejects_a_window_that_is_no_time_of_day() -> Result<()> {
+    let window = |start| json!({"maintenance": {"defragment": {"window": {"start": start, "duration": "2h"}}}});
+    accepts(window("23:59"))?;
+    ["24:00", "2:30", "noon"]
+        .into_iter()
+        .try_for_each(|start| rejects(window(start), "time of day"))
+}
+
+#[test]
 fn rejects_skipping_a_minor_version() -> Result<()> {
     editing(json!({"version": "3.5.36"}), |edit| {
         edit(json!({"version": "v3.6.17"}))?;

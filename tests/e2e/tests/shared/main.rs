@@ -12,4 +12,5 @@ mod publishing;
 mod sizes;
 mod static_admission;
 mod tls;
+mod upkeep;
 mod volumes;

@@ -8,8 +8,7 @@ use quorate_core::condition::READY;
 use quorate_core::names::{self, METRICS_PORT, PEER_PORT, secret_key as key};
 use quorate_e2e::api::{CLUSTERS, SECRETS};
 use quorate_e2e::etcd::{Credentials, Etcd};
-use quorate_e2e::{Cluster, Member, Scenario, Writer, scenario, throughout, until};
-use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
+use quorate_e2e::{Cluster, Member, Scenario, Writer, new_ca, scenario, throughout, until};
 use serde_json::json;
 use xtask::process::Run;
 
@@ -93,23 +92,23 @@ fn waits_for_the_users_own_ca_signs_with_it_and_serves_metrics_over_tls() -> Res
         s.api.create(SECRETS, &json!({"metadata": {"name": "own-ca"}, "stringData": junk}))?;
         demo.condition(READY, false, &["InvalidCA"])?;
 
-        let (ca_key, mut params) = (KeyPair::generate()?, CertificateParams::default());
-        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        let ca = params.self_signed(&ca_key)?.pem();
-        let data = json!({key::CERT: ca, key::KEY: ca_key.serialize_pem()});
+        let data = new_ca(|_| ())?;
         s.api.patch(SECRETS, "own-ca", &json!({"stringData": data}))?;
         demo.ready()?;
 
-        let client = Credentials { ca: ca.into_bytes(), ..demo.client_credentials()? };
+        let ca = data[key::CERT].as_str().context("no CA")?.into();
+        let client = Credentials { ca, ..demo.client_credentials()? };
         Writer::start_with(&demo, &client, Duration::from_millis(100))?.verify()?;
         Etcd::dial(&demo.client_host(), "etcd.example.com", &client)?.get("key")?;
         a_client_cannot_act_as_a_peer(s, &demo)?;
         let metrics = https(s, &demo.leader()?, METRICS_PORT, "/metrics", &client)?;
         ensure!(metrics.contains("etcd_server_has_leader 1"), "these are no metrics: {metrics}");
 
+        let incarnation = demo.ledger()?.incarnation.context("it has no incarnation")?;
         s.api.delete(SECRETS, "own-ca")?;
-        demo.scale(4)?;
         demo.condition(READY, false, &["SecretMissing"])?;
+        s.api.delete(SECRETS, &names::ca_secret("demo", &incarnation))?;
+        demo.scale(4)?;
         until("a joiner", || demo.ledger()?.pending.joining.pop().context("there is none"))?;
         let mut etcd = demo.leader()?.dial()?;
         throughout(6, "a joiner without certificates", || {

@@ -6,5 +6,6 @@ mod kubeadm;
 mod render;
 mod rollback;
 mod static_pods;
+mod upkeep;
 
 const THREE: [&str; 3] = ["n1", "n2", "n3"];

@@ -167,6 +167,7 @@ impl World {
         let works = running && view.health == Health::Healthy;
         runtime.ready = works && view.role == Some(Role::Voter);
         runtime.unguarded = manifest.is_foreign();
+        runtime.free_bytes = Some(1 << 40);
         runtime.own_args = record.own_args.clone();
         runtime.revision = record.ran.clone().filter(|it| !runtime.unguarded && !it.is_empty());
         let current = sandbox.filter(|it| it.pod.revision == manifest.revision && !works);

@@ -149,6 +149,7 @@ impl World {
             ip: pod.status.ip.as_deref(),
             node: pod.node.map(|node| self.nodes[node].name.as_str()),
             zone: None,
+            cordoned: pod.node.is_some_and(|node| self.nodes[node].cordoned),
             revision: Some(&pod.revision),
             role: pod.role,
             permit: pod.permit,

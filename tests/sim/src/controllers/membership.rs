@@ -5,8 +5,8 @@ use std::{collections::VecDeque, mem, rc::Rc};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use quorate_core::{EtcdMember, EtcdMemberSpec, Problem, ProblemReason, Role, labels};
 use quorate_planner::{
-    self as planner, Audit, Call, Decision, Hashes, Hosts, Look, MemberWrite, Observed, Plan, Step,
-    Volume,
+    self as planner, Audit, Call, Decision, Hashes, Hosts, Look, MemberWrite, Observed, Plan,
+    Refusal, Step, Volume,
 };
 
 use super::{LATE_CALL, STALL};
@@ -26,6 +26,7 @@ pub struct Process {
     uid: Option<String>,
     watching_since: Millis,
     audit: Audit,
+    refusal: Option<Refusal>,
     rest: Millis,
     stage: Stage,
 }
@@ -55,6 +56,7 @@ impl Process {
             uid: None,
             watching_since: now,
             audit: Audit::default(),
+            refusal: None,
             rest: 0,
             stage: Stage::Idle,
         }
@@ -148,6 +150,7 @@ impl World {
             first_look: sighting.first_look.as_ref(),
             hashes: hashes.as_ref(),
             blind: blind.as_ref(),
+            refusal: process.refusal.as_ref(),
             now,
             watching_since: self.timestamp(process.watching_since),
             random,
@@ -191,6 +194,7 @@ impl World {
         let now = self.timestamp(self.now);
         let process = self.processes[me as usize].as_mut()?;
         process.audit.note(&sighting.look, hashes.as_ref(), now);
+        process.refusal.take_if(|_| plan.call.is_none());
         let is_quiet = self.now > self.written_at.max(self.witness.harmed_at) + SHORTEST_REST;
         process.rest =
             if is_quiet { process.rest * 2 } else { 0 }.clamp(SHORTEST_REST, LONGEST_REST);
@@ -224,11 +228,14 @@ impl World {
             let (call, began) = (call?, sighting.began);
             if (0..5).any(|_| self.mishap(me, LATE_CALL)) {
                 let delay = self.dice.within(1..30_000);
-                self.after(delay, move |world| world.land(&call, began));
-            } else {
-                self.attempt(me, |world| {
-                    world.land(&call, began);
-                    Some(())
+                self.after(delay, move |world| _ = world.land(&call, began));
+            } else if let Some(reply) = self.attempt(me, |world| Some(world.land(&call, began))) {
+                let now = self.timestamp(self.now);
+                let refusal = &mut self.processes[me as usize].as_mut()?.refusal;
+                let earlier = refusal.take();
+                *refusal = reply.err().map(|why| {
+                    let blames_links = why == crate::etcd::Refusal::Unhealthy;
+                    Refusal::new(earlier, &call, format!("{why:?}"), blames_links, now)
                 });
             }
             return self.is_up(me).then_some(Stage::Writing(sighting, writes, None));
@@ -323,5 +330,5 @@ macro_rules! steps {
 steps! {
     Found AbandonFounding Recover Hibernate Resume Prepare Permit AddLearner Promote AbandonJoin
     Unpublish MoveLeader Stop Restart Keep Quarantine Remove RemoveGhost Disarm Release
-    Begin TakeIn Direct
+    Begin TakeIn Direct DisarmNoSpace Compact Defragment Downgrade CancelDowngrade
 }

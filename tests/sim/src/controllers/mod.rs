@@ -4,10 +4,12 @@ mod agent;
 mod member_pods;
 mod membership;
 mod products;
+mod signer;
 mod static_products;
 
 pub use member_pods::HeldStep;
 pub use membership::{Process, STEPS, Sighting};
+pub use signer::Keyring;
 
 use crate::{
     Millis,

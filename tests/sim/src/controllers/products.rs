@@ -1,10 +1,6 @@
-//! endpoint-publisher, pdb-manager, and as much of cert-signer as the others wait for.
+//! endpoint-publisher and pdb-manager.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use quorate_core::{
-    BudgetStatus, CertificateStatus, EndpointsStatus, EtcdCluster, EtcdClusterStatus, Role,
-    TlsStatus,
-};
+use quorate_core::{BudgetStatus, EndpointsStatus, EtcdCluster, EtcdClusterStatus, Role};
 use quorate_endpoint_publisher as publisher;
 use quorate_pdb_manager::{self as pdb, Standing};
 
@@ -116,25 +112,5 @@ impl World {
             self.report(ME, &seen.cluster, |all| all.budget = Some(status))?;
         }
         Some(())
-    }
-
-    pub fn run_signer(&mut self) {
-        let cluster = &self.api.cluster;
-        if cluster.incarnation().is_none() || cluster.spec.paused {
-            return;
-        }
-        if cluster.status.as_ref().is_none_or(|status| status.tls.is_none()) {
-            let tls = TlsStatus { client_secret: Some("tls".to_owned()), ..TlsStatus::default() };
-            self.edit_status(|status| status.tls = Some(tls));
-            self.has_certificates = true;
-        }
-        let members = self.api.members.clone();
-        for (name, _) in members.iter().filter(|(_, member)| member.certificate().is_none()) {
-            let not_after = Time(self.timestamp(1 << 35));
-            let certificate = CertificateStatus { secret_name: None, issued: None, not_after };
-            self.edit_member(name, |member| {
-                member.status.get_or_insert_default().certificate = Some(certificate);
-            });
-        }
     }
 }

@@ -3,7 +3,7 @@
 use quorate_core::{MemberId, PeerUrl, Role, fingerprint, quorum};
 use quorate_planner::Request;
 
-use super::{Etcd, Seat};
+use super::{Etcd, SMALL, Seat};
 use crate::Millis;
 
 /// How long a link must have been up before etcd counts on it.
@@ -22,6 +22,7 @@ pub enum Refusal {
     LearnerNotReady,
     NotLeader,
     BadTransferee,
+    BadDowngrade,
 }
 
 fn require(holds: bool, otherwise: Refusal) -> Result<(), Refusal> {
@@ -37,6 +38,13 @@ impl Etcd {
             Request::Remove(id) => self.remove(log, asked, id)?,
             Request::MoveLeader(id) => self.move_leader(log, asked, id)?,
             Request::Disarm(id) => self.logs[log].corrupt.retain(|accused| *accused != id),
+            Request::DisarmNoSpace(id) => self.logs[log].no_space.retain(|full| *full != id),
+            Request::Compact(_) => {
+                (self.logs[log].in_use, self.logs[log].has_history) = (SMALL, false)
+            }
+            Request::Defragment => self.defragment(self.servers[via].store),
+            Request::Downgrade(to) => self.enable_downgrade(log, to)?,
+            Request::CancelDowngrade => self.logs[log].downgrade = None,
         }
         self.commit(log);
         Ok(())
@@ -54,6 +62,7 @@ impl Etcd {
         }
         let needed = if self.adds_strictly { voters } else { quorum::of(voters + 1).min(voters) };
         require(self.well_linked(index, asked) >= needed, Refusal::Unhealthy)?;
+        require(voters == 1 || !self.servers[via].doubts_links, Refusal::Unhealthy)?;
         require(log.seat_at(url).is_none(), Refusal::PeerUrlExists)?;
         let room = log.seats.len() - voters < self.servers[via].version.max_learners();
         require(role == Role::Voter || room, Refusal::TooManyLearners)?;

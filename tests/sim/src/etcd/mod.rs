@@ -3,6 +3,7 @@
 //! Raft itself is taken as correct. An entry commits at once if the leader reaches a quorum.
 
 mod membership;
+mod upkeep;
 
 use std::collections::BTreeMap;
 
@@ -13,6 +14,8 @@ use quorate_planner::{Answer, Digest, Listed};
 use crate::Millis;
 
 const ELECTION: Millis = 700;
+/// The size of a database without history.
+pub const SMALL: u64 = 1 << 20;
 
 #[derive(Default)]
 pub struct Etcd {
@@ -36,6 +39,14 @@ pub struct Log {
     pub leader: Option<MemberId>,
     pub length: u64,
     pub corrupt: Vec<MemberId>,
+    pub no_space: Vec<MemberId>,
+    /// The bytes that hold data, and whether most of that is history.
+    pub in_use: u64,
+    pub has_history: bool,
+    /// The minor version that the data is laid out for. An older etcd does not start on it.
+    pub minor: u16,
+    /// The target of a downgrade, and since when it is enabled.
+    downgrade: Option<(Version, Millis)>,
     /// Whether it has ever had a leader.
     pub served: bool,
     term: u64,
@@ -60,6 +71,8 @@ pub struct Store {
     pub applied: u64,
     /// Not 0 if its keyspace differs from what the log says.
     pub flaw: u32,
+    /// Of its database, in bytes.
+    pub size: u64,
 }
 
 pub struct Server {
@@ -69,6 +82,9 @@ pub struct Server {
     linked_since: Option<Millis>,
     /// How long it takes to catch up once it can.
     lag: Millis,
+    pub started: Millis,
+    /// Whether it takes links that work for broken, as it will until it restarts.
+    pub doubts_links: bool,
 }
 
 impl Log {
@@ -103,13 +119,20 @@ impl Etcd {
                 leader: None,
                 length: 1,
                 corrupt: Vec::new(),
+                no_space: Vec::new(),
+                in_use: SMALL,
+                has_history: false,
+                minor: 5,
+                downgrade: None,
                 served: false,
                 term: 1,
                 electable_since: None,
             });
             self.logs.len() - 1
         });
-        peers.contains(own).then(|| self.new_store(Store { log, id: id(own), applied: 1, flaw: 0 }))
+        peers
+            .contains(own)
+            .then(|| self.new_store(Store { log, id: id(own), applied: 1, flaw: 0, size: SMALL }))
     }
 
     /// A joiner's first start. It fails unless a peer shows exactly the list that it was given.
@@ -118,9 +141,9 @@ impl Etcd {
             let same = log.seats.len() == peers.len()
                 && peers.iter().all(|url| log.seat_at(url).is_some());
             let answers = log.voters().any(|seat| self.link(index, seat.id).is_some());
-            Some((index, log.seat_at(own).filter(|_| same && answers)?))
+            Some((index, log.seat_at(own).filter(|_| same && answers && log.downgrade.is_none())?))
         })?;
-        Some(self.new_store(Store { log, id: seat.id, applied: 0, flaw: 0 }))
+        Some(self.new_store(Store { log, id: seat.id, applied: 0, flaw: 0, size: SMALL }))
     }
 
     fn new_store(&mut self, store: Store) -> usize {
@@ -129,7 +152,14 @@ impl Etcd {
     }
 
     pub fn start(&mut self, name: &str, store: usize, version: Version, lag: Millis) {
-        let server = Server { store, version, linked_since: Some(self.now), lag };
+        let server = Server {
+            store,
+            version,
+            linked_since: Some(self.now),
+            lag,
+            started: self.now,
+            doubts_links: false,
+        };
         self.servers.insert(name.to_owned(), server);
     }
 
@@ -195,6 +225,7 @@ impl Etcd {
         for log in 0..self.logs.len() {
             self.elect(log);
             self.replicate(log);
+            self.settle_version(log);
         }
         let is_told = |(_, server): &(&String, &Server)| {
             let Store { log, id, .. } = self.stores[server.store];
@@ -230,7 +261,8 @@ impl Etcd {
     fn replicate(&mut self, index: usize) {
         let Some(leader) = self.logs[index].leader else { return };
         let Some(source) = self.server(index, leader) else { return };
-        let (flaw, leader_linked) = (self.stores[source.store].flaw, source.linked_since.is_some());
+        let (Store { flaw, size, .. }, leader_linked) =
+            (self.stores[source.store], source.linked_since.is_some());
         let log = &mut self.logs[index];
         for server in self.servers.values() {
             let store = &mut self.stores[server.store];
@@ -241,7 +273,7 @@ impl Etcd {
             if seat.id == leader || (follows && leader_linked) {
                 // A joiner gets a snapshot of the leader's keyspace, right or wrong.
                 if store.applied == 0 {
-                    store.flaw = flaw;
+                    (store.flaw, store.size) = (flaw, size);
                 }
                 (store.applied, seat.matched) = (log.length, log.length);
             }
@@ -294,6 +326,7 @@ impl Etcd {
             Some((it.id, names::url(host, port - 1)))
         };
         let advertised = log.seats.iter().filter(|_| self.lists_client_urls);
+        let says_more = server.version.minor >= 6;
         Some(Answer {
             cluster_id: log.cluster_id,
             id: store.id,
@@ -301,10 +334,14 @@ impl Etcd {
             term: log.term,
             role: log.seat(store.id).map_or(Role::Voter, |seat| seat.role),
             version: Some(server.version),
-            db_size: 1 << 20,
+            storage_version: says_more.then(|| Version::new(log.minor, 0)),
+            downgrade: log.downgrade.map(|(to, _)| to).filter(|_| says_more),
+            db_size: store.size.max(log.in_use),
+            db_size_in_use: log.in_use,
             revision: store.applied.cast_signed(),
             corrupt: log.corrupt.clone(),
-            no_space: false,
+            no_space: log.no_space.clone(),
+            has_history: log.has_history,
             list: self.serves(name).map(|_| log.seats.iter().map(listed).collect()),
             client_urls: advertised.filter_map(client_url).collect(),
             caught_up: led && store.applied == log.length,

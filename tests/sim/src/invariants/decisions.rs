@@ -94,7 +94,7 @@ impl World {
             }
             if old.is_none_or(|old| old.serial != record.serial) {
                 let few = self.log().is_none_or(|log| log.voters().count() <= 2);
-                let restarts = few && record.cause == Some(Cause::Rollout);
+                let restarts = few && record.cause.is_some_and(Cause::is_passing);
                 let pauses = ledger.hibernated || !ledger.founded || restarts;
                 let earlier =
                     same.and_then(|it| self.witness.orders.get(&(it.name.clone(), it.serial)));
@@ -144,10 +144,11 @@ impl World {
         let list = serving().filter_map(|answer| answer.list.as_ref()).max_by_key(|it| it.len());
         let voters = || list.into_iter().flatten().filter(|entry| entry.role == Role::Voter);
         let is_stranger = |id| self.witness.strangers.contains(id);
-        let goes = new.cause.is_some_and(|cause| cause != Cause::Rollout);
+        let goes = new.cause.is_some_and(|cause| !cause.is_passing());
         let grace = spec.healing.grace.0.as_millis() as Millis;
         let served_at = self.witness.seen_serving.get(&new.name);
-        let is_planned = new.phase == Phase::Stopping && voters().count() > 2;
+        let is_planned =
+            matches!(new.phase, Phase::Stopping | Phase::Defragmenting) && voters().count() > 2;
         let answer = sighting.look.get(&new.name).filter(|answer| answer.serves());
         let deletes = new.phase == Phase::Releasing && has_data && !new.cause?.sets_data_aside();
         let is_new_cause = old.is_none_or(|old| old.cause != new.cause);

@@ -14,7 +14,7 @@ use quorate_planner::{Call, Request};
 
 use crate::{
     Millis,
-    etcd::{Log, Seat},
+    etcd::{Log, Refusal, Seat},
     faults::Climate,
     kubelet::Disk,
     world::{Actor, World},
@@ -205,7 +205,7 @@ impl World {
     }
 
     /// A call of cluster-membership reaches etcd.
-    pub fn land(&mut self, call: &Call, look: Millis) {
+    pub fn land(&mut self, call: &Call, look: Millis) -> Result<(), Refusal> {
         let (mut before, excuse) = (self.footing(), self.is_overtaken(look).then_some(OVERTAKEN));
         // A voter that is down must go before its replacement can come, even where the rest run on
         // volumes that are being deleted.
@@ -232,6 +232,7 @@ impl World {
         if reply.is_ok() {
             self.wake(Actor::Kubelet);
         }
+        reply
     }
 
     pub fn check_first_start(&mut self, name: &str) {

@@ -100,17 +100,12 @@ impl World {
     pub fn lack_of_static_pod(&self, name: &str) -> Option<&'static str> {
         let (spec, ledger) = (&self.api.cluster.spec, self.api.ledger());
         let (home, pod) = (self.site.homes[name], &self.sandboxes[name].pod);
-        let mut wanted = spec.member_config();
-        wanted.open_peers |= self.old_seats().next().is_some();
-        if let Some(host) = &mut wanted.host {
-            host.inherited_args = ledger.inherited_args.clone().unwrap_or_default();
-        }
         let manages = spec.static_pods.as_ref().is_some_and(|it| it.manage_api_servers);
         let mut servers = self.site.api_servers.iter().filter(|server| {
             !self.nodes[server.node].is_gone() && self.gets_through(server, |it| self.votes(it))
         });
         let has_guard = self.api.pods.get(name).is_some_and(|guard| guard.status.ready);
-        if pod.revision != wanted.revision() {
+        if !self.is_current(&pod.revision) {
             Some("a static pod runs an old configuration")
         } else if spec.bootstrap.adopt.is_some()
             && ledger.inherited_args.as_ref().is_none_or(Vec::is_empty)

@@ -17,6 +17,7 @@ pub struct ApiServer {
     /// Where its list leads.
     pub homes: Vec<Home>,
     list: Vec<String>,
+    ca_file: Option<String>,
     /// Until then it restarts.
     back_at: Millis,
     /// The last order that its agent carried out.
@@ -42,10 +43,22 @@ impl World {
         for node in 0..count + usize::from(has_spare) {
             let list = vec![names::url(LOOPBACK, names::CLIENT_PORT)];
             let (name, etcd_servers) = (self.nodes[node].name.clone(), list.clone());
-            let mirror = quorate_planner::ApiServer { node: name, etcd_servers, ready: false };
+            let mirror = quorate_planner::ApiServer {
+                node: name,
+                etcd_servers,
+                ca_file: None,
+                ready: false,
+            };
             let (homes, obeyed) = (Vec::new(), None);
-            let mut server =
-                ApiServer { node, homes, list: Vec::new(), back_at: 0, obeyed, mirror };
+            let mut server = ApiServer {
+                node,
+                homes,
+                list: Vec::new(),
+                ca_file: None,
+                back_at: 0,
+                obeyed,
+                mirror,
+            };
             server.point_at(list);
             self.site.api_servers.push(server);
         }
@@ -78,8 +91,9 @@ impl World {
             let server = &self.site.api_servers[index];
             if self.nodes[server.node].reaches_api() {
                 let ready = self.is_serving(server);
-                let ApiServer { mirror, list, .. } = &mut self.site.api_servers[index];
-                if (mirror.ready, &mirror.etcd_servers) != (ready, list) {
+                let ApiServer { mirror, list, ca_file, .. } = &mut self.site.api_servers[index];
+                if (mirror.ready, &mirror.etcd_servers, &mirror.ca_file) != (ready, list, ca_file) {
+                    mirror.ca_file.clone_from(ca_file);
                     (mirror.ready, mirror.etcd_servers) = (ready, list.clone());
                     self.wake(Actor::Leader);
                 }
@@ -97,18 +111,35 @@ impl World {
             server.mirror.node == order.node
                 && self.nodes[server.node].reaches_api()
                 && server.obeyed.as_ref() != Some(&order.since)
-                && server.list != order.etcd_servers
+                && (server.list != order.etcd_servers
+                    || (order.ca_file.is_some() && server.ca_file != order.ca_file))
                 && order.etcd_servers.iter().all(|url| published.split(',').any(|it| it == url))
         })?;
         let (before, delay) = (self.api_stands(), self.dice.within(1000..12_000));
         note!(self, "the API server on {} restarts with {:?}", order.node, order.etcd_servers);
         let server = &mut self.site.api_servers[index];
         server.point_at(order.etcd_servers.clone());
+        server.ca_file = order.ca_file.clone().or(server.ca_file.take());
         (server.back_at, server.obeyed) = (self.now + delay, Some(order.since.clone()));
         self.judge_api_restart(before, index);
         self.wake(Actor::Kubelet);
         self.after(delay, |world| world.wake(Actor::Kubelet));
         Some(())
+    }
+
+    pub fn has_untrusting_api_server(&self) -> bool {
+        let is_managed = self.api.cluster.static_pods().is_some_and(|it| it.manage_api_servers);
+        let mut serving = self.site.api_servers.iter().filter(|server| self.is_serving(server));
+        is_managed && serving.any(|server| server.ca_file != Some(self.keyring.ca_file()))
+    }
+
+    /// No agent can, on a node that is dead or has no member.
+    pub fn give_ca_by_hand(&mut self, advice: &str) {
+        let is_named = |it: &&mut ApiServer| advice.contains(&format!(" {} ", it.mirror.node));
+        for server in self.site.api_servers.iter_mut().filter(is_named) {
+            server.ca_file = Some(self.keyring.ca_file());
+            server.mirror.ca_file.clone_from(&server.ca_file);
+        }
     }
 
     /// Without an API nothing can mend the lists, so a person does.

@@ -118,7 +118,12 @@ impl Story {
     pub fn api_server(mut self, node: &str, hosts: &[&str]) -> Self {
         let etcd_servers = hosts.iter().map(|host| url(host)).collect();
         self.hosts.api_servers.retain(|server| server.node != node);
-        self.hosts.api_servers.push(ApiServer { node: node.into(), etcd_servers, ready: true });
+        self.hosts.api_servers.push(ApiServer {
+            node: node.into(),
+            etcd_servers,
+            ca_file: None,
+            ready: true,
+        });
         self
     }
 
@@ -148,7 +153,10 @@ impl Story {
     fn obeyed(mut self) -> Self {
         if let Some(order) = self.ledger().api_server.clone() {
             let servers = self.hosts.api_servers.iter_mut().filter(|it| it.node == order.node);
-            servers.for_each(|it| (it.etcd_servers, it.ready) = (order.etcd_servers.clone(), true));
+            for server in servers {
+                (server.etcd_servers, server.ready) = (order.etcd_servers.clone(), true);
+                server.ca_file = order.ca_file.clone().or(server.ca_file.take());
+            }
         }
         self.members.clone().iter().fold(self, |story, (name, member)| story.obey(name, member))
     }
@@ -159,11 +167,13 @@ impl Story {
         let stays = runtime.loss.is_some()
             || start.as_ref().is_some_and(|start| start.permit.is_none())
             || (runtime.unguarded && self.record(name).phase != Phase::Restarting);
+        let is_done =
+            self.servers.contains_key(host) && runtime.revision == Some(order.config.revision());
         let is_static = member.spec.node.is_some();
         match order.action {
             Action::Evict if is_static => self.yielded(name, order.serial),
             _ if is_static && self.hosts.node(host).is_none_or(|node| !node.ready) => self,
-            Action::Run if stays => self,
+            Action::Run if stays || is_done => self,
             Action::Run => {
                 let founds = start.as_ref().is_some_and(|start| start.token.is_some());
                 let story = if founds { self.listed_at(host, Role::Voter) } else { self };

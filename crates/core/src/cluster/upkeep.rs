@@ -1,0 +1,99 @@
+//! The parts of the API for work on a cluster whose configuration stays as it is.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Cause, Period, Size, is_default};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Maintenance {
+    /// When a member's database is rewritten to give back its free space.
+    pub defragment: Defragment,
+    /// Lets Quorate drop all history when the database has reached its quota. Watchers that lag must then list again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub compact_when_full: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Defragment {
+    /// Off, a member is defragmented only on request, even when the database has reached its quota.
+    pub enabled: bool,
+    /// How much of the database must be free space.
+    #[schemars(range(min = 1, max = 99))]
+    pub free_percent: u8,
+    /// How large the database must be.
+    pub min_size: Size,
+    /// The time of day at which a member's turn may begin. A request or a full database does not wait for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub window: Option<Window>,
+}
+
+impl Default for Defragment {
+    fn default() -> Self {
+        Self { enabled: true, free_percent: 45, min_size: Size::mebibytes(100), window: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Window {
+    /// When it opens each day, in UTC, such as "02:30".
+    #[schemars(length(max = 5))]
+    pub start: String,
+    /// How long it stays open.
+    pub duration: Period,
+}
+
+impl Window {
+    /// Whether it is open so many seconds after the Unix epoch.
+    pub fn is_open(&self, second: i64) -> bool {
+        let start = || {
+            let (hour, minute) = self.start.split_once(':')?;
+            Some(
+                i64::from(hour.parse::<u8>().ok()?) * 3600
+                    + i64::from(minute.parse::<u8>().ok()?) * 60,
+            )
+        };
+        let since = |start: i64| (second - start).rem_euclid(24 * 3600).unsigned_abs();
+        start().is_some_and(|start| since(start) < self.duration.0.as_secs())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Requests {
+    /// Restart the members, one at a time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 64))]
+    pub restart: Option<String>,
+    /// Defragment the members, one at a time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 64))]
+    pub defragment: Option<String>,
+    /// Rotate Quorate's own CA. With tls.caSecretName, read that Secret again at once.
+    #[serde(rename = "rotateCA", default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 64))]
+    pub rotate_ca: Option<String>,
+}
+
+/// A restart of one member that no change of the spec asks for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Errand {
+    /// What it is for.
+    pub cause: Cause,
+    /// When it was ordered.
+    pub since: MicroTime,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_window_may_span_midnight() {
+        let window = Window { start: "23:30".to_owned(), duration: Period::seconds(3600) };
+        let at = |hour: i64, minute: i64| window.is_open((48 + hour) * 3600 + minute * 60);
+        assert_eq!([at(23, 29), at(23, 30), at(0, 29), at(0, 30)], [false, true, true, false]);
+    }
+}

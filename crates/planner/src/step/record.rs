@@ -1,0 +1,262 @@
+//! What each step writes in the ledger.
+
+use std::time::Duration;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use quorate_core::{
+    ApiServerOrder, Backoff, Cause, Errand, FirstStart, Health, Medium, MemberConfig, MemberRecord,
+    Phase, Place, Problem, ProblemReason, Role,
+};
+
+use super::{Found, Step};
+use crate::{facts, hosts, round::Round};
+
+const FIRST_BACKOFF: Duration = Duration::from_secs(5);
+/// Between tries, a drain may evict a member in memory that there is no room to replace.
+const DRAINS_TURN: Duration = Duration::from_secs(30);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
+
+impl Step {
+    pub(super) fn record(&self, round: &mut Round<'_>) {
+        match self {
+            Self::Found { incarnation, token, founders } => {
+                round.ledger.incarnation = Some(incarnation.clone());
+                let founders = hosts::newcomers(round, founders);
+                let peers = founders.iter().map(|(peer, _)| peer.clone()).collect();
+                let start = FirstStart {
+                    token: Some(token.clone()),
+                    peers,
+                    permit: None,
+                    replaces: Vec::new(),
+                };
+                for (peer, place) in founders {
+                    add(round, &peer.name, Phase::Founding, place, Some(&start));
+                }
+            }
+            Self::AbandonFounding { failed } => {
+                let founders: Vec<_> =
+                    round.members().filter(|member| member.phase == Phase::Founding).collect();
+                let problem = founders.iter().find_map(|founder| founder.problem()).cloned();
+                let founders: Vec<_> =
+                    founders.iter().map(|it| (it.name.clone(), it.doom())).collect();
+                for (name, doom) in founders {
+                    let cause = doom
+                        .filter(|cause| cause.sets_data_aside())
+                        .unwrap_or(Cause::FoundingAbandoned);
+                    round.enter(&name, Phase::Releasing, Some(cause));
+                    round.edit(&name, |record| record.first_start = None);
+                }
+                if *failed {
+                    back_off(round, problem);
+                }
+            }
+            Self::Begin { incarnation } => round.ledger.incarnation = Some(incarnation.clone()),
+            Self::TakeIn { cluster_id, members } => {
+                (round.ledger.founded, round.ledger.cluster_id) = (true, Some(*cluster_id));
+                for Found { name, id, place } in members {
+                    round.ledger.strangers.retain(|stranger| stranger.id != *id);
+                    round.ledger.retired.retain(|retired| retired != name);
+                    add(round, name, Phase::Active, Some(place.clone()), None);
+                    round.edit(name, |record| {
+                        (record.id, record.role) = (Some(*id), Some(Role::Voter));
+                        record.revision = None;
+                    });
+                }
+            }
+            Self::Direct { node, etcd_servers, ca_file } => {
+                round.ledger.api_server = Some(ApiServerOrder {
+                    node: node.clone(),
+                    etcd_servers: etcd_servers.clone(),
+                    ca_file: ca_file.clone(),
+                    since: MicroTime(round.now),
+                });
+            }
+            Self::Recover(names) => recover(round, names),
+            Self::Hibernate => round.ledger.hibernated = true,
+            Self::Resume => {
+                round.ledger.hibernated = false;
+                let active = round.voters().filter(|voter| voter.phase == Phase::Active);
+                for name in active.map(|voter| voter.name.clone()).collect::<Vec<_>>() {
+                    round.enter(&name, Phase::Restarting, None);
+                }
+            }
+            Self::Prepare { members, first_start } => {
+                for (peer, place) in hosts::newcomers(round, members) {
+                    add(round, &peer.name, Phase::Preparing, place, Some(first_start));
+                }
+            }
+            Self::Permit(pods) => {
+                let now = round.now;
+                for (name, uid) in pods {
+                    round.edit(name, |record| {
+                        if let Some(start) = &mut record.first_start {
+                            start.permit = Some(uid.clone());
+                        }
+                        // Its head start and its deadline count from here.
+                        if record.is_joining() {
+                            record.since = MicroTime(now);
+                        }
+                    });
+                }
+                facts::update_peers(round);
+            }
+            Self::AbandonJoin { member: name, failed } => {
+                let member = round.member(name);
+                let problem = member.and_then(|member| member.problem()).cloned();
+                let suspect =
+                    member.and_then(|member| member.doom()).filter(|cause| cause.sets_data_aside());
+                round.enter(name, Phase::Removing, suspect.or(Some(Cause::JoinAbandoned)));
+                if *failed {
+                    back_off(round, problem);
+                }
+            }
+            Self::Unpublish(members) => {
+                members
+                    .iter()
+                    .for_each(|(name, cause)| round.enter(name, Phase::Unpublishing, Some(*cause)));
+            }
+            Self::Stop(name, cause) => {
+                round.enter(name, Phase::Stopping, Some(*cause));
+                round.edit(name, |record| record.silent_since = None);
+            }
+            Self::Restart(name) => restart(round, name),
+            Self::Defragment(name) => {
+                round.enter(name, Phase::Defragmenting, Some(Cause::Defragment));
+                note_defragment(round, name);
+            }
+            Self::Keep(name) => round.enter(name, Phase::Active, None),
+            Self::Quarantine(names) => {
+                names
+                    .iter()
+                    .for_each(|name| round.enter(name, Phase::Quarantined, Some(Cause::Diverged)));
+            }
+            Self::Remove(name, cause) => {
+                // One that was stopped in order to go stays stopped.
+                let phase = round
+                    .member(name)
+                    .filter(|member| member.is_leaving())
+                    .map(|member| member.phase);
+                let stopped =
+                    phase.filter(|phase| matches!(phase, Phase::Stopping | Phase::Quarantined));
+                round.enter(name, stopped.unwrap_or(Phase::Removing), Some(*cause));
+            }
+            Self::Release(names) => {
+                for name in names {
+                    let cause = round.member(name).and_then(|member| member.cause);
+                    round.enter(name, Phase::Releasing, cause);
+                }
+            }
+            Self::AddLearner(_)
+            | Self::Promote(_)
+            | Self::MoveLeader { .. }
+            | Self::RemoveGhost(_)
+            | Self::Disarm(_)
+            | Self::DisarmNoSpace(_)
+            | Self::Compact(_)
+            | Self::Downgrade(_)
+            | Self::CancelDowngrade => {}
+        }
+    }
+}
+
+fn add(
+    round: &mut Round<'_>,
+    name: &str,
+    phase: Phase,
+    place: Option<Place>,
+    first_start: Option<&FirstStart>,
+) {
+    round.ledger.members.push(MemberRecord {
+        name: name.to_owned(),
+        phase,
+        since: MicroTime(round.now),
+        serial: 0,
+        cause: None,
+        id: None,
+        role: None,
+        leader: false,
+        health: Health::Silent,
+        silent_since: None,
+        version: None,
+        db_size: None,
+        db_size_in_use: None,
+        defragment_due: false,
+        defragmented_at: None,
+        errand: None,
+        node: place.as_ref().and_then(|place| place.node.clone()),
+        place,
+        revision: Some(round.revision.clone()),
+        first_start: first_start.cloned(),
+    });
+}
+
+fn restart(round: &mut Round<'_>, name: &str) {
+    let Some(member) = round.member(name) else { return };
+    let cause = member.cause.filter(|_| member.is_about_to_restart()).unwrap_or(Cause::Rollout);
+    let errand = (cause != Cause::Rollout).then_some(Errand { cause, since: MicroTime(round.now) });
+    // An errand is no occasion for a change, which may have to wait for its volume, say.
+    let kept = member.config().filter(|_| errand.is_some() && !round.is_cleared(member));
+    let revision =
+        MemberConfig { errand: errand.clone(), ..kept.unwrap_or(&round.config).clone() }.revision();
+    // After a restore, etcd may have yet to say what it is.
+    match member.id.is_some() && member.is_voter() {
+        true => round.enter(name, Phase::Restarting, Some(cause)),
+        false => round.enter(name, Phase::Recovering, None),
+    }
+    if cause == Cause::Defragment {
+        note_defragment(round, name);
+    }
+    // The new configuration gets a grace of its own.
+    round.edit(name, |it| {
+        (it.revision, it.errand, it.silent_since) = (Some(revision), errand, None)
+    });
+}
+
+fn note_defragment(round: &mut Round<'_>, name: &str) {
+    let now = MicroTime(round.now);
+    round.edit(name, |it| (it.defragment_due, it.defragmented_at) = (false, Some(now)));
+}
+
+fn recover(round: &mut Round<'_>, names: &[String]) {
+    if round.ledger.incarnation.is_none() {
+        round.ledger.incarnation = round.seen.cluster.incarnation().map(str::to_owned);
+        round.ledger.founded = true;
+        round.ledger.hibernated = round.target() == 0;
+    }
+    for name in names {
+        add(round, name, Phase::Recovering, place_of(round, name), None);
+        let member = round.member(name);
+        let role = member.and_then(|member| Role::of(&member.object?.metadata));
+        let revision = member.and_then(|member| Some(member.config()?.revision()));
+        // A writer that was slow made it again after we had finished with it.
+        if round.ledger.retired.contains(name) {
+            round.enter(name, Phase::Releasing, Some(Cause::JoinAbandoned));
+            continue;
+        }
+        // A label speaks for etcd only until etcd has spoken.
+        let role = role.filter(|_| round.ledger.founded && round.ledger.cluster_id.is_none());
+        round.edit(name, |record| {
+            (record.role, record.revision) = (role, revision.or(record.revision.take()))
+        });
+    }
+}
+
+fn place_of(round: &Round<'_>, name: &str) -> Option<Place> {
+    let member = round.seen.members.iter().find(|it| it.metadata.name.as_deref() == Some(name))?;
+    let (node, address) = (member.spec.node.as_ref()?, member.spec.address.as_ref()?);
+    Some(Place::on_node(node, address, round.config.host.as_ref()?.ports))
+}
+
+fn back_off(round: &mut Round<'_>, problem: Option<Problem>) {
+    let failures = round.ledger.backoff.as_ref().map_or(0, |backoff| backoff.failures);
+    let delay = (FIRST_BACKOFF * (1 << failures.min(10))).min(LONGEST_BACKOFF);
+    let is_crowded = round.config.medium == Medium::Memory
+        && problem.as_ref().is_some_and(|problem| problem.reason == ProblemReason::Unschedulable);
+    let delay = if is_crowded { delay.max(DRAINS_TURN) } else { delay };
+    round.ledger.backoff = Some(Backoff {
+        failures: failures.saturating_add(1),
+        until: MicroTime(round.now.checked_add(delay).unwrap_or(round.now)),
+        config: round.config.digest(),
+        problem,
+    });
+}

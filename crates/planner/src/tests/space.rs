@@ -1,0 +1,111 @@
+use quorate_core::{Period, Size, Window};
+
+use super::story::{hosts::static_voters, id};
+use super::*;
+
+/// In mebibytes. The quota is 307.
+fn sized(story: Story, size: u64, in_use: u64) -> Story {
+    story.answers(|it| (it.db_size, it.db_size_in_use) = (size << 20, in_use << 20))
+}
+
+fn full(in_use: u64) -> Story {
+    sized(voters(3), 307, in_use)
+        .answers(|it| (it.no_space, it.has_history, it.revision) = (vec![id("a")], true, 50))
+}
+
+#[track_caller]
+fn rests(story: &Story) {
+    assert_eq!(story.plan().decision, Decision::Settled);
+}
+
+#[test]
+fn past_both_thresholds_each_member_restarts_to_defragment_and_the_leader_last() {
+    rests(&sized(voters(3), 99, 1));
+    rests(&sized(voters(3), 200, 111));
+    let (story, steps) = sized(voters(3), 200, 110).run();
+    assert_eq!(restarted(&steps), ["b", "c", "a"]);
+    assert_eq!(story.order("a").config.errand.as_ref().unwrap().cause, Cause::Defragment);
+
+    let again = sized(story, 200, 110);
+    rests(&again);
+    assert_eq!(restarted(&again.after(3600).run().1).len(), 3);
+}
+
+#[test]
+fn a_routine_defragment_waits_quietly_for_its_window_and_for_a_drain() {
+    let window = Window { start: "02:00".into(), duration: Period::seconds(3600) };
+    let story = sized(voters(3), 200, 1).spec(|it| it.maintenance.defragment.window = Some(window));
+    rests(&story);
+    let story = story.after(7200);
+    check(&story, unpublish("b", Cause::Defragment));
+    rests(&story.runtime("c", |it| it.cordoned = true));
+}
+
+#[test]
+fn a_request_needs_no_threshold_and_is_carried_out_once() {
+    let story = voters(3).spec(|spec| spec.requests.defragment = Some("a".into()));
+    let (story, steps) = story.run();
+    assert_eq!(restarted(&steps).len(), 3);
+    assert_eq!(
+        story.restored().run().1.iter().filter(|it| !matches!(it, Step::Recover(_))).count(),
+        0
+    );
+}
+
+#[test]
+fn there_must_be_room_for_the_second_copy() {
+    let asked = |story: Story| story.spec(|spec| spec.requests.defragment = Some("a".into()));
+    waits(&asked(sized(voters(3), 500, 300)), "NoRoomToDefragment");
+    let with_free = |mebibytes: u64| {
+        let story = sized(static_voters(3), 200, 100);
+        let free =
+            |story: Story, node| story.runtime(node, |it| it.free_bytes = Some(mebibytes << 20));
+        ["a", "b", "c"].into_iter().fold(story, free)
+    };
+    rests(&with_free(100));
+    waits(&asked(with_free(100)), "NoRoomToDefragment");
+    assert_eq!(restarted(&with_free(120).run().1).len(), 3);
+}
+
+#[test]
+fn a_member_in_memory_is_defragmented_as_it_runs_under_a_closed_budget() {
+    let story = drained(sized(in_memory(3), 200, 1).then(unpublish("b", Cause::Defragment)));
+    assert_eq!(story.plan().call.unwrap().via, "b");
+    let story = story.then(Step::Defragment("b".into()));
+    assert_eq!((story.order("b").action, story.order("b").publish), (Action::Run, Some(false)));
+    assert_eq!(story.ledger().held_voters(quorate_core::Medium::Memory), 3);
+    let story = story.unreachable("b").after(60).round();
+    waits(&story, "Defragmenting");
+    assert_eq!(story.reachable().round().record("b").phase, Phase::Active);
+}
+
+#[test]
+fn a_lone_member_says_that_its_defragment_pauses_service() {
+    let story = sized(voters(1), 200, 1).then(Step::Defragment("a".into()));
+    assert_eq!(story.order("a").publish, Some(true));
+    waits(&story.unreachable("a"), "Defragmenting");
+}
+
+#[test]
+fn a_full_database_is_defragmented_and_the_alarm_is_cleared_only_when_all_have_room() {
+    let window = Window { start: "02:00".into(), duration: Period::seconds(60) };
+    let story = full(200).spec(|it| it.maintenance.defragment.window = Some(window));
+    let shrunk = |story: Story, name| story.answer(name, |it| it.db_size = it.db_size_in_use);
+    let story = shrunk(shrunk(story, "b"), "a");
+    check(&story, unpublish("c", Cause::Defragment));
+    rests(&shrunk(story, "c").then(Step::DisarmNoSpace(id("a"))));
+}
+
+#[test]
+fn history_is_dropped_only_where_the_spec_allows_and_a_defragment_would_not_do() {
+    let allowed = |story: Story| story.spec(|spec| spec.maintenance.compact_when_full = true);
+    waits(&full(300), "NoSpace");
+    check(&allowed(full(100)), unpublish("b", Cause::Defragment));
+    waits(&allowed(full(300)).then(Step::Compact(49)), "NoSpace");
+}
+
+#[test]
+fn a_larger_quota_clears_the_alarm_only_once_the_members_run_with_it() {
+    let story = full(300).spec(|spec| spec.etcd.quota = Some(Size::mebibytes(380)));
+    check(&story, unpublish("b", Cause::Rollout));
+}

@@ -1,0 +1,187 @@
+//! What a wait is called in conditions and Events.
+//!
+//! The text goes into status, so it holds nothing that changes by itself, such as a countdown.
+
+use std::fmt;
+
+use super::Wait;
+use crate::step::because;
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Paused => write!(f, "spec.paused is set: Quorate observes and changes nothing"),
+            Self::Hibernated(None) => {
+                write!(f, "replicas is 0 and there is no data: scale up to found the cluster")
+            }
+            Self::Hibernated(Some(claims)) if claims.is_empty() => {
+                write!(f, "replicas is 0, and no volume claim with its data is known")
+            }
+            Self::Hibernated(Some(claims)) => write!(
+                f,
+                "replicas is 0. The data is in the volume claims {}: scale up to resume",
+                claims.join(", ")
+            ),
+            Self::OldVolumes(claims) => write!(
+                f,
+                "the volume claims {} hold an earlier cluster of this name. To resume it, copy their \
+                 quorate.dev/incarnation label to this EtcdCluster. To start anew, label them \
+                 quorate.dev/released=true or delete them",
+                claims.join(", ")
+            ),
+            Self::NothingToRecover => write!(
+                f,
+                "the quorate.dev/incarnation label says that this cluster existed, but none of its members or \
+                 volumes are here. Restore them, or remove the label to found an empty cluster"
+            ),
+            Self::StaticPodsRefused => write!(
+                f,
+                "staticPods gives root on a node, so it is honoured only in the namespace {}",
+                quorate_core::names::SYSTEM_NAMESPACE
+            ),
+            Self::NothingToTakeOver { asked, .. } if asked.is_empty() => {
+                write!(f, "no node matches staticPods.nodeSelector, so there is no etcd to adopt")
+            }
+            Self::NothingToTakeOver { asked, why } => {
+                write!(f, "cannot take over the etcd at {}: {why}", asked.join(", "))
+            }
+            Self::NoNode(count) => write!(
+                f,
+                "no node is free for a new member ({count} wanted). One must match \
+                 staticPods.nodeSelector, be ready and not cordoned, and have an address of its own"
+            ),
+            Self::ApiServerDepends { node, members } => write!(
+                f,
+                "the kube-apiserver on {node} would have no member without {}. Set \
+                 staticPods.manageAPIServers, or give its --etcd-servers the published list",
+                members.join(", ")
+            ),
+            Self::ApiServerStuck(node) => write!(
+                f,
+                "the kube-apiserver on {node} did not come back with its new etcd flags, so no \
+                 other is restarted. See the log of its static-pod-agent. To try again, turn \
+                 staticPods.manageAPIServers off and on"
+            ),
+            Self::OldMemberUnhealthy(url) => write!(
+                f,
+                "the old member at {url} does not serve, or its data differs. Quorate leaves it \
+                 alone until bootstrap.join.complete is set"
+            ),
+            Self::Founding => write!(f, "waiting for the founders to serve"),
+            Self::Recovering => {
+                write!(f, "starting the members on their data, to rebuild status from etcd")
+            }
+            Self::Problem { member: Some(member), problem } => write!(f, "{member}: {problem}"),
+            Self::Problem { member: None, problem } => write!(f, "{problem}"),
+            Self::BackingOff { failures, problem } => {
+                write!(
+                    f,
+                    "new members failed to start (tries so far: {failures}). The next try is at status.backoff.until, or when the spec changes"
+                )?;
+                problem
+                    .iter()
+                    .try_for_each(|problem| write!(f, ". The last one ran into: {problem}"))
+            }
+            Self::Unsettled => write!(
+                f,
+                "waiting for the members to agree after an election or a change of members"
+            ),
+            Self::QuorumLost { missing, lost, needed } => {
+                write!(f, "no quorum: {needed} voters must serve")?;
+                if missing.is_empty() {
+                    write!(f, ". All of them answer, so check the network between them")?;
+                } else {
+                    write!(
+                        f,
+                        ", and there is no answer from {}. Bring back their nodes, Pods or network",
+                        missing.join(", ")
+                    )?;
+                }
+                if !lost.is_empty() {
+                    write!(
+                        f,
+                        ". The data of {} is gone: if the rest cannot form a quorum, keep their volumes and rebuild from one of them",
+                        lost.join(", ")
+                    )?;
+                }
+                write!(f, ". Quorate removes and deletes nothing meanwhile")
+            }
+            Self::SplitBrain(groups) => write!(
+                f,
+                "no group of members is clearly this cluster: {}. Quorate touches nothing: delete the EtcdMembers that are wrong, or that the right group no longer lists",
+                groups.join(" ")
+            ),
+            Self::Inconsistent(detail) => write!(
+                f,
+                "{detail}, and no majority shows who is right. Quorate touches nothing: delete the EtcdMembers that are wrong, and any that will not come back"
+            ),
+            Self::MemberSilent { member, grace } => write!(
+                f,
+                "{member} does not serve. It is left alone for {grace} (healing.grace), then replaced"
+            ),
+            Self::Indispensable(member) => write!(
+                f,
+                "{member} cannot be spared: too few of the other voters are known to be healthy"
+            ),
+            Self::Joining { member, for_ } => write!(f, "{member} is joining: waiting for {for_}"),
+            Self::Removing { member, cause } => {
+                write!(f, "{member} is leaving: {}", because(*cause))
+            }
+            Self::Restarting { member, pauses_service: false } => {
+                write!(f, "{member} is restarting")
+            }
+            Self::Restarting { member, pauses_service: true } => {
+                write!(f, "{member} is restarting, and there is no quorum until it is back")
+            }
+            Self::RolloutHalted { member, problem } => write!(
+                f,
+                "{member} does not start with the new configuration, so no other member gets it. Mend or revert the spec: {problem}"
+            ),
+            Self::VersionBlocked { from, to, advice } => {
+                write!(f, "the members cannot go from {from} to {to}: {advice}")
+            }
+            Self::Strangers(strangers) => {
+                write!(f, "etcd lists members that Quorate did not make and will not remove:")?;
+                for stranger in strangers {
+                    write!(f, " {} {}", stranger.role.as_str(), stranger.id)?;
+                    stranger.peer_urls.iter().try_for_each(|url| write!(f, " at {url}"))?;
+                    write!(f, ";")?;
+                }
+                write!(f, " use `etcdctl member remove` if they are unwanted")
+            }
+            Self::NoSpace { has_volumes, could_compact, could_defragment } => {
+                write!(
+                    f,
+                    "the database has reached its quota and etcd refuses writes. Raise etcd.quota"
+                )?;
+                let ways = [
+                    (has_volumes, " or, if that is unset, storage.size"),
+                    (could_compact, ". Or set maintenance.compactWhenFull to drop its history"),
+                    (could_defragment, ". Or turn maintenance.defragment on"),
+                ];
+                ways.iter().filter(|(helps, _)| **helps).try_for_each(|(_, way)| f.write_str(way))
+            }
+            Self::NoRoomToDefragment { member, needed } => write!(
+                f,
+                "{member} has no room for the second copy of its database, {needed}, that a \
+                 defragment writes. Raise storage.size, or free space on a static pod's node"
+            ),
+            Self::Defragmenting { member, pauses_service: false } => {
+                write!(f, "{member} is being defragmented")
+            }
+            Self::Defragmenting { member, pauses_service: true } => {
+                write!(f, "{member} is being defragmented, and service pauses until it is done")
+            }
+            Self::Downgrading(to) => {
+                write!(f, "waiting for etcd to lay out its data for 3.{}", to.minor)
+            }
+            Self::ApiServerUntrusting { node, file } => write!(
+                f,
+                "the old CA stays until the kube-apiserver on {node} has the new one. That needs a \
+                 ready node with a member. Or give it a client certificate of the new CA yourself, and \
+                 status.tls.rotation.bundle in an --etcd-cafile named {file}"
+            ),
+            Self::Settling(what) => write!(f, "waiting for {what}"),
+        }
+    }
+}
