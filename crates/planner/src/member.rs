@@ -89,8 +89,9 @@ impl<'r> Member<'r> {
     /// Whether its stop is a repair that the budget would never allow. No drain gets past that either.
     pub fn skips_budget(&self) -> bool {
         let budget = self.cluster.status.as_ref().and_then(|status| status.budget.as_ref());
-        let is_spent =
-            budget.and_then(|it| it.min_available) >= Some(ledger(self.cluster).voters());
+        let ours =
+            ledger(self.cluster).members.iter().filter(|it| it.is_voter() && !it.is_external());
+        let is_spent = budget.and_then(|it| it.min_available) >= Some(ours.count());
         (self.cause == Some(Cause::Relink) && is_spent)
             || (has_lapsed(self.cluster) && !self.is_healthy())
     }

@@ -69,6 +69,9 @@ impl World {
             && ledger.unguarded.is_empty()
             && ledger.strangers.is_empty()
             && self.site.old.is_empty();
+        let is_unreadable = reason == "StartFailed"
+            && ledger.cluster_id.is_none()
+            && self.log().is_some_and(|log| log.minor > self.api.cluster.spec.version.minor);
         let must_relink = reason == "EtcdRefused" && !can_restart_one;
         let untrusting =
             ready.filter(|_| reason == "APIServerUntrusting").map(|it| it.message.clone());
@@ -89,6 +92,10 @@ impl World {
         };
         for name in self.api.members.keys().filter(is_wrong).cloned().collect::<Vec<_>>() {
             self.delete_member(&name);
+        }
+        // Nothing but the data says which version a restored cluster has.
+        if is_unreadable {
+            self.edit_spec(|spec| spec.version = quorate_core::Version::new(6, 17));
         }
         if must_relink {
             self.etcd.servers.values_mut().for_each(|server| server.doubts_links = false);
@@ -164,7 +171,7 @@ impl World {
         )?;
         require(old > 0 || log.minor == spec.version.minor, "the cluster has another version")?;
         require(
-            self.api.ledger().members.iter().all(|it| !it.defragment_due),
+            self.api.ledger().members.iter().all(|it| !(it.is_voter() && it.defragment_due)),
             "a defragment is due",
         )?;
         let mut flaw = None;

@@ -354,7 +354,9 @@ impl World {
     fn remove_by_hand(&mut self) -> Option<()> {
         let (via, name) = (self.serving_member(3)?, self.victim()?);
         let id = self.seat_of(&name)?.id;
-        self.etcd.call(&via, &Request::Remove(id)).ok()
+        self.etcd.call(&via, &Request::Remove(id)).ok()?;
+        self.witness.removed_by_hand.insert(name);
+        Some(())
     }
 
     fn diverge(&mut self) -> Option<()> {

@@ -215,9 +215,12 @@ pub(super) fn clear_leftovers(round: &Round<'_>) -> Option<Decision> {
 
 /// Data goes only after a linearizable list has shown its member gone, and the rest are healthy.
 pub(super) fn release_data(round: &Round<'_>) -> Option<Decision> {
-    // One that etcd never listed has no data, and may hold the only node that a repair could use.
     let is_calm = round.voters().all(|voter| voter.is_healthy());
-    let is_empty = |it: &Member<'_>| it.cause == Some(Cause::JoinAbandoned) && it.id.is_none();
+    // One that has no data may hold the only node that another's repair could use.
+    let is_empty = |it: &Member<'_>| match it.cause {
+        Some(Cause::JoinAbandoned) => it.id.is_none(),
+        cause => cause == Some(Cause::DataLost),
+    };
     // Silence proves nothing about the data, so it is kept until the replacement votes.
     // A static pod's is only moved aside, which frees its node.
     let replaced = round.own_voters().count() >= round.target() || round.config.host.is_some();

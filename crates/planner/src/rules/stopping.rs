@@ -203,7 +203,9 @@ pub(super) fn call_off_stop(round: &Round<'_>) -> Option<Decision> {
                     .others(*member)
                     .filter(|other| !other.is_leaving() && !other.is_external())
                     .count();
-                staying < round.target() || !round.survives_removal_of(*member)
+                staying < round.target()
+                    || !round.survives_removal_of(*member)
+                    || repair::dispute(round).is_some()
             }
             _ => false,
         }

@@ -134,3 +134,9 @@ fn a_comparison_that_keeps_failing_backs_off_to_the_usual_interval() {
     }
     assert_eq!(tries, [0, 5, 15, 35, 75, 155, 315, 615, 915]);
 }
+
+#[test]
+fn a_removal_is_called_off_when_the_one_that_would_stay_is_accused() {
+    let story = drained(voters(2).scaled(1).then(unpublish("b", Cause::ScaleIn)));
+    check(&story.round_without_call().alarm("a"), keep("b"));
+}

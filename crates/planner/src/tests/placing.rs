@@ -89,3 +89,10 @@ fn a_joiner_that_was_never_listed_frees_its_node_though_a_voter_is_down() {
     let (story, _) = story.scaled(3).round().round().after(GRACE).run();
     assert_eq!(story.listed_hosts(), ["a", "b", "d"]);
 }
+
+#[test]
+fn a_wiped_node_is_freed_though_another_voter_is_down() {
+    let story = story::hosts::static_voters(5).dead("d").lost("e", LossKind::DataMissing);
+    let old = story.named("e");
+    assert_ne!(story.run().0.named("e"), old);
+}

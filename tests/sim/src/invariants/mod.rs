@@ -33,6 +33,7 @@ pub struct Witness {
     pub acknowledged: u64,
     pub had_data: BTreeSet<String>,
     pub strangers: Vec<MemberId>,
+    pub removed_by_hand: BTreeSet<String>,
     /// The members whose data was shown to be foreign, damaged or different.
     pub suspects: BTreeSet<String>,
     /// When the look began that led to the last order to an API server.
@@ -169,8 +170,9 @@ impl World {
     /// takes for ready still serves.
     fn budget_sees_the_truth(&self) -> bool {
         let is_true = |(name, pod): (&String, &std::rc::Rc<crate::api::Pod>)| {
-            let is_down =
-                self.seat_of(name).is_some() && self.etcd.serves(name) != self.witness.log;
+            let is_down = (self.seat_of(name).is_some()
+                || self.witness.removed_by_hand.contains(name))
+                && self.etcd.serves(name) != self.witness.log;
             !(pod.status.ready && !pod.terminating && is_down)
         };
         let Some(((budget, _), log)) = self.api.budget.zip(self.log()) else { return false };
