@@ -1775,8 +1775,12 @@ spec:
                     > 5 || int(self.split('.')[2]) >= 19)
                 - message: "etcd moves one minor version at a time: go to 3.6 first, and wait for Ready"
                   rule: "!self.matches('^v?3[.][5-7][.](0|[1-9][0-9]{0,3})$') || (int(self.split('.')[1]) - int(oldSelf.split('.')[1]) <= 1 && int(oldSelf.split('.')[1]) - int(self.split('.')[1]) <= 1)"
+                - message: go down to 3.5.32 or a later patch, from which there is a way back
+                  rule: "!self.matches('^v?3[.][5-7][.](0|[1-9][0-9]{0,3})$') || int(self.split('.')[1]) != 5 || int(oldSelf.split('.')[1]) <= 5 || int(self.split('.')[2]) >= 32"
                 - message: "etcd leaves 3.5 safely only from 3.5.32: go to that or a later patch first, and wait for Ready"
                   rule: "!self.matches('^v?3[.][5-7][.](0|[1-9][0-9]{0,3})$') || int(oldSelf.split('.')[1]) != 5 || int(self.split('.')[1]) <= 5 || int(oldSelf.split('.')[2]) >= 32"
+                - message: go down to 3.6.11 or a later patch, from which there is a way back
+                  rule: "!self.matches('^v?3[.][5-7][.](0|[1-9][0-9]{0,3})$') || int(self.split('.')[1]) != 6 || int(oldSelf.split('.')[1]) <= 6 || int(self.split('.')[2]) >= 11"
                 - message: "etcd leaves 3.6 safely only from 3.6.11: go to that or a later patch first, and wait for Ready"
                   rule: "!self.matches('^v?3[.][5-7][.](0|[1-9][0-9]{0,3})$') || int(oldSelf.split('.')[1]) != 6 || int(self.split('.')[1]) <= 6 || int(oldSelf.split('.')[2]) >= 11"
             required:
@@ -2466,8 +2470,8 @@ spec:
                 x-kubernetes-map-type: atomic
               trustEpoch:
                 description: >-
-                  The last tls.epoch in which every member, and every managed kube-apiserver, was
-                  ready.
+                  The last tls.epoch in which every member, and every kube-apiserver static pod,
+                  was ready.
                 format: int64
                 minimum: 0.0
                 type: integer

@@ -6,6 +6,7 @@ mod hosts;
 mod links;
 mod objects;
 mod probe;
+mod rescue;
 mod rivals;
 mod volumes;
 
@@ -45,6 +46,7 @@ pub struct Memory {
 
 impl ClusterMembership {
     pub fn new(setup: &mut Setup) -> Self {
+        setup.set_duty(rescue::run(setup.client()));
         Self {
             client: setup.client(),
             clusters: setup.clusters(),

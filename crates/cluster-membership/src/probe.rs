@@ -53,7 +53,7 @@ pub(crate) async fn survey(
     Ok(survey)
 }
 
-async fn look(links: &mut Links, targets: &[Target<'_>]) -> Look {
+pub(crate) async fn look(links: &mut Links, targets: &[Target<'_>]) -> Look {
     let asked = targets.iter().filter_map(|target| Some((target, links.get(target.name)?)));
     let replies =
         join_all(asked.map(async |(target, connection)| (target, ask(connection, target).await)))

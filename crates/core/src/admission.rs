@@ -88,9 +88,14 @@ fn version_rules() -> Vec<Rule> {
     let minor = |of: &str| format!("int({of}.split('.')[1])");
     let patch = |of: &str| format!("int({of}.split('.')[2])");
     let (new, old) = (minor("self"), minor("oldSelf"));
-    let floors = [5, 6].map(|from| {
+    let floors = [5, 6].into_iter().flat_map(|from| {
         let floor = Version::new(from, 0).upgrade_floor();
-        rule(
+        let down = rule(
+            "spec.version",
+            format!("!self.matches('{SHAPE}') || {new} != {from} || {old} <= {from} || {} >= {}", patch("self"), floor.patch),
+            format!("go down to {floor} or a later patch, from which there is a way back"),
+        );
+        let up = rule(
             "spec.version",
             format!(
                 "!self.matches('{SHAPE}') || {old} != {from} || {new} <= {from} || {} >= {}",
@@ -98,7 +103,8 @@ fn version_rules() -> Vec<Rule> {
                 floor.patch
             ),
             format!("etcd leaves 3.{from} safely only from {floor}: go to that or a later patch first, and wait for Ready"),
-        )
+        );
+        [down, up]
     });
     let rules = [
         rule(

@@ -1,15 +1,19 @@
 //! The command line.
 
-use std::{ffi::OsString, fs, io, path::Path, process::ExitCode, sync::Arc};
+use std::{ffi::OsString, fs, io, path::Path, process::ExitCode, sync::Arc, time::Duration};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::{REFUSED_EXIT_CODE, durable, durable::At, launch::launch, probe, settings::Settings};
 
+/// kube-proxy syncs at most once a second.
+const LINGER: Duration = Duration::from_millis(1300);
+
 const USAGE: &str = "\
 Usage: launcher run [ETCD FLAG]...   become etcd, if the data and the permit allow it
        launcher install DEST         copy this program to DEST
        launcher probe IP:PORT        succeed if etcd's /readyz does
+       launcher linger FILE          take a moment, if FILE says true
        launcher idle                 do nothing until told to end";
 
 pub fn run(arguments: &[OsString]) -> ExitCode {
@@ -19,6 +23,7 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
         [verb, address] if verb == "probe" => {
             probe::ready(&address.to_string_lossy()).map(|()| ExitCode::SUCCESS)
         }
+        [verb, path] if verb == "linger" => linger(Path::new(path)),
         [verb] if verb == "idle" => idle(),
         [verb] if verb == "--help" => {
             println!("{USAGE}");
@@ -42,6 +47,14 @@ fn end_on_signals(exit_code: fn(i32) -> i32) -> io::Result<()> {
         signal_hook::flag::register_conditional_shutdown(signal, exit_code(signal), always)?;
     }
     Ok(())
+}
+
+/// Holds off etcd's stop while the nodes still send it new connections.
+fn linger(serving: &Path) -> io::Result<ExitCode> {
+    if fs::read_to_string(serving).at(serving)?.trim() == "true" {
+        std::thread::sleep(LINGER);
+    }
+    Ok(ExitCode::SUCCESS)
 }
 
 fn idle() -> io::Result<ExitCode> {

@@ -80,3 +80,12 @@ pub fn plan(seen: &Observed<'_>) -> Plan {
         call,
     }
 }
+
+/// For a cluster that is so full that the Kubernetes API, which keeps its data there, takes no
+/// write: no ledger, and no Lease. The call needs neither.
+pub fn rescue(seen: &Observed<'_>) -> Option<(Step, Call)> {
+    let mut round = Round::new(seen);
+    facts::record(&mut round);
+    let step = rules::rescue(&round)?;
+    step.take(&mut round).map(|call| (step, call))
+}

@@ -26,7 +26,7 @@ fn members_are_ready(round: &Round<'_>) -> bool {
         && round.members().all(is_ready)
 }
 
-/// The --etcd-cafile that each managed API server must have before the servers' certificates change.
+/// The --etcd-cafile that each API server must have before the servers' certificates change.
 pub(crate) fn ca_file(round: &Round<'_>) -> Option<String> {
     let rotation = rotation(round.seen.cluster)?;
     (rotation.stage == RotationStage::Overlapping).then(|| names::ca_file(&rotation.fingerprint))
@@ -45,7 +45,9 @@ fn member_on<'r>(round: &'r Round<'_>, node: &str) -> Option<Member<'r>> {
 /// Records the epoch once everyone is ready in it. It is taken back for an API server that is not.
 pub(crate) fn record(round: &mut Round<'_>) {
     let epoch = round.config.trust_epoch;
-    if rules::untrusting(round).is_some() {
+    // Its mirror Pod is missing for a moment, and its agent may yet undo the change.
+    let is_on_trial = ca_file(round).is_some() && round.ledger.api_server.is_some();
+    if is_on_trial || rules::untrusting(round).is_some() {
         round.ledger.trust_epoch = round.ledger.trust_epoch.min(epoch.saturating_sub(1));
     } else if members_are_ready(round) {
         round.ledger.trust_epoch = epoch;
@@ -56,7 +58,9 @@ pub(crate) fn record(round: &mut Round<'_>) {
 pub(crate) fn lag(round: &Round<'_>) -> Option<Wait> {
     let (tls, asked) = (round.seen.cluster.tls()?, &round.spec.requests.rotate_ca);
     let is_out_of_reach = |server: &&ApiServer| {
-        member_on(round, &server.node).is_none_or(|it| it.host().is_some_and(|node| !node.ready))
+        !rules::is_managed(round)
+            || member_on(round, &server.node)
+                .is_none_or(|it| it.host().is_some_and(|node| !node.ready))
     };
     if let Some((server, file)) =
         rules::untrusting(round).filter(is_out_of_reach).zip(ca_file(round))

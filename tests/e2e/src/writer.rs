@@ -152,6 +152,8 @@ impl Writer {
         let part = record.clone();
         eprintln!("{what}: {part} {:?}", part.failures);
         ensure!(part.failures.len() <= disruptions * self.lanes.len(), "{what} caused an outage");
+        let refused = part.failures.iter().any(|failure| failure.contains("tcp connect error"));
+        ensure!(!refused, "{what} left the Service leading to a member that had stopped");
         record.failures.clear();
         (record.longest_gap, record.longest_silence) = Default::default();
         Ok(part)

@@ -33,10 +33,12 @@ pub(super) fn retirement(ca: Ca) -> Timestamp {
     ca.not_before.checked_add(life / 3 * 2).unwrap_or(ca.trust.not_after)
 }
 
-/// It leaves a tenth of the old CA's time for the restarts that follow.
+/// It leaves a tenth of the old CA's time for the restarts that follow, and half of the new one's
+/// for the rotation after that.
 pub fn overlap_end(facts: &Facts<'_>, keys: &Keys<'_>) -> Option<Timestamp> {
     let (since, end) = (keys.progress.since, keys.current.trust.not_after);
     let overlap = facts.overlap.min(end.duration_since(since) / 10 * 9);
+    let overlap = overlap.min(keys.next?.trust.not_after.duration_since(since) / 2);
     let second = since.checked_add(overlap).unwrap_or(end).as_second();
     Timestamp::from_second(second).ok().filter(|_| keys.progress.stage == Some(Overlapping))
 }

@@ -254,6 +254,13 @@ fn a_stage_ends_only_once_all_are_ready_in_it_and_the_overlap_is_over() {
     let long = Facts { overlap: SignedDuration::from_hours(99), ..stage(Overlapping) };
     check(long.clone().at(2699), Issue, None);
     writes(long.at(2700), &[Current, Next], Some(Dropping), 6);
+    let to_a_brief_one = Facts { overlap: SignedDuration::from_hours(99), ..settled(lasting(1)) };
+    writes(
+        to_a_brief_one.rotating(Overlapping, ca(2)).at(1500),
+        &[Current, Next],
+        Some(Dropping),
+        6,
+    );
 }
 
 #[test]

@@ -79,7 +79,7 @@ pub struct Membership {
     /// The last spec.requests.defragment that was taken up.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub defragment_request: Option<String>,
-    /// The last tls.epoch in which every member, and every managed kube-apiserver, was ready.
+    /// The last tls.epoch in which every member, and every kube-apiserver static pod, was ready.
     #[serde(default, skip_serializing_if = "is_default")]
     pub trust_epoch: u32,
     /// The older minor version that etcd has made every voter's data fit for.

@@ -2,9 +2,10 @@
 
 use k8s_openapi::api::core::v1::{
     Capabilities, Container, ContainerPort, DownwardAPIVolumeFile, DownwardAPIVolumeSource,
-    EmptyDirVolumeSource, EnvVar, EnvVarSource, ExecAction, HTTPGetAction, KeyToPath,
-    ObjectFieldSelector, PersistentVolumeClaimVolumeSource, Pod, PodSecurityContext, PodSpec,
-    Probe, SeccompProfile, SecretVolumeSource, SecurityContext, Volume, VolumeMount,
+    EmptyDirVolumeSource, EnvVar, EnvVarSource, ExecAction, HTTPGetAction, KeyToPath, Lifecycle,
+    LifecycleHandler, ObjectFieldSelector, PersistentVolumeClaimVolumeSource, Pod,
+    PodSecurityContext, PodSpec, Probe, SeccompProfile, SecretVolumeSource, SecurityContext,
+    Volume, VolumeMount,
 };
 use k8s_openapi::apimachinery::pkg::{api::resource::Quantity, util::intstr::IntOrString};
 use kube::core::ObjectMeta;
@@ -24,6 +25,7 @@ const USER: i64 = 65532;
 const STATE_DIR: &str = "/quorate";
 const LAUNCHER: &str = "/quorate/launcher";
 const POD_INFO_DIR: &str = "/etc/quorate/pod";
+const SERVING_FILE: &str = "serving";
 const TERMINATION_LOG: &str = "/dev/termination-log";
 
 pub fn permit_label(permit: Permit, pod_uid: Option<&str>) -> Option<&str> {
@@ -102,6 +104,7 @@ impl Blueprint<'_> {
             env: Some(self.environment(permit)),
             ports: Some(ports),
             readiness_probe: Some(readiness(config.metrics_tls)),
+            lifecycle: Some(linger()),
             resources: resources::of_etcd(config),
             volume_mounts: Some(vec![
                 mount("data", etcd::VOLUME_DIR, true),
@@ -188,6 +191,7 @@ impl Blueprint<'_> {
             items: Some(vec![
                 file(settings::PERMIT_FILE, permit_field()),
                 file(settings::PEERS_FILE, peers_field()),
+                file(SERVING_FILE, field(format!("metadata.labels['{}']", labels::SERVING))),
             ]),
             default_mode: None,
         };
@@ -205,6 +209,17 @@ impl Blueprint<'_> {
             volumes.push(Volume { secret, ..named("metrics-tls") });
         }
         volumes
+    }
+}
+
+/// A drain evicts a Pod that is still in the client Service. Our own stops have taken it out before.
+fn linger() -> Lifecycle {
+    let command =
+        vec![LAUNCHER.to_owned(), "linger".to_owned(), format!("{POD_INFO_DIR}/{SERVING_FILE}")];
+    let exec = Some(ExecAction { command: Some(command) });
+    Lifecycle {
+        pre_stop: Some(LifecycleHandler { exec, ..Default::default() }),
+        ..Default::default()
     }
 }
 

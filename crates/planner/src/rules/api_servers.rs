@@ -61,7 +61,13 @@ pub(super) fn hindrance(round: &Round<'_>, going: &[Member<'_>]) -> Option<Wait>
         let members = going.iter().map(|member| member.name.clone()).collect();
         Some(Wait::ApiServerDepends { node: dependant(round, going)?.node.clone(), members })
     };
-    in_flight(round).or_else(depends)
+    // One that serves with the right list, and would not take a CA, holds up only the rotation.
+    let is_harmless = round.ledger.api_server.as_ref().is_some_and(|order| {
+        let is_listed =
+            |it: &ApiServer| it.node == order.node && it.etcd_servers == order.etcd_servers;
+        round.since(&order.since) >= RESTART && clients(round).any(|it| it.ready && is_listed(it))
+    });
+    in_flight(round).filter(|_| !is_harmless).or_else(depends)
 }
 
 fn in_flight(round: &Round<'_>) -> Option<Wait> {
@@ -73,16 +79,19 @@ fn in_flight(round: &Round<'_>) -> Option<Wait> {
     })
 }
 
-fn is_managed(round: &Round<'_>) -> bool {
+pub(crate) fn is_managed(round: &Round<'_>) -> bool {
     round.seen.cluster.static_pods().is_some_and(|it| it.manage_api_servers)
 }
 
-/// A managed API server that the next stage of a CA's rotation would lock out.
+/// An API server that the next stage of a CA's rotation would lock out. It reads no client Secret.
 pub(crate) fn untrusting<'r>(round: &'r Round<'_>) -> Option<&'r ApiServer> {
-    let file = trust::ca_file(round).filter(|_| is_managed(round))?;
-    let is_on_trial =
-        |node: &str| round.ledger.api_server.as_ref().is_some_and(|it| it.node == node);
-    users(round).find(|server| server.ca_file.as_ref() != Some(&file) || is_on_trial(&server.node))
+    let file = trust::ca_file(round)?;
+    users(round).find(|server| server.ca_file.as_ref() != Some(&file))
+}
+
+/// Whether the API that Quorate itself depends on keeps its data in this cluster.
+pub(crate) fn holds_the_api(round: &Round<'_>) -> bool {
+    users(round).next().is_some()
 }
 
 /// Whether the order in the ledger has been carried out, or no longer can be.

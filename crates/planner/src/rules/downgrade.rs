@@ -1,5 +1,7 @@
 //! etcd's Downgrade call, which must come before the first member restarts with an older minor.
 
+use quorate_core::Phase;
+
 use super::{joining, stopping};
 use crate::{Decision, Step, Wait, round::Round, upgrade};
 
@@ -20,6 +22,9 @@ pub(super) fn enable(round: &Round<'_>) -> Option<Decision> {
 pub(super) fn cancel(round: &Round<'_>) -> Option<Decision> {
     let to = upgrade::enabled_downgrade(round.seen, &round.agreement)?;
     let is_ours = round.externals().next().is_none();
-    let is_unwanted = to != round.spec.version.series() || needs_a_member(round);
+    // Its replacement would not start either, and a cancel would only begin it all again.
+    let is_halted =
+        round.voters().any(|it| it.phase == Phase::Restarting && it.start_problem().is_some());
+    let is_unwanted = to != round.spec.version.series() || (needs_a_member(round) && !is_halted);
     (is_ours && is_unwanted).then(|| Step::CancelDowngrade.into())
 }

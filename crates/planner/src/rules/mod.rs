@@ -15,10 +15,10 @@ mod space;
 mod stopping;
 mod takeover;
 
-pub(crate) use api_servers::{is_order_over, untrusting};
+pub(crate) use api_servers::{is_managed, is_order_over, untrusting};
 pub(crate) use outage::outage;
 use quorate_core::Phase;
-pub(crate) use space::has_free_space;
+pub(crate) use space::{has_free_space, rescue};
 
 use crate::{Decision, Step, Wait, agreement::Agreement, round::Round};
 

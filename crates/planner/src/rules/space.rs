@@ -144,3 +144,19 @@ pub(super) fn no_space(round: &Round<'_>) -> Option<Wait> {
         could_defragment: has_free_space(view) && !maintenance.defragment.enabled,
     })
 }
+
+/// The next step against the alarm when it keeps the API, and so the ledger, from being written.
+/// Each follows from the look alone, and does no harm if it is taken twice.
+pub(crate) fn rescue(round: &Round<'_>) -> Option<Step> {
+    if round.spec.paused || !api_servers::holds_the_api(round) {
+        return None;
+    }
+    if let Some(Decision::Step(step)) = relieve(round) {
+        return Some(step);
+    }
+    let would_help = |it: &Member<'_>| {
+        is_full(round, *it) && need(round, *it).is_some() && lack_of_room(*it).is_none()
+    };
+    let member = round.voters().filter(would_help).min_by_key(|it| it.leader)?;
+    round.voters().all(|voter| voter.is_healthy()).then(|| Step::Defragment(member.name.clone()))
+}

@@ -130,7 +130,10 @@ pub(super) fn restart_broken_member(round: &Round<'_>) -> Option<Decision> {
     let is_down = |member: &Member<'_>| {
         // No probe will reach it again, and no peer that has restarted.
         if trust::has_lapsed(round.seen.cluster) && !member.is_healthy() {
-            return member.is_certified() && !round.is_cleared(*member);
+            // An API server's open connections are all that is left to mend it with.
+            return member.is_certified()
+                && !round.is_cleared(*member)
+                && !api_servers::holds_the_api(round);
         }
         // Silence alone may be our probe's fault, and an API server may depend on this member.
         if member.is_static() {
@@ -219,7 +222,9 @@ pub(super) fn call_off_stop(round: &Round<'_>) -> Option<Decision> {
 pub(super) fn relink(round: &Round<'_>) -> Option<Decision> {
     let refusal = round.seen.refusal.filter(|it| it.has_lasted(round.now))?;
     let blames_links = |it: Member<'_>| round.is_steady(it) && refusal.recency(&it.name).is_some();
-    if !matches!(refusal.request, Request::AddLearner(_)) || !round.voters().all(blames_links) {
+    // A stranger that is down makes the refusal a true one.
+    let is_false = round.voters().all(blames_links) && round.ledger.strangers.is_empty();
+    if !matches!(refusal.request, Request::AddLearner(_)) || !is_false {
         return None;
     }
     let is_tried =

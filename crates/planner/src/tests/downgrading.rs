@@ -47,3 +47,11 @@ fn a_bad_image_is_mended_while_the_version_waits() {
     let story = story.then(stop("b", Cause::Rollout)).pod_gone("b").round();
     assert_eq!(story.order("b").config, story.order("a").config);
 }
+
+#[test]
+fn a_downgrade_whose_image_does_not_pull_stays_halted_past_the_grace() {
+    let story = drained(prepared().round()).round().pod_gone("b").round();
+    let story = story.crashing("b", ProblemReason::ImagePullFailed).round().after(GRACE).round();
+    let joiner = story.in_phase(Phase::Preparing).remove(0);
+    waits(&story.crashing(&joiner, ProblemReason::ImagePullFailed), "RolloutHalted");
+}

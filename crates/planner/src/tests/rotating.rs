@@ -51,3 +51,18 @@ fn a_restore_waits_for_the_epoch() {
     story.cluster.status = None;
     waits(&story, "Settling");
 }
+
+#[test]
+fn an_api_server_that_is_not_managed_holds_the_old_ca_too() {
+    let story = static_voters(3).api_server("a", &["a", "b", "c"]);
+    let (story, _) = in_stage(story, RotationStage::Overlapping).run();
+    assert_eq!(story.ledger().trust_epoch, 0);
+    waits(&story, "APIServerUntrusting");
+}
+
+#[test]
+fn members_under_the_api_are_not_restarted_for_an_expired_ca() {
+    let story = static_voters(3).api_server("a", &["a", "b", "c"]);
+    let story = story.unreachable("a").unreachable("b").unreachable("c");
+    waits(&in_stage(story, RotationStage::Replacing), "QuorumLost");
+}

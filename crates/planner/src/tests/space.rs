@@ -109,3 +109,22 @@ fn a_larger_quota_clears_the_alarm_only_once_the_members_run_with_it() {
     let story = full(300).spec(|spec| spec.etcd.quota = Some(Size::mebibytes(380)));
     check(&story, unpublish("b", Cause::Rollout));
 }
+
+#[test]
+fn the_etcd_under_the_api_is_given_room_with_no_write_to_the_api() {
+    let all = ["a", "b", "c"];
+    let free = |story: Story, node| story.runtime(node, |it| it.free_bytes = Some(1 << 40));
+    let story = sized(all.into_iter().fold(static_voters(3), free), 2048, 2000)
+        .answers(|it| (it.no_space, it.has_history, it.revision) = (vec![id("a")], true, 50))
+        .spec(|spec| spec.maintenance.compact_when_full = true);
+    let step = |story: &Story| story.ask(crate::rescue).map(|(step, _)| step);
+    assert_eq!(step(&story), None, "the ledger can be written");
+
+    let story = story.api_server("a", &all);
+    assert_eq!(step(&story), Some(Step::Compact(49)));
+    let story = sized(story, 2048, 10);
+    assert!(matches!(step(&story), Some(Step::Defragment(name)) if !story.record(&name).leader));
+    let story = story.unreachable("c");
+    assert_eq!(step(&story), None, "another may be at it");
+    assert_eq!(step(&sized(story.reachable(), 10, 10)), Some(Step::DisarmNoSpace(id("a"))));
+}

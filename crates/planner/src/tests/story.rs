@@ -126,8 +126,12 @@ impl Story {
     }
 
     pub fn plan(&self) -> Plan {
+        self.ask(plan)
+    }
+
+    pub fn ask<T>(&self, question: fn(&Observed<'_>) -> T) -> T {
         let look = self.look();
-        plan(&Observed {
+        question(&Observed {
             cluster: &self.cluster,
             members: &self.members.values().collect::<Vec<_>>(),
             volumes: &self.volumes,

@@ -177,9 +177,10 @@ impl fmt::Display for Wait {
             }
             Self::ApiServerUntrusting { node, file } => write!(
                 f,
-                "the old CA stays until the kube-apiserver on {node} has the new one. That needs a \
-                 ready node with a member. Or give it a client certificate of the new CA yourself, and \
-                 status.tls.rotation.bundle in an --etcd-cafile named {file}"
+                "the old CA stays until the kube-apiserver on {node} has the new one. That needs \
+                 staticPods.manageAPIServers and a ready node with a member. Or give it a client \
+                 certificate of the new CA yourself, and status.tls.rotation.bundle in an \
+                 --etcd-cafile named {file}"
             ),
             Self::Settling(what) => write!(f, "waiting for {what}"),
         }

@@ -19,6 +19,8 @@ pub struct ClientCertificate {
     pub certificate: Certificate,
     /// Whether other clusters, of --etcd-servers-overrides, may have to accept it too.
     is_shared: bool,
+    /// Whether a rotation has given the server this cluster's present CA, and kubeadm may lack that.
+    has_our_ca: bool,
 }
 
 fn inside_pki(host: &Host, path: &Path) -> Option<PathBuf> {
@@ -44,7 +46,8 @@ impl ApiServer {
         let text = host::read(&path).ok()??;
         let certificate = Certificate::read(&text).filter(|_| !text.contains("PRIVATE KEY"))?;
         let is_shared = self.manifest.flag("etcd-servers-overrides").is_some();
-        Some(ClientCertificate { path, text, certificate, is_shared })
+        let has_our_ca = self.our_ca_file(host, cluster).is_some();
+        Some(ClientCertificate { path, text, certificate, is_shared, has_our_ca })
     }
 
     /// Writes the CAs of a rotation beside its present CA file, which is not ours to change, and
@@ -72,6 +75,13 @@ impl ApiServer {
         Ok(host::text(&present.with_file_name(name)))
     }
 
+    /// Its CA file, if a rotation that is over has written that.
+    fn our_ca_file(&self, host: &Host, cluster: &EtcdCluster) -> Option<PathBuf> {
+        let tls = cluster.tls().filter(|tls| tls.rotation.is_none())?;
+        let name = names::ca_file(tls.ca_fingerprint.as_ref()?);
+        inside_pki(host, self.manifest.flag(CA_FILE)?.as_ref()).filter(|path| path.ends_with(name))
+    }
+
     /// Takes the old CA out of that file once the rotation is over, for the server's next start.
     pub fn forget_old_ca(
         &self,
@@ -79,10 +89,7 @@ impl ApiServer {
         cluster: &EtcdCluster,
         issued: &IssuedCertificates,
     ) -> io::Result<()> {
-        let tls = cluster.tls().filter(|tls| tls.rotation.is_none());
-        let name = tls.and_then(|tls| tls.ca_fingerprint.as_deref()).map(names::ca_file);
-        let path = self.manifest.flag(CA_FILE).and_then(|it| inside_pki(host, it.as_ref()));
-        match path.filter(|path| name.is_some_and(|name| path.ends_with(name))) {
+        match self.our_ca_file(host, cluster) {
             Some(path) if host::read(&path)?.is_some_and(|has| has.contains(&issued.ca)) => {
                 host::keep(&path, &issued.ca, 0o644)
             }
@@ -105,18 +112,21 @@ impl ClientCertificate {
             old.not_after.duration_since(now) * 3 <= old.not_after.duration_since(old.not_before);
         let is_of_new_ca =
             |it: &Certificate| rotation.is_some_and(|to| it.is_signed_by_first(&to.bundle));
+        // `kubeadm certs renew` has signed it with the CA from before a rotation.
+        let is_void = self.has_our_ca && !old.is_signed_by(&issued.ca);
         let is_better = |pem: &&String| {
             Certificate::read(pem).is_some_and(|new| {
                 let is_due = match (is_of_new_ca(old), is_of_new_ca(&new)) {
                     (false, true) => !self.is_shared,
                     (true, false) => false,
+                    _ if is_void => true,
                     _ => is_late && new.not_after > old.not_after,
                 };
                 is_due && new.public_key == old.public_key && new.not_before <= now
             })
         };
         // Another CA's certificate may be the one that several clusters accept.
-        let is_ours = old.is_signed_by(rotation.map_or(&issued.ca, |it| &it.bundle));
+        let is_ours = is_void || old.is_signed_by(rotation.map_or(&issued.ca, |it| &it.bundle));
         let Some(new) = issued.api_server.as_ref().filter(|_| is_ours).filter(is_better) else {
             return Ok(false);
         };

@@ -172,7 +172,8 @@ fn a_rotation_swaps_the_certificate_then_the_ca_file_and_at_last_forgets_the_old
     let (host, old, new) = (server.host(), server.0.authority(), Node::new(true).authority());
     let [key, _] = tls::keep_keys(&server.0.folder.path().join("keys")).unwrap();
     let (path, theirs) = (host.pki_dir.join("client.crt"), host.pki_dir.join("ca.crt"));
-    fs::write(&path, old.issue(&key, "client", &[]).unwrap()).unwrap();
+    let kubeadms = old.issue(&key, "client", &[]).unwrap();
+    fs::write(&path, &kubeadms).unwrap();
     fs::write(&theirs, &old.pem).unwrap();
     let shared = format!("{}    - --etcd-cafile={}\n", manifest(NEW, &path), text(&theirs));
     let own = shared.replace("--etcd-servers-overrides", "--other");
@@ -214,4 +215,11 @@ fn a_rotation_swaps_the_certificate_then_the_ca_file_and_at_last_forgets_the_old
         serde_json::from_value(json!({"caFingerprint": "ab"})).unwrap();
     read().forget_old_ca(host, &cluster, &issued).unwrap();
     assert_eq!(contents(ours.as_ref()), new.pem);
+
+    fs::write(&path, kubeadms).unwrap();
+    let client = read().client_certificate(host, &cluster).unwrap();
+    assert!(
+        client.renew(&issued, None, Timestamp::now()).unwrap(),
+        "kubeadm's renewal is put right"
+    );
 }

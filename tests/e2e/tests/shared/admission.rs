@@ -127,7 +127,8 @@ fn rejects_an_upgrade_from_too_old_a_patch_and_names_the_one_to_take() -> Result
             editing(json!({"version": from}), |edit| {
                 edit(json!({"version": floor}))?;
                 refused(edit(json!({"version": to})), floor)
-            })
+            })?;
+            editing(json!({"version": to}), |edit| refused(edit(json!({"version": from})), floor))
         },
     )
 }

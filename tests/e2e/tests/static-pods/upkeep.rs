@@ -22,7 +22,7 @@ fn a_upgrades_downgrades_and_defragments_while_the_api_serves() -> Result<()> {
         let voters = main.ready_on(&THREE)?;
         let writer = ApiWriter::start(s)?;
         for version in [ETCD_3_7, ETCD_3_6] {
-            main.change(json!({"version": version}))?;
+            main.change(json!({"version": version, "etcd": {"quota": "160Mi"}}))?;
             main.ready_on(&THREE)?;
             ensure!(
                 statuses(&main, &voters)?.iter().all(|it| it.version() == version),
@@ -47,7 +47,26 @@ fn a_upgrades_downgrades_and_defragments_while_the_api_serves() -> Result<()> {
 }
 
 #[test]
-fn b_rotates_the_ca_with_the_api_servers_in_step() -> Result<()> {
+fn b_makes_room_when_the_api_itself_can_take_no_write() -> Result<()> {
+    story("full", |s| {
+        let main = StaticCluster::adopted(s)?;
+        main.change(json!({"maintenance": {"compactWhenFull": true}}))?;
+        let voters = main.ready_on(&THREE)?;
+        let writer = ApiWriter::start(s)?;
+        ensure!(!main.dial_at(&voters[0])?.write_history(400)?, "etcd took more than its quota");
+        writer.progresses()?;
+        ensure!(
+            statuses(&main, &voters)?.iter().all(|it| it.db_size() >> 20 < 100),
+            "it is still full"
+        );
+        main.change(json!({"maintenance": {"compactWhenFull": false}}))?;
+        main.ready_on(&THREE)?;
+        writer.verify(&main, &voters)
+    })
+}
+
+#[test]
+fn c_rotates_the_ca_with_the_api_servers_in_step() -> Result<()> {
     story("rotation", |s| {
         let mut main = StaticCluster::adopted(s)?;
         let voters = main.ready_on(&THREE)?;

@@ -128,12 +128,11 @@ impl World {
     }
 
     pub fn has_untrusting_api_server(&self) -> bool {
-        let is_managed = self.api.cluster.static_pods().is_some_and(|it| it.manage_api_servers);
         let mut serving = self.site.api_servers.iter().filter(|server| self.is_serving(server));
-        is_managed && serving.any(|server| server.ca_file != Some(self.keyring.ca_file()))
+        serving.any(|server| server.ca_file != Some(self.keyring.ca_file()))
     }
 
-    /// No agent can, on a node that is dead or has no member.
+    /// No agent can, on a node that is dead or has no member, or for a server that is not managed.
     pub fn give_ca_by_hand(&mut self, advice: &str) {
         let is_named = |it: &&mut ApiServer| advice.contains(&format!(" {} ", it.mirror.node));
         for server in self.site.api_servers.iter_mut().filter(is_named) {

@@ -1,0 +1,75 @@
+//! Makes room in the etcd under the Kubernetes API itself.
+//!
+//! While that is full nobody can renew a Lease, so every replica does this, leading or not.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use anyhow::Result;
+use jiff::Timestamp;
+use kube::{Api, Client, ResourceExt, api::ListParams};
+use quorate_core::{EtcdCluster, EtcdMember, names::SYSTEM_NAMESPACE};
+use quorate_planner::{Observed, targets};
+use quorate_runtime::ApiError;
+
+use crate::{call::Caller, hosts::Census, links::Links, probe};
+
+const AT_REST: Duration = Duration::from_secs(10);
+const AT_WORK: Duration = Duration::from_secs(1);
+
+pub(crate) async fn run(client: Client) -> anyhow::Error {
+    let mut links = BTreeMap::new();
+    loop {
+        let has_acted = look_at_all(&client, &mut links).await.unwrap_or_else(|error| {
+            tracing::debug!("cannot look for a full control plane: {error:#}");
+            false
+        });
+        tokio::time::sleep(if has_acted { AT_WORK } else { AT_REST }).await;
+    }
+}
+
+async fn look_at_all(client: &Client, links: &mut BTreeMap<String, Links>) -> Result<bool> {
+    let api = Api::<EtcdCluster>::namespaced(client.clone(), SYSTEM_NAMESPACE);
+    let mut clusters = ApiError::call(api.list(&ListParams::default())).await?.items;
+    clusters.retain(|it| it.static_pods().is_some() && it.metadata.deletion_timestamp.is_none());
+    links.retain(|uid, _| clusters.iter().any(|it| it.uid().as_ref() == Some(uid)));
+    let mut has_acted = false;
+    for cluster in &clusters {
+        let links = links.entry(cluster.uid().unwrap_or_default()).or_default();
+        has_acted |= look_at(client, cluster, links).await?;
+    }
+    Ok(has_acted)
+}
+
+async fn look_at(client: &Client, cluster: &EtcdCluster, links: &mut Links) -> Result<bool> {
+    // A static pod's address is in the ledger.
+    let targets = targets(cluster, &[]);
+    if links.connect(client, cluster, &targets).await?.is_some() {
+        return Ok(false);
+    }
+    let look = probe::look(links, &targets).await;
+    if look.values().all(|answer| answer.no_space.is_empty()) {
+        return Ok(false);
+    }
+    let api = Api::<EtcdMember>::namespaced(client.clone(), SYSTEM_NAMESPACE);
+    let members = ApiError::call(api.list(&ListParams::default())).await?;
+    let members: Vec<_> = members.iter().filter(|it| cluster.owns(&it.metadata)).collect();
+    let (mut census, now) = (Census::default(), Timestamp::now());
+    let Some((step, call)) = quorate_planner::rescue(&Observed {
+        cluster,
+        members: &members,
+        volumes: &[],
+        hosts: census.take(client, cluster, &members).await?,
+        look: &look,
+        first_look: None,
+        hashes: None,
+        blind: None,
+        refusal: None,
+        now,
+        watching_since: now,
+        random: 0,
+    }) else {
+        return Ok(false);
+    };
+    tracing::warn!(cluster = cluster.name_any(), "the API's own etcd is full: {step}");
+    Ok(Caller::default().call(links, Some(&call)).await.is_none())
+}
