@@ -50,6 +50,77 @@ spec:
           spec:
             description: The cluster that is wanted. `replicas` and `version` are enough.
             properties:
+              backup:
+                description: Snapshots.
+                properties:
+                  retention:
+                    default:
+                      count: 30
+                    description: Which of this cluster's snapshots stay in the store. The newest always does.
+                    properties:
+                      age:
+                        description: How long to keep one at most.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: >-
+                            must be a time of at least 1m, in whole hours, minutes and seconds, such as
+                            1h30m
+                          rule: self.matches('^([0-9]{1,6}[hms]){1,3}$') && duration(self) >= duration('1m')
+                      count:
+                        default: 30
+                        description: How many to keep at most.
+                        format: int64
+                        maximum: 1000.0
+                        minimum: 1.0
+                        type: integer
+                    type: object
+                  schedule:
+                    description: When to take one, as five cron fields in UTC, such as "0 */6 * * *".
+                    maxLength: 128
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "schedule must be five cron fields: minute, hour, day of month, month and day of week"
+                      rule: self.matches('^[^ ]+( +[^ ]+){4}$')
+                  store:
+                    description: Where snapshots go. One is also taken before each change of minor version.
+                    properties:
+                      endpoint:
+                        description: The URL of a compatible server, in place of the provider's.
+                        maxLength: 512
+                        type: string
+                      region:
+                        description: The region of an s3 bucket. Unset, it is us-east-1.
+                        maxLength: 63
+                        type: string
+                      secretName:
+                        description: >-
+                          A Secret in the cluster's namespace with the credentials for s3, gs or az, and
+                          perhaps a ca.crt.
+                        maxLength: 253
+                        type: string
+                      url:
+                        description: "A folder: s3://bucket/path, gs://bucket/path, az://container/path, pvc://claim/path, or for static pods node://node/path."
+                        maxLength: 512
+                        type: string
+                    required:
+                    - url
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        url must be s3://bucket/path, gs://bucket/path, az://container/path,
+                        pvc://claim/path or node://node/path, with letters, digits and -_=. in the path
+                      rule: >-
+                        self.url.matches('^(s3|gs|az|pvc|node)://[a-z0-9][-a-z0-9._]*(/[-A-Za-z0-9_=][-A-Za-z0-9._=]*)*/?$') && !self.url.matches('^node://[^/]*/?$')
+                    - message: "a bucket needs credentials: set secretName"
+                      rule: "!self.url.matches('^(s3|gs|az):') || has(self.secretName)"
+                    - message: endpoint must be an http or https URL, with no password in it
+                      rule: "!has(self.endpoint) || self.endpoint.matches('^https?://[^@ ]+$')"
+                    - message: region must be a name such as eu-west-1
+                      rule: "!has(self.region) || self.region.matches('^[-a-z0-9]+$')"
+                required:
+                - store
+                type: object
               bootstrap:
                 description: How the cluster begins. Empty, it is a new one.
                 properties:
@@ -83,10 +154,68 @@ spec:
                     required:
                     - endpoints
                     type: object
+                  restore:
+                    description: >-
+                      Begin from a snapshot. It is read once, and has no effect after the cluster has
+                      served.
+                    properties:
+                      file:
+                        description: "A file in that store: one of Quorate's, or what `etcdctl snapshot save` made. Unset, the newest of Quorate's."
+                        maxLength: 255
+                        type: string
+                        x-kubernetes-validations:
+                        - message: "file must be a name with no folder: put the folder in store.url"
+                          rule: self.matches('^[^/.][^/]*$')
+                      snapshot:
+                        description: An EtcdSnapshot in the cluster's namespace.
+                        maxLength: 253
+                        type: string
+                      store:
+                        description: A store, in place of an EtcdSnapshot.
+                        properties:
+                          endpoint:
+                            description: The URL of a compatible server, in place of the provider's.
+                            maxLength: 512
+                            type: string
+                          region:
+                            description: The region of an s3 bucket. Unset, it is us-east-1.
+                            maxLength: 63
+                            type: string
+                          secretName:
+                            description: >-
+                              A Secret in the cluster's namespace with the credentials for s3, gs or az, and
+                              perhaps a ca.crt.
+                            maxLength: 253
+                            type: string
+                          url:
+                            description: "A folder: s3://bucket/path, gs://bucket/path, az://container/path, pvc://claim/path, or for static pods node://node/path."
+                            maxLength: 512
+                            type: string
+                        required:
+                        - url
+                        type: object
+                        x-kubernetes-validations:
+                        - message: >-
+                            url must be s3://bucket/path, gs://bucket/path, az://container/path,
+                            pvc://claim/path or node://node/path, with letters, digits and -_=. in the path
+                          rule: >-
+                            self.url.matches('^(s3|gs|az|pvc|node)://[a-z0-9][-a-z0-9._]*(/[-A-Za-z0-9_=][-A-Za-z0-9._=]*)*/?$') && !self.url.matches('^node://[^/]*/?$')
+                        - message: "a bucket needs credentials: set secretName"
+                          rule: "!self.url.matches('^(s3|gs|az):') || has(self.secretName)"
+                        - message: endpoint must be an http or https URL, with no password in it
+                          rule: "!has(self.endpoint) || self.endpoint.matches('^https?://[^@ ]+$')"
+                        - message: region must be a name such as eu-west-1
+                          rule: "!has(self.region) || self.region.matches('^[-a-z0-9]+$')"
+                    type: object
+                    x-kubernetes-validations:
+                    - message: name a snapshot, or else a store and perhaps a file in it
+                      rule: "has(self.snapshot) ? !has(self.store) && !has(self.file) : has(self.store)"
                 type: object
                 x-kubernetes-validations:
                 - message: use adopt or join, not both
                   rule: "!(has(self.adopt) && has(self.join))"
+                - message: use one of adopt, join and restore
+                  rule: "!has(self.restore) || !(has(self.adopt) || has(self.join))"
               budget:
                 default:
                   enabled: true
@@ -1814,6 +1943,13 @@ spec:
                 (has(self.bootstrap) && has(self.bootstrap.adopt)) == (has(oldSelf.bootstrap)
                 && has(oldSelf.bootstrap.adopt)) && (!(has(self.bootstrap) &&
                 has(self.bootstrap.join)) || (has(oldSelf.bootstrap) && has(oldSelf.bootstrap.join)))
+            - message: "a restore only begins a cluster, and never overwrites one: make a new EtcdCluster"
+              rule: "!(has(self.bootstrap) && has(self.bootstrap.restore)) || (has(oldSelf.bootstrap) && has(oldSelf.bootstrap.restore))"
+            - message: "a folder on a node is only for static pods: use pvc:// or a bucket"
+              rule: >-
+                has(self.staticPods) || !((has(self.backup) &&
+                self.backup.store.url.startsWith('node:')) || ((has(self.bootstrap) && has(self.bootstrap.restore)) &&
+                has(self.bootstrap.restore.store) && self.bootstrap.restore.store.url.startsWith('node:')))
           status:
             description: What is true of the cluster now. Each field has one writer.
             properties:
@@ -1874,6 +2010,9 @@ spec:
                         - ManifestShadowed
                         - SecretMissing
                         - InvalidCA
+                        - SnapshotFailed
+                        - InvalidSchedule
+                        - RestoreFailed
                         type: string
                     required:
                     - message
@@ -1889,6 +2028,174 @@ spec:
                 - config
                 - failures
                 - until
+                type: object
+                x-kubernetes-map-type: atomic
+              backup:
+                description: Snapshots, and a restore. Written by snapshot-manager.
+                properties:
+                  beforeGeneration:
+                    description: >-
+                      The generation of the spec for whose change of minor version a snapshot is
+                      stored.
+                    format: int64
+                    type: integer
+                  last:
+                    description: The newest snapshot of this life of the cluster.
+                    properties:
+                      file:
+                        description: Its file, compressed with zstd.
+                        type: string
+                      revision:
+                        description: It has at least this revision.
+                        format: int64
+                        type: integer
+                      sha256:
+                        description: The SHA-256 of the file.
+                        type: string
+                      size:
+                        description: The size of the file in bytes.
+                        format: int64
+                        minimum: 0.0
+                        type: integer
+                      store:
+                        description: Its store.
+                        properties:
+                          endpoint:
+                            description: The URL of a compatible server, in place of the provider's.
+                            maxLength: 512
+                            type: string
+                          region:
+                            description: The region of an s3 bucket. Unset, it is us-east-1.
+                            maxLength: 63
+                            type: string
+                          secretName:
+                            description: >-
+                              A Secret in the cluster's namespace with the credentials for s3, gs or az, and
+                              perhaps a ca.crt.
+                            maxLength: 253
+                            type: string
+                          url:
+                            description: "A folder: s3://bucket/path, gs://bucket/path, az://container/path, pvc://claim/path, or for static pods node://node/path."
+                            maxLength: 512
+                            type: string
+                        required:
+                        - url
+                        type: object
+                      takenAt:
+                        description: When it was begun.
+                        format: date-time
+                        type: string
+                      version:
+                        description: The release of etcd that it came from.
+                        maxLength: 32
+                        type: string
+                    required:
+                    - file
+                    - revision
+                    - sha256
+                    - size
+                    - store
+                    - takenAt
+                    type: object
+                  lateAt:
+                    description: When the next scheduled snapshot will be late.
+                    format: date-time
+                    type: string
+                  problem:
+                    description: Why snapshots fail.
+                    properties:
+                      message:
+                        description: The cause, for people.
+                        type: string
+                      reason:
+                        description: The kind of fault.
+                        enum:
+                        - StorageUnavailable
+                        - Unschedulable
+                        - ImagePullFailed
+                        - StartFailed
+                        - EvictionRefused
+                        - Rejected
+                        - NameTaken
+                        - NodeInUse
+                        - ManifestShadowed
+                        - SecretMissing
+                        - InvalidCA
+                        - SnapshotFailed
+                        - InvalidSchedule
+                        - RestoreFailed
+                        type: string
+                    required:
+                    - message
+                    - reason
+                    type: object
+                  restoreProblem:
+                    description: Why the snapshot to restore cannot be had.
+                    properties:
+                      message:
+                        description: The cause, for people.
+                        type: string
+                      reason:
+                        description: The kind of fault.
+                        enum:
+                        - StorageUnavailable
+                        - Unschedulable
+                        - ImagePullFailed
+                        - StartFailed
+                        - EvictionRefused
+                        - Rejected
+                        - NameTaken
+                        - NodeInUse
+                        - ManifestShadowed
+                        - SecretMissing
+                        - InvalidCA
+                        - SnapshotFailed
+                        - InvalidSchedule
+                        - RestoreFailed
+                        type: string
+                    required:
+                    - message
+                    - reason
+                    type: object
+                  restoredFrom:
+                    description: The URL of the snapshot that the cluster began from.
+                    type: string
+                  seed:
+                    description: Where the EtcdSnapshot in bootstrap.restore is, until the cluster is founded.
+                    properties:
+                      file:
+                        description: Its file. Unset, the newest.
+                        type: string
+                      snapshot:
+                        description: The EtcdSnapshot that named it.
+                        type: string
+                      store:
+                        description: Its store.
+                        properties:
+                          endpoint:
+                            description: The URL of a compatible server, in place of the provider's.
+                            maxLength: 512
+                            type: string
+                          region:
+                            description: The region of an s3 bucket. Unset, it is us-east-1.
+                            maxLength: 63
+                            type: string
+                          secretName:
+                            description: >-
+                              A Secret in the cluster's namespace with the credentials for s3, gs or az, and
+                              perhaps a ca.crt.
+                            maxLength: 253
+                            type: string
+                          url:
+                            description: "A folder: s3://bucket/path, gs://bucket/path, az://container/path, pvc://claim/path, or for static pods node://node/path."
+                            maxLength: 512
+                            type: string
+                        required:
+                        - url
+                        type: object
+                    required:
+                    - store
+                    type: object
                 type: object
                 x-kubernetes-map-type: atomic
               budget:
@@ -1921,6 +2228,9 @@ spec:
                         - ManifestShadowed
                         - SecretMissing
                         - InvalidCA
+                        - SnapshotFailed
+                        - InvalidSchedule
+                        - RestoreFailed
                         type: string
                     required:
                     - message
@@ -1942,7 +2252,9 @@ spec:
                 maxLength: 16
                 type: string
               conditions:
-                description: Ready, Available, Progressing, Degraded, SingleCluster and Consistent.
+                description: >-
+                  Ready, Available, Progressing, Degraded, SingleCluster and Consistent. With a
+                  store, also BackupReady.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -2030,6 +2342,9 @@ spec:
                         - ManifestShadowed
                         - SecretMissing
                         - InvalidCA
+                        - SnapshotFailed
+                        - InvalidSchedule
+                        - RestoreFailed
                         type: string
                     required:
                     - message
@@ -2431,6 +2746,9 @@ spec:
                         - ManifestShadowed
                         - SecretMissing
                         - InvalidCA
+                        - SnapshotFailed
+                        - InvalidSchedule
+                        - RestoreFailed
                         type: string
                     required:
                     - message

@@ -1599,6 +1599,44 @@ spec:
                       restart:
                         description: The last request for a restart.
                         type: string
+                      seed:
+                        description: >-
+                          The snapshot that it founds the cluster from. It is restarted without this
+                          later, to let go of the store.
+                        properties:
+                          file:
+                            description: Its file. Unset, the newest.
+                            type: string
+                          snapshot:
+                            description: The EtcdSnapshot that named it.
+                            type: string
+                          store:
+                            description: Its store.
+                            properties:
+                              endpoint:
+                                description: The URL of a compatible server, in place of the provider's.
+                                maxLength: 512
+                                type: string
+                              region:
+                                description: The region of an s3 bucket. Unset, it is us-east-1.
+                                maxLength: 63
+                                type: string
+                              secretName:
+                                description: >-
+                                  A Secret in the cluster's namespace with the credentials for s3, gs or az, and
+                                  perhaps a ca.crt.
+                                maxLength: 253
+                                type: string
+                              url:
+                                description: "A folder: s3://bucket/path, gs://bucket/path, az://container/path, pvc://claim/path, or for static pods node://node/path."
+                                maxLength: 512
+                                type: string
+                            required:
+                            - url
+                            type: object
+                        required:
+                        - store
+                        type: object
                       size:
                         description: The size of the volume.
                         maxLength: 32
@@ -1766,6 +1804,9 @@ spec:
                         - ManifestShadowed
                         - SecretMissing
                         - InvalidCA
+                        - SnapshotFailed
+                        - InvalidSchedule
+                        - RestoreFailed
                         type: string
                     required:
                     - message

@@ -709,6 +709,137 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
 ---
+# snapshot-manager: takes, schedules and prunes snapshots. It reads no Secret.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: snapshot-manager
+  namespace: quorate-system
+  labels: {app.kubernetes.io/name: snapshot-manager, app.kubernetes.io/part-of: quorate}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: quorate-snapshot-manager
+  labels: {app.kubernetes.io/name: snapshot-manager, app.kubernetes.io/part-of: quorate}
+rules:
+  - apiGroups: [etcd.quorate.dev]
+    resources: [etcdclusters]
+    verbs: [get, list, watch]
+  - apiGroups: [etcd.quorate.dev]
+    resources: [etcdclusters/status, etcdsnapshots/status]
+    verbs: [patch]
+  - apiGroups: [etcd.quorate.dev]
+    resources: [etcdmembers]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch, create, delete]
+  - apiGroups: [etcd.quorate.dev]
+    resources: [etcdsnapshots]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: quorate-snapshot-manager
+  labels: {app.kubernetes.io/name: snapshot-manager, app.kubernetes.io/part-of: quorate}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: quorate-snapshot-manager}
+subjects:
+  - {kind: ServiceAccount, name: snapshot-manager, namespace: quorate-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: snapshot-manager
+  namespace: quorate-system
+  labels: {app.kubernetes.io/name: snapshot-manager, app.kubernetes.io/part-of: quorate}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [snapshot-manager]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: snapshot-manager
+  namespace: quorate-system
+  labels: {app.kubernetes.io/name: snapshot-manager, app.kubernetes.io/part-of: quorate}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: snapshot-manager}
+subjects:
+  - {kind: ServiceAccount, name: snapshot-manager, namespace: quorate-system}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: snapshot-manager
+  namespace: quorate-system
+  labels: {app.kubernetes.io/name: snapshot-manager, app.kubernetes.io/part-of: quorate}
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app.kubernetes.io/name: snapshot-manager}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: snapshot-manager, app.kubernetes.io/part-of: quorate}
+    spec:
+      serviceAccountName: snapshot-manager
+      enableServiceLinks: false
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {app.kubernetes.io/name: snapshot-manager}
+                matchLabelKeys: [pod-template-hash]
+      tolerations:
+        - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: snapshot-manager
+          image: quorate.dev/quorate:0.1.0
+          imagePullPolicy: IfNotPresent
+          command: [/usr/local/bin/snapshot-manager]
+          env:
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: QUORATE_LEASE_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: QUORATE_MOVER_IMAGE
+              value: quorate.dev/quorate:0.1.0
+          ports:
+            - {name: http, containerPort: 8080}
+          startupProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 1
+            failureThreshold: 600
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+---
 # RBAC cannot tie a write to one node or to one field, so this does. Spec and metadata need no rule:
 # the status endpoint of a custom resource discards changes to them.
 apiVersion: admissionregistration.k8s.io/v1

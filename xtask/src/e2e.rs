@@ -18,6 +18,8 @@ pub enum Suite {
     StaticPods,
     /// Long: rollouts, rotations, defragments and drains of a cluster of Pods, one at a time
     Changes,
+    /// Long: snapshots and restores, with an S3 server
+    Backups,
     /// Long: one control plane grows to three members, and nodes come and go
     Grow,
     /// Long: a cluster grows out of a rendered first member
@@ -36,9 +38,25 @@ pub enum Suite {
 impl Suite {
     /// The suites that leave their lab as they found it, and so share one.
     pub const PODS: [Self; 2] = [Self::Shared, Self::Disruptive];
+    /// The suites that have a target of their own.
+    pub const TARGETS: [Self; 6] = [
+        Self::Shared,
+        Self::Disruptive,
+        Self::Changes,
+        Self::Backups,
+        Self::StaticPods,
+        Self::Speed,
+    ];
     /// The suites that `cargo xtask test --long` adds.
-    pub const LONG: [Self; 6] =
-        [Self::Changes, Self::Grow, Self::Render, Self::Kubeadm, Self::Rollback, Self::Upkeep];
+    pub const LONG: [Self; 7] = [
+        Self::Changes,
+        Self::Backups,
+        Self::Grow,
+        Self::Render,
+        Self::Kubeadm,
+        Self::Rollback,
+        Self::Upkeep,
+    ];
 
     fn name(self) -> &'static str {
         match self {
@@ -46,6 +64,7 @@ impl Suite {
             Self::Disruptive => "disruptive",
             Self::StaticPods => "static-pods",
             Self::Changes => "changes",
+            Self::Backups => "backups",
             Self::Upkeep => "upkeep",
             Self::Grow => "grow",
             Self::Render => "render",
@@ -59,7 +78,12 @@ impl Suite {
     pub(crate) fn shape(self) -> Shape {
         let usual = Shape::default();
         match self {
-            Self::Shared | Self::Disruptive | Self::Changes | Self::Speed | Self::Grow => usual,
+            Self::Shared
+            | Self::Disruptive
+            | Self::Changes
+            | Self::Backups
+            | Self::Speed
+            | Self::Grow => usual,
             Self::StaticPods | Self::Kubeadm | Self::Upkeep => Shape { control_planes: 3, ..usual },
             Self::Render => Shape { nodes: 3, rendered: true, ..usual },
             Self::Rollback => Shape { nodes: 3, ..usual },
@@ -68,8 +92,7 @@ impl Suite {
 
     /// Its module, if it is one of the suites in the target `static-pods`.
     fn module(self) -> Option<String> {
-        let is_static =
-            !matches!(self, Self::Shared | Self::Disruptive | Self::Changes | Self::Speed);
+        let is_static = self == Self::StaticPods || !Self::TARGETS.contains(&self);
         is_static.then(|| format!("{}::", self.name().replace('-', "_")))
     }
 
@@ -98,8 +121,11 @@ impl Suite {
     }
 }
 
-/// Builds on the host's network: the lab's cannot download a crate.
+/// Builds on the host's network: the lab's cannot download a crate or a tool.
 pub fn build(suites: &[Suite]) -> Result<()> {
+    if suites.contains(&Suite::Backups) {
+        crate::tools::minio()?;
+    }
     cargo()?
         .args(["test", "--workspace", "--locked", "--no-run"])
         .args(suites.iter().map(|suite| suite.flag()))

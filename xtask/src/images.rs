@@ -14,13 +14,15 @@ use crate::process::{Run, require};
 /// The name that deploy/quorate.yaml uses.
 pub const IMAGE: &str = concat!("quorate.dev/quorate:", env!("CARGO_PKG_VERSION"));
 
-const CONTROLLERS: [&str; 6] = [
+const PROGRAMS: [&str; 8] = [
     "cluster-membership",
     "member-pods",
     "static-pod-agent",
     "cert-signer",
     "endpoint-publisher",
     "pdb-manager",
+    "snapshot-manager",
+    "snapshot-mover",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +48,7 @@ pub fn build(profile: Profile) -> Result<PathBuf> {
 
     let stripped = tempfile::tempdir_in(&target)?;
     let mut programs = vec![static_launcher(&target)?];
-    for name in CONTROLLERS {
+    for name in PROGRAMS {
         let program = stripped.path().join(name);
         Command::new(require("strip", "binutils")?)
             .arg("-o")

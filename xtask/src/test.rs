@@ -50,10 +50,7 @@ fn without_root() -> Result<()> {
     stage("Clippy", || {
         // --all-targets skips targets with `test = false`, and overrides any that are named.
         clippy(&["--all-targets".to_owned()])?;
-        clippy(
-            &[Suite::Shared, Suite::Disruptive, Suite::Changes, Suite::StaticPods, Suite::Speed]
-                .map(Suite::flag),
-        )
+        clippy(&Suite::TARGETS.map(Suite::flag))
     })?;
     stage("CRD drift", crds::check)?;
     stage("etcd binaries", || {

@@ -2,7 +2,9 @@
 
 use quorate_core::{
     EtcdCluster, Membership,
-    condition::{self, AVAILABLE, CONSISTENT, Condition, DEGRADED, READY, SINGLE_CLUSTER},
+    condition::{
+        self, AVAILABLE, BACKUP_READY, CONSISTENT, Condition, DEGRADED, READY, SINGLE_CLUSTER,
+    },
 };
 use quorate_planner::{Decision, Plan, Step, ledger};
 use quorate_runtime::Events;
@@ -69,6 +71,7 @@ fn transitions(before: &[Condition], after: &[Condition], voters: usize) -> Vec<
         became(SINGLE_CLUSTER, "False"),
         became(CONSISTENT, "False"),
         became(DEGRADED, "True"),
+        became(BACKUP_READY, "False"),
         refused,
     ]
     .into_iter()

@@ -1,5 +1,9 @@
 //! The rules by which the API server refuses a bad object. Each message names the fix.
 
+mod backup;
+
+pub(crate) use backup::snapshot_rules;
+
 use crate::{LOG_ROOM, Period, Size, Version, names::MAX_CLUSTER_NAME};
 
 /// A CEL rule on the field at `path`. `[]` in a path stands for each item of a list.
@@ -68,6 +72,7 @@ pub(crate) fn cluster_rules() -> Vec<Rule> {
     rules.extend(tls_rules());
     rules.extend(static_pod_rules());
     rules.extend(bootstrap_rules());
+    rules.extend(backup::rules());
     rules.extend([
         size("spec.maintenance.defragment.minSize", "1Mi"),
         rule(

@@ -16,6 +16,8 @@ pub const DEGRADED: &str = "Degraded";
 pub const SINGLE_CLUSTER: &str = "SingleCluster";
 /// The voters' keyspaces have equal hashes.
 pub const CONSISTENT: &str = "Consistent";
+/// Snapshots are stored, and on time.
+pub const BACKUP_READY: &str = "BackupReady";
 
 pub fn find<'a>(conditions: &'a [Condition], type_: &str) -> Option<&'a Condition> {
     conditions.iter().find(|condition| condition.type_ == type_)

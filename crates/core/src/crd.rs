@@ -3,7 +3,7 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use crate::{EtcdCluster, EtcdMember, admission};
+use crate::{EtcdCluster, EtcdMember, EtcdSnapshot, admission};
 
 const QUANTITY: &str =
     "^[+]?([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$";
@@ -19,11 +19,15 @@ pub enum Error {
 /// Every CRD, with its admission rules.
 pub fn all() -> Result<Vec<Value>, Error> {
     Ok(vec![
-        define::<EtcdCluster>(admission::cluster_rules(), &["tls", "endpoints", "budget"])?,
+        define::<EtcdCluster>(
+            admission::cluster_rules(),
+            &["tls", "endpoints", "budget", "backup"],
+        )?,
         define::<EtcdMember>(
             admission::member_rules(),
             &["etcd", "order", "runtime", "certificate", "certificateRequest"],
         )?,
+        define::<EtcdSnapshot>(admission::snapshot_rules(), &["stored", "failure"])?,
     ])
 }
 

@@ -14,6 +14,7 @@ mod member;
 pub mod names;
 mod problem;
 pub mod quorum;
+mod snapshot;
 mod units;
 mod version;
 
@@ -22,6 +23,7 @@ pub use cluster::*;
 pub use id::{ClusterId, MemberId, PeerUrl, fingerprint};
 pub use member::*;
 pub use problem::{Problem, ProblemReason};
+pub use snapshot::*;
 pub use units::{Period, Size};
 pub use version::Version;
 

@@ -38,6 +38,12 @@ pub enum ProblemReason {
     SecretMissing,
     /// The CA Secret cannot be used.
     InvalidCA,
+    /// A snapshot could not be taken or stored.
+    SnapshotFailed,
+    /// backup.schedule is not a schedule.
+    InvalidSchedule,
+    /// The snapshot to restore is missing or damaged.
+    RestoreFailed,
 }
 
 impl ProblemReason {
@@ -54,6 +60,9 @@ impl ProblemReason {
             Self::ManifestShadowed => "ManifestShadowed",
             Self::SecretMissing => "SecretMissing",
             Self::InvalidCA => "InvalidCA",
+            Self::SnapshotFailed => "SnapshotFailed",
+            Self::InvalidSchedule => "InvalidSchedule",
+            Self::RestoreFailed => "RestoreFailed",
         }
     }
 }

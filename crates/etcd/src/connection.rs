@@ -45,6 +45,15 @@ pub struct Hash {
     pub compact_revision: i64,
 }
 
+pub struct Snapshot(etcd_client::SnapshotStreaming);
+
+impl Snapshot {
+    /// Hands over the next piece. Returns false at the end.
+    pub async fn read(&mut self, take: impl FnOnce(&[u8])) -> Result<bool, Error> {
+        Ok(within(HASH, self.0.message()).await?.map(|piece| take(piece.blob())).is_some())
+    }
+}
+
 async fn within<T>(
     limit: Duration,
     call: impl Future<Output = Result<T, etcd_client::Error>>,
@@ -116,6 +125,11 @@ impl Connection {
     pub async fn hash(&self, revision: i64) -> Result<Hash, Error> {
         let reply = within(HASH, self.0.maintenance_client().hash_kv(revision)).await?;
         Ok(Hash { hash: reply.hash(), compact_revision: reply.compact_version() })
+    }
+
+    /// The member's own database, followed by the SHA-256 of that.
+    pub async fn snapshot(&self) -> Result<Snapshot, Error> {
+        within(CALL, self.0.maintenance_client().snapshot()).await.map(Snapshot)
     }
 
     pub async fn add_learner(&self, url: &PeerUrl) -> Result<MemberId, Error> {

@@ -7,6 +7,6 @@ mod connection;
 mod error;
 mod status;
 
-pub use connection::{Connection, Credentials, Hash, ListedMember};
+pub use connection::{Connection, Credentials, Hash, ListedMember, Snapshot};
 pub use error::Error;
 pub use status::Status;

@@ -16,8 +16,11 @@ use crate::{
     data::DataFolder,
     decide,
     durable::{self, At},
-    presence,
-    settings::{ETCD_INITIAL_CLUSTER, PEERS_FILE, PENDING, PERMIT_FILE, Settings},
+    presence, restore,
+    settings::{
+        ETCD_INITIAL_CLUSTER, PEERS_FILE, PENDING, PERMIT_FILE, PERMIT_USED_FILE, SEED_FILE,
+        Settings,
+    },
 };
 
 const POLL: Duration = Duration::from_millis(20);
@@ -30,7 +33,7 @@ pub fn launch(settings: &Settings, flags: &[OsString]) -> io::Result<Verdict> {
         presence::announce(&settings.state_dir, revision).map_err(complain).ok()
     });
     let folder = DataFolder::new(&settings.data_dir);
-    let marker = settings.state_dir.join("permit-used");
+    let marker = settings.state_dir.join(PERMIT_USED_FILE);
     let (mut label, mut peers) = (settings.permit.clone(), settings.peers.clone());
     loop {
         let found = folder.inspect(&settings.identity)?;
@@ -49,13 +52,16 @@ pub fn launch(settings: &Settings, flags: &[OsString]) -> io::Result<Verdict> {
             Decision::Refuse(verdict) => return Ok(verdict),
             Decision::Wait => (label, peers) = await_permit(&settings.pod_info_dir)?,
             Decision::Start(start) => {
-                if start == Start::First {
-                    folder.prepare_first_start(&settings.identity)?;
+                match start {
+                    Start::First if settings.seeded => restore::run(settings)?,
+                    Start::First => folder.prepare_first_start(&settings.identity)?,
+                    Start::Resume => {}
                 }
                 // Also on own data: a permit that outlived its marker must not stay usable.
                 if !facts.permit_used && facts.permit != Permit::Withheld {
                     durable::write(&marker, b"{\"version\":1}\n", 0o600)?;
                 }
+                durable::remove(&settings.state_dir.join(SEED_FILE)).unwrap_or_else(complain);
                 // A static pod's verdict is a file that outlives the container.
                 if settings.revision.is_some() {
                     durable::remove(&settings.verdict_file).unwrap_or_else(complain);

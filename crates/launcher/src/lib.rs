@@ -10,6 +10,7 @@ mod identity;
 mod launch;
 pub mod presence;
 mod probe;
+mod restore;
 pub mod settings;
 mod verdict;
 mod wal;

@@ -23,11 +23,17 @@ pub const REVISION: &str = "QUORATE_REVISION";
 /// A flag that etcd gets at its first start in this Pod or revision only. So whatever it does, and
 /// however that ends, it is not done again after a crash.
 pub const FLAG_ONCE: &str = "QUORATE_FLAG_ONCE";
+/// If set, the first start restores [`SEED_FILE`] of the state folder, and waits for that to be there.
+pub const SEEDED: &str = "QUORATE_SEEDED";
+pub const SEED_FILE: &str = "seed.db";
+/// In the state folder, once etcd has been started from it.
+pub const PERMIT_USED_FILE: &str = "permit-used";
 
 pub const ETCD_NAME: &str = "ETCD_NAME";
 pub const ETCD_DATA_DIR: &str = "ETCD_DATA_DIR";
 pub const ETCD_PEER_URL: &str = "ETCD_INITIAL_ADVERTISE_PEER_URLS";
 pub const ETCD_INITIAL_CLUSTER: &str = "ETCD_INITIAL_CLUSTER";
+pub const ETCD_TOKEN: &str = "ETCD_INITIAL_CLUSTER_TOKEN";
 
 /// The value of the permit while it is not decided.
 pub const PENDING: &str = "pending";
@@ -45,6 +51,7 @@ pub(crate) struct Settings {
     pub verdict_file: PathBuf,
     pub revision: Option<String>,
     pub flag_once: Option<String>,
+    pub seeded: bool,
 }
 
 impl Settings {
@@ -63,12 +70,13 @@ impl Settings {
             state_dir: required(STATE_DIR)?.into(),
             verdict_file: required(VERDICT_FILE)?.into(),
             revision: env::var(REVISION).ok(),
+            seeded: env::var_os(SEEDED).is_some(),
             flag_once: env::var(FLAG_ONCE).ok(),
         })
     }
 }
 
-fn required(name: &str) -> io::Result<String> {
+pub(crate) fn required(name: &str) -> io::Result<String> {
     env::var(name)
         .ok()
         .filter(|value| !value.is_empty())

@@ -73,7 +73,9 @@ pub(crate) fn free_places(round: &Round<'_>) -> Vec<Place> {
     let is_listed = |place: &Place| {
         round.ledger.strangers.iter().any(|it| it.peer_urls.contains(&place.peer_url))
     };
+    let with_seed = round.config.seed.as_ref().and_then(|seed| seed.store.node());
     let mut free: Vec<_> = vacancies(round)
+        .filter(|(node, _)| with_seed.is_none_or(|name| name == node.name))
         .filter(|(node, place)| node.ready && !node.cordoned && !is_listed(place))
         .collect();
     free.sort_by_key(|(node, _)| {

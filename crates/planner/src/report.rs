@@ -3,7 +3,8 @@
 use quorate_core::{
     Cause, Operation, OperationKind, Pending, Phase,
     condition::{
-        self, AVAILABLE, CONSISTENT, DEGRADED, Finding, PROGRESSING, READY, SINGLE_CLUSTER,
+        self, AVAILABLE, BACKUP_READY, CONSISTENT, DEGRADED, Finding, PROGRESSING, READY,
+        SINGLE_CLUSTER,
     },
     labels, quorum,
 };
@@ -46,12 +47,13 @@ pub(crate) fn write(round: &mut Round<'_>, decision: &Decision, call: Option<&Ca
         Some(old) => Finding::new(condition::holds(before, type_), &old.reason, &old.message),
         None => Finding::new(None, "NotChecked", "too few members have answered"),
     };
-    let conditions = findings.map(|(type_, finding)| {
+    let backup = round.spec.backup.as_ref().map(|_| (BACKUP_READY, Some(backup_ready(round))));
+    let conditions = findings.into_iter().chain(backup).map(|(type_, finding)| {
         finding
             .unwrap_or_else(|| stands(type_))
             .into_condition(type_, before, generation, round.now)
     });
-    round.ledger.conditions = conditions.into();
+    round.ledger.conditions = conditions.collect();
     round.ledger.observed_generation = generation;
 }
 
@@ -134,6 +136,25 @@ fn ready(round: &Round<'_>, decision: &Decision, call: Option<&Call>) -> Finding
             }
             Finding::new(true, "Ready", message)
         }
+    }
+}
+
+/// Lateness is judged here, so that it shows with snapshot-manager down too.
+fn backup_ready(round: &Round<'_>) -> Finding {
+    let status = round.seen.cluster.backup().cloned().unwrap_or_default();
+    match (status.problem, status.late_at.filter(|at| at.0 <= round.now), status.last) {
+        (Some(problem), ..) => Finding::new(false, problem.reason.as_str(), problem.message),
+        (None, Some(at), _) => Finding::new(
+            false,
+            "BackupLate",
+            format!("a scheduled snapshot should have been stored by {}", at.0),
+        ),
+        (None, None, Some(last)) => Finding::new(
+            true,
+            "Stored",
+            format!("the newest snapshot is {}", last.store.url_of(&last.file)),
+        ),
+        (None, None, None) => Finding::new(None, "NoSnapshot", "no snapshot has been taken yet"),
     }
 }
 

@@ -53,6 +53,8 @@ impl<'a> Round<'a> {
         };
         let (mut config, version_blocked) = upgrade::reachable_config(seen, &ledger);
         config.restart.clone_from(&ledger.restart_request);
+        let has_served = ledger.founded || matches!(agreement, Agreement::Quorum(_));
+        config.seed = seen.cluster.seed().filter(|_| !has_served);
         config.trust_epoch = seen.cluster.tls().map_or(0, |tls| tls.epoch);
         if let Some(host) = &mut config.host {
             host.inherited_args = ledger.inherited_args.clone().unwrap_or_default();

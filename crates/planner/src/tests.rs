@@ -2,6 +2,7 @@
 
 mod adopting;
 mod agreeing;
+mod backing_up;
 mod directing;
 mod downgrading;
 mod draining;

@@ -43,6 +43,9 @@ pub(crate) fn reachable_config(
         |it: Member<'_>| it.is_external() || it.is_unguarded() || it.revision.is_none();
     let wait = match obstacle(oldest, &config, voters().any(is_foreign)) {
         Some(advice) => Wait::VersionBlocked { from: oldest, to: config.version, advice },
+        None if awaits_snapshot(seen, voters(), config.version) => {
+            Wait::SnapshotFirst(config.version)
+        }
         None if config.version.minor >= oldest.minor => return (config, None),
         None if ledger.downgrade == Some(config.version.series()) => return (config, None),
         None => Wait::Downgrading(config.version.series()),
@@ -55,6 +58,23 @@ pub(crate) fn reachable_config(
     config.version = present.map_or(oldest, |(_, it)| it.version);
     config.image = config.image.and(present.and_then(|(_, it)| it.image.clone()));
     (config, Some(wait))
+}
+
+/// Whether a change of minor version has yet to begin, and its snapshot is not stored.
+fn awaits_snapshot<'r>(
+    seen: &Observed<'_>,
+    mut voters: impl Iterator<Item = Member<'r>>,
+    to: Version,
+) -> bool {
+    let cluster = seen.cluster;
+    let taken_for = cluster.backup().and_then(|backup| backup.before_generation);
+    let has_begun = |it: Member<'_>| {
+        let ordered = it.config().filter(|_| it.revision.is_some()).map(|config| config.version);
+        [it.version, ordered].into_iter().flatten().any(|version| version.minor == to.minor)
+    };
+    cluster.spec.backup.is_some()
+        && taken_for != cluster.metadata.generation
+        && !voters.any(has_begun)
 }
 
 /// While one member still runs the older minor, so does the cluster, and the rest can go back.

@@ -85,6 +85,8 @@ pub enum Wait {
     },
     /// etcd is to lay out its data for this older minor version.
     Downgrading(Version),
+    /// A snapshot must be stored before the members go to this version.
+    SnapshotFirst(Version),
     Strangers(Vec<Stranger>),
     Defragmenting {
         member: String,
@@ -136,6 +138,7 @@ impl Wait {
             Self::NoSpace { .. } => "NoSpace",
             Self::ApiServerUntrusting { .. } => "APIServerUntrusting",
             Self::Downgrading(_) => "Downgrading",
+            Self::SnapshotFirst(_) => "SnapshotFirst",
             Self::Defragmenting { .. } => "Defragmenting",
             Self::NoRoomToDefragment { .. } => "NoRoomToDefragment",
         }
@@ -152,6 +155,7 @@ impl Wait {
                 | Self::Removing { .. }
                 | Self::Restarting { .. }
                 | Self::Downgrading(_)
+                | Self::SnapshotFirst(_)
                 | Self::Defragmenting { .. }
                 | Self::Settling(_)
         )

@@ -29,12 +29,17 @@ pub fn environment(
         (settings::ETCD_INITIAL_CLUSTER, peers),
         ("ETCD_INITIAL_CLUSTER_STATE", if token.is_some() { "new" } else { "existing" }.to_owned()),
     ];
-    environment.extend(token.map(|token| ("ETCD_INITIAL_CLUSTER_TOKEN", token)));
+    environment.extend(token.map(|token| (settings::ETCD_TOKEN, token)));
     environment
 }
 
-/// Has the member defragment before it listens, if that is what it restarts for.
-pub fn errand(config: &MemberConfig) -> Option<(&'static str, String)> {
+/// What the launcher is to do before etcd listens.
+pub fn chores(config: &MemberConfig) -> impl Iterator<Item = (&'static str, String)> {
+    let restore = config.seed.as_ref().map(|_| (settings::SEEDED, "true".to_owned()));
+    restore.into_iter().chain(defragment(config))
+}
+
+fn defragment(config: &MemberConfig) -> Option<(&'static str, String)> {
     config.errand.as_ref().filter(|errand| errand.cause == Cause::Defragment)?;
     let flag = ["--bootstrap-defrag-threshold-megabytes=1".to_owned()];
     Some((settings::FLAG_ONCE, translate(&flag, config.version).pop()?))

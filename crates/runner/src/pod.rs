@@ -1,11 +1,59 @@
-//! Reading a Pod, and writing text into one.
+//! Reading a Pod, and the parts that all of ours are made of.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodCondition};
+use k8s_openapi::api::core::v1::{
+    Capabilities, Container, ContainerStateTerminated, ContainerStatus, Pod, PodCondition,
+    PodSecurityContext, SeccompProfile, SecurityContext, VolumeMount,
+};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use quorate_launcher::Verdict;
+
+pub const TERMINATION_LOG: &str = "/dev/termination-log";
+const USER: i64 = 65532;
+
+pub fn unprivileged() -> PodSecurityContext {
+    PodSecurityContext {
+        run_as_non_root: Some(true),
+        run_as_user: Some(USER),
+        run_as_group: Some(USER),
+        fs_group: Some(USER),
+        fs_group_change_policy: Some("OnRootMismatch".to_owned()),
+        seccomp_profile: Some(SeccompProfile {
+            type_: "RuntimeDefault".to_owned(),
+            localhost_profile: None,
+        }),
+        ..PodSecurityContext::default()
+    }
+}
+
+pub fn container(name: &str, image: &str) -> Container {
+    Container {
+        name: name.to_owned(),
+        image: Some(image.to_owned()),
+        // A member must be able to start while its registry is down.
+        image_pull_policy: Some("IfNotPresent".to_owned()),
+        termination_message_path: Some(TERMINATION_LOG.to_owned()),
+        termination_message_policy: Some("FallbackToLogsOnError".to_owned()),
+        security_context: Some(SecurityContext {
+            allow_privilege_escalation: Some(false),
+            read_only_root_filesystem: Some(true),
+            capabilities: Some(Capabilities { drop: Some(vec!["ALL".to_owned()]), add: None }),
+            ..SecurityContext::default()
+        }),
+        ..Container::default()
+    }
+}
+
+pub fn mount(name: &str, path: &str, writable: bool) -> VolumeMount {
+    VolumeMount {
+        name: name.to_owned(),
+        mount_path: path.to_owned(),
+        read_only: (!writable).then_some(true),
+        ..VolumeMount::default()
+    }
+}
 
 /// The kubelet expands `$(NAME)`, and turns `$$` into `$` wherever it stands.
 pub fn literal(text: &str) -> String {

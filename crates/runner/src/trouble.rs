@@ -7,6 +7,7 @@ use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod}
 use quorate_core::{Problem, ProblemReason};
 use serde_json::Value;
 
+use crate::mover;
 use crate::pod::{condition, containers, is_running, last_exit, node, since, verdict};
 
 /// A joiner that cannot reach its peers takes half as long to give up.
@@ -97,13 +98,16 @@ fn crashing(container: &ContainerStatus, now: Timestamp) -> Option<Problem> {
     };
     (failing && !container.ready && verdict(exit).is_none()).then(|| {
         let (name, code) = (&container.name, exit.exit_code);
+        if name == mover::FETCH {
+            return Problem::new(ProblemReason::RestoreFailed, last_words(exit));
+        }
         let message = format!("{name} keeps exiting with code {code}: {}", last_words(exit));
         Problem::new(ProblemReason::StartFailed, message)
     })
 }
 
 /// The line of a log's tail that names the cause, without its timestamp.
-fn last_words(exit: &ContainerStateTerminated) -> String {
+pub fn last_words(exit: &ContainerStateTerminated) -> String {
     // The log of a process that was killed ends anywhere.
     let killed = exit.exit_code > 128;
     let log = exit.message.as_deref().filter(|_| !killed).unwrap_or_default();

@@ -67,6 +67,14 @@ impl Setup {
         self.cache(Key::of_labelled, Scope::Selected(fields))
     }
 
+    /// Every object of a kind that people make. One without the cluster label is under the empty name.
+    pub fn watch_all<K: Object>(&mut self) -> Cache<K> {
+        let key_of = |meta: &ObjectMeta| {
+            Key::of_labelled(meta).or(Some(Key::new(meta.namespace.as_deref()?, "")))
+        };
+        self.cache(key_of, Scope::All)
+    }
+
     /// Runs from the start, whether or not the API answers. If it returns, the process fails.
     pub fn set_duty(&mut self, duty: impl Future<Output = anyhow::Error> + 'static) {
         self.duty = Box::pin(duty);

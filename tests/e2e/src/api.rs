@@ -19,6 +19,7 @@ pub struct Kind(&'static str);
 
 pub const CLUSTERS: Kind = Kind("/apis/etcd.quorate.dev/v1alpha1/namespaces/{}/etcdclusters");
 pub const MEMBERS: Kind = Kind("/apis/etcd.quorate.dev/v1alpha1/namespaces/{}/etcdmembers");
+pub const SNAPSHOTS: Kind = Kind("/apis/etcd.quorate.dev/v1alpha1/namespaces/{}/etcdsnapshots");
 pub const PODS: Kind = Kind("/api/v1/namespaces/{}/pods");
 pub const CLAIMS: Kind = Kind("/api/v1/namespaces/{}/persistentvolumeclaims");
 pub const SECRETS: Kind = Kind("/api/v1/namespaces/{}/secrets");

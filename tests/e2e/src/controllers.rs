@@ -106,6 +106,12 @@ impl<'a> Controllers<'a> {
         self.replace(&pods)
     }
 
+    /// Sends SIGKILL to the one Pod of the scenario that matches `selector`.
+    pub fn kill_helper(&self, selector: &str) -> Result<()> {
+        let pod = self.scenario.api.list(PODS, selector)?.pop().context("there is no such Pod")?;
+        kill_container(&self.scenario.lab, &pod).map(drop)
+    }
+
     pub fn restart(&self, controller: &str) -> Result<()> {
         self.replace(&self.pods(controller)?)
     }

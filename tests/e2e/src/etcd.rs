@@ -77,6 +77,13 @@ impl Etcd {
         Ok(response.header().context("no header")?.revision())
     }
 
+    /// Compacts, and waits until the member has freed the pages.
+    pub fn drop_history(&mut self) -> Result<()> {
+        let revision = self.put("ballast", "")?;
+        let physical = etcd_client::CompactionOptions::new().with_physical();
+        within(TIMEOUT * 20, self.0.compact(revision, Some(physical))).map(drop)
+    }
+
     /// A linearizable read.
     pub fn get(&mut self, key: &str) -> Result<Option<String>> {
         self.read(key, GetOptions::new())

@@ -3,6 +3,7 @@
 //! Everything blocks, so that a test reads as its story and clean-up runs on every way out.
 
 pub mod api;
+mod backups;
 mod cluster;
 mod controllers;
 mod diagnostics;
@@ -12,6 +13,7 @@ mod hosted;
 pub mod hosts;
 mod member;
 mod reply_thief;
+mod s3;
 mod scenario;
 mod upkeep;
 mod waiting;
@@ -22,6 +24,7 @@ pub use controllers::{Controllers, MEMBERSHIP};
 pub use hosted::HostedServer;
 pub use member::Member;
 pub use reply_thief::ReplyThief;
+pub use s3::S3;
 pub use scenario::{Scenario, Undo, scenario};
 pub use upkeep::new_ca;
 pub use waiting::{Background, throughout, until, until_every};

@@ -1,7 +1,6 @@
 //! Making work for Quorate in a cluster whose members are all well, and seeing it done.
 
 use anyhow::{Context, Result, ensure};
-use etcd_client::CompactionOptions;
 use quorate_core::{RotationStage, TlsStatus};
 use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
 use serde_json::{Value, json};
@@ -31,12 +30,6 @@ impl Etcd {
             }
         }
         Ok(true)
-    }
-
-    pub fn drop_history(&mut self) -> Result<()> {
-        let revision = self.put("ballast", "")?;
-        let physical = CompactionOptions::new().with_physical();
-        self.call(async |it| it.compact(revision, Some(physical)).await).map(drop)
     }
 }
 

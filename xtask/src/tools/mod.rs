@@ -24,6 +24,7 @@ pub const ETCD_3_6: &str = "3.6.17";
 pub const ETCD_3_7: &str = "3.7.4";
 pub const ETCD_VERSIONS: [&str; 3] = [ETCD_3_5, ETCD_3_6, ETCD_3_7];
 pub const DEFAULT_ETCD_VERSION: &str = ETCD_3_6;
+const MINIO_VERSION: &str = "2025.01.20.14.49.07";
 const COREDNS_VERSION: &str = "1.8.4";
 
 const ETCD_PROGRAMS: [&str; 3] = ["etcd", "etcdctl", "etcdutl"];
@@ -66,7 +67,16 @@ pub fn etcd(version: &str) -> Result<Etcd> {
     Ok(Etcd { etcd, etcdctl, etcdutl })
 }
 
-/// Installs every tool. Returns the folders that hold the lab's programs, in PATH order.
+/// The S3 server of the long suite `backups`.
+pub fn minio() -> Result<PathBuf> {
+    let bin = install(&format!("minio-{MINIO_VERSION}"), &["minio"], |folder| {
+        ensure!(find("micromamba").is_some(), "it comes from conda-forge: install micromamba");
+        conda::install(&["minio-server"], MINIO_VERSION, folder)
+    })?;
+    Ok(bin.join("minio"))
+}
+
+/// Installs every tool of the lab. Returns the folders that hold the lab's programs, in PATH order.
 pub fn install_all() -> Result<Vec<PathBuf>> {
     let mut folders = vec![kubernetes()?, coredns()?, containers()?, networking()?];
     for version in ETCD_VERSIONS {

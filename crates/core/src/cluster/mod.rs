@@ -1,11 +1,13 @@
 //! EtcdCluster: what the user asks for, and what each controller reports.
 
+mod backup;
 mod hosts;
 mod ledger;
 mod spec;
 mod status;
 mod upkeep;
 
+pub use backup::*;
 pub use hosts::*;
 pub use ledger::*;
 pub use spec::*;
@@ -24,6 +26,25 @@ impl EtcdCluster {
 
     pub fn tls(&self) -> Option<&TlsStatus> {
         self.status.as_ref()?.tls.as_ref()
+    }
+
+    pub fn backup(&self) -> Option<&BackupStatus> {
+        self.status.as_ref()?.backup.as_ref()
+    }
+
+    /// The snapshot that `bootstrap.restore` names, once it is known where that is.
+    pub fn seed(&self) -> Option<Seed> {
+        let Restore { snapshot, store, file } = self.spec.bootstrap.restore.clone()?;
+        let found = || self.backup()?.seed.clone().filter(|seed| seed.snapshot == snapshot);
+        let seed = store.map(|store| Seed { store, file, snapshot: None }).or_else(found)?;
+        self.may_use(&seed.store).then_some(seed)
+    }
+
+    /// A folder on a node takes root there.
+    pub fn may_use(&self, store: &Store) -> bool {
+        store
+            .location()
+            .is_some_and(|it| it.kind != StoreKind::Node || self.static_pods().is_some())
     }
 
     /// The settings for static pods, where they are honoured. They give root on a node.
@@ -70,6 +91,7 @@ impl EtcdClusterSpec {
             restart: self.requests.restart.clone(),
             trust_epoch: 0,
             errand: None,
+            seed: None,
         }
     }
 }

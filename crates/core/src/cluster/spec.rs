@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Bootstrap, EtcdClusterStatus, Maintenance, Period, Requests, Size, StaticPods, Version,
+    Backup, Bootstrap, EtcdClusterStatus, Maintenance, Period, Requests, Size, StaticPods, Version,
     is_default,
 };
 
@@ -80,6 +80,9 @@ pub struct EtcdClusterSpec {
     /// How the cluster begins. Empty, it is a new one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub bootstrap: Bootstrap,
+    /// Snapshots.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backup: Option<Backup>,
     /// The PodDisruptionBudget that keeps drains from costing quorum.
     #[serde(default)]
     pub budget: Budget,
@@ -110,6 +113,7 @@ impl EtcdClusterSpec {
             tls: Tls::default(),
             static_pods: None,
             bootstrap: Bootstrap::default(),
+            backup: None,
             budget: Budget::default(),
             healing: Healing::default(),
             maintenance: Maintenance::default(),

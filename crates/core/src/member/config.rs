@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Errand, EtcdSettings, Medium, PodTemplate, Ports, Size, Version, fingerprint, is_default,
+    Errand, EtcdSettings, Medium, PodTemplate, Ports, Seed, Size, Version, fingerprint, is_default,
 };
 
 /// What the write-ahead log takes beside the quota: two segments of 64 MB that are kept, one that
@@ -50,6 +50,9 @@ pub struct MemberConfig {
     /// What this one member was last restarted for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub errand: Option<Errand>,
+    /// The snapshot that it founds the cluster from. It is restarted without this later, to let go of the store.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seed: Option<Seed>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -92,6 +95,9 @@ impl MemberConfig {
         };
         if self.restart.is_some() || self.trust_epoch > 0 {
             revision = digest(&(revision, &self.restart, self.trust_epoch));
+        }
+        if let Some(seed) = &self.seed {
+            revision = digest(&(revision, seed));
         }
         match &self.errand {
             Some(errand) => format!("{revision}-{}", digest(errand)),

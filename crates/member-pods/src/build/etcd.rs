@@ -20,7 +20,7 @@ pub fn environment(
     let data_dir = format!("{VOLUME_DIR}/data");
     let peer_url = &blueprint.member.spec.peer_url.0;
     let mut environment = etcd::environment(blueprint.name(), peer_url, &data_dir, first_start);
-    environment.extend(etcd::errand(&blueprint.order.config));
+    environment.extend(etcd::chores(&blueprint.order.config));
     environment
 }
 

@@ -1,18 +1,18 @@
 //! A member's Pod.
 
 use k8s_openapi::api::core::v1::{
-    Capabilities, Container, ContainerPort, DownwardAPIVolumeFile, DownwardAPIVolumeSource,
-    EmptyDirVolumeSource, EnvVar, EnvVarSource, ExecAction, HTTPGetAction, KeyToPath, Lifecycle,
-    LifecycleHandler, ObjectFieldSelector, PersistentVolumeClaimVolumeSource, Pod,
-    PodSecurityContext, PodSpec, Probe, SeccompProfile, SecretVolumeSource, SecurityContext,
-    Volume, VolumeMount,
+    Container, ContainerPort, DownwardAPIVolumeFile, DownwardAPIVolumeSource, EmptyDirVolumeSource,
+    EnvVar, EnvVarSource, ExecAction, HTTPGetAction, KeyToPath, Lifecycle, LifecycleHandler,
+    ObjectFieldSelector, PersistentVolumeClaimVolumeSource, Pod, PodSpec, Probe,
+    SecretVolumeSource, Volume,
 };
 use k8s_openapi::apimachinery::pkg::{api::resource::Quantity, util::intstr::IntOrString};
 use kube::core::ObjectMeta;
 use quorate_core::names::{self, CLIENT_PORT, METRICS_PORT, PEER_PORT, secret_key};
 use quorate_core::{Medium, labels};
 use quorate_launcher::{Permit, settings};
-use quorate_runner::pod::literal;
+use quorate_runner::mover::{self, Job};
+use quorate_runner::pod::{TERMINATION_LOG, container, literal, mount, unprivileged};
 
 use super::{Blueprint, etcd, placement, resources};
 use crate::PodLabels;
@@ -21,12 +21,10 @@ pub const ETCD_CONTAINER: &str = "etcd";
 /// The peers of the first start, if they have changed since the Pod was made.
 pub const PEERS_ANNOTATION: &str = "quorate.dev/initial-cluster";
 
-const USER: i64 = 65532;
 const STATE_DIR: &str = "/quorate";
 const LAUNCHER: &str = "/quorate/launcher";
 const POD_INFO_DIR: &str = "/etc/quorate/pod";
 const SERVING_FILE: &str = "serving";
-const TERMINATION_LOG: &str = "/dev/termination-log";
 
 pub fn permit_label(permit: Permit, pod_uid: Option<&str>) -> Option<&str> {
     match permit {
@@ -48,13 +46,22 @@ impl Blueprint<'_> {
             resources: etcd.resources.clone(),
             ..container("install-launcher", launcher_image)
         };
+        let mut volumes = self.volumes(security.fs_group.is_some());
+        // A Pod that is made later has the data already, and must not depend on the store.
+        let is_first = marks.permit != Permit::Withheld && self.order.first_start.is_some();
+        let fetch = self.order.config.seed.clone().filter(|_| is_first).map(|seed| {
+            volumes.extend(mover::store_volume(&seed.store));
+            let mut fetch = Job::Fetch(seed).container(launcher_image, "launcher");
+            fetch.resources.clone_from(&etcd.resources);
+            fetch
+        });
         let proxy = self.order.config.metrics_tls.then(|| self.metrics_proxy(&etcd));
         Pod {
             metadata: self.pod_meta(marks),
             spec: Some(PodSpec {
-                init_containers: Some(vec![install]),
+                init_containers: Some([install].into_iter().chain(fetch).collect()),
                 containers: [etcd].into_iter().chain(proxy).collect(),
-                volumes: Some(self.volumes(security.fs_group.is_some())),
+                volumes: Some(volumes),
                 security_context: Some(security),
                 automount_service_account_token: Some(false),
                 // A Service called etcd would set ETCD_* variables, which etcd takes for flags.
@@ -237,48 +244,6 @@ fn readiness(metrics_tls: bool) -> Probe {
         timeout_seconds: Some(2),
         failure_threshold: Some(5),
         ..Probe::default()
-    }
-}
-
-fn unprivileged() -> PodSecurityContext {
-    PodSecurityContext {
-        run_as_non_root: Some(true),
-        run_as_user: Some(USER),
-        run_as_group: Some(USER),
-        fs_group: Some(USER),
-        fs_group_change_policy: Some("OnRootMismatch".to_owned()),
-        seccomp_profile: Some(SeccompProfile {
-            type_: "RuntimeDefault".to_owned(),
-            localhost_profile: None,
-        }),
-        ..PodSecurityContext::default()
-    }
-}
-
-fn container(name: &str, image: &str) -> Container {
-    Container {
-        name: name.to_owned(),
-        image: Some(image.to_owned()),
-        // A member must be able to start while its registry is down.
-        image_pull_policy: Some("IfNotPresent".to_owned()),
-        termination_message_path: Some(TERMINATION_LOG.to_owned()),
-        termination_message_policy: Some("FallbackToLogsOnError".to_owned()),
-        security_context: Some(SecurityContext {
-            allow_privilege_escalation: Some(false),
-            read_only_root_filesystem: Some(true),
-            capabilities: Some(Capabilities { drop: Some(vec!["ALL".to_owned()]), add: None }),
-            ..SecurityContext::default()
-        }),
-        ..Container::default()
-    }
-}
-
-fn mount(name: &str, path: &str, writable: bool) -> VolumeMount {
-    VolumeMount {
-        name: name.to_owned(),
-        mount_path: path.to_owned(),
-        read_only: (!writable).then_some(true),
-        ..VolumeMount::default()
     }
 }
 

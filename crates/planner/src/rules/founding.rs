@@ -58,7 +58,11 @@ fn found(round: &Round<'_>) -> Decision {
     if round.spec.bootstrap.adopt.is_some() || round.spec.bootstrap.join.is_some() {
         return takeover::find_cluster(round);
     }
-    if let Some(missing @ 1..) = round.target().checked_sub(hosts::room(round)) {
+    if round.spec.bootstrap.restore.is_some() && round.config.seed.is_none() {
+        let wait = restore_problem(round);
+        return wait.unwrap_or(Wait::Settling("the snapshot to be found".to_owned())).into();
+    }
+    if let Some(missing @ 1..) = founders_wanted(round).checked_sub(hosts::room(round)) {
         return Wait::NoNode(missing).into();
     }
     if let Some(wait) = backing_off(round) {
@@ -67,9 +71,19 @@ fn found(round: &Round<'_>) -> Decision {
     Step::Found {
         incarnation: round.ledger.incarnation.clone().unwrap_or_else(|| new_incarnation(round)),
         token: names::random_text(random(round, u64::MAX - 1), 12),
-        founders: new_names(round, round.target()),
+        founders: new_names(round, founders_wanted(round)),
     }
     .into()
+}
+
+/// One member restores a snapshot, so that all have the same. The rest join it.
+fn founders_wanted(round: &Round<'_>) -> usize {
+    if round.spec.bootstrap.restore.is_some() { round.target().min(1) } else { round.target() }
+}
+
+fn restore_problem(round: &Round<'_>) -> Option<Wait> {
+    let problem = round.seen.cluster.backup()?.restore_problem.clone()?;
+    Some(Wait::Problem { member: None, problem })
 }
 
 pub(super) fn new_incarnation(round: &Round<'_>) -> String {
@@ -83,7 +97,7 @@ fn continue_founding(round: &Round<'_>) -> Decision {
     }
     let founders: Vec<_> =
         round.members().filter(|member| member.phase == Phase::Founding).collect();
-    let overtaken = founders.len() != round.target()
+    let overtaken = founders.len() != founders_wanted(round)
         || founders.iter().any(|it| {
             it.is_deleted()
                 || it.is_node_retired()
@@ -97,6 +111,6 @@ fn continue_founding(round: &Round<'_>) -> Decision {
     if overtaken || failed {
         return Step::AbandonFounding { failed: !overtaken }.into();
     }
-    joining::permit_first_start(round)
-        .unwrap_or_else(|| problem_of(round, Phase::Founding).unwrap_or(Wait::Founding).into())
+    let wait = || problem_of(round, Phase::Founding).or_else(|| restore_problem(round));
+    joining::permit_first_start(round).unwrap_or_else(|| wait().unwrap_or(Wait::Founding).into())
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use quorate_core::{Bootstrap, Health, Phase, quorum};
+use quorate_core::{Health, Phase, quorum};
 
 use super::problem_of;
 use crate::{
@@ -34,7 +34,7 @@ pub(crate) fn outage(round: &Round<'_>) -> Option<Wait> {
             }
             _ if nothing_yet => Wait::NothingToRecover,
             0 => Wait::Hibernated(None),
-            _ if round.spec.bootstrap != Bootstrap::default() => {
+            _ if round.spec.bootstrap.adopt.is_some() || round.spec.bootstrap.join.is_some() => {
                 Wait::Settling("the running etcd to be found".to_owned())
             }
             _ => Wait::Founding,

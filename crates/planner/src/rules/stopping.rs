@@ -96,7 +96,7 @@ fn can_roll(round: &Round<'_>, member: Member<'_>) -> bool {
 
 pub(super) fn roll_outdated_member(round: &Round<'_>) -> Option<Decision> {
     // The other changes wait for the version, so that each member restarts once.
-    if matches!(round.version_blocked, Some(Wait::Downgrading(_))) {
+    if matches!(round.version_blocked, Some(Wait::Downgrading(_) | Wait::SnapshotFirst(_))) {
         return None;
     }
     let outdated = round

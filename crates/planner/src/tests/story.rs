@@ -429,6 +429,12 @@ impl Story {
         self.answers(|it| it.db_size = size)
     }
 
+    /// What snapshot-manager reports.
+    pub fn backup(mut self, change: impl FnOnce(&mut BackupStatus)) -> Self {
+        change(self.cluster.status.get_or_insert_default().backup.get_or_insert_default());
+        self
+    }
+
     /// What cert-signer reports.
     pub fn tls(mut self, change: impl FnOnce(&mut TlsStatus)) -> Self {
         change(self.cluster.status.get_or_insert_default().tls.get_or_insert_default());

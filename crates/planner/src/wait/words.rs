@@ -172,6 +172,10 @@ impl fmt::Display for Wait {
             Self::Defragmenting { member, pauses_service: true } => {
                 write!(f, "{member} is being defragmented, and service pauses until it is done")
             }
+            Self::SnapshotFirst(to) => write!(
+                f,
+                "waiting for a snapshot before going to {to}. If that fails, BackupReady says why"
+            ),
             Self::Downgrading(to) => {
                 write!(f, "waiting for etcd to lay out its data for 3.{}", to.minor)
             }

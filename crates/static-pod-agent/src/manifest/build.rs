@@ -147,7 +147,7 @@ impl Blueprint<'_> {
             (settings::VERDICT_FILE, text(&self.home.verdict(token))),
             (settings::REVISION, self.config.revision()),
         ]);
-        environment.extend(etcd::errand(self.config));
+        environment.extend(etcd::chores(self.config));
         environment
     }
 

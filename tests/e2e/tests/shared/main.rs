@@ -2,6 +2,7 @@
 
 mod admission;
 mod apiserver;
+mod backups;
 mod budget;
 mod divergence;
 mod joins;

@@ -1,4 +1,4 @@
-//! `cargo xtask speed`: times founding, resizing and healing. The argument is the number of runs.
+//! `cargo xtask speed`: times founding, resizing, rolling and healing. The argument is the number of runs.
 
 use std::env;
 use std::time::{Duration, Instant};
@@ -8,11 +8,13 @@ use quorate_e2e::api::PODS;
 use quorate_e2e::{Cluster, Member, Scenario, Writer, scenario, until_every};
 use serde_json::json;
 
-const ROWS: [&str; 6] = [
+const ROWS: [&str; 8] = [
     "Create 3",
     "3 -> 5 under writes",
     "5 -> 3",
     "Longest write gap in 5 -> 3",
+    "A rollout under writes",
+    "Longest gap over all writers in a rollout",
     "A tmpfs member's Pod is deleted",
     "A volume is wiped and its Pod restarts",
 ];
@@ -47,6 +49,7 @@ fn measure(s: &Scenario) -> Result<[Duration; ROWS.len()]> {
 
     let (grow, _) = under_writes(&disk, 5, |_| disk.scale(5).map(|()| None))?;
     let (shrink, gap) = under_writes(&disk, 3, |_| disk.scale(3).map(|()| None))?;
+    let (rollout, silence) = roll(&disk)?;
     let (wipe, _) = under_writes(&disk, 3, |member| {
         member.wipe()?;
         member.delete_pod()?;
@@ -57,7 +60,16 @@ fn measure(s: &Scenario) -> Result<[Duration; ROWS.len()]> {
 
     let memory = s.create("memory", json!({"storage": {"medium": "Memory"}}))?;
     let (tmpfs, _) = under_writes(&memory, 3, |member| member.delete_pod().map(|()| Some(member)))?;
-    Ok([create, grow, shrink, gap, tmpfs, wipe])
+    Ok([create, grow, shrink, gap, rollout, silence, tmpfs, wipe])
+}
+
+/// Times a restart of every member, and returns the longest time in which no write was acknowledged.
+fn roll(cluster: &Cluster) -> Result<(Duration, Duration)> {
+    let writer = Writer::busy(cluster)?;
+    let started = Instant::now();
+    cluster.edit(json!({"requests": {"restart": "1"}}))?;
+    cluster.ready()?;
+    Ok((started.elapsed(), writer.verify()?.longest_silence))
 }
 
 /// Times `change` on a cluster at rest, and returns the longest write gap too. `change` gets a

@@ -1,0 +1,91 @@
+//! The rules for stores, restores and EtcdSnapshots.
+
+use super::{Rule, period, rule};
+
+/// One part of a path. It cannot be `..`, or hidden.
+const PART: &str = "[-A-Za-z0-9_=][-A-Za-z0-9._=]*";
+
+pub(super) fn rules() -> Vec<Rule> {
+    let restores = |of: &str| format!("(has({of}.bootstrap) && has({of}.bootstrap.restore))");
+    let on_node = |store: &str| format!("self.{store}.url.startsWith('node:')");
+    let mut rules = vec![
+        rule(
+            "spec.backup.schedule",
+            "self.matches('^[^ ]+( +[^ ]+){4}$')",
+            "schedule must be five cron fields: minute, hour, day of month, month and day of week",
+        ),
+        period("spec.backup.retention.age", "1m"),
+        rule(
+            "spec.bootstrap",
+            "!has(self.restore) || !(has(self.adopt) || has(self.join))",
+            "use one of adopt, join and restore",
+        ),
+        rule(
+            "spec.bootstrap.restore",
+            "has(self.snapshot) ? !has(self.store) && !has(self.file) : has(self.store)",
+            "name a snapshot, or else a store and perhaps a file in it",
+        ),
+        rule(
+            "spec.bootstrap.restore.file",
+            "self.matches('^[^/.][^/]*$')",
+            "file must be a name with no folder: put the folder in store.url",
+        ),
+        rule(
+            "spec",
+            format!("!{} || {}", restores("self"), restores("oldSelf")),
+            "a restore only begins a cluster, and never overwrites one: make a new EtcdCluster",
+        ),
+        rule(
+            "spec",
+            format!(
+                "has(self.staticPods) || !((has(self.backup) && {}) || ({} && has(self.bootstrap.restore.store) && {}))",
+                on_node("backup.store"),
+                restores("self"),
+                on_node("bootstrap.restore.store")
+            ),
+            "a folder on a node is only for static pods: use pvc:// or a bucket",
+        ),
+    ];
+    rules.extend(["spec.backup.store", "spec.bootstrap.restore.store"].into_iter().flat_map(store));
+    rules
+}
+
+fn store(path: &'static str) -> [Rule; 4] {
+    [
+        rule(
+            path,
+            format!(
+                "self.url.matches('^(s3|gs|az|pvc|node)://[a-z0-9][-a-z0-9._]*(/{PART})*/?$') && \
+                 !self.url.matches('^node://[^/]*/?$')"
+            ),
+            "url must be s3://bucket/path, gs://bucket/path, az://container/path, pvc://claim/path \
+             or node://node/path, with letters, digits and -_=. in the path",
+        ),
+        rule(
+            path,
+            "!self.url.matches('^(s3|gs|az):') || has(self.secretName)",
+            "a bucket needs credentials: set secretName",
+        ),
+        rule(
+            path,
+            "!has(self.endpoint) || self.endpoint.matches('^https?://[^@ ]+$')",
+            "endpoint must be an http or https URL, with no password in it",
+        ),
+        rule(
+            path,
+            "!has(self.region) || self.region.matches('^[-a-z0-9]+$')",
+            "region must be a name such as eu-west-1",
+        ),
+    ]
+}
+
+pub(crate) fn snapshot_rules() -> Vec<Rule> {
+    vec![
+        rule(
+            "spec.cluster",
+            "self.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')",
+            "cluster must be the name of an EtcdCluster",
+        ),
+        rule("spec", "self == oldSelf", "a snapshot is of one cluster: make another EtcdSnapshot"),
+    ]
+}

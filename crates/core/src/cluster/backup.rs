@@ -1,0 +1,201 @@
+//! The parts of the API for taking snapshots, and for beginning a cluster from one.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Period, Problem, Version};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Backup {
+    /// Where snapshots go. One is also taken before each change of minor version.
+    pub store: Store,
+    /// When to take one, as five cron fields in UTC, such as "0 */6 * * *".
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 128))]
+    pub schedule: Option<String>,
+    /// Which of this cluster's snapshots stay in the store. The newest always does.
+    #[serde(default)]
+    pub retention: Retention,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Store {
+    /// A folder: s3://bucket/path, gs://bucket/path, az://container/path, pvc://claim/path, or for static pods node://node/path.
+    #[schemars(length(max = 512))]
+    pub url: String,
+    /// A Secret in the cluster's namespace with the credentials for s3, gs or az, and perhaps a ca.crt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253))]
+    pub secret_name: Option<String>,
+    /// The URL of a compatible server, in place of the provider's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 512))]
+    pub endpoint: Option<String>,
+    /// The region of an s3 bucket. Unset, it is us-east-1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63))]
+    pub region: Option<String>,
+}
+
+/// A store's URL, taken apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Location<'a> {
+    pub kind: StoreKind,
+    /// The bucket, the container, the claim or the node.
+    pub name: &'a str,
+    /// With no slash at either end.
+    pub path: &'a str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StoreKind {
+    S3,
+    Google,
+    Azure,
+    Claim,
+    Node,
+}
+
+impl Store {
+    /// None for a URL that admission refuses.
+    pub fn location(&self) -> Option<Location<'_>> {
+        let (scheme, rest) = self.url.split_once("://")?;
+        let rest = rest.trim_end_matches('/');
+        let (name, path) = rest.split_once('/').unwrap_or((rest, ""));
+        let kind = match scheme {
+            "s3" => StoreKind::S3,
+            "gs" => StoreKind::Google,
+            "az" => StoreKind::Azure,
+            "pvc" => StoreKind::Claim,
+            "node" if !path.is_empty() => StoreKind::Node,
+            _ => return None,
+        };
+        let is_plain = rest.split('/').all(|part| !part.is_empty() && !part.starts_with('.'));
+        is_plain.then_some(Location { kind, name, path })
+    }
+
+    /// The node whose folder it is, if it is one.
+    pub fn node(&self) -> Option<&str> {
+        self.location().filter(|it| it.kind == StoreKind::Node).map(|it| it.name)
+    }
+
+    pub fn url_of(&self, file: &str) -> String {
+        format!("{}/{file}", self.url.trim_end_matches('/'))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Retention {
+    /// How many to keep at most.
+    #[schemars(range(min = 1, max = 1000))]
+    pub count: u16,
+    /// How long to keep one at most.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub age: Option<Period>,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self { count: 30, age: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Restore {
+    /// An EtcdSnapshot in the cluster's namespace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253))]
+    pub snapshot: Option<String>,
+    /// A store, in place of an EtcdSnapshot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub store: Option<Store>,
+    /// A file in that store: one of Quorate's, or what `etcdctl snapshot save` made. Unset, the newest of Quorate's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 255))]
+    pub file: Option<String>,
+}
+
+/// The snapshot that a founder starts from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Seed {
+    /// Its store.
+    pub store: Store,
+    /// Its file. Unset, the newest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// The EtcdSnapshot that named it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snapshot: Option<String>,
+}
+
+/// A whole snapshot in a store.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Stored {
+    /// Its store.
+    pub store: Store,
+    /// Its file, compressed with zstd.
+    pub file: String,
+    /// It has at least this revision.
+    pub revision: i64,
+    /// The size of the file in bytes.
+    pub size: u64,
+    /// The SHA-256 of the file.
+    pub sha256: String,
+    /// The release of etcd that it came from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<Version>,
+    /// When it was begun.
+    pub taken_at: Time,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BackupStatus {
+    /// The newest snapshot of this life of the cluster.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last: Option<Stored>,
+    /// When the next scheduled snapshot will be late.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub late_at: Option<Time>,
+    /// The generation of the spec for whose change of minor version a snapshot is stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub before_generation: Option<i64>,
+    /// Why snapshots fail.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub problem: Option<Problem>,
+    /// Where the EtcdSnapshot in bootstrap.restore is, until the cluster is founded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seed: Option<Seed>,
+    /// Why the snapshot to restore cannot be had.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restore_problem: Option<Problem>,
+    /// The URL of the snapshot that the cluster began from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restored_from: Option<String>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_cannot_lead_out_of_its_store() {
+        let store = |url: &str| Store {
+            url: url.to_owned(),
+            secret_name: None,
+            endpoint: None,
+            region: None,
+        };
+        let wanted = Location { kind: StoreKind::Claim, name: "claim", path: "a/b" };
+        assert_eq!(store("pvc://claim/a/b/").location(), Some(wanted));
+        for url in
+            ["pvc://claim/../x", "pvc:///x", "node://n1", "node://n1//etc", "file:///x", "s3:"]
+        {
+            assert_eq!(store(url).location(), None, "{url}");
+        }
+    }
+}

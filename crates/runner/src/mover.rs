@@ -1,0 +1,105 @@
+//! What snapshot-mover is told and answers, and the container that it runs in.
+//!
+//! It runs in the cluster's own namespace with the cluster's own Secrets, so no controller holds a
+//! store's credentials, and none lends its identity to a tenant.
+
+use k8s_openapi::api::core::v1::{
+    Container, EnvVar, HostPathVolumeSource, PersistentVolumeClaimVolumeSource, SecretVolumeSource,
+    Volume,
+};
+use quorate_core::{Retention, Seed, Store, StoreKind, Stored};
+use serde::{Deserialize, Serialize};
+
+use crate::pod::{container, literal, mount};
+
+/// The variable that holds a [`Job`].
+pub const JOB: &str = "QUORATE_JOB";
+/// The names of its container.
+pub const SAVE: &str = "save-snapshot";
+pub const FETCH: &str = "fetch-snapshot";
+/// The folders in it: the store's Secret, a claim or a node's folder, and what the job is about.
+pub const SECRET_DIR: &str = "/store/secret";
+pub const VOLUME_DIR: &str = "/store/volume";
+pub const WORK_DIR: &str = "/work";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Job {
+    /// Its work folder has the client certificate. It answers with [`Saved`].
+    Save(Save),
+    /// Its work folder is the launcher's. It answers with the snapshot's URL.
+    Fetch(Seed),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Save {
+    /// The member's client URL.
+    pub member: String,
+    pub store: Store,
+    /// How the names of this cluster's files begin. See [`prefix`].
+    pub prefix: String,
+    pub retention: Retention,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Saved {
+    pub stored: Stored,
+    /// The first of this cluster's files that is left, or why the old ones could not be removed.
+    pub oldest: Result<String, String>,
+}
+
+/// A later cluster of the same name has another, and so leaves these files alone.
+pub fn prefix(cluster: &str, incarnation: &str) -> String {
+    format!("{cluster}_{incarnation}_")
+}
+
+impl Job {
+    pub fn store(&self) -> &Store {
+        match self {
+            Self::Save(Save { store, .. }) | Self::Fetch(Seed { store, .. }) => store,
+        }
+    }
+
+    /// It needs [`store_volume`], and the volume `work`.
+    pub fn container(&self, image: &str, work: &str) -> Container {
+        let saves = matches!(self, Self::Save(_));
+        let of_store = store_volume(self.store()).into_iter().map(|volume| match volume.secret {
+            Some(_) => mount(&volume.name, SECRET_DIR, false),
+            None => mount(&volume.name, VOLUME_DIR, saves),
+        });
+        // It has only string keys, the one thing that could make this fail.
+        let job = literal(&serde_json::to_string(self).unwrap_or_default());
+        Container {
+            command: Some(vec!["/usr/local/bin/snapshot-mover".to_owned()]),
+            env: Some(vec![EnvVar { name: JOB.to_owned(), value: Some(job), value_from: None }]),
+            volume_mounts: Some(of_store.chain([mount(work, WORK_DIR, !saves)]).collect()),
+            ..container(if saves { SAVE } else { FETCH }, image)
+        }
+    }
+}
+
+/// Call it only for a store that [`quorate_core::EtcdCluster::may_use`].
+pub fn store_volume(store: &Store) -> Option<Volume> {
+    let location = store.location()?;
+    let mut volume = Volume { name: "store".to_owned(), ..Volume::default() };
+    match location.kind {
+        StoreKind::Claim => {
+            let claim_name = location.name.to_owned();
+            volume.persistent_volume_claim =
+                Some(PersistentVolumeClaimVolumeSource { claim_name, read_only: None });
+        }
+        StoreKind::Node => {
+            let (path, type_) =
+                (format!("/{}", location.path), Some("DirectoryOrCreate".to_owned()));
+            volume.host_path = Some(HostPathVolumeSource { path, type_ });
+        }
+        // Without it the mover says what is missing, and a member that is restored still boots.
+        StoreKind::S3 | StoreKind::Google | StoreKind::Azure => {
+            let (secret_name, optional) = (Some(store.secret_name.clone()?), Some(true));
+            volume.secret =
+                Some(SecretVolumeSource { secret_name, optional, ..Default::default() });
+        }
+    }
+    Some(volume)
+}

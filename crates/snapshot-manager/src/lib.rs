@@ -1,0 +1,12 @@
+//! Takes, schedules and prunes snapshots, and finds the one that a cluster is to begin from. The
+//! data goes through Pods of snapshot-mover, and never through this process.
+
+mod attempt;
+mod due;
+mod mover;
+mod reconcile;
+mod restore;
+#[cfg(test)]
+mod tests;
+
+pub use reconcile::{Flags, SnapshotManager};

@@ -1,0 +1,108 @@
+//! A Pod of snapshot-mover: making one, and reading what became of it.
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{Pod, PodSecurityContext, PodSpec, Volume};
+use kube::ResourceExt;
+use quorate_core::{EtcdCluster, Problem, ProblemReason, Store, fingerprint, labels};
+use quorate_runner::mover::{Job, store_volume};
+use quorate_runner::pod::{containers, last_exit, unprivileged};
+use quorate_runner::trouble::{last_words, trouble};
+use quorate_runtime::{Object, owned_meta};
+use serde_json::{from_value, json};
+
+/// Ends one that hangs, so that the next try can begin.
+const DEADLINE_SECONDS: i64 = 3 * 3600;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum State {
+    /// With why it does not run yet, if that is known.
+    Working(Option<Problem>),
+    /// With its answer.
+    Succeeded(String),
+    Failed(String),
+}
+
+pub fn state(pod: &Pod, now: Timestamp) -> State {
+    let status = pod.status.as_ref();
+    match containers(pod).find_map(last_exit) {
+        Some(exit) if exit.exit_code == 0 => {
+            State::Succeeded(exit.message.clone().unwrap_or_default())
+        }
+        Some(exit) => State::Failed(last_words(exit)),
+        None if status.and_then(|it| it.phase.as_deref()) == Some("Failed") => {
+            State::Failed(status.and_then(|it| it.message.clone()).unwrap_or_default())
+        }
+        None => State::Working(trouble(pod, None, now).or_else(|| lacks_claim(pod))),
+    }
+}
+
+/// For a member's Pod that passes by itself, so [`trouble`] leaves it out.
+fn lacks_claim(pod: &Pod) -> Option<Problem> {
+    let message = quorate_runner::pod::condition(pod, "PodScheduled")?.message.as_ref()?;
+    let cause = message.split(" preemption:").next()?;
+    cause.contains("not found").then(|| Problem::new(ProblemReason::StorageUnavailable, cause))
+}
+
+/// Changes with whatever could mend a Pod that is stuck.
+pub fn revision(cluster: &EtcdCluster, store: &Store, image: &str) -> String {
+    let inputs = json!([store, image, cluster.spec.pod_template, cluster.incarnation()]);
+    format!("{:016x}", fingerprint(inputs.to_string().as_bytes()))
+}
+
+/// It has no incarnation label, so nothing takes it for a member's. With `node`, it runs there as root.
+pub fn pod<K: Object>(
+    cluster: &EtcdCluster,
+    owner: &K,
+    job: &Job,
+    work: Volume,
+    node: Option<&str>,
+    image: &str,
+) -> serde_json::Result<Pod> {
+    let (name, template) = (cluster.name_any(), &cluster.spec.pod_template);
+    let mut own = template.metadata.labels.clone();
+    own.extend([
+        (labels::CLUSTER.to_owned(), name.clone()),
+        (labels::REVISION.to_owned(), revision(cluster, job.store(), image)),
+        ("app.kubernetes.io/name".to_owned(), "snapshot-mover".to_owned()),
+        ("app.kubernetes.io/managed-by".to_owned(), "quorate".to_owned()),
+    ]);
+    let mut metadata = owned_meta(owner, "", own);
+    // A Pod on a dead node keeps its name.
+    (metadata.name, metadata.generate_name) = (None, Some(format!("{name}-mover-")));
+    metadata.annotations = Some(template.metadata.annotations.clone());
+
+    let mut container = job.container(image, &work.name);
+    container.resources = from_value(json!({
+        "requests": {"cpu": "50m", "memory": "64Mi"},
+        "limits": {"memory": "256Mi"},
+    }))?;
+    let mut spec = PodSpec {
+        containers: vec![container],
+        volumes: Some(store_volume(job.store()).into_iter().chain([work]).collect()),
+        restart_policy: Some("Never".to_owned()),
+        active_deadline_seconds: Some(DEADLINE_SECONDS),
+        security_context: Some(
+            template.security_context.as_deref().cloned().unwrap_or_else(unprivileged),
+        ),
+        automount_service_account_token: Some(false),
+        enable_service_links: Some(false),
+        node_selector: Some(template.node_selector.clone()),
+        tolerations: Some(template.tolerations.clone()),
+        image_pull_secrets: Some(template.image_pull_secrets.clone()),
+        ..PodSpec::default()
+    };
+    if cluster.static_pods().is_some() {
+        let control_plane = json!({"key": labels::CONTROL_PLANE, "operator": "Exists"});
+        spec.tolerations.get_or_insert_default().push(from_value(control_plane)?);
+    }
+    if let Some(node) = node {
+        let terms = json!([{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}]);
+        let required =
+            json!({"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}});
+        spec.affinity = from_value(json!({"nodeAffinity": required}))?;
+        spec.tolerations = from_value(json!([{"operator": "Exists", "effect": "NoSchedule"}]))?;
+        spec.security_context =
+            Some(PodSecurityContext { run_as_user: Some(0), ..Default::default() });
+    }
+    Ok(Pod { metadata, spec: Some(spec), status: None })
+}

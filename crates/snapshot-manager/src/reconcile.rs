@@ -1,0 +1,125 @@
+//! Observe, decide, act, report.
+
+mod restoring;
+mod saving;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use quorate_core::{BackupStatus, EtcdCluster, EtcdMember, EtcdSnapshot, labels};
+use quorate_runtime::{
+    Cache, Events, Failures, Guard, Key, Next, Object, Reconciler, Setup, Trigger, is_owned_by,
+};
+use serde_json::json;
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// The image that has /usr/local/bin/snapshot-mover
+    #[arg(long, env = "QUORATE_MOVER_IMAGE", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    mover_image: String,
+    /// static-pod-agent's --state-dir, to which a static pod's snapshot is brought
+    #[arg(long, env = "QUORATE_STATE_DIR", default_value = "/var/lib/quorate")]
+    state_dir: PathBuf,
+}
+
+pub struct SnapshotManager {
+    flags: Flags,
+    clusters: Cache<EtcdCluster>,
+    members: Cache<EtcdMember>,
+    snapshots: Cache<EtcdSnapshot>,
+    pods: Cache<Pod>,
+    events: Events,
+    trigger: Trigger,
+}
+
+/// What one reconcile gathers.
+struct Round<'a> {
+    key: &'a Key,
+    now: Timestamp,
+    status: BackupStatus,
+    failures: Failures,
+    /// The times at which there will be something to do.
+    wakes: Vec<Timestamp>,
+}
+
+impl SnapshotManager {
+    pub fn new(flags: Flags, setup: &mut Setup) -> Self {
+        Self {
+            flags,
+            clusters: setup.clusters(),
+            members: setup.watch(),
+            snapshots: setup.watch_all(),
+            pods: setup.watch(),
+            events: setup.events(),
+            trigger: setup.trigger(),
+        }
+    }
+
+    /// One that is being deleted may be on a dead node, and is not waited for.
+    fn mover_of<K: Object>(&self, key: &Key, owner: &K) -> Option<Arc<Pod>> {
+        let is_mover = |pod: &Pod| labels::get(&pod.metadata, labels::INCARNATION).is_none();
+        self.pods.of(key).into_iter().find(|pod| {
+            is_owned_by(&pod.metadata, owner)
+                && is_mover(pod)
+                && pod.metadata.deletion_timestamp.is_none()
+        })
+    }
+
+    /// Gives each snapshot the label of its cluster, which moves it to that key.
+    async fn label(&self, key: &Key) -> Result<()> {
+        for snapshot in self.snapshots.of(key).iter().filter(|it| it.spec.cluster != key.name) {
+            let patch = json!({"metadata": {"labels": {labels::CLUSTER: snapshot.spec.cluster}}});
+            self.snapshots.merge(snapshot, patch, Guard::SameObject).await?;
+            self.trigger
+                .wake(Key::new(&snapshot.namespace().unwrap_or_default(), &snapshot.spec.cluster));
+        }
+        Ok(())
+    }
+}
+
+impl Reconciler for SnapshotManager {
+    type State = ();
+
+    async fn reconcile(
+        &self,
+        key: &Key,
+        cluster: Option<Arc<EtcdCluster>>,
+        (): &mut (),
+    ) -> Result<Next> {
+        self.label(key).await?;
+        let cluster = cluster.as_deref().filter(|it| it.metadata.deletion_timestamp.is_none());
+        let was = cluster.and_then(EtcdCluster::backup).cloned().unwrap_or_default();
+        let status = BackupStatus {
+            last: was.last.clone(),
+            restored_from: was.restored_from.clone(),
+            ..Default::default()
+        };
+        let mut round = Round {
+            key,
+            now: Timestamp::now(),
+            status,
+            failures: Failures::default(),
+            wakes: Vec::new(),
+        };
+        self.attend_to_snapshots(&mut round, cluster).await?;
+        if let Some(cluster) = cluster {
+            self.ask_for_snapshots(&mut round, cluster).await;
+            self.attend_to_restore(&mut round, cluster).await?;
+            if round.status != was {
+                self.clusters
+                    .apply_status(cluster, &json!({"backup": round.status}), Guard::SameObject)
+                    .await?;
+            }
+        }
+        let wake = round.wakes.iter().filter(|at| **at > round.now).min();
+        let next =
+            wake.map_or(Next::Done, |at| Next::After(at.duration_since(round.now).unsigned_abs()));
+        let has_problem =
+            round.failures.problem().is_some() || round.status.restore_problem.is_some();
+        round.failures.finish(has_problem, next)
+    }
+}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    quorate_snapshot_mover::main()
+}

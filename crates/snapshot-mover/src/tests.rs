@@ -1,0 +1,172 @@
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use quorate_core::{Period, Retention, Seed, Store};
+use quorate_launcher::settings::SEED_FILE;
+use ring::digest::{SHA256, digest};
+use tempfile::TempDir;
+
+use super::*;
+use crate::catalog::Entry;
+
+fn store(url: &str) -> Store {
+    Store {
+        url: url.to_owned(),
+        secret_name: Some("keys".to_owned()),
+        endpoint: None,
+        region: None,
+    }
+}
+
+/// 600 KiB that do not compress, and their trailer.
+fn snapshot() -> Vec<u8> {
+    let block = |index: u32| digest(&SHA256, &index.to_le_bytes()).as_ref().to_vec();
+    let mut bytes: Vec<u8> = vec![0; 512].into_iter().chain((0..19_200).flat_map(block)).collect();
+    bytes.extend(digest(&SHA256, &bytes).as_ref());
+    bytes
+}
+
+fn entry(prefix: &str, hour: i64) -> Entry {
+    Entry {
+        taken_at: Timestamp::from_second(hour * 3600).unwrap(),
+        revision: hour,
+        prefix: prefix.to_owned(),
+    }
+}
+
+struct Claim(TempDir, Folder);
+
+impl Claim {
+    fn new() -> Self {
+        let root = tempfile::tempdir().unwrap();
+        fs::create_dir(root.path().join("in")).unwrap();
+        let folder =
+            Folder::open(&store("pvc://claim/in"), &Secrets::new(root.path()), root.path());
+        Self(root, folder.unwrap())
+    }
+
+    fn path(&self, file: &str) -> PathBuf {
+        self.0.path().join("in").join(file)
+    }
+
+    fn names(&self) -> Vec<String> {
+        let entries = fs::read_dir(self.path("")).unwrap();
+        let mut names: Vec<_> =
+            entries.map(|it| it.unwrap().file_name().display().to_string()).collect();
+        names.sort();
+        names
+    }
+
+    async fn save(&self, entry: &Entry, bytes: &[u8]) -> Result<(u64, String)> {
+        let mut pieces = bytes.chunks(30_000);
+        let next =
+            async |piece: &mut Vec<u8>| Ok(pieces.next().map(|it| piece.extend(it)).is_some());
+        save::upload(&self.1, entry, next).await
+    }
+
+    /// What the launcher would get, or the error. Nothing else may be left for it.
+    async fn fetch(&self, file: Option<&str>) -> Result<Vec<u8>, String> {
+        let seed =
+            Seed { store: store("pvc://claim/in"), file: file.map(Into::into), snapshot: None };
+        let state = tempfile::tempdir().unwrap();
+        let outcome = fetch::run(&seed, &self.1, state.path()).await;
+        assert_eq!(fs::read_dir(&state).unwrap().count(), usize::from(outcome.is_ok()));
+        outcome
+            .map(|_| fs::read(state.path().join(SEED_FILE)).unwrap())
+            .map_err(|it| format!("{it:#}"))
+    }
+}
+
+#[tokio::test]
+async fn what_is_saved_is_plain_zstd_and_comes_back_as_does_an_uncompressed_file() {
+    let (claim, entry) = (Claim::new(), entry("a_life_", 1));
+    fs::write(claim.path(&format!("{}#1", entry.file())), "left by a kill").unwrap();
+    let (size, sha256) = claim.save(&entry, &snapshot()).await.unwrap();
+    assert_eq!(claim.names(), ["a_life_19700101T010000Z_r1.v1.db.zst"]);
+    let file = fs::read(claim.path(&entry.file())).unwrap();
+    assert_eq!(
+        (size, format!("SHA256:{sha256}")),
+        (file.len() as u64, format!("{:?}", digest(&SHA256, &file)))
+    );
+    assert!(zstd::decode_all(&file[..]).unwrap() == snapshot());
+    assert!(claim.fetch(None).await == Ok(snapshot()));
+
+    fs::write(claim.path("by hand (1).db"), snapshot()).unwrap();
+    assert!(claim.fetch(Some("by hand (1).db")).await == Ok(snapshot()));
+}
+
+#[tokio::test]
+async fn a_stream_that_is_cut_short_or_damaged_leaves_nothing_in_the_store() {
+    let (claim, mut damaged) = (Claim::new(), snapshot());
+    damaged[1000] ^= 1;
+    for bytes in [&snapshot()[..4096], &damaged, &[]] {
+        assert!(claim.save(&entry("a_life_", 1), bytes).await.is_err());
+        assert_eq!(claim.names(), [""; 0]);
+    }
+}
+
+#[tokio::test]
+async fn a_bad_file_is_refused_by_name() {
+    let (claim, whole) = (Claim::new(), snapshot());
+    let packed = zstd::encode_all(&whole[..], 1).unwrap();
+    let flipped = |bytes: &[u8]| [&bytes[..9000], &[!bytes[9000]], &bytes[9001..]].concat();
+    for (bytes, fault) in [
+        (whole[..whole.len() - 32].to_vec(), "truncated"),
+        (packed[..packed.len() / 2].to_vec(), "truncated"),
+        (Vec::new(), "truncated"),
+        (flipped(&whole), "corrupt"),
+        (flipped(&packed), "corrupt"),
+    ] {
+        fs::write(claim.path("x.db"), bytes).unwrap();
+        let error = claim.fetch(Some("x.db")).await.unwrap_err();
+        assert!(error.contains("pvc://claim/in/x.db") && error.contains(fault), "{error}");
+    }
+    assert!(claim.fetch(Some("y.db")).await.unwrap_err().contains("y.db: there is no such file"));
+    assert!(claim.fetch(None).await.unwrap_err().contains("no snapshot of Quorate's"));
+}
+
+#[test]
+fn the_newest_is_chosen_only_among_one_clusters_snapshots() {
+    let mut files = [2, 10, 3].map(|hour| entry("a_life_", hour).file()).to_vec();
+    assert_eq!(catalog::newest(&files).unwrap(), files[1]);
+    files.push(entry("a_later_", 11).file());
+    let error = catalog::newest(&files).unwrap_err().to_string();
+    assert!(error.contains(&files[1]) && error.contains(&files[3]), "{error}");
+}
+
+#[tokio::test]
+async fn pruning_keeps_the_newest_and_all_that_this_cluster_did_not_write() {
+    let claim = Claim::new();
+    let ours = |hour| entry("a_life_", hour);
+    let others =
+        [entry("a_earlier_", 0).file(), format!("{}.copy", ours(0).file()), "notes".into()];
+    for file in (1..=5).map(|hour| ours(hour).file()).chain(others.clone()) {
+        fs::write(claim.path(&file), "").unwrap();
+    }
+    for (count, age, oldest) in
+        [(9, None, 1), (4, None, 2), (9, Some(7200), 3), (9, Some(60), 5), (0, None, 5)]
+    {
+        let retention = Retention { count, age: age.map(Period::seconds) };
+        assert_eq!(save::prune(&claim.1, &ours(5), retention).await.unwrap(), ours(oldest).file());
+        let mut left: Vec<_> =
+            (oldest..=5).map(|hour| ours(hour).file()).chain(others.clone()).collect();
+        left.sort();
+        assert_eq!(claim.names(), left);
+    }
+}
+
+#[test]
+fn each_cloud_needs_its_credentials_and_no_error_repeats_them() {
+    let root = tempfile::tempdir().unwrap();
+    let secrets = Secrets::new(root.path());
+    for (url, key) in [
+        ("s3://b", "AWS_ACCESS_KEY_ID"),
+        ("gs://b", "service-account.json"),
+        ("az://b", "AZURE_STORAGE_ACCOUNT"),
+    ] {
+        let error = Folder::open(&store(url), &secrets, root.path()).err().unwrap().to_string();
+        assert_eq!(error, format!("the Secret keys does not exist, or has no {key}"));
+    }
+    fs::write(root.path().join("AWS_ACCESS_KEY_ID"), "AKIA123\r\n").unwrap();
+    assert_eq!(secrets.explain(&anyhow::anyhow!("no key\nAKIA123")), "no key [secret]");
+}

@@ -1,0 +1,4 @@
+//! Snapshots and restores, one test at a time.
+
+mod restores;
+mod snapshots;

@@ -1,0 +1,130 @@
+use std::fs;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use quorate_core::condition::{BACKUP_READY, READY};
+use quorate_e2e::api::SNAPSHOTS;
+use quorate_e2e::{Cluster, S3, scenario, throughout, until, until_every};
+use serde_json::json;
+use xtask::process::Run;
+use xtask::tools::{self, ETCD_3_6, ETCD_3_7};
+
+/// Writes values that zstd can little more than halve.
+fn fill(cluster: &Cluster, mebibytes: usize) -> Result<()> {
+    let (mut etcd, mut state) = (cluster.dial()?, 1_u64);
+    for key in 0..mebibytes {
+        let mut letter = || {
+            state = state.wrapping_mul(6364136223846793005).wrapping_add(1);
+            char::from(b'A' + (state >> 59) as u8)
+        };
+        let value: String = (0..1 << 20).map(|_| letter()).collect();
+        until("", || etcd.put(&format!("ballast/{key}"), &value))?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_store_that_is_down_refuses_or_is_full_is_named_and_gets_no_partial_snapshot() -> Result<()> {
+    scenario("faults", |s| {
+        let mut s3 = S3::new()?;
+        let demo =
+            s.found(json!({"replicas": 1, "backup": {"store": s3.store(s, "wrong-password")?}}))?;
+        fill(&demo, 20)?;
+        demo.ask_for_snapshot("first")?;
+        demo.complains(BACKUP_READY, "Connection refused")?;
+        s3.start()?;
+        demo.complains(BACKUP_READY, "SignatureDoesNotMatch")?;
+        s3.set_full(true)?;
+        s3.store(s, S3::PASSWORD)?;
+        demo.complains(BACKUP_READY, "StorageFull")?;
+        assert_eq!(s3.files()?, [""; 0]);
+        demo.condition(READY, true, &["Ready"])?;
+
+        s3.set_full(false)?;
+        assert_eq!([demo.stored("first")?.file], *s3.files()?);
+        demo.condition(BACKUP_READY, true, &["Stored"]).map(drop)
+    })
+}
+
+#[test]
+fn an_upload_outlives_the_controllers_and_is_made_again_if_it_is_killed() -> Result<()> {
+    scenario("killed", |s| {
+        let (controllers, mut s3) = (s.controllers()?, S3::new()?);
+        s3.start()?;
+        let backup = json!({"store": s3.store(s, S3::PASSWORD)?});
+        let demo = s.found(json!({"replicas": 1, "storage": {"size": "4Gi"}, "backup": backup}))?;
+        fill(&demo, 300)?;
+        let uploading = || {
+            until_every(Duration::from_millis(20), "an upload", || {
+                ensure!(s3.uploads()? > 0, "there is none");
+                Ok(())
+            })
+        };
+
+        demo.ask_for_snapshot("first")?;
+        uploading()?;
+        controllers.kill("snapshot-manager")?;
+        let first = demo.stored("first")?.file;
+        assert_eq!(s3.files()?, [&*first]);
+
+        demo.ask_for_snapshot("second")?;
+        uploading()?;
+        until_every(Duration::from_millis(20), "", || {
+            controllers.kill_helper("app.kubernetes.io/name=snapshot-mover")
+        })?;
+        demo.condition(BACKUP_READY, false, &["SnapshotFailed"])?;
+        let second = demo.stored("second")?.file;
+        assert_eq!(s3.files()?, [first, second]);
+        Ok(())
+    })
+}
+
+#[test]
+fn the_schedule_is_kept_old_ones_are_pruned_and_stock_etcdutl_reads_them() -> Result<()> {
+    scenario("schedule", |s| {
+        let backup = json!({"store": s.store_on_claim()?, "retention": {"count": 2}});
+        let demo = s.found(json!({"replicas": 1, "backup": backup}))?;
+        let (first, folder) = (demo.snapshot("first")?, s.store_folder()?);
+        fs::write(folder.join("notes.txt"), "not Quorate's")?;
+        let second = demo.snapshot("second")?;
+
+        demo.edit(json!({"backup": {"schedule": "* * * * *"}}))?;
+        s.api.gone(SNAPSHOTS, "first")?;
+        demo.edit(json!({"backup": {"schedule": null}}))?;
+        let left = [&first.file, &second.file, "notes.txt"].map(|file| folder.join(file).exists());
+        assert_eq!(left, [false, true, true]);
+
+        let scratch = tempfile::tempdir()?;
+        let plain = scratch.path().join("snapshot.db");
+        fs::write(&plain, zstd::decode_all(fs::File::open(folder.join(&second.file))?)?)?;
+        let mut etcdutl = Command::new(tools::etcd(ETCD_3_6)?.etcdutl);
+        etcdutl.args(["snapshot", "restore"]).arg(plain).arg("--data-dir");
+        etcdutl.arg(scratch.path().join("data")).read()?;
+
+        demo.edit(json!({"backup": {"schedule": "0 0 31 2 *"}}))?;
+        demo.condition(BACKUP_READY, false, &["InvalidSchedule"]).map(drop)
+    })
+}
+
+#[test]
+fn a_minor_upgrade_waits_for_its_snapshot() -> Result<()> {
+    scenario("upgrade", |s| {
+        let demo = s.found(json!({"backup": {"store": {"url": "pvc://backups/etcd"}}}))?;
+        let pods = demo.pods()?;
+        demo.edit(json!({"version": ETCD_3_7}))?;
+        demo.condition(READY, false, &["SnapshotFirst"])?;
+        demo.complains(BACKUP_READY, "\"backups\" not found")?;
+        throughout(5, "no member to restart", || {
+            let now = demo.pods()?;
+            ensure!(pods.iter().all(|(name, life)| now.get(name) == Some(life)), "{now:?}");
+            Ok(())
+        })?;
+
+        s.store_on_claim()?;
+        demo.goes_to(ETCD_3_7)?;
+        let last = demo.get()?.backup().and_then(|it| it.last.clone()).context("none is stored")?;
+        assert_eq!(last.version, ETCD_3_6.parse().ok());
+        Ok(())
+    })
+}

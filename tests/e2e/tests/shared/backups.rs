@@ -1,0 +1,72 @@
+//! Snapshots on a volume claim. The long suite `backups` has the other stores.
+
+use std::fs;
+
+use anyhow::{Result, ensure};
+use quorate_core::Cause;
+use quorate_core::condition::{BACKUP_READY, READY};
+use quorate_e2e::api::CLUSTERS;
+use quorate_e2e::scenario;
+use serde_json::json;
+
+use crate::admission::{editing, refused, rejects};
+
+#[test]
+fn a_damaged_snapshot_is_refused_and_a_sound_one_is_restored_once() -> Result<()> {
+    scenario("restore", |s| {
+        let demo = s.found(json!({"replicas": 1, "backup": {"store": s.store_on_claim()?}}))?;
+        let written = demo.dial()?.put("key", "saved")?;
+        let stored = demo.snapshot("first")?;
+        ensure!(stored.revision >= written, "{stored:?} lacks revision {written}");
+        demo.condition(BACKUP_READY, true, &["Stored"])?;
+        let seen = demo.dial()?.put("key", "not saved")?;
+        s.api.delete(CLUSTERS, "demo")?;
+
+        let file = s.store_folder()?.join(&stored.file);
+        let whole = fs::read(&file)?;
+        fs::write(&file, &whole[..whole.len() / 2])?;
+        let copy = s.create("copy", json!({"bootstrap": {"restore": {"snapshot": "first"}}}))?;
+        copy.complains(READY, &format!("{}: it is truncated", stored.file))?;
+        fs::write(&file, whole)?;
+        copy.ready()?;
+        assert_eq!(copy.dial()?.get("key")?.as_deref(), Some("saved"));
+        copy.dial()?.has_moved_past(seen)?;
+        let from = copy.get()?.backup().and_then(|it| it.restored_from.clone());
+        assert_eq!(from, Some(stored.store.url_of(&stored.file)));
+
+        copy.dial()?.put("key", "later")?;
+        let member = copy.follower()?;
+        member.wipe()?;
+        member.delete_pod()?;
+        copy.replaces(&member, Cause::DataLost)?;
+        for voter in copy.voters()? {
+            assert_eq!(voter.dial()?.get("key")?.as_deref(), Some("later"));
+            ensure!(
+                !voter.pod()?["spec"].to_string().contains("backups"),
+                "{voter:?} holds the store"
+            );
+        }
+        copy.raised_no_false_alarm()
+    })
+}
+
+#[test]
+fn rejects_a_store_or_a_restore_that_cannot_work() -> Result<()> {
+    for (store, message) in [
+        (json!({"url": "pvc://claim/../other"}), "url must be"),
+        (json!({"url": "file:///etc"}), "url must be"),
+        (json!({"url": "s3://bucket"}), "needs credentials"),
+        (json!({"url": "node://n1/etc"}), "only for static pods"),
+        (json!({"url": "s3://b", "secretName": "s", "endpoint": "http://a:b@host"}), "no password"),
+    ] {
+        rejects(json!({"backup": {"store": store}}), message)?;
+        rejects(json!({"bootstrap": {"restore": {"store": store}}}), message)?;
+    }
+    let store = json!({"url": "pvc://claim"});
+    rejects(json!({"backup": {"store": store, "schedule": "@daily"}}), "five cron fields")?;
+    rejects(json!({"bootstrap": {"restore": {}}}), "name a snapshot")?;
+    rejects(json!({"bootstrap": {"restore": {"store": store, "file": "../x"}}}), "no folder")?;
+    editing(json!({}), |edit| {
+        refused(edit(json!({"bootstrap": {"restore": {"snapshot": "s"}}})), "never overwrites")
+    })
+}
