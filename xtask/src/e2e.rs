@@ -18,7 +18,7 @@ pub enum Suite {
     StaticPods,
     /// Long: rollouts, rotations, defragments and drains of a cluster of Pods, one at a time
     Changes,
-    /// Long: snapshots and restores, with an S3 server
+    /// Long: snapshots, restores and recoveries, with an S3 server
     Backups,
     /// Long: one control plane grows to three members, and nodes come and go
     Grow,
@@ -30,6 +30,8 @@ pub enum Suite {
     Rollback,
     /// Long: an adopted cluster changes its version and its CA, and is defragmented
     Upkeep,
+    /// Long: two of three control planes are wiped, and the third is recovered with no API
+    Recover,
     /// Measurements, which `cargo xtask speed` runs
     #[value(skip)]
     Speed,
@@ -48,7 +50,7 @@ impl Suite {
         Self::Speed,
     ];
     /// The suites that `cargo xtask test --long` adds.
-    pub const LONG: [Self; 7] = [
+    pub const LONG: [Self; 8] = [
         Self::Changes,
         Self::Backups,
         Self::Grow,
@@ -56,6 +58,7 @@ impl Suite {
         Self::Kubeadm,
         Self::Rollback,
         Self::Upkeep,
+        Self::Recover,
     ];
 
     fn name(self) -> &'static str {
@@ -66,6 +69,7 @@ impl Suite {
             Self::Changes => "changes",
             Self::Backups => "backups",
             Self::Upkeep => "upkeep",
+            Self::Recover => "recover",
             Self::Grow => "grow",
             Self::Render => "render",
             Self::Kubeadm => "kubeadm",
@@ -84,7 +88,9 @@ impl Suite {
             | Self::Backups
             | Self::Speed
             | Self::Grow => usual,
-            Self::StaticPods | Self::Kubeadm | Self::Upkeep => Shape { control_planes: 3, ..usual },
+            Self::StaticPods | Self::Kubeadm | Self::Upkeep | Self::Recover => {
+                Shape { control_planes: 3, ..usual }
+            }
             Self::Render => Shape { nodes: 3, rendered: true, ..usual },
             Self::Rollback => Shape { nodes: 3, ..usual },
         }

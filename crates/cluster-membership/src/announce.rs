@@ -34,6 +34,14 @@ pub(crate) fn changes(
     for message in departures(ledger(cluster), &plan.ledger) {
         events.normal(cluster, "MemberLeft", &message);
     }
+    let rebuilt = plan
+        .ledger
+        .recovery
+        .as_ref()
+        .filter(|it| it.done && Some(*it) != ledger(cluster).recovery.as_ref());
+    if let Some(message) = rebuilt.and_then(|recovery| recovery.message.as_ref()) {
+        events.warning(cluster, "Rebuilt", message);
+    }
     for note in
         transitions(&ledger(cluster).conditions, &plan.ledger.conditions, plan.ledger.voters())
     {

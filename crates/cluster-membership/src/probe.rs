@@ -99,6 +99,7 @@ fn answer(status: Status, list: Option<Vec<ListedMember>>) -> Answer {
     let urls =
         list.iter().flatten().flat_map(|it| it.client_urls.iter().map(|url| (it.id, url.clone())));
     let client_urls = urls.collect();
+    let lone_name = list.as_ref().filter(|list| list.len() == 1).map(|list| list[0].name.clone());
     let listed = |ListedMember { id, peer_urls, role, .. }| Listed { id, peer_urls, role };
     Answer {
         cluster_id: status.cluster_id,
@@ -117,6 +118,7 @@ fn answer(status: Status, list: Option<Vec<ListedMember>>) -> Answer {
         has_history: false,
         list: list.map(|list| list.into_iter().map(listed).collect()),
         client_urls,
+        lone_name,
         caught_up: false,
     }
 }

@@ -34,7 +34,8 @@ pub struct Connection(Client);
 pub struct ListedMember {
     pub id: MemberId,
     pub peer_urls: Vec<PeerUrl>,
-    /// Empty until it has started.
+    /// These two are empty until it has started.
+    pub name: String,
     pub client_urls: Vec<String>,
     pub role: Role,
 }
@@ -104,6 +105,7 @@ impl Connection {
         let reply = within(CALL, self.0.cluster_client().member_list()).await?;
         let listed = reply.members().iter().map(|member| ListedMember {
             id: MemberId(member.id()),
+            name: member.name().to_owned(),
             peer_urls: member.peer_urls().iter().cloned().map(PeerUrl).collect(),
             client_urls: member.client_urls().to_vec(),
             role: if member.is_learner() { Role::Learner } else { Role::Voter },

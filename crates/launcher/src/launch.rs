@@ -53,7 +53,9 @@ pub fn launch(settings: &Settings, flags: &[OsString]) -> io::Result<Verdict> {
             Decision::Wait => (label, peers) = await_permit(&settings.pod_info_dir)?,
             Decision::Start(start) => {
                 match start {
-                    Start::First if settings.seeded => restore::run(settings)?,
+                    Start::First if settings.seeded || settings.survivor.is_some() => {
+                        restore::run(settings)?
+                    }
                     Start::First => folder.prepare_first_start(&settings.identity)?,
                     Start::Resume => {}
                 }

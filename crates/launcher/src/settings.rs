@@ -26,6 +26,8 @@ pub const FLAG_ONCE: &str = "QUORATE_FLAG_ONCE";
 /// If set, the first start restores [`SEED_FILE`] of the state folder, and waits for that to be there.
 pub const SEEDED: &str = "QUORATE_SEEDED";
 pub const SEED_FILE: &str = "seed.db";
+/// If set, the first start copies the stopped member whose data folder this is.
+pub const SURVIVOR: &str = "QUORATE_SURVIVOR";
 /// In the state folder, once etcd has been started from it.
 pub const PERMIT_USED_FILE: &str = "permit-used";
 
@@ -52,6 +54,7 @@ pub(crate) struct Settings {
     pub revision: Option<String>,
     pub flag_once: Option<String>,
     pub seeded: bool,
+    pub survivor: Option<PathBuf>,
 }
 
 impl Settings {
@@ -70,6 +73,7 @@ impl Settings {
             state_dir: required(STATE_DIR)?.into(),
             verdict_file: required(VERDICT_FILE)?.into(),
             revision: env::var(REVISION).ok(),
+            survivor: env::var_os(SURVIVOR).map(PathBuf::from),
             seeded: env::var_os(SEEDED).is_some(),
             flag_once: env::var(FLAG_ONCE).ok(),
         })

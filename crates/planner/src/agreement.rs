@@ -110,7 +110,8 @@ fn group<'a>(seen: &Observed<'a>, ledger: &Membership) -> Vec<Group<'a>> {
 
 fn is_impostor(ledger: &Membership, name: &str, answer: &Answer) -> bool {
     let id = ledger.member(name).and_then(|record| record.id);
-    ledger.cluster_id.is_some_and(|ours| ours != answer.cluster_id)
+    // The founder of a recovery is the only one that is probed, and brings a new ID.
+    ledger.cluster_id.is_some_and(|ours| ours != answer.cluster_id && ledger.rebuilding().is_none())
         || id.is_some_and(|id| id != answer.id)
 }
 
@@ -135,6 +136,7 @@ impl<'r> Electorate<'r> {
         // Until etcd has spoken, a member without a role may be a voter that lost its label.
         let may_vote = |record: &&MemberRecord| {
             record.is_voter()
+                || (ledger.rebuilding().is_some() && !record.is_removed())
                 || (ledger.cluster_id.is_none() && record.role.is_none() && !record.is_removed())
         };
         let voters = ledger.members.iter().filter(may_vote);

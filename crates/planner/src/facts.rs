@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use quorate_core::{Cause, Health, MemberRecord, Peer, Phase, Role, Stranger};
+use quorate_core::{Cause, Health, MemberRecord, Peer, Phase, Role, Stranger, names};
 
 use crate::{
     Answer, Listed,
@@ -30,13 +30,15 @@ pub(crate) fn record(round: &mut Round<'_>) {
     round.ledger.members = round.members().map(|member| observe(round, member)).collect();
     if let Some(quorum) = round.quorum() {
         let (cluster_id, strangers) = (quorum.cluster_id(), strangers(round, quorum));
-        if !round.ledger.founded {
+        if !round.ledger.founded || round.ledger.rebuilding().is_some() {
             round.ledger.backoff = None;
         }
+        round.ledger.recovery.iter_mut().for_each(|recovery| recovery.done = true);
         round.ledger.founded = true;
         round.ledger.cluster_id = Some(cluster_id);
         round.ledger.strangers = strangers;
     }
+    name_outage(round);
     if !round.spec.paused {
         advance(round);
         update_peers(round);
@@ -47,6 +49,16 @@ pub(crate) fn record(round: &mut Round<'_>) {
         round.ledger.api_server = None;
     }
     round.verdict = audit::judge(round);
+}
+
+/// The name lasts until there is a quorum again, and then a request that gives it is void.
+fn name_outage(round: &mut Round<'_>) {
+    if round.quorum().is_some() || round.ledger.hibernated || !round.ledger.founded {
+        round.ledger.outage = None;
+    } else if round.ledger.outage.is_none() && round.seen.blind.is_none() {
+        let time = round.now.as_microsecond().cast_unsigned();
+        round.ledger.outage = Some(names::random_text(round.seen.random ^ time, 8));
+    }
 }
 
 /// A request that is there before the members are, as after a restore, is an old one.

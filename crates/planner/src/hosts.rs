@@ -74,9 +74,12 @@ pub(crate) fn free_places(round: &Round<'_>) -> Vec<Place> {
         round.ledger.strangers.iter().any(|it| it.peer_urls.contains(&place.peer_url))
     };
     let with_seed = round.config.seed.as_ref().and_then(|seed| seed.store.node());
+    let with_seed = with_seed.or(round.config.survivor.as_ref().and_then(|it| it.node.as_deref()));
     let mut free: Vec<_> = vacancies(round)
         .filter(|(node, _)| with_seed.is_none_or(|name| name == node.name))
-        .filter(|(node, place)| node.ready && !node.cordoned && !is_listed(place))
+        .filter(|(node, place)| {
+            node.ready && (!node.cordoned || with_seed.is_some()) && !is_listed(place)
+        })
         .collect();
     free.sort_by_key(|(node, _)| {
         fingerprint(&[&round.seen.random.to_le_bytes(), node.name.as_bytes()].concat())

@@ -15,6 +15,7 @@ mod hosts;
 mod member;
 mod observed;
 mod orders;
+mod origin;
 mod refusal;
 mod report;
 mod round;

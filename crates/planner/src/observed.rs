@@ -62,6 +62,8 @@ pub struct Answer {
     pub list: Option<Vec<Listed>>,
     /// The client URLs that those in the list advertise.
     pub client_urls: Vec<(MemberId, String)>,
+    /// The name of the one member in the list, if there is just one.
+    pub lone_name: Option<String>,
     /// Whether a learner has applied a log entry that was written during this look.
     pub caught_up: bool,
 }
@@ -107,12 +109,16 @@ pub fn needs_volumes(cluster: &EtcdCluster) -> bool {
     ledger.incarnation.is_none() || (ledger.founded && ledger.cluster_id.is_none())
 }
 
+fn may_run(record: &MemberRecord, ledger: &Membership) -> bool {
+    let waits = record.first_start.as_ref().is_some_and(|start| start.permit.is_none());
+    !(waits || ledger.hibernated || record.is_removed() || record.phase == Phase::Quarantined)
+}
+
 /// The members whose etcd may be running as part of the cluster.
 pub fn targets<'a>(cluster: &'a EtcdCluster, members: &[&'a EtcdMember]) -> Vec<Target<'a>> {
     let ledger = ledger(cluster);
     let target = |record: &'a MemberRecord| {
-        let waits = record.first_start.as_ref().is_some_and(|start| start.permit.is_none());
-        if waits || ledger.hibernated || record.is_removed() || record.phase == Phase::Quarantined {
+        if !may_run(record, ledger) {
             return None;
         }
         let name = record.name.as_str();
@@ -140,11 +146,22 @@ pub fn targets<'a>(cluster: &'a EtcdCluster, members: &[&'a EtcdMember]) -> Vec<
 }
 
 /// Where to look for a running etcd that is to be adopted or joined, until it has been found. Only
-/// status knows the old members of a joined one, so that is looked for again after a restore.
+/// status knows the old members of a joined one, so that is looked for again after a restore. In an
+/// outage, `static-pod-agent recover` may have run on a node that had no member in an older snapshot.
 pub fn seeds<'a>(cluster: &'a EtcdCluster, hosts: &'a Hosts) -> Vec<Target<'a>> {
     let (ledger, bootstrap) = (ledger(cluster), &cluster.spec.bootstrap);
     let seed = |name, address, port| Target { name, address, port, pinned: true, expected: true };
     match (&bootstrap.join, cluster.static_pods()) {
+        (_, Some(pods)) if ledger.outage.is_some() && ledger.cluster_id.is_some() => {
+            let is_probed = |node| {
+                let mut records = ledger.members.iter().filter(|it| it.node.as_ref() == Some(node));
+                records.any(|it| may_run(it, ledger))
+            };
+            let nodes = hosts.nodes.iter().filter(|node| !is_probed(&node.name));
+            let seeds = nodes
+                .filter_map(|it| Some(seed(&it.name, it.address.as_deref()?, pods.ports.client)));
+            seeds.map(|seed| Target { expected: false, ..seed }).collect()
+        }
         _ if ledger.cluster_id.is_some() || ledger.incarnation.is_none() => Vec::new(),
         (Some(join), _) => {
             let at = |url: &'a String| names::host_and_port(url).map(|it| seed(url, it.0, it.1));

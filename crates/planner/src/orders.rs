@@ -72,6 +72,7 @@ fn order(round: &Round<'_>, member: Member<'_>) -> Order {
             Action::SetAside
         }
         Phase::Releasing | Phase::Released => Action::DeleteData,
+        Phase::Removed if round.is_read_live(member) => Action::Run,
         Phase::Quarantined | Phase::Removed => Action::Stop,
         _ if round.ledger.hibernated => Action::Stop,
         // No budget lets one of two voters go. The pause is announced instead.

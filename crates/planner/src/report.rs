@@ -30,7 +30,9 @@ pub(crate) fn write(round: &mut Round<'_>, decision: &Decision, call: Option<&Ca
     }
     let outage = match decision {
         // They were found serving, and are probed as members from the next round on.
-        Decision::Step(Step::TakeIn { .. }) => outage(round).and(Some(Wait::Unsettled)),
+        Decision::Step(Step::TakeIn { .. } | Step::Accept { .. }) => {
+            outage(round).and(Some(Wait::Unsettled))
+        }
         _ => outage(round),
     };
     let findings = [
@@ -210,6 +212,7 @@ fn ailment(round: &Round<'_>, member: Member<'_>) -> Option<String> {
                 | Cause::NodeRetired
                 | Cause::NodeCordoned
                 | Cause::HandedOver
+                | Cause::Fenced
                 | Cause::JoinAbandoned
                 | Cause::FoundingAbandoned,
             ),

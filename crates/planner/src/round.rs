@@ -14,7 +14,7 @@ use crate::{
     audit::Verdict,
     ledger,
     member::Member,
-    upgrade,
+    origin, upgrade,
 };
 
 /// How often a settled cluster is probed.
@@ -53,8 +53,12 @@ impl<'a> Round<'a> {
         };
         let (mut config, version_blocked) = upgrade::reachable_config(seen, &ledger);
         config.restart.clone_from(&ledger.restart_request);
-        let has_served = ledger.founded || matches!(agreement, Agreement::Quorum(_));
-        config.seed = seen.cluster.seed().filter(|_| !has_served);
+        match ledger.rebuilding().map(|it| origin::choose(seen, &ledger, &it.survivors)) {
+            _ if matches!(agreement, Agreement::Quorum(_)) => {}
+            Some(Ok(origin)) => origin.apply(&mut config),
+            _ if ledger.founded => {}
+            _ => config.seed = seen.cluster.seed(),
+        }
         config.trust_epoch = seen.cluster.tls().map_or(0, |tls| tls.epoch);
         if let Some(host) = &mut config.host {
             host.inherited_args = ledger.inherited_args.clone().unwrap_or_default();
@@ -145,6 +149,15 @@ impl<'a> Round<'a> {
 
     fn dependable_others(&self, member: Member<'_>) -> usize {
         self.others(member).filter(Member::is_dependable).count()
+    }
+
+    /// Whether it is fenced, but runs on because the new cluster may have to copy its data.
+    pub fn is_read_live(&self, member: Member<'_>) -> bool {
+        let survivors = self.ledger.rebuilding().into_iter().flat_map(|it| &it.survivors);
+        let mut live = survivors.filter(|it| it.live && it.revision.is_some());
+        let is_chosen =
+            self.config.survivor.as_ref().is_some_and(|it| it.live && it.member == member.name);
+        is_chosen || live.next().is_some_and(|newest| newest.member == member.name)
     }
 
     pub fn is_published(&self, member: Member<'_>) -> bool {

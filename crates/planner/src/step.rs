@@ -5,7 +5,9 @@ mod words;
 
 use std::cmp::Reverse;
 
-use quorate_core::{Cause, ClusterId, FirstStart, MemberId, PeerUrl, Phase, Place, Version};
+use quorate_core::{
+    Cause, ClusterId, FirstStart, MemberId, PeerUrl, Phase, Place, Survivor, Version,
+};
 pub(crate) use words::because;
 
 use crate::round::Round;
@@ -38,6 +40,16 @@ pub enum Step {
     },
     /// Takes in members that exist without a record.
     Recover(Vec<String>),
+    /// Gives up every member of a cluster that has lost its quorum, to rebuild it.
+    Fence {
+        survivors: Vec<Survivor>,
+        harmless: usize,
+    },
+    /// Gives up every member for the one that `static-pod-agent recover` has made.
+    Accept {
+        cluster_id: ClusterId,
+        member: Found,
+    },
     Hibernate,
     Resume,
     /// Has new members' certificates, volumes and Pods made.

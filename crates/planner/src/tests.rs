@@ -10,6 +10,7 @@ mod founding;
 mod joining;
 mod outlasting;
 mod placing;
+mod recovering;
 mod relinking;
 mod repairing;
 mod rotating;

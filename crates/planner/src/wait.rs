@@ -52,7 +52,12 @@ pub enum Wait {
         missing: Vec<String>,
         lost: Vec<String>,
         needed: usize,
+        outage: Option<String>,
     },
+    /// A recovery is under way, and waits for this.
+    Rebuilding(String),
+    /// Why a recovery cannot begin or go on.
+    RecoveryBlocked(String),
     /// Each group, described.
     SplitBrain(Vec<String>),
     Inconsistent(String),
@@ -125,6 +130,8 @@ impl Wait {
             Self::BackingOff { .. } => "BackingOff",
             Self::Unsettled | Self::Settling(_) => "Settling",
             Self::QuorumLost { .. } => "QuorumLost",
+            Self::Rebuilding(_) => "Rebuilding",
+            Self::RecoveryBlocked(_) => "RecoveryBlocked",
             Self::SplitBrain(_) => "SplitBrain",
             Self::Inconsistent(_) => "Inconsistent",
             Self::MemberSilent { .. } => "MemberSilent",
@@ -150,6 +157,7 @@ impl Wait {
             self,
             Self::Founding
                 | Self::Recovering
+                | Self::Rebuilding(_)
                 | Self::Unsettled
                 | Self::Joining { .. }
                 | Self::Removing { .. }

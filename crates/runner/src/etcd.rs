@@ -8,6 +8,9 @@ use quorate_launcher::settings;
 
 use crate::flags::translate;
 
+/// Where a founder finds the data folder of a stopped survivor.
+pub const SURVIVOR_DIR: &str = "/survivor";
+
 pub fn initial_cluster(first_start: &FirstStart) -> String {
     let peers = first_start.peers.iter().map(|peer| format!("{}={}", peer.name, peer.url));
     peers.collect::<Vec<_>>().join(",")
@@ -35,7 +38,12 @@ pub fn environment(
 
 /// What the launcher is to do before etcd listens.
 pub fn chores(config: &MemberConfig) -> impl Iterator<Item = (&'static str, String)> {
-    let restore = config.seed.as_ref().map(|_| (settings::SEEDED, "true".to_owned()));
+    let restore = match &config.survivor {
+        Some(survivor) if !survivor.live => Some((settings::SURVIVOR, SURVIVOR_DIR.to_owned())),
+        live => {
+            (live.is_some() || config.seed.is_some()).then(|| (settings::SEEDED, "true".to_owned()))
+        }
+    };
     restore.into_iter().chain(defragment(config))
 }
 

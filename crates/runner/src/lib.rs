@@ -5,4 +5,5 @@ pub mod etcd;
 pub mod flags;
 pub mod mover;
 pub mod pod;
+pub mod snapshot;
 pub mod trouble;

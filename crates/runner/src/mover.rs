@@ -29,6 +29,8 @@ pub enum Job {
     Save(Save),
     /// Its work folder is the launcher's. It answers with the snapshot's URL.
     Fetch(Seed),
+    /// The same, from the member at this URL. Its Secret is a client certificate, and it answers nothing.
+    Copy(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,16 +57,10 @@ pub fn prefix(cluster: &str, incarnation: &str) -> String {
 }
 
 impl Job {
-    pub fn store(&self) -> &Store {
-        match self {
-            Self::Save(Save { store, .. }) | Self::Fetch(Seed { store, .. }) => store,
-        }
-    }
-
-    /// It needs [`store_volume`], and the volume `work`.
-    pub fn container(&self, image: &str, work: &str) -> Container {
+    /// Its Pod needs both volumes. `source` is a [`store_volume`], or the Secret for a copy.
+    pub fn container(&self, image: &str, source: Option<&Volume>, work: &str) -> Container {
         let saves = matches!(self, Self::Save(_));
-        let of_store = store_volume(self.store()).into_iter().map(|volume| match volume.secret {
+        let of_store = source.into_iter().map(|volume| match volume.secret {
             Some(_) => mount(&volume.name, SECRET_DIR, false),
             None => mount(&volume.name, VOLUME_DIR, saves),
         });

@@ -53,7 +53,7 @@ pub fn revision(cluster: &EtcdCluster, store: &Store, image: &str) -> String {
 pub fn pod<K: Object>(
     cluster: &EtcdCluster,
     owner: &K,
-    job: &Job,
+    (job, store): (&Job, &Store),
     work: Volume,
     node: Option<&str>,
     image: &str,
@@ -62,7 +62,7 @@ pub fn pod<K: Object>(
     let mut own = template.metadata.labels.clone();
     own.extend([
         (labels::CLUSTER.to_owned(), name.clone()),
-        (labels::REVISION.to_owned(), revision(cluster, job.store(), image)),
+        (labels::REVISION.to_owned(), revision(cluster, store, image)),
         ("app.kubernetes.io/name".to_owned(), "snapshot-mover".to_owned()),
         ("app.kubernetes.io/managed-by".to_owned(), "quorate".to_owned()),
     ]);
@@ -71,14 +71,15 @@ pub fn pod<K: Object>(
     (metadata.name, metadata.generate_name) = (None, Some(format!("{name}-mover-")));
     metadata.annotations = Some(template.metadata.annotations.clone());
 
-    let mut container = job.container(image, &work.name);
+    let source = store_volume(store);
+    let mut container = job.container(image, source.as_ref(), &work.name);
     container.resources = from_value(json!({
         "requests": {"cpu": "50m", "memory": "64Mi"},
         "limits": {"memory": "256Mi"},
     }))?;
     let mut spec = PodSpec {
         containers: vec![container],
-        volumes: Some(store_volume(job.store()).into_iter().chain([work]).collect()),
+        volumes: Some(source.into_iter().chain([work]).collect()),
         restart_policy: Some("Never".to_owned()),
         active_deadline_seconds: Some(DEADLINE_SECONDS),
         security_context: Some(

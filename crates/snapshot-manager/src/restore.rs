@@ -1,4 +1,4 @@
-//! snapshot-manager's part in `bootstrap.restore`. No I/O.
+//! snapshot-manager's part in a restore. No I/O.
 
 use std::path::Path;
 use std::sync::Arc;

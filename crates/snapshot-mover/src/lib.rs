@@ -7,7 +7,6 @@ mod save;
 mod store;
 #[cfg(test)]
 mod tests;
-mod trailer;
 
 use std::{env, fs, path::Path, process::ExitCode};
 
@@ -45,15 +44,19 @@ async fn run(secrets: &Secrets) -> Result<String> {
         env::var(JOB).with_context(|| format!("{JOB} is not set: controllers run this program"))?;
     let job: Job = serde_json::from_str(&job).with_context(|| format!("{JOB} is not a job"))?;
     let (volume, work) = (Path::new(VOLUME_DIR), Path::new(WORK_DIR));
-    let open = || Folder::open(job.store(), secrets, volume);
+    let open = |store| Folder::open(store, secrets, volume);
     match &job {
         Job::Save(save) => {
-            let saved = save::run(save, &open()?, work, secrets).await;
+            let saved = save::run(save, &open(&save.store)?, work, secrets).await;
             let saved = saved.with_context(|| format!("cannot save to {}", save.store.url))?;
             Ok(serde_json::to_string(&saved)?)
         }
         // An init container runs again when its node has restarted.
-        Job::Fetch(_) if fetch::is_done(work)? => Ok(String::new()),
-        Job::Fetch(seed) => fetch::run(seed, &open()?, work).await,
+        Job::Fetch(_) | Job::Copy(_) if fetch::is_done(work)? => Ok(String::new()),
+        Job::Fetch(seed) => fetch::run(seed, &open(&seed.store)?, work).await,
+        Job::Copy(url) => {
+            let copied = fetch::copy(url, Path::new(SECRET_DIR), work).await;
+            copied.map(|()| String::new()).with_context(|| format!("cannot copy the data of {url}"))
+        }
     }
 }

@@ -13,26 +13,31 @@ use quorate_core::{
 use quorate_etcd::{Connection, Credentials};
 use quorate_launcher::durable::At;
 use quorate_runner::mover::{Save, Saved};
+use quorate_runner::snapshot::Checked;
 use ring::digest::{self, SHA256};
 
 use crate::catalog::{self, Entry};
 use crate::store::{Folder, Secrets};
-use crate::trailer::Checked;
 
 /// S3 takes 10,000 parts of at least 5 MiB. One is filled while two are on their way.
 const PART: usize = 8 << 20;
 const PARTS_IN_FLIGHT: usize = 2;
 const LEVEL: i32 = 1;
 
-pub async fn run(job: &Save, folder: &Folder, tls: &Path, secrets: &Secrets) -> Result<Saved> {
+/// `tls` has the files of a client Secret.
+pub async fn dial(url: &str, tls: &Path) -> Result<Connection> {
     let read = |key| fs::read(tls.join(key)).at(&tls.join(key));
     let credentials = Credentials {
         ca: read(secret_key::CA)?,
         certificate: read(secret_key::CERT)?,
         key: read(secret_key::KEY)?,
     };
-    let (host, _) = names::host_and_port(&job.member).context("the member has no URL")?;
-    let member = Connection::tls(&job.member, host, &credentials).await?;
+    let (host, _) = names::host_and_port(url).context("the member has no URL")?;
+    Ok(Connection::tls(url, host, &credentials).await?)
+}
+
+pub async fn run(job: &Save, folder: &Folder, tls: &Path, secrets: &Secrets) -> Result<Saved> {
+    let member = dial(&job.member, tls).await?;
     let from = || format!("reading from {}", job.member);
     // A snapshot is of the member's own data, which after this has all that was committed.
     member.linearizable_read().await.with_context(from)?;

@@ -55,6 +55,12 @@ impl Secrets {
         {
             text = format!("{start}{answer}");
         }
+        let tag = |name| Some(text.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
+        if let (Some((start, _)), Some(code), Some(message)) =
+            (text.split_once("<?xml"), tag("Code"), tag("Message"))
+        {
+            text = format!("{start}{code}: {message}");
+        }
         text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(1000).collect()
     }
 }

@@ -82,6 +82,17 @@ impl ApiServer {
         Ok(Some(Trial::new(FILE.to_owned(), name, change, self.ready_url(), now)))
     }
 
+    /// Its manifest with `url` as the only server, if it lists that or the same port on loopback.
+    pub fn pointed_at(&self, url: &str) -> Option<String> {
+        let (_, port) = names::host_and_port(url)?;
+        let is_ours = |it: &str| {
+            it == url
+                || ["127.0.0.1", "::1", "localhost"].iter().any(|host| it == names::url(host, port))
+        };
+        self.manifest.flag(SERVERS)?.split(',').any(is_ours).then_some(())?;
+        with_flag(&self.text, SERVERS, url)
+    }
+
     fn ready_url(&self) -> String {
         let bound = self.manifest.flag("bind-address");
         let host = match bound.as_deref() {

@@ -33,6 +33,13 @@ pub fn prune(home: &Home, keep: usize) -> io::Result<()> {
     oldest_first.try_for_each(|path| fs::remove_dir_all(&path).at(&path))
 }
 
+/// The newest archive of a member's data.
+pub fn find<'a>(archives: &'a [(u32, PathBuf)], member: &str) -> Option<&'a PathBuf> {
+    let is_its =
+        |(number, path): &&(u32, PathBuf)| path.ends_with(format!("{number:0DIGITS$}-{member}"));
+    archives.iter().rfind(is_its).map(|(_, path)| path)
+}
+
 /// Oldest first. An archive that a crash left empty does not count, and is used for the next try.
 pub fn list(home: &Home) -> io::Result<Vec<(u32, PathBuf)>> {
     let mut archives = Vec::new();

@@ -112,8 +112,12 @@ impl Agent {
     pub fn new(flags: Flags, setup: &mut Setup) -> Result<Self> {
         let Flags { node_name: node, host, archives, rollback_seconds } = flags;
         let mounts = Mounts::new(&host)?;
-        // Neither failure may cost the watchdog its start. A step that needs them fails by itself.
-        let chores = [durable::clear_drafts(&host.manifest_dir), host.install_launcher()];
+        // No failure here may cost the watchdog its start. A step that needs them fails by itself.
+        let chores = [
+            durable::clear_drafts(&host.manifest_dir),
+            host.install_launcher(),
+            host.install_agent(),
+        ];
         chores.into_iter().filter_map(Result::err).for_each(|error| tracing::error!("{error}"));
         setup.set_duty(watchdog::run(mounts.clone(), Duration::from_secs(rollback_seconds.into())));
         Ok(Self {
@@ -166,7 +170,9 @@ impl Agent {
                     continue;
                 }
                 Decision::Do(step) => {
-                    if let Err(error) = act(home, &disk, step, self.archives) {
+                    // A recovery's only source may be the oldest archive.
+                    let archives = ledger.rebuilding().map_or(self.archives, |_| usize::MAX);
+                    if let Err(error) = act(home, &disk, step, archives) {
                         return self.fail(object.as_deref(), error).await;
                     }
                     self.announce(&cluster, home, step);

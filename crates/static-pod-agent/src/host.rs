@@ -85,15 +85,23 @@ impl Host {
         self.programs().join("launcher")
     }
 
-    /// The old program is never written to, so a container that is starting sees one or the other.
     pub fn install_launcher(&self) -> io::Result<()> {
-        let (program, path) =
-            (fs::read(&self.launcher).at(&self.launcher)?, self.installed_launcher());
-        if fs::read(&path).if_present(&path)?.as_ref() == Some(&program) {
+        self.install(&self.launcher, &self.installed_launcher())
+    }
+
+    /// For `recover`, which is needed when no Pod can be started.
+    pub fn install_agent(&self) -> io::Result<()> {
+        self.install(&std::env::current_exe()?, &self.programs().join("static-pod-agent"))
+    }
+
+    /// The old program is never written to, so a container that is starting sees one or the other.
+    fn install(&self, from: &Path, to: &Path) -> io::Result<()> {
+        let program = fs::read(from).at(from)?;
+        if fs::read(to).if_present(to)?.as_ref() == Some(&program) {
             return Ok(());
         }
         durable::create_folder(&self.programs())?;
-        durable::write(&path, &program, 0o755)
+        durable::write(to, &program, 0o755)
     }
 
     pub fn home(&self, cluster: &str, kubeadm: bool) -> io::Result<Home> {

@@ -11,6 +11,7 @@ mod lookup;
 mod manifest;
 mod observe;
 mod record;
+pub mod recover;
 pub mod render;
 mod service_account;
 mod stored;

@@ -1,13 +1,17 @@
 //! What the node's files say of one member.
 
 use std::collections::BTreeMap;
-use std::{fs, io, path::Path};
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
 
 use jiff::Timestamp;
 use quorate_launcher::durable::At;
 use quorate_launcher::settings::{PEERS_FILE, PERMIT_FILE};
 use quorate_launcher::{DataFolder, REFUSED_EXIT_CODE, Survey, Verdict, presence};
 
+use crate::archive;
 use crate::host::{self, Home};
 use crate::manifest::{Found, Manifest};
 use crate::record::Record;
@@ -24,6 +28,7 @@ pub struct Disk {
     /// The other files that the kubelet reads, by name.
     pub neighbours: BTreeMap<String, Manifest>,
     pub data: Survey,
+    pub archives: Vec<(u32, PathBuf)>,
     /// The bytes that are free on the file system of the data.
     pub free: Option<u64>,
     /// The tokens that have a folder, each with the revision that runs under it.
@@ -42,6 +47,7 @@ impl Disk {
             manifest: manifest(home)?,
             neighbours: neighbours(home)?,
             data: DataFolder::new(&home.data).survey()?,
+            archives: archive::list(home)?,
             free: rustix::fs::statvfs(&home.data)
                 .ok()
                 .map(|it| it.f_bavail.saturating_mul(it.f_frsize)),

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::io;
 
 use jiff::Timestamp;
-use quorate_core::{MemberId, Version, names};
+use quorate_core::{MemberId, Version, names, recovered_at};
 use quorate_launcher::durable::At;
 use quorate_launcher::{Identity, Survey};
 use serde::{Deserialize, Serialize};
@@ -93,6 +93,11 @@ impl Record {
 
     pub fn save(&self, home: &Home) -> io::Result<()> {
         stored::save(&home.record(), self)
+    }
+
+    /// Whether `recover` made it, and the controllers have yet to take it in.
+    pub fn is_recovered(&self) -> bool {
+        recovered_at(&self.member, &self.incarnation).is_some()
     }
 
     pub fn is_unguarded(&self) -> bool {

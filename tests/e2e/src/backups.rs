@@ -1,19 +1,33 @@
-//! Asking for snapshots, and checking a cluster that began from one.
+//! Asking for snapshots and recoveries, and checking a cluster that came of one.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use etcd_client::GetOptions;
+use quorate_core::condition::AVAILABLE;
 use quorate_core::{API_VERSION, EtcdSnapshot, Stored};
 use serde_json::{Value, json};
 
-use crate::api::{CLAIMS, SNAPSHOTS, text};
+use xtask::process::Run;
+use xtask::tools;
+
+use crate::api::{CLAIMS, MEMBERS, SNAPSHOTS, text};
 use crate::etcd::Etcd;
-use crate::{Cluster, Scenario, until};
+use crate::{Cluster, Member, Scenario, until};
 
 const CLAIM: &str = "backups";
 
 impl Scenario {
+    /// Runs a block of the [`runbook`] in this namespace, and returns what it printed.
+    pub fn follow_runbook(&self, words: &str) -> Result<String> {
+        let script = format!(
+            "kubectl() {{ command kubectl --namespace \"$0\" \"$@\"; }}\n{}",
+            runbook(words)?
+        );
+        self.lab.command("sh")?.args(["-ec", &script, self.namespace()]).read()
+    }
+
     /// Makes a volume claim, and returns the store that is on it.
     pub fn store_on_claim(&self) -> Result<Value> {
         let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
@@ -51,6 +65,33 @@ impl Cluster {
         self.stored(name)
     }
 
+    /// Has the default release's etcdctl write a snapshot.
+    pub fn save_with_etcdctl(&self, file: &Path) -> Result<()> {
+        let (keys, credentials) = (tempfile::tempdir()?, self.client_credentials()?);
+        let (certificate, key) = credentials.identity.context("no certificate")?;
+        let mut etcdctl = Command::new(tools::etcd(tools::DEFAULT_ETCD_VERSION)?.etcdctl);
+        for (flag, pem) in [("cacert", credentials.ca), ("cert", certificate), ("key", key)] {
+            std::fs::write(keys.path().join(flag), pem)?;
+            etcdctl.arg(format!("--{flag}")).arg(keys.path().join(flag));
+        }
+        etcdctl.arg(format!("--endpoints=https://{}:2379", self.client_host()));
+        etcdctl.args(["snapshot", "save"]).arg(file).read().map(drop)
+    }
+
+    /// Wipes these members, and waits until status names the outage.
+    pub fn lose(&self, members: &[Member]) -> Result<String> {
+        // Otherwise the first would be replaced before the last is lost.
+        members.iter().try_for_each(|member| member.stop().and_then(|()| member.wipe()))?;
+        self.edit(json!({"paused": false}))?;
+        until("the loss to be proven", || {
+            members.iter().try_for_each(|member| {
+                text(&self.api.get(MEMBERS, &member.name)?, "/status/runtime/loss/kind").map(drop)
+            })
+        })?;
+        self.complains(AVAILABLE, "is gone")?;
+        self.ledger()?.outage.context("status names no outage")
+    }
+
     /// Waits until a condition is false, with these words in its message.
     pub fn complains(&self, type_: &str, words: &str) -> Result<()> {
         until(&format!("{type_} to say {words:?}"), || {
@@ -63,13 +104,36 @@ impl Cluster {
     }
 }
 
+/// The shell block of docs/disaster-recovery.md that first has these words.
+pub fn runbook(words: &str) -> Result<String> {
+    let page = std::fs::read_to_string(xtask::cargo::root().join("docs/disaster-recovery.md"))?;
+    let mut blocks = page.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
+    blocks
+        .find(|it| it.contains(words))
+        .map(str::to_owned)
+        .with_context(|| format!("no block has {words:?}"))
+}
+
 impl Etcd {
+    /// Writes values that zstd can shrink by a third.
+    pub fn fill(&mut self, mebibytes: usize) -> Result<()> {
+        let mut state = 1_u64;
+        let mut letter = || {
+            state = state.wrapping_mul(6364136223846793005).wrapping_add(1);
+            char::from(b'A' + (state >> 59) as u8)
+        };
+        // Its window is 512 KiB, so the compressor does not see that they repeat.
+        let value: String = (0..1 << 20).map(|_| letter()).collect();
+        (0..mebibytes)
+            .try_for_each(|key| until("", || self.put(&format!("ballast/{key}"), &value)).map(drop))
+    }
+
     /// Checks that a client which had come as far as `revision` must list again, and sees none twice.
     pub fn has_moved_past(&mut self, revision: i64) -> Result<()> {
         let old = GetOptions::new().with_revision(revision);
         let error = self.call(async |it| it.get("key", Some(old)).await).err();
         ensure!(format!("{error:?}").contains("compacted"), "revision {revision} gave {error:?}");
-        ensure!(self.put("later", "")? > revision + 1_000_000, "its revision is not bumped");
+        ensure!(self.put("later", "")? > revision + 10_000, "its revision is not bumped");
         Ok(())
     }
 }

@@ -19,6 +19,7 @@ mod upkeep;
 mod waiting;
 mod writer;
 
+pub use backups::runbook;
 pub use cluster::Cluster;
 pub use controllers::{Controllers, MEMBERSHIP};
 pub use hosted::HostedServer;

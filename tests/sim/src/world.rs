@@ -117,6 +117,7 @@ impl World {
             grace: Period::seconds(if weather.is_brief() { 300 } else { 20 }),
             join_deadline: Period::seconds(if weather.is_brief() { 600 } else { 40 }),
             consistency_interval: Period::seconds(20),
+            recover_when_lost: false,
         };
         let setting = Setting::of(seed);
         setting.shape(&mut spec);

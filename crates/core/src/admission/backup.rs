@@ -1,4 +1,4 @@
-//! The rules for stores, restores and EtcdSnapshots.
+//! The rules for stores, restores, recoveries and EtcdSnapshots.
 
 use super::{Rule, period, rule};
 
@@ -8,7 +8,29 @@ const PART: &str = "[-A-Za-z0-9_=][-A-Za-z0-9._=]*";
 pub(super) fn rules() -> Vec<Rule> {
     let restores = |of: &str| format!("(has({of}.bootstrap) && has({of}.bootstrap.restore))");
     let on_node = |store: &str| format!("self.{store}.url.startsWith('node:')");
+    let asks = |of: &str| format!("(has({of}.spec.requests) && has({of}.spec.requests.recover))");
+    let outage = "spec.requests.recover.outage";
     let mut rules = vec![
+        rule(
+            "",
+            format!(
+                "!{} || ({} && self.{outage} == oldSelf.{outage}) || \
+                 (has(oldSelf.status) && has(oldSelf.status.outage) && self.{outage} == oldSelf.status.outage)",
+                asks("self"),
+                asks("oldSelf")
+            ),
+            "requests.recover.outage must be the value of status.outage, which is set only while there is no quorum",
+        ),
+        rule(
+            "spec.requests.recover",
+            "!has(self.member) || !has(self.file)",
+            "name a member or a file, not both",
+        ),
+        rule(
+            "spec.requests.recover.file",
+            "self.matches('^[^/.][^/]*$')",
+            "file must be a name in backup.store, with no folder",
+        ),
         rule(
             "spec.backup.schedule",
             "self.matches('^[^ ]+( +[^ ]+){4}$')",

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     ApiServerOrder, ClusterId, Errand, FirstStart, Health, Medium, MemberId, PeerUrl, Place,
-    Problem, Role, Version, condition::Condition, is_default,
+    Problem, Recovery, Role, Version, condition::Condition, is_default,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -89,6 +89,14 @@ pub struct Membership {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub api_server: Option<ApiServerOrder>,
+    /// A random name for this loss of the quorum, which spec.requests.recover must give.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64))]
+    pub outage: Option<String>,
+    /// The last recovery from a lost quorum.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+    pub recovery: Option<Recovery>,
 }
 
 /// One member, as etcd last showed it and as the planner means it to go on.
@@ -222,6 +230,8 @@ pub enum Cause {
     FoundingAbandoned,
     /// Someone else removed it from etcd.
     Unlisted,
+    /// Its cluster lost its quorum, and is rebuilt without it.
+    Fenced,
 }
 
 impl Cause {
@@ -232,7 +242,7 @@ impl Cause {
 
     /// Whether the member's data is kept for inspection.
     pub fn sets_data_aside(self) -> bool {
-        matches!(self, Self::DataSuspect | Self::Diverged | Self::Unlisted)
+        matches!(self, Self::DataSuspect | Self::Diverged | Self::Unlisted | Self::Fenced)
     }
 }
 

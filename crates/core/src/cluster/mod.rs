@@ -3,6 +3,7 @@
 mod backup;
 mod hosts;
 mod ledger;
+mod recovery;
 mod spec;
 mod status;
 mod upkeep;
@@ -10,6 +11,7 @@ mod upkeep;
 pub use backup::*;
 pub use hosts::*;
 pub use ledger::*;
+pub use recovery::*;
 pub use spec::*;
 pub use status::*;
 pub use upkeep::*;
@@ -92,6 +94,7 @@ impl EtcdClusterSpec {
             trust_epoch: 0,
             errand: None,
             seed: None,
+            survivor: None,
         }
     }
 }

@@ -289,6 +289,9 @@ pub struct Healing {
     pub join_deadline: Period,
     /// How often the voters' hashes are compared. They are also compared whenever a voter joins or returns.
     pub consistency_interval: Period,
+    /// Rebuild unasked once the data of too many voters is proven gone for a quorum ever to return. Writes may be lost.
+    #[serde(skip_serializing_if = "is_default")]
+    pub recover_when_lost: bool,
 }
 
 impl Default for Healing {
@@ -297,6 +300,7 @@ impl Default for Healing {
             grace: Period::seconds(300),
             join_deadline: Period::seconds(600),
             consistency_interval: Period::seconds(300),
+            recover_when_lost: false,
         }
     }
 }

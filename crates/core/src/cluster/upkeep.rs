@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, Period, Size, is_default};
+use crate::{Cause, Period, RecoveryRequest, Size, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -75,6 +75,9 @@ pub struct Requests {
     #[serde(rename = "rotateCA", default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 64))]
     pub rotate_ca: Option<String>,
+    /// Rebuild a cluster that has lost its quorum. Writes may be lost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recover: Option<RecoveryRequest>,
 }
 
 /// A restart of one member that no change of the spec asks for.

@@ -2,7 +2,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Errand, EtcdSettings, Medium, PodTemplate, Ports, Seed, Size, Version, fingerprint, is_default,
+    Errand, EtcdSettings, Medium, PodTemplate, Ports, Seed, Size, Survivor, Version, fingerprint,
+    is_default,
 };
 
 /// What the write-ahead log takes beside the quota: two segments of 64 MB that are kept, one that
@@ -53,6 +54,9 @@ pub struct MemberConfig {
     /// The snapshot that it founds the cluster from. It is restarted without this later, to let go of the store.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seed: Option<Seed>,
+    /// The member whose data it founds the cluster from, in the same way.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub survivor: Option<Survivor>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -96,8 +100,8 @@ impl MemberConfig {
         if self.restart.is_some() || self.trust_epoch > 0 {
             revision = digest(&(revision, &self.restart, self.trust_epoch));
         }
-        if let Some(seed) = &self.seed {
-            revision = digest(&(revision, seed));
+        if self.seed.is_some() || self.survivor.is_some() {
+            revision = digest(&(revision, &self.seed, &self.survivor));
         }
         match &self.errand {
             Some(errand) => format!("{revision}-{}", digest(errand)),

@@ -38,6 +38,7 @@ on_each_version!(
     a_kill_under_writes_never_gives_a_verdict,
     a_second_log_segment_and_a_defragmented_database_are_sound,
     foreign_data_is_refused,
+    a_rebuild_has_the_writes_that_were_only_in_the_survivors_log_and_happens_once,
     a_flag_for_one_start_cannot_keep_etcd_from_the_next,
     a_damaged_database_is_corrupt,
     a_lost_database_is_corrupt_once_the_log_cannot_rebuild_it,
@@ -56,6 +57,32 @@ fn stopped(version: &str) -> Member {
 fn overwrite(member: &Member, file: &str, offset: usize, bytes: &[u8]) {
     let file = OpenOptions::new().write(true).open(member.path(file)).unwrap();
     file.write_all_at(bytes, offset as u64).unwrap();
+}
+
+fn a_rebuild_has_the_writes_that_were_only_in_the_survivors_log_and_happens_once(version: &str) {
+    let mut survivor = stopped(version);
+    let stale = fs::read(survivor.path(DATABASE)).unwrap();
+    survivor.start();
+    survivor.put("late", "in the log");
+    let added = survivor.etcdctl(&["member", "add", "b", "--peer-urls=http://127.0.0.1:1"]);
+    assert!(added.status.success(), "{added:?}");
+
+    let mut founder = Member::new(version);
+    let data = survivor.path("volume/data").display().to_string();
+    founder.env.extend([(SURVIVOR, data), (ETCD_TOKEN, "new".to_owned())]);
+    founder.spawn();
+    assert_eq!(founder.verdict(), None);
+    assert!(founder.log().contains("still in use"), "{}", founder.log());
+
+    survivor.kill();
+    fs::write(survivor.path(DATABASE), &stale).unwrap();
+    founder.start();
+    assert_eq!([founder.get("key"), founder.get("late")], ["kept", "in the log"]);
+    assert!(!founder.etcdctl(&["get", "key", "--rev=3"]).status.success());
+    assert!(fs::read(survivor.path(DATABASE)).unwrap() == stale);
+    founder.put("key", "changed");
+    founder.start();
+    assert_eq!(founder.get("key"), "changed");
 }
 
 fn a_flag_for_one_start_cannot_keep_etcd_from_the_next(version: &str) {

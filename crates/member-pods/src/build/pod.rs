@@ -4,13 +4,14 @@ use k8s_openapi::api::core::v1::{
     Container, ContainerPort, DownwardAPIVolumeFile, DownwardAPIVolumeSource, EmptyDirVolumeSource,
     EnvVar, EnvVarSource, ExecAction, HTTPGetAction, KeyToPath, Lifecycle, LifecycleHandler,
     ObjectFieldSelector, PersistentVolumeClaimVolumeSource, Pod, PodSpec, Probe,
-    SecretVolumeSource, Volume,
+    SecretVolumeSource, Volume, VolumeMount,
 };
 use k8s_openapi::apimachinery::pkg::{api::resource::Quantity, util::intstr::IntOrString};
 use kube::core::ObjectMeta;
 use quorate_core::names::{self, CLIENT_PORT, METRICS_PORT, PEER_PORT, secret_key};
 use quorate_core::{Medium, labels};
 use quorate_launcher::{Permit, settings};
+use quorate_runner::etcd::SURVIVOR_DIR;
 use quorate_runner::mover::{self, Job};
 use quorate_runner::pod::{TERMINATION_LOG, container, literal, mount, unprivileged};
 
@@ -38,7 +39,7 @@ impl Blueprint<'_> {
     pub fn pod(&self, marks: PodLabels, launcher_image: &str) -> Pod {
         let template = &self.order.config.pod_template;
         let security = template.security_context.as_deref().cloned().unwrap_or_else(unprivileged);
-        let etcd = self.etcd_container(marks.permit);
+        let mut etcd = self.etcd_container(marks.permit);
         let install = Container {
             command: Some(["/usr/local/bin/launcher", "install", LAUNCHER].map(Into::into).into()),
             volume_mounts: Some(vec![mount("launcher", STATE_DIR, true)]),
@@ -47,14 +48,21 @@ impl Blueprint<'_> {
             ..container("install-launcher", launcher_image)
         };
         let mut volumes = self.volumes(security.fs_group.is_some());
-        // A Pod that is made later has the data already, and must not depend on the store.
+        // A Pod that is made later has the data already, and must not depend on where that came from.
         let is_first = marks.permit != Permit::Withheld && self.order.first_start.is_some();
-        let fetch = self.order.config.seed.clone().filter(|_| is_first).map(|seed| {
-            volumes.extend(mover::store_volume(&seed.store));
-            let mut fetch = Job::Fetch(seed).container(launcher_image, "launcher");
-            fetch.resources.clone_from(&etcd.resources);
-            fetch
+        let (job, source) = self.origin().filter(|_| is_first).unzip();
+        let fetch = job.flatten().map(|job| Container {
+            resources: etcd.resources.clone(),
+            ..job.container(launcher_image, source.as_ref(), "launcher")
         });
+        if let Some(volume) = source.as_ref().filter(|_| fetch.is_none()) {
+            let data = VolumeMount {
+                sub_path: Some("data".to_owned()),
+                ..mount(&volume.name, SURVIVOR_DIR, false)
+            };
+            etcd.volume_mounts.get_or_insert_default().push(data);
+        }
+        volumes.extend(source);
         let proxy = self.order.config.metrics_tls.then(|| self.metrics_proxy(&etcd));
         Pod {
             metadata: self.pod_meta(marks),
@@ -76,6 +84,25 @@ impl Blueprint<'_> {
             }),
             status: None,
         }
+    }
+
+    /// The volume that a founder's data comes from. Without a job, the launcher reads it itself.
+    fn origin(&self) -> Option<(Option<Job>, Volume)> {
+        let config = &self.order.config;
+        let Some(survivor) = &config.survivor else {
+            let seed = config.seed.clone()?;
+            return mover::store_volume(&seed.store).map(|volume| (Some(Job::Fetch(seed)), volume));
+        };
+        let mut volume = Volume { name: "survivor".to_owned(), ..Volume::default() };
+        if !survivor.live {
+            let (claim_name, read_only) = (survivor.member.clone(), Some(true));
+            volume.persistent_volume_claim =
+                Some(PersistentVolumeClaimVolumeSource { claim_name, read_only });
+            return Some((None, volume));
+        }
+        let secret_name = Some(names::operator_secret(&self.member.spec.cluster));
+        volume.secret = Some(SecretVolumeSource { secret_name, ..Default::default() });
+        Some((Some(Job::Copy(names::client_url(&survivor.member, self.namespace()))), volume))
     }
 
     fn pod_meta(&self, marks: PodLabels) -> ObjectMeta {

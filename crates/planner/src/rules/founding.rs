@@ -2,7 +2,7 @@
 
 use quorate_core::{Phase, names};
 
-use super::{backing_off, joining, new_names, problem_of, random, takeover};
+use super::{backing_off, joining, new_names, problem_of, random, recovery, takeover};
 use crate::{Decision, Step, Wait, agreement::Agreement, hosts, needs_volumes, round::Round};
 
 /// Decides everything until the cluster has served, and takes in what has no record.
@@ -19,13 +19,21 @@ pub(super) fn recover_or_found(round: &Round<'_>) -> Option<Decision> {
         return Some(Step::Recover(unrecorded).into());
     }
     if round.ledger.founded {
-        return takeover::find_again(round);
+        return recovery::rebuild(round).or_else(|| takeover::find_again(round));
     }
     if round.ledger.incarnation.is_none() && round.seen.cluster.incarnation().is_some() {
         return Some(Wait::NothingToRecover.into());
     }
-    let has_founders = round.members().any(|member| member.phase == Phase::Founding);
-    Some(if has_founders { continue_founding(round) } else { found(round) })
+    Some(if has_founders(round) { continue_founding(round) } else { found(round) })
+}
+
+/// For a cluster whose old members are fenced.
+pub(super) fn found_again(round: &Round<'_>) -> Decision {
+    if has_founders(round) { continue_founding(round) } else { make_founders(round) }
+}
+
+fn has_founders(round: &Round<'_>) -> bool {
+    round.members().any(|member| member.phase == Phase::Founding)
 }
 
 fn unrecorded(round: &Round<'_>) -> Vec<String> {
@@ -62,6 +70,10 @@ fn found(round: &Round<'_>) -> Decision {
         let wait = restore_problem(round);
         return wait.unwrap_or(Wait::Settling("the snapshot to be found".to_owned())).into();
     }
+    make_founders(round)
+}
+
+fn make_founders(round: &Round<'_>) -> Decision {
     if let Some(missing @ 1..) = founders_wanted(round).checked_sub(hosts::room(round)) {
         return Wait::NoNode(missing).into();
     }
@@ -78,7 +90,11 @@ fn found(round: &Round<'_>) -> Decision {
 
 /// One member restores a snapshot, so that all have the same. The rest join it.
 fn founders_wanted(round: &Round<'_>) -> usize {
-    if round.spec.bootstrap.restore.is_some() { round.target().min(1) } else { round.target() }
+    match round.spec.bootstrap.restore {
+        _ if round.ledger.rebuilding().is_some() => 1,
+        Some(_) => round.target().min(1),
+        None => round.target(),
+    }
 }
 
 fn restore_problem(round: &Round<'_>) -> Option<Wait> {

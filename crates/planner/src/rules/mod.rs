@@ -9,6 +9,7 @@ mod founding;
 mod joining;
 mod leadership;
 mod outage;
+mod recovery;
 mod repair;
 mod rest;
 mod space;

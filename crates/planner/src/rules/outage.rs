@@ -40,6 +40,9 @@ pub(crate) fn outage(round: &Round<'_>) -> Option<Wait> {
             _ => Wait::Founding,
         });
     }
+    if round.ledger.rebuilding().is_some() {
+        return Some(Wait::Rebuilding("the new cluster to serve".to_owned()));
+    }
     match (&round.agreement, round.seen.blind) {
         (Agreement::Quorum(_), _) => None,
         (Agreement::Unsettled, _) => Some(Wait::Unsettled),
@@ -89,6 +92,7 @@ fn quorum_lost(round: &Round<'_>) -> Wait {
     let strangers = round.ledger.strangers.iter().filter(|it| it.role == quorate_core::Role::Voter);
     let missing = expected().filter(|member| member.health == Health::Silent).map(describe);
     Wait::QuorumLost {
+        outage: round.ledger.outage.clone(),
         missing: missing
             .chain(strangers.map(|stranger| format!("the stranger {}", stranger.id)))
             .collect(),

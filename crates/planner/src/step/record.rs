@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use quorate_core::{
-    ApiServerOrder, Backoff, Cause, Errand, FirstStart, Health, Medium, MemberConfig, MemberRecord,
-    Phase, Place, Problem, ProblemReason, Role,
+    ApiServerOrder, Backoff, Cause, ClusterId, Errand, FirstStart, Health, Medium, MemberConfig,
+    MemberRecord, Phase, Place, Problem, ProblemReason, Recovery, Role, condition::CONSISTENT,
 };
 
 use super::{Found, Step};
-use crate::{facts, hosts, round::Round};
+use crate::{facts, hosts, member::Member, origin, round::Round};
 
 const FIRST_BACKOFF: Duration = Duration::from_secs(5);
 /// Between tries, a drain may evict a member in memory that there is no room to replace.
@@ -27,8 +27,16 @@ impl Step {
                     token: Some(token.clone()),
                     peers,
                     permit: None,
-                    replaces: Vec::new(),
+                    replaces: round
+                        .ledger
+                        .rebuilding()
+                        .map(|it| it.fenced.clone())
+                        .unwrap_or_default(),
                 };
+                if let Some(recovery) = &mut round.ledger.recovery {
+                    recovery.message =
+                        origin::describe(round.seen, &round.config, &recovery.survivors);
+                }
                 for (peer, place) in founders {
                     add(round, &peer.name, Phase::Founding, place, Some(&start));
                 }
@@ -51,17 +59,20 @@ impl Step {
                 }
             }
             Self::Begin { incarnation } => round.ledger.incarnation = Some(incarnation.clone()),
-            Self::TakeIn { cluster_id, members } => {
-                (round.ledger.founded, round.ledger.cluster_id) = (true, Some(*cluster_id));
-                for Found { name, id, place } in members {
-                    round.ledger.strangers.retain(|stranger| stranger.id != *id);
-                    round.ledger.retired.retain(|retired| retired != name);
-                    add(round, name, Phase::Active, Some(place.clone()), None);
-                    round.edit(name, |record| {
-                        (record.id, record.role) = (Some(*id), Some(Role::Voter));
-                        record.revision = None;
-                    });
-                }
+            Self::TakeIn { cluster_id, members } => take_in(round, *cluster_id, members),
+            Self::Fence { survivors, harmless } => {
+                let (outage, survivors) = (round.ledger.outage.clone(), survivors.clone());
+                round.ledger.recovery =
+                    Some(Recovery { outage, survivors, harmless: *harmless, ..fence(round) });
+            }
+            Self::Accept { cluster_id, member } => {
+                let message = format!(
+                    "Rebuilt by `static-pod-agent recover` at {}. Writes that its data lacked are lost",
+                    member.place.host
+                );
+                round.ledger.recovery =
+                    Some(Recovery { done: true, message: Some(message), ..fence(round) });
+                take_in(round, *cluster_id, std::slice::from_ref(member));
             }
             Self::Direct { node, etcd_servers, ca_file } => {
                 round.ledger.api_server = Some(ApiServerOrder {
@@ -156,6 +167,55 @@ impl Step {
             | Self::Downgrade(_)
             | Self::CancelDowngrade => {}
         }
+    }
+}
+
+fn take_in(round: &mut Round<'_>, cluster_id: ClusterId, members: &[Found]) {
+    (round.ledger.founded, round.ledger.cluster_id) = (true, Some(cluster_id));
+    for Found { name, id, place } in members {
+        round.ledger.strangers.retain(|stranger| stranger.id != *id);
+        round.ledger.retired.retain(|retired| retired != name);
+        add(round, name, Phase::Active, Some(place.clone()), None);
+        round.edit(name, |record| {
+            (record.id, record.role) = (Some(*id), Some(Role::Voter));
+            record.revision = None;
+        });
+    }
+}
+
+/// No list shows these members gone, so only data that is proven lost is not set aside.
+fn fence(round: &mut Round<'_>) -> Recovery {
+    let cause = |it: Member<'_>| match it.doom() {
+        Some(Cause::DataLost) if it.answer.is_none() => Cause::DataLost,
+        _ => Cause::Fenced,
+    };
+    // One that was removed earlier may hold what the survivor lacks.
+    let kept = round.members().filter(|it| !matches!(it.phase, Phase::Releasing | Phase::Released));
+    let kept: Vec<_> = kept.map(|it| (it.name.clone(), cause(it))).collect();
+    let fenced = round
+        .members()
+        .filter(|it| !it.is_removed() && !it.is_blank())
+        .map(|it| it.name.clone())
+        .collect();
+    for (name, cause) in kept {
+        round.enter(&name, Phase::Removed, Some(cause));
+        round.edit(&name, |it| {
+            (it.role, it.leader, it.first_start, it.silent_since) = (None, false, None, None)
+        });
+    }
+    let ledger = &mut round.ledger;
+    (ledger.strangers, ledger.backoff, ledger.downgrade, ledger.api_server) = Default::default();
+    // What was found of the old cluster says nothing of the new.
+    ledger.conditions.retain(|it| it.type_ != CONSISTENT);
+    let (outage, survivors, message) = Default::default();
+    Recovery {
+        outage,
+        since: MicroTime(round.now),
+        done: false,
+        fenced,
+        harmless: 0,
+        survivors,
+        message,
     }
 }
 

@@ -14,6 +14,7 @@ impl Step {
             Self::Begin { .. } | Self::TakeIn { .. } => "TakingOver",
             Self::Direct { .. } => "RestartingAPIServer",
             Self::Recover(_) => "Recovering",
+            Self::Fence { .. } | Self::Accept { .. } => "Rebuilding",
             Self::Hibernate => "Hibernated",
             Self::Prepare { .. }
             | Self::AddLearner(_)
@@ -65,6 +66,7 @@ pub(crate) fn because(cause: Cause) -> &'static str {
         Cause::JoinAbandoned => "it never became a voter",
         Cause::FoundingAbandoned => "its cluster never served",
         Cause::Unlisted => "etcd no longer lists it",
+        Cause::Fenced => "the cluster is rebuilt without it",
     }
 }
 
@@ -81,6 +83,14 @@ impl fmt::Display for Step {
             Self::AbandonFounding { .. } => write!(f, "giving up founders that never served"),
             Self::Recover(members) => {
                 write!(f, "taking in {}, found without a record", members.join(", "))
+            }
+            Self::Fence { .. } => write!(f, "stopping every member, to rebuild the cluster"),
+            Self::Accept { member, .. } => {
+                write!(
+                    f,
+                    "taking in the recovered etcd at {} as {}",
+                    member.place.peer_url, member.name
+                )
             }
             Self::Begin { .. } => write!(f, "looking for the running etcd"),
             Self::TakeIn { members, .. } => {

@@ -21,6 +21,7 @@ pub struct Story {
     refusal: Option<Refusal>,
     hosts: Hosts,
     members: BTreeMap<String, EtcdMember>,
+    cluster_id: ClusterId,
     list: Vec<Listed>,
     /// What the etcd at each address says, apart from what follows from `list`.
     servers: Look,
@@ -90,6 +91,7 @@ impl Story {
             now,
             doubters: Vec::new(),
             refusal: None,
+            cluster_id: ClusterId(1),
             hosts,
             members,
             list,
@@ -357,7 +359,7 @@ impl Story {
 
     pub fn up(mut self, name: &str) -> Self {
         let answer = Answer {
-            cluster_id: ClusterId(1),
+            cluster_id: self.cluster_id,
             id: self.id_at(name),
             leader: None,
             term: 1,
@@ -373,6 +375,7 @@ impl Story {
             has_history: false,
             list: None,
             client_urls: Vec::new(),
+            lone_name: None,
             caught_up: true,
         };
         self.servers.insert(name.into(), answer);

@@ -86,7 +86,7 @@ impl fmt::Display for Wait {
                 f,
                 "waiting for the members to agree after an election or a change of members"
             ),
-            Self::QuorumLost { missing, lost, needed } => {
+            Self::QuorumLost { missing, lost, needed, outage } => {
                 write!(f, "no quorum: {needed} voters must serve")?;
                 if missing.is_empty() {
                     write!(f, ". All of them answer, so check the network between them")?;
@@ -98,14 +98,18 @@ impl fmt::Display for Wait {
                     )?;
                 }
                 if !lost.is_empty() {
+                    write!(f, ". The data of {} is gone", lost.join(", "))?;
+                }
+                write!(f, ". Quorate removes and deletes nothing meanwhile")?;
+                outage.iter().try_for_each(|name| {
                     write!(
                         f,
-                        ". The data of {} is gone: if the rest cannot form a quorum, keep their volumes and rebuild from one of them",
-                        lost.join(", ")
-                    )?;
-                }
-                write!(f, ". Quorate removes and deletes nothing meanwhile")
+                        ". To rebuild from what is left, set spec.requests.recover.outage to {name}"
+                    )
+                })
             }
+            Self::Rebuilding(what) => write!(f, "rebuilding the cluster: waiting for {what}"),
+            Self::RecoveryBlocked(why) => write!(f, "cannot rebuild the cluster: {why}"),
             Self::SplitBrain(groups) => write!(
                 f,
                 "no group of members is clearly this cluster: {}. Quorate touches nothing: delete the EtcdMembers that are wrong, or that the right group no longer lists",

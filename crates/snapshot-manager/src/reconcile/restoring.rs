@@ -1,4 +1,4 @@
-//! A cluster that begins from a snapshot.
+//! A cluster that begins from a snapshot, or is rebuilt from one.
 
 use anyhow::Result;
 use kube::ResourceExt;
@@ -19,9 +19,9 @@ impl SnapshotManager {
         round: &mut Round<'_>,
         cluster: &EtcdCluster,
     ) -> Result<()> {
-        let Some(wanted) = &cluster.spec.bootstrap.restore else { return Ok(()) };
+        let wanted = cluster.spec.bootstrap.restore.as_ref().and_then(|it| it.snapshot.as_ref());
         let is_founded = cluster.status.as_ref().is_some_and(|status| status.membership.founded);
-        if let Some(name) = wanted.snapshot.as_ref().filter(|_| !is_founded) {
+        if let Some(name) = wanted.filter(|_| !is_founded) {
             match restore::find(
                 cluster,
                 name,
@@ -56,7 +56,8 @@ impl SnapshotManager {
         to: Delivery<'_>,
     ) -> Result<()> {
         let (job, image) = (Job::Fetch(to.seed.clone()), &self.flags.mover_image);
-        let wanted = mover::pod(cluster, to.member, &job, to.work, Some(to.node), image)?;
+        let wanted =
+            mover::pod(cluster, to.member, (&job, &to.seed.store), to.work, Some(to.node), image)?;
         let earlier = cluster.backup().and_then(|backup| backup.restore_problem.clone());
         let Some(pod) = self.mover_of(round.key, to.member) else {
             round.failures.note(self.pods.create(&wanted).await);

@@ -67,8 +67,15 @@ impl SnapshotManager {
         let secret_name = Some(names::operator_secret(&cluster.name_any()));
         let secret = Some(SecretVolumeSource { secret_name, ..SecretVolumeSource::default() });
         let work = Volume { name: "tls".to_owned(), secret, ..Volume::default() };
-        let (node, job) = (job.store.node(), Job::Save(job.clone()));
-        Ok(mover::pod(cluster, snapshot, &job, work, node, &self.flags.mover_image)?)
+        let (store, job) = (&job.store, Job::Save(job.clone()));
+        Ok(mover::pod(
+            cluster,
+            snapshot,
+            (&job, store),
+            work,
+            store.node(),
+            &self.flags.mover_image,
+        )?)
     }
 
     /// Deletes the EtcdSnapshots whose files the mover has removed.

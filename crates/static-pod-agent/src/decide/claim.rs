@@ -13,6 +13,19 @@ pub fn decide(facts: &Facts, member: &Member) -> Decision {
     let earlier = other.filter(|record| record.incarnation == facts.incarnation);
     let unfinished = earlier.is_some_and(|record| facts.ledger.member(&record.member).is_some());
     let misplaced = other.is_some_and(|record| record.kubeadm != facts.home.kubeadm);
+    // Every other order is from before the recovery.
+    if let Some(recovered) = earlier.filter(|record| record.is_recovered()) {
+        return match recognise(facts, member).filter(|it| it.identity == recovered.identity) {
+            Some(record) if member.should_run() => claim(record),
+            _ if member.should_run() => in_use(format!(
+                "`static-pod-agent recover` has made another etcd here: if that was a mistake, move away {}, {} and {}",
+                text(&facts.home.manifest()),
+                text(&facts.home.data.join("member")),
+                text(&facts.home.record()),
+            )),
+            _ => Decision::Rest,
+        };
+    }
     if !member.should_run() {
         let record = recognise(facts, member).filter(|_| !unfinished && !misplaced);
         return record.map_or(Decision::Rest, claim);

@@ -9,8 +9,8 @@ use super::{Decision, Facts, Member, Step, claim, in_use, lost};
 use crate::host::text;
 use crate::manifest::{Blueprint, Found, Kind};
 use crate::record::{Held, Ownership, Record};
-use crate::tls;
 use crate::trial::{Restart, Trial};
+use crate::{archive, tls};
 
 /// kubeadm and editors write in place, so a file that does not parse may just be unfinished.
 const WRITING_TIME: SignedDuration = SignedDuration::from_secs(5);
@@ -207,7 +207,14 @@ fn write(facts: &Facts, member: &Member, record: &Record) -> Decision {
         return Decision::Wait;
     }
     let (home, config) = (facts.home, &order.config);
-    let next = Blueprint { home, record, address, config, host, first_start }.manifest();
+    let wanted = config.survivor.as_ref().filter(|_| first_start.is_some());
+    let survivor =
+        wanted.and_then(|it| archive::find(&facts.disk.archives, &it.member)).map(|it| &**it);
+    if let Some(wanted) = wanted.filter(|_| survivor.is_none()) {
+        let message = format!("this node has no archive of the data of {}", wanted.member);
+        return Decision::Blocked(Problem::new(ProblemReason::RestoreFailed, message));
+    }
+    let next = Blueprint { home, record, address, config, host, first_start, survivor }.manifest();
     // With one or two voters, the API that would bring a better order may hang on this member.
     let is_vital = facts.ledger.voters() <= 2 && member.view.role == Some(Role::Voter);
     let previous = record.manifest.as_ref().filter(|held| {

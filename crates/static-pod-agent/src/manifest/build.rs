@@ -1,6 +1,6 @@
 //! A member's manifest.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use quorate_core::{FirstStart, HostConfig, MemberConfig, labels, names};
 use quorate_launcher::settings;
@@ -27,6 +27,28 @@ pub struct Blueprint<'a> {
     pub config: &'a MemberConfig,
     pub host: &'a HostConfig,
     pub first_start: Option<&'a FirstStart>,
+    /// The archive that a founder is rebuilt from.
+    pub survivor: Option<&'a Path>,
+}
+
+/// Mounts an archive for the launcher to read, in place of any other.
+pub fn set_survivor(pod: &mut Value, archive: Option<&Path>) {
+    const NAME: &str = "survivor";
+    let volume = archive.map(
+        |path| json!({"name": NAME, "hostPath": {"path": text(path), "type": "DirectoryOrCreate"}}),
+    );
+    let mount =
+        archive.map(|_| json!({"name": NAME, "mountPath": etcd::SURVIVOR_DIR, "readOnly": true}));
+    set_named(&mut pod["spec"]["volumes"], NAME, volume);
+    set_named(&mut pod["spec"]["containers"][0]["volumeMounts"], NAME, mount);
+}
+
+/// Replaces or removes the item of a list that has this name.
+pub fn set_named(list: &mut Value, name: &str, item: Option<Value>) {
+    if let Some(list) = list.as_array_mut() {
+        list.retain(|it| it["name"] != name);
+        list.extend(item);
+    }
 }
 
 impl Blueprint<'_> {
@@ -43,7 +65,7 @@ impl Blueprint<'_> {
         let volumes = self.folders().map(|(name, path, _)| {
             json!({"name": name, "hostPath": {"path": text(&path), "type": "DirectoryOrCreate"}})
         });
-        let pod = json!({
+        let mut pod = json!({
             "apiVersion": "v1",
             "kind": "Pod",
             "metadata": self.metadata(),
@@ -59,6 +81,7 @@ impl Blueprint<'_> {
                 "volumes": volumes,
             },
         });
+        set_survivor(&mut pod, self.survivor);
         Held {
             text: format!("{pod:#}\n"),
             revision: Some(self.config.revision()),

@@ -4,7 +4,7 @@ mod build;
 mod flags;
 mod kubeadm;
 
-pub use build::{Blueprint, REVISION_ANNOTATION, TOKEN_ANNOTATION};
+pub use build::{Blueprint, REVISION_ANNOTATION, TOKEN_ANNOTATION, set_named, set_survivor};
 pub use flags::is_portable;
 use jiff::Timestamp;
 pub use kubeadm::Kubeadm;
@@ -72,6 +72,12 @@ impl Manifest {
         let urls = lists.iter().flatten().flat_map(|list| list.split(','));
         let ports = urls.filter_map(|url| url.rsplit(':').next()?.parse().ok());
         ports.filter(|_| self.0["spec"]["hostNetwork"] == true).collect()
+    }
+
+    /// Where the kubelet asks whether it is ready.
+    pub fn readiness_address(&self) -> Option<String> {
+        let probe = &self.container()["readinessProbe"]["httpGet"];
+        Some(format!("{}:{}", probe["host"].as_str()?, probe["port"].as_u64()?))
     }
 
     fn etcd_version(&self) -> Option<Version> {

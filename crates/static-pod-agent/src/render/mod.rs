@@ -127,6 +127,7 @@ impl Render {
             config: &config,
             host: &host,
             first_start,
+            survivor: None,
         };
         let manifest = blueprint.manifest();
         ensure!(

@@ -3,6 +3,7 @@
 mod adopting;
 mod api_server;
 mod joining;
+mod recovering;
 mod rendering;
 
 use std::collections::BTreeMap;

@@ -1,4 +1,5 @@
-//! Snapshots and restores, one test at a time.
+//! Snapshots, restores and recoveries, one test at a time.
 
+mod recoveries;
 mod restores;
 mod snapshots;

@@ -1,6 +1,5 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use quorate_core::condition::READY;
@@ -10,7 +9,7 @@ use quorate_e2e::{S3, scenario, until};
 use serde_json::json;
 use xtask::apiserver;
 use xtask::process::Run;
-use xtask::tools::{self, ETCD_3_5, ETCD_3_6};
+use xtask::tools::ETCD_3_5;
 
 #[test]
 fn an_api_servers_cluster_comes_back_from_the_store_alone() -> Result<()> {
@@ -58,16 +57,8 @@ fn etcdctls_file_is_restored_into_memory_though_the_controllers_are_killed() -> 
         let copy = s.create("copy", spec)?;
         copy.complains(READY, "by hand $(1).db: there is no such file")?;
 
-        let (keys, credentials) = (tempfile::tempdir()?, demo.client_credentials()?);
-        let (certificate, key) = credentials.identity.context("no certificate")?;
-        let mut etcdctl = Command::new(tools::etcd(ETCD_3_6)?.etcdctl);
-        for (flag, pem) in [("cacert", credentials.ca), ("cert", certificate), ("key", key)] {
-            fs::write(keys.path().join(flag), pem)?;
-            etcdctl.arg(format!("--{flag}")).arg(keys.path().join(flag));
-        }
         let file = s.store_folder()?.join("by hand $(1).db");
-        etcdctl.arg(format!("--endpoints=https://{}:2379", demo.client_host()));
-        etcdctl.args(["snapshot", "save"]).arg(&file).read()?;
+        demo.save_with_etcdctl(&file)?;
         fs::set_permissions(&file, fs::Permissions::from_mode(0o644))?;
         controllers.kill_all()?;
         until("a voter", || copy.voters()?.pop().context("there is none"))?;

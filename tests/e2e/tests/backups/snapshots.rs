@@ -5,24 +5,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use quorate_core::condition::{BACKUP_READY, READY};
 use quorate_e2e::api::SNAPSHOTS;
-use quorate_e2e::{Cluster, S3, scenario, throughout, until, until_every};
+use quorate_e2e::{S3, scenario, throughout, until, until_every};
 use serde_json::json;
 use xtask::process::Run;
 use xtask::tools::{self, ETCD_3_6, ETCD_3_7};
-
-/// Writes values that zstd can little more than halve.
-fn fill(cluster: &Cluster, mebibytes: usize) -> Result<()> {
-    let (mut etcd, mut state) = (cluster.dial()?, 1_u64);
-    for key in 0..mebibytes {
-        let mut letter = || {
-            state = state.wrapping_mul(6364136223846793005).wrapping_add(1);
-            char::from(b'A' + (state >> 59) as u8)
-        };
-        let value: String = (0..1 << 20).map(|_| letter()).collect();
-        until("", || etcd.put(&format!("ballast/{key}"), &value))?;
-    }
-    Ok(())
-}
 
 #[test]
 fn a_store_that_is_down_refuses_or_is_full_is_named_and_gets_no_partial_snapshot() -> Result<()> {
@@ -30,14 +16,15 @@ fn a_store_that_is_down_refuses_or_is_full_is_named_and_gets_no_partial_snapshot
         let mut s3 = S3::new()?;
         let demo =
             s.found(json!({"replicas": 1, "backup": {"store": s3.store(s, "wrong-password")?}}))?;
-        fill(&demo, 20)?;
+        demo.dial()?.fill(20)?;
         demo.ask_for_snapshot("first")?;
         demo.complains(BACKUP_READY, "Connection refused")?;
         s3.start()?;
         demo.complains(BACKUP_READY, "SignatureDoesNotMatch")?;
         s3.set_full(true)?;
         s3.store(s, S3::PASSWORD)?;
-        demo.complains(BACKUP_READY, "StorageFull")?;
+        // So MinIO answers when its disk fills in the middle of a part.
+        demo.complains(BACKUP_READY, "IncompleteBody")?;
         assert_eq!(s3.files()?, [""; 0]);
         demo.condition(READY, true, &["Ready"])?;
 
@@ -54,7 +41,7 @@ fn an_upload_outlives_the_controllers_and_is_made_again_if_it_is_killed() -> Res
         s3.start()?;
         let backup = json!({"store": s3.store(s, S3::PASSWORD)?});
         let demo = s.found(json!({"replicas": 1, "storage": {"size": "4Gi"}, "backup": backup}))?;
-        fill(&demo, 300)?;
+        demo.dial()?.fill(300)?;
         let uploading = || {
             until_every(Duration::from_millis(20), "an upload", || {
                 ensure!(s3.uploads()? > 0, "there is none");

@@ -1,4 +1,4 @@
-//! Snapshots on a volume claim. The long suite `backups` has the other stores.
+//! Snapshots on a volume claim, and one recovery. The long suite `backups` has the rest.
 
 use std::fs;
 
@@ -68,5 +68,29 @@ fn rejects_a_store_or_a_restore_that_cannot_work() -> Result<()> {
     rejects(json!({"bootstrap": {"restore": {"store": store, "file": "../x"}}}), "no folder")?;
     editing(json!({}), |edit| {
         refused(edit(json!({"bootstrap": {"restore": {"snapshot": "s"}}})), "never overwrites")
+    })
+}
+
+#[test]
+fn one_request_rebuilds_from_the_only_volume_that_is_left() -> Result<()> {
+    scenario("recover", |s| {
+        let demo = s.found(json!({}))?;
+        let (voters, before) = (demo.voters()?, demo.ledger()?.cluster_id);
+        let recover = |outage| json!({"spec": {"requests": {"recover": {"outage": outage}}}});
+        refused(s.api.patch(CLUSTERS, "demo", &recover("early")), "only while there is no quorum")?;
+        let credentials = demo.client_credentials()?;
+        let seen = voters[2].dial()?.put("key", "survives")?;
+
+        demo.lose(&voters[..2])?;
+        s.follow_runbook("status.outage")?;
+        let report = s.follow_runbook("recovery.message")?;
+        ensure!(report.contains(&format!("Rebuilt from the data of {}", voters[2].name)), report);
+        for voter in demo.ready()? {
+            assert_eq!(voter.dial_as(&credentials)?.get("key")?.as_deref(), Some("survives"));
+        }
+        demo.dial()?.has_moved_past(seen)?;
+        assert_ne!(demo.ledger()?.cluster_id, before);
+        demo.has_claims(&[&voters[2]])?;
+        demo.raised_no_false_alarm()
     })
 }

@@ -3,6 +3,7 @@
 
 mod grow;
 mod kubeadm;
+mod recover;
 mod render;
 mod rollback;
 mod static_pods;

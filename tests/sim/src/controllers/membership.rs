@@ -322,6 +322,7 @@ macro_rules! steps {
         fn kind(step: &Step) -> &'static str {
             match step {
                 $(Step::$kind { .. } => stringify!($kind),)*
+                Step::Fence { .. } | Step::Accept { .. } => panic!("nobody asked for a recovery"),
             }
         }
     };

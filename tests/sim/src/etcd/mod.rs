@@ -344,6 +344,7 @@ impl Etcd {
             has_history: log.has_history,
             list: self.serves(name).map(|_| log.seats.iter().map(listed).collect()),
             client_urls: advertised.filter_map(client_url).collect(),
+            lone_name: None,
             caught_up: led && store.applied == log.length,
         })
     }

@@ -77,6 +77,16 @@ impl Story {
         story
     }
 
+    /// Another cluster, of one member on this host, takes the place of the old one.
+    pub fn rebuilt_at(mut self, host: &str) -> Self {
+        self.cluster_id.0 += 1;
+        let url = self.members.get(host).map_or(peer_url(host), |it| it.spec.peer_url.clone());
+        let id =
+            if self.members.contains_key(host) { id(host) } else { MemberId(self.cluster_id.0) };
+        self.list = vec![Listed { id, peer_urls: vec![url], role: Role::Voter }];
+        self.up(host)
+    }
+
     /// The hosts that etcd lists, sorted.
     pub fn listed_hosts(&self) -> Vec<&'static str> {
         let is_listed = |host| self.list.iter().any(|it| it.peer_urls.contains(&peer_url(host)));
@@ -176,7 +186,11 @@ impl Story {
             Action::Run if stays || is_done => self,
             Action::Run => {
                 let founds = start.as_ref().is_some_and(|start| start.token.is_some());
-                let story = if founds { self.listed_at(host, Role::Voter) } else { self };
+                let story = match founds {
+                    true if self.ledger().rebuilding().is_some() => self.rebuilt_at(host),
+                    true => self.listed_at(host, Role::Voter),
+                    false => self,
+                };
                 story.up(host).runtime(name, |it| {
                     (it.pod, it.unguarded) = (PodState::Running, false);
                     it.revision = Some(order.config.revision());

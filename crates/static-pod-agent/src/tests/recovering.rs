@@ -1,0 +1,83 @@
+use clap::Parser;
+
+use super::*;
+use crate::recover::Recover;
+
+fn recover(node: &Node, flags: &[&str]) -> anyhow::Result<()> {
+    let host = &node.home.host;
+    let folders = [
+        ("manifest", &host.manifest_dir),
+        ("state", &host.state_dir),
+        ("kubeadm-data", &host.kubeadm_data_dir),
+    ];
+    let folders = folders.map(|(name, path)| format!("--{name}-dir={}", text(path)));
+    let fixed = ["recover", "--cluster=demo", "--wait-seconds=0"].into_iter();
+    let command = Recover::parse_from(
+        fixed.chain(folders.iter().map(String::as_str)).chain(flags.iter().copied()),
+    );
+    command.carry_out(&command.plan()?)
+}
+
+fn voter() -> Node {
+    let mut node = Node::new(true);
+    node.join("old", 7);
+    node
+}
+
+#[test]
+fn a_bad_snapshot_or_a_node_without_data_changes_nothing() {
+    let node = voter();
+    let file = node.folder.path().join("cut.db");
+    fs::write(&file, [0; 4096]).unwrap();
+    wipe(&node.home);
+    let before = node.files();
+    for (flags, fault) in [
+        (vec!["--snapshot", &text(&file)], "cut.db: it is truncated"),
+        (vec![], "none of this member's data"),
+    ] {
+        let error = format!("{:#}", recover(&node, &flags).unwrap_err());
+        assert!(error.contains(fault) && node.files() == before, "{error}");
+    }
+}
+
+#[test]
+fn a_run_that_is_cut_short_can_be_repeated_and_keeps_the_data() {
+    let mut node = voter();
+    assert!(recover(&node, &[]).unwrap_err().to_string().contains("to stop the old etcd"));
+    assert_eq!((node.settle().loss, node.manifest()), (None, None));
+    node.process = None;
+    for _ in 0..2 {
+        recover(&node, &[]).unwrap();
+        let [(_, archive)] = &archive::list(&node.home).unwrap()[..] else {
+            panic!("not one archive")
+        };
+        assert!(archive.join("member/snap/db").exists());
+        assert!(node.manifest().unwrap().contains(&text(archive)));
+    }
+}
+
+#[test]
+fn no_order_from_before_a_recovery_touches_its_member() {
+    let mut node = voter();
+    node.process = None;
+    recover(&node, &[]).unwrap();
+    node.launch();
+    write_data(&node.home, 9);
+    DataFolder::new(&node.home.data).stamp(&node.record().identity).unwrap();
+    let before = node.files();
+    for (name, id, action) in [
+        ("old", Some(7), Action::Run),
+        ("old", Some(7), Action::SetAside),
+        ("joiner", None, Action::Run),
+    ] {
+        node.assign(name, id);
+        node.order().action = action;
+        node.settle();
+        assert!(node.files() == before, "{name}: {action:?}");
+    }
+
+    let manifest = node.manifest();
+    node.assign("new", Some(9));
+    assert!(node.settle().ready);
+    assert_eq!((node.record().member.as_str(), node.manifest()), ("new", manifest));
+}
