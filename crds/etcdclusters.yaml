@@ -327,6 +327,11 @@ spec:
                         must be a time of at least 10s, in whole hours, minutes and seconds, such as
                         1h30m
                       rule: self.matches('^([0-9]{1,6}[hms]){1,3}$') && duration(self) >= duration('10s')
+                  recoverWhenLost:
+                    description: >-
+                      Rebuild unasked once the data of too many voters is proven gone for a quorum
+                      ever to return. Writes may be lost.
+                    type: boolean
                 type: object
               image:
                 description: >-
@@ -1697,6 +1702,42 @@ spec:
                     maxLength: 64
                     minLength: 1
                     type: string
+                  recover:
+                    description: Rebuild a cluster that has lost its quorum. Writes may be lost.
+                    properties:
+                      file:
+                        description: A file in backup.store to rebuild from, even if a member has survived.
+                        maxLength: 255
+                        type: string
+                        x-kubernetes-validations:
+                        - message: file must be a name in backup.store, with no folder
+                          rule: self.matches('^[^/.][^/]*$')
+                      member:
+                        description: The member to rebuild from. Unset, the one with the newest data.
+                        maxLength: 63
+                        type: string
+                      nodesOff:
+                        description: >-
+                          Your word that these nodes are off or wiped. Their members cannot be stopped
+                          from afar.
+                        items:
+                          maxLength: 253
+                          type: string
+                        maxItems: 32
+                        type: array
+                      outage:
+                        description: >-
+                          The value of status.outage. Each loss of the quorum has another, so a request
+                          never applies twice.
+                        maxLength: 64
+                        minLength: 1
+                        type: string
+                    required:
+                    - outage
+                    type: object
+                    x-kubernetes-validations:
+                    - message: name a member or a file, not both
+                      rule: "!has(self.member) || !has(self.file)"
                   restart:
                     description: Restart the members, one at a time.
                     maxLength: 64
@@ -2394,6 +2435,7 @@ spec:
                       - JoinAbandoned
                       - FoundingAbandoned
                       - Unlisted
+                      - Fenced
                       type: string
                     dbSize:
                       description: The size of its database in bytes, rewritten when it has moved by a tenth.
@@ -2434,6 +2476,7 @@ spec:
                           - JoinAbandoned
                           - FoundingAbandoned
                           - Unlisted
+                          - Fenced
                           type: string
                         since:
                           description: When it was ordered.
@@ -2621,6 +2664,12 @@ spec:
                 - phase
                 type: object
                 x-kubernetes-map-type: atomic
+              outage:
+                description: >-
+                  A random name for this loss of the quorum, which spec.requests.recover must
+                  give.
+                maxLength: 64
+                type: string
               pending:
                 description: The members on their way in or out.
                 properties:
@@ -2642,6 +2691,65 @@ spec:
                 format: int64
                 minimum: 0.0
                 type: integer
+              recovery:
+                description: The last recovery from a lost quorum.
+                properties:
+                  done:
+                    description: Whether the new cluster has served.
+                    type: boolean
+                  fenced:
+                    description: The members of the old cluster.
+                    items:
+                      type: string
+                    type: array
+                  harmless:
+                    default: 0
+                    description: How many of them may still run without making a quorum.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  message:
+                    description: What the cluster is rebuilt from, and what may be lost.
+                    type: string
+                  outage:
+                    description: The outage that it ends. Unset, someone ran `static-pod-agent recover`.
+                    type: string
+                  since:
+                    description: When it began.
+                    format: date-time
+                    type: string
+                  survivors:
+                    description: The voters whose data was not known to be gone, the newest first.
+                    items:
+                      properties:
+                        image:
+                          description: Its image, where that was not the official one.
+                          type: string
+                        live:
+                          description: Whether its data ends with its Pod, and so is read while it runs.
+                          type: boolean
+                        member:
+                          description: The name of its EtcdMember.
+                          type: string
+                        node:
+                          description: Its node.
+                          type: string
+                        revision:
+                          description: Its revision, if it answered.
+                          format: int64
+                          type: integer
+                        version:
+                          description: The release of etcd that it was to run.
+                          maxLength: 32
+                          type: string
+                      required:
+                      - member
+                      type: object
+                    type: array
+                required:
+                - since
+                type: object
+                x-kubernetes-map-type: atomic
               replicas:
                 default: 0
                 description: The number of voters.
@@ -2810,6 +2918,10 @@ spec:
           rule: >-
             self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$') &&
             self.metadata.name.size() <= 56
+        - message: >-
+            requests.recover.outage must be the value of status.outage, which is set only
+            while there is no quorum
+          rule: "!(has(self.spec.requests) && has(self.spec.requests.recover)) || ((has(oldSelf.spec.requests) && has(oldSelf.spec.requests.recover)) && self.spec.requests.recover.outage == oldSelf.spec.requests.recover.outage) || (has(oldSelf.status) && has(oldSelf.status.outage) && self.spec.requests.recover.outage == oldSelf.status.outage)"
     served: true
     storage: true
     subresources:

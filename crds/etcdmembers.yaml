@@ -223,6 +223,7 @@ spec:
                             - JoinAbandoned
                             - FoundingAbandoned
                             - Unlisted
+                            - Fenced
                             type: string
                           since:
                             description: When it was ordered.
@@ -1644,6 +1645,32 @@ spec:
                       storageClassName:
                         description: The StorageClass of the volume.
                         type: string
+                      survivor:
+                        description: The member whose data it founds the cluster from, in the same way.
+                        properties:
+                          image:
+                            description: Its image, where that was not the official one.
+                            type: string
+                          live:
+                            description: Whether its data ends with its Pod, and so is read while it runs.
+                            type: boolean
+                          member:
+                            description: The name of its EtcdMember.
+                            type: string
+                          node:
+                            description: Its node.
+                            type: string
+                          revision:
+                            description: Its revision, if it answered.
+                            format: int64
+                            type: integer
+                          version:
+                            description: The release of etcd that it was to run.
+                            maxLength: 32
+                            type: string
+                        required:
+                        - member
+                        type: object
                       trustEpoch:
                         description: The cluster's tls.epoch.
                         format: int64

@@ -32,7 +32,9 @@ impl Roster {
         let status = cluster.status.as_ref();
         let last = status.and_then(|status| status.endpoints.as_ref()?.etcd_servers.clone());
         let ledger = status.map(|status| &status.membership);
-        let ledger = ledger.filter(|ledger| is_verified(ledger) && !cluster.spec.paused);
+        // A recovery has no voters until its founder serves, and the old ones must go.
+        let is_known = |ledger: &&Membership| is_verified(ledger) || ledger.rebuilding().is_some();
+        let ledger = ledger.filter(|ledger| is_known(ledger) && !cluster.spec.paused);
         Self {
             etcd_servers: ledger.and_then(etcd_servers).or(last),
             backends: ledger.map(backends),

@@ -89,7 +89,9 @@ impl Facts {
         let status = cluster.status.as_ref();
         Self {
             enabled: cluster.spec.budget.enabled,
-            paused: cluster.spec.paused,
+            // A recovery has no voters, but its survivor and its founder may hold the only copy.
+            paused: cluster.spec.paused
+                || status.is_some_and(|it| it.membership.rebuilding().is_some()),
             target: cluster.spec.target(),
             held: status.map_or(0, |it| it.membership.held_voters(cluster.spec.storage.medium)),
             ledger: status.and_then(|status| Ledger::of(&status.membership)),

@@ -1,6 +1,6 @@
 //! Which member list to believe.
 
-use quorate_core::{ClusterId, MemberId, MemberRecord, Membership, Role, quorum};
+use quorate_core::{ClusterId, MemberId, MemberRecord, Membership, Role, quorum, recovered_at};
 
 use crate::{Answer, Listed, Look, Observed, member::Member};
 
@@ -57,7 +57,12 @@ impl Group<'_> {
 
 pub(crate) fn find<'a>(seen: &Observed<'a>, ledger: &Membership) -> Agreement<'a> {
     let mut groups = group(seen, ledger);
-    if groups.is_empty() {
+    // What `static-pod-agent recover` has made is no rival while the old cluster is silent.
+    let is_recovered = |group: &Group<'_>| {
+        let names = group.view.lone_name.as_ref().zip(ledger.incarnation.as_ref());
+        group.impostor && names.is_some_and(|(name, life)| recovered_at(name, life).is_some())
+    };
+    if groups.iter().all(is_recovered) {
         return Agreement::Silence;
     }
     let serving = groups.iter().filter(|group| group.view.serves()).count();

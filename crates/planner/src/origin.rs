@@ -21,7 +21,10 @@ pub(crate) fn request<'a>(seen: &Observed<'a>, ledger: &Membership) -> Option<&'
 pub(crate) fn survivors(seen: &Observed<'_>, ledger: &Membership) -> Vec<Survivor> {
     let is_sound = |it: &Member<'_>| {
         let has_voted = it.is_voter() || it.phase == Phase::Recovering;
-        let is_there = it.answer.map_or(it.doom().is_none(), |answer| answer.role == Role::Voter);
+        let is_kept = it.loss().is_none() && (!it.is_static() || it.host().is_some());
+        let is_there = it.answer.map_or(is_kept, |answer| {
+            answer.role == Role::Voter && ledger.cluster_id.is_none_or(|id| id == answer.cluster_id)
+        });
         has_voted && is_there && it.phase != Phase::Quarantined && !it.is_blank()
     };
     let members = ledger.members.iter().map(|record| Member::new(record, seen));
@@ -92,18 +95,21 @@ fn is_usable(seen: &Observed<'_>, ledger: &Membership, survivor: &Survivor) -> b
 fn snapshot<'a>(seen: &Observed<'_>, file: Option<&String>) -> Result<Origin<'a>, String> {
     let cluster = seen.cluster;
     let store = cluster.spec.backup.as_ref().map(|backup| backup.store.clone());
-    let last = cluster.backup().and_then(|backup| backup.last.clone()).filter(|_| file.is_none());
-    let (store, file) = match last {
+    // Whatever else is in the store may be another cluster's.
+    let (store, file) = match (file, cluster.backup().and_then(|backup| backup.last.clone())) {
+        (Some(file), _) => (store, file.clone()),
         // The spec has the credentials of today.
-        Some(last) => {
-            (store.filter(|it| it.url == last.store.url).or(Some(last.store)), Some(last.file))
+        (None, Some(last)) => {
+            (store.filter(|it| it.url == last.store.url).or(Some(last.store)), last.file)
         }
-        None => (store, file.cloned()),
+        (None, None) => {
+            return Err("no member has data, and status knows of no snapshot: name one in requests.recover.file".to_owned());
+        }
     };
-    let store = store.filter(|store| cluster.may_use(store));
-    let store =
-        store.ok_or("there is no member and no snapshot to rebuild from: set spec.backup.store")?;
-    Ok(Origin::Snapshot(Seed { store, file, snapshot: None }))
+    let store = store
+        .filter(|store| cluster.may_use(store))
+        .ok_or("set spec.backup.store to where the snapshot is")?;
+    Ok(Origin::Snapshot(Seed { store, file: Some(file), snapshot: None }))
 }
 
 impl Origin<'_> {
@@ -130,12 +136,13 @@ pub(crate) fn describe(
     config: &MemberConfig,
     survivors: &[Survivor],
 ) -> Option<String> {
-    if let Some(Seed { store, file, .. }) = &config.seed {
-        let from = file
-            .as_ref()
-            .map_or(format!("the newest snapshot in {}", store.url), |it| store.url_of(it));
-        let last = seen.cluster.backup().and_then(|backup| backup.last.as_ref());
-        let last = last.filter(|it| Some(&it.file) == file.as_ref());
+    if let Some(Seed { store, file: Some(file), .. }) = &config.seed {
+        let from = store.url_of(file);
+        let last = seen
+            .cluster
+            .backup()
+            .and_then(|backup| backup.last.as_ref())
+            .filter(|it| it.file == *file);
         let when = last.map_or("it was taken".to_owned(), |it| {
             format!("revision {} at {}", it.revision, it.taken_at.0)
         });

@@ -153,11 +153,15 @@ impl<'a> Round<'a> {
 
     /// Whether it is fenced, but runs on because the new cluster may have to copy its data.
     pub fn is_read_live(&self, member: Member<'_>) -> bool {
-        let survivors = self.ledger.rebuilding().into_iter().flat_map(|it| &it.survivors);
-        let mut live = survivors.filter(|it| it.live && it.revision.is_some());
-        let is_chosen =
-            self.config.survivor.as_ref().is_some_and(|it| it.live && it.member == member.name);
-        is_chosen || live.next().is_some_and(|newest| newest.member == member.name)
+        let Some(recovery) = self.ledger.rebuilding() else { return false };
+        let chosen = self.config.survivor.as_ref().filter(|it| it.live);
+        // As many others are spared as can make no quorum, in case the first choice fails.
+        let others = recovery
+            .survivors
+            .iter()
+            .filter(|it| it.live && it.revision.is_some() && Some(*it) != chosen);
+        let count = recovery.harmless.max(chosen.iter().count());
+        chosen.into_iter().chain(others).take(count).any(|it| it.member == member.name)
     }
 
     pub fn is_published(&self, member: Member<'_>) -> bool {

@@ -92,7 +92,10 @@ pub fn pod<K: Object>(
         image_pull_secrets: Some(template.image_pull_secrets.clone()),
         ..PodSpec::default()
     };
-    if cluster.static_pods().is_some() {
+    if let Some(static_pods) = cluster.static_pods() {
+        // No other node's kubelet gets to read its Secrets.
+        let nodes = static_pods.node_selector.clone().into_iter().filter(|_| node.is_none());
+        spec.node_selector.get_or_insert_default().extend(nodes);
         let control_plane = json!({"key": labels::CONTROL_PLANE, "operator": "Exists"});
         spec.tolerations.get_or_insert_default().push(from_value(control_plane)?);
     }

@@ -115,8 +115,8 @@ pub fn runbook(words: &str) -> Result<String> {
 }
 
 impl Etcd {
-    /// Writes values that zstd can shrink by a third.
-    pub fn fill(&mut self, mebibytes: usize) -> Result<()> {
+    /// Writes a mebibyte to each key, which zstd can shrink by a third.
+    pub fn fill(&mut self, keys: std::ops::Range<usize>) -> Result<()> {
         let mut state = 1_u64;
         let mut letter = || {
             state = state.wrapping_mul(6364136223846793005).wrapping_add(1);
@@ -124,7 +124,7 @@ impl Etcd {
         };
         // Its window is 512 KiB, so the compressor does not see that they repeat.
         let value: String = (0..1 << 20).map(|_| letter()).collect();
-        (0..mebibytes)
+        keys.into_iter()
             .try_for_each(|key| until("", || self.put(&format!("ballast/{key}"), &value)).map(drop))
     }
 

@@ -81,6 +81,8 @@ fn role(facts: &Facts, otherwise: Option<Role>) -> Option<Role> {
     facts.etcd.map_or(otherwise, |etcd| match etcd.phase {
         Phase::Founding => Some(Role::Voter),
         Phase::Recovering => otherwise.or(Some(Role::Voter)),
+        // A recovery is to copy its data, so it stays under the budget.
+        Phase::Removed if facts.order.action == Action::Run => otherwise,
         _ => etcd.role,
     })
 }

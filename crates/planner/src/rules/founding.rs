@@ -1,9 +1,11 @@
 //! A cluster's beginning: founded once, or found again on its volumes.
 
-use quorate_core::{Phase, names};
+use quorate_core::{Phase, PodState, names};
 
 use super::{backing_off, joining, new_names, problem_of, random, recovery, takeover};
-use crate::{Decision, Step, Wait, agreement::Agreement, hosts, needs_volumes, round::Round};
+use crate::{
+    Decision, Step, Wait, agreement::Agreement, hosts, member::Member, needs_volumes, round::Round,
+};
 
 /// Decides everything until the cluster has served, and takes in what has no record.
 pub(super) fn recover_or_found(round: &Round<'_>) -> Option<Decision> {
@@ -124,7 +126,15 @@ fn continue_founding(round: &Round<'_>) -> Decision {
         let overdue = round.witnessed(&founder.since) >= round.spec.healing.join_deadline.0;
         founder.loss().is_some() || (overdue && round.seen.blind.is_none())
     });
-    if overtaken || failed {
+    let has_only_copy = |it: &Member<'_>| {
+        let origin = round.config.survivor.as_ref().filter(|origin| origin.live);
+        let is_gone = origin
+            .and_then(|origin| round.member(&origin.member))
+            .is_some_and(|it| it.pod() != PodState::Running);
+        let is_its = it.config().is_some_and(|config| config.survivor.as_ref() == origin);
+        is_gone && is_its && it.pod() == PodState::Running && it.doom().is_none()
+    };
+    if (overtaken || failed) && !founders.iter().any(has_only_copy) {
         return Step::AbandonFounding { failed: !overtaken }.into();
     }
     let wait = || problem_of(round, Phase::Founding).or_else(|| restore_problem(round));

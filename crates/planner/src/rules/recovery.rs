@@ -12,6 +12,9 @@ use crate::{
     Answer, Decision, Found, Step, Wait, agreement::Agreement, member::Member, origin, round::Round,
 };
 
+/// A restore adds as many in ten seconds.
+const RECENT_REVISIONS: i64 = 100_000;
+
 /// Decides everything from the request until the new cluster has served.
 pub(super) fn rebuild(round: &Round<'_>) -> Option<Decision> {
     match round.ledger.rebuilding() {
@@ -28,7 +31,9 @@ fn begin(round: &Round<'_>) -> Option<Decision> {
         return None;
     }
     let survivors = origin::survivors(round.seen, &round.ledger);
-    let voters = round.ledger.voters().max(survivors.len());
+    // A removal may have landed unseen.
+    let leaving = round.voters().filter(Member::is_leaving).count();
+    let voters = round.ledger.voters().max(survivors.len()).saturating_sub(leaving).max(1);
     let strangers = round.ledger.strangers.iter().filter(|it| it.role == Role::Voter).count();
     let harmless = (quorum::of(voters) - 1).checked_sub(strangers);
     let blocked = |why: String| Some(Wait::RecoveryBlocked(why).into());
@@ -110,8 +115,8 @@ fn fencing(round: &Round<'_>, recovery: &Recovery) -> Option<Wait> {
         )));
     }
     let running: Vec<_> = fenced().filter(|it| !has_stopped(it) && !is_off(it)).collect();
-    // The one that is read while it runs cannot be waited for.
-    let others: Vec<_> = running.iter().filter(|it| !is_origin(it)).collect();
+    // Those that are read while they run cannot be waited for.
+    let others: Vec<_> = running.iter().filter(|it| !round.is_read_live(**it)).collect();
     (running.len() > recovery.harmless && !others.is_empty()).then(|| {
         let on = |it: &&Member<'_>| format!("{} on {}", it.name, it.node.as_deref().unwrap_or("no node"));
         Wait::Rebuilding(format!(
@@ -133,6 +138,11 @@ fn accept(round: &Round<'_>) -> Option<Decision> {
     let made = recovered_at(view.lone_name.as_ref()?, incarnation)?;
     let last = round.ledger.recovery.as_ref().map(|recovery| recovery.since.0.as_second());
     last.is_none_or(|last| last < made).then_some(())?;
+
+    // Only the API's own etcd is recovered by hand. Unless this object was just written to that
+    // very etcd, it is a stray, however long ago it was made.
+    let written: i64 = round.seen.cluster.metadata.resource_version.as_ref()?.parse().ok()?;
+    (0..RECENT_REVISIONS).contains(&view.revision.checked_sub(written)?).then_some(())?;
 
     let entry = view.list.as_ref()?.first()?;
     let nodes = round.seen.hosts.nodes.iter();

@@ -9,7 +9,7 @@ use quorate_core::{
 };
 
 use super::{Found, Step};
-use crate::{facts, hosts, member::Member, origin, round::Round};
+use crate::{facts, hosts, origin, round::Round};
 
 const FIRST_BACKOFF: Duration = Duration::from_secs(5);
 /// Between tries, a drain may evict a member in memory that there is no room to replace.
@@ -61,6 +61,10 @@ impl Step {
             Self::Begin { incarnation } => round.ledger.incarnation = Some(incarnation.clone()),
             Self::TakeIn { cluster_id, members } => take_in(round, *cluster_id, members),
             Self::Fence { survivors, harmless } => {
+                // This very round's orders must spare a survivor in memory.
+                if let Ok(origin) = origin::choose(round.seen, &round.ledger, survivors) {
+                    origin.apply(&mut round.config);
+                }
                 let (outage, survivors) = (round.ledger.outage.clone(), survivors.clone());
                 round.ledger.recovery =
                     Some(Recovery { outage, survivors, harmless: *harmless, ..fence(round) });
@@ -183,22 +187,18 @@ fn take_in(round: &mut Round<'_>, cluster_id: ClusterId, members: &[Found]) {
     }
 }
 
-/// No list shows these members gone, so only data that is proven lost is not set aside.
+/// No list shows these members gone, so whatever is left of their data is set aside.
 fn fence(round: &mut Round<'_>) -> Recovery {
-    let cause = |it: Member<'_>| match it.doom() {
-        Some(Cause::DataLost) if it.answer.is_none() => Cause::DataLost,
-        _ => Cause::Fenced,
-    };
     // One that was removed earlier may hold what the survivor lacks.
     let kept = round.members().filter(|it| !matches!(it.phase, Phase::Releasing | Phase::Released));
-    let kept: Vec<_> = kept.map(|it| (it.name.clone(), cause(it))).collect();
+    let kept: Vec<_> = kept.map(|it| it.name.clone()).collect();
     let fenced = round
         .members()
         .filter(|it| !it.is_removed() && !it.is_blank())
         .map(|it| it.name.clone())
         .collect();
-    for (name, cause) in kept {
-        round.enter(&name, Phase::Removed, Some(cause));
+    for name in kept {
+        round.enter(&name, Phase::Removed, Some(Cause::Fenced));
         round.edit(&name, |it| {
             (it.role, it.leader, it.first_start, it.silent_since) = (None, false, None, None)
         });

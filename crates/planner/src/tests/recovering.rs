@@ -81,7 +81,10 @@ fn nobody_is_stopped_until_there_is_something_to_rebuild_from() {
 
     let empty = asked(wiped(voters(3), &["a", "b", "c"]), |_| ());
     waits(&empty, "RecoveryBlocked");
-    assert_eq!(origin(&stopped(with_store(empty).round(), &["a", "b"]).round()), None);
+    let empty = with_store(empty);
+    waits(&empty, "RecoveryBlocked");
+    let story = asked(empty, |it| it.file = Some("x.db".into())).round();
+    assert_eq!(origin(&stopped(story, &["a", "b"]).round()), None);
 }
 
 #[test]
@@ -110,17 +113,41 @@ fn a_static_founder_takes_its_survivors_node_once_the_data_is_set_aside() {
 }
 
 #[test]
-fn a_recovery_by_hand_is_taken_in_only_by_its_name_and_never_twice() {
+fn a_recovery_by_hand_is_taken_in_only_by_its_name_under_the_api_and_never_twice() {
     let by_hand = |story: Story, host, second| {
         let name = recovered_name(story.ledger().incarnation.as_ref().unwrap(), second);
-        story.rebuilt_at(host).answer(host, |it| it.lone_name = Some(name))
+        let mut story = story.rebuilt_at(host);
+        story.cluster.metadata.resource_version = Some("7000000".into());
+        story.answer(host, |it| (it.lone_name, it.revision) = (Some(name), 7_000_005))
     };
     let lost = || static_voters(3).spare("d").after(1000).down("a").down("b").down("c").round();
     waits(&lost().rebuilt_at("a"), "SplitBrain");
     for host in ["a", "d"] {
+        let elsewhere = by_hand(lost(), host, 900).answer(host, |it| it.revision = 9_000_000);
+        waits(&elsewhere, "QuorumLost");
         let story = by_hand(lost(), host, 900).round();
         assert_eq!((story.ledger().voters(), story.ledger().cluster_id), (1, Some(ClusterId(2))));
         let story = story.down(host).round();
         waits(&by_hand(story, "b", 800), "QuorumLost");
     }
+}
+
+#[test]
+fn the_only_copy_in_memory_outlasts_a_missed_probe_and_a_change_of_the_spec() {
+    let story = wiped(in_memory(3).unreachable("c"), &["a", "b"]);
+    let story = asked(story, |_| ()).round();
+    assert_eq!(story.order("c").action, Action::Run);
+    let story = stopped(story, &["a", "b"]).round();
+    let founder = story.in_phase(Phase::Founding);
+    let story = story.lost("c", LossKind::MemoryLost).pod_gone("c").flag("--new").round().round();
+    assert_eq!((founder.len(), story.in_phase(Phase::Founding)), (1, founder));
+}
+
+#[test]
+fn a_silent_member_that_a_person_has_deleted_still_survives_and_no_volume_is_deleted() {
+    let story = asked(wiped(voters(3).down("c").deleted("c"), &["a", "b"]), |_| ()).round();
+    assert!(
+        ["a", "b", "c"].iter().all(|it| story.record(it).cause.is_some_and(Cause::sets_data_aside))
+    );
+    assert_eq!(origin(&stopped(story, &["a", "b", "c"]).round()).as_deref(), Some("c"));
 }

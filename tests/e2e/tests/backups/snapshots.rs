@@ -16,7 +16,7 @@ fn a_store_that_is_down_refuses_or_is_full_is_named_and_gets_no_partial_snapshot
         let mut s3 = S3::new()?;
         let demo =
             s.found(json!({"replicas": 1, "backup": {"store": s3.store(s, "wrong-password")?}}))?;
-        demo.dial()?.fill(20)?;
+        demo.dial()?.fill(0..20)?;
         demo.ask_for_snapshot("first")?;
         demo.complains(BACKUP_READY, "Connection refused")?;
         s3.start()?;
@@ -41,7 +41,7 @@ fn an_upload_outlives_the_controllers_and_is_made_again_if_it_is_killed() -> Res
         s3.start()?;
         let backup = json!({"store": s3.store(s, S3::PASSWORD)?});
         let demo = s.found(json!({"replicas": 1, "storage": {"size": "4Gi"}, "backup": backup}))?;
-        demo.dial()?.fill(300)?;
+        demo.dial()?.fill(0..300)?;
         let uploading = || {
             until_every(Duration::from_millis(20), "an upload", || {
                 ensure!(s3.uploads()? > 0, "there is none");

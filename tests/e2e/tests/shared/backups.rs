@@ -90,7 +90,7 @@ fn one_request_rebuilds_from_the_only_volume_that_is_left() -> Result<()> {
         }
         demo.dial()?.has_moved_past(seen)?;
         assert_ne!(demo.ledger()?.cluster_id, before);
-        demo.has_claims(&[&voters[2]])?;
+        demo.has_claims(&voters.iter().collect::<Vec<_>>())?;
         demo.raised_no_false_alarm()
     })
 }

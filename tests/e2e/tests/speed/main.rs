@@ -1,4 +1,6 @@
-//! `cargo xtask speed`: times founding, resizing, rolling and healing. The argument is the number of runs.
+//! `cargo xtask speed`: times changes, repairs, snapshots and a recovery. The argument is the number of runs.
+
+mod backups;
 
 use std::env;
 use std::time::{Duration, Instant};
@@ -8,40 +10,36 @@ use quorate_e2e::api::PODS;
 use quorate_e2e::{Cluster, Member, Scenario, Writer, scenario, until_every};
 use serde_json::json;
 
-const ROWS: [&str; 8] = [
-    "Create 3",
-    "3 -> 5 under writes",
-    "5 -> 3",
-    "Longest write gap in 5 -> 3",
-    "A rollout under writes",
-    "Longest gap over all writers in a rollout",
-    "A tmpfs member's Pod is deleted",
-    "A volume is wiped and its Pod restarts",
-];
+/// A row's name, its value and its unit.
+type Figure = (String, f64, &'static str);
+
 /// etcd refuses to change its members until their links have been up for 5 s.
 const LINKS_UP: Duration = Duration::from_secs(6);
 
 fn main() -> Result<()> {
     let runs: usize = env::args().nth(1).context("run `cargo xtask speed`")?.parse()?;
-    let mut times = ROWS.map(|_| Vec::new());
+    let mut figures = Vec::new();
     for run in 1..=runs {
         eprintln!("--- run {run} of {runs}");
-        scenario("speed", |s| {
-            times.iter_mut().zip(measure(s)?).for_each(|(row, time)| row.push(time.as_secs_f64()));
-            Ok(())
-        })?;
+        for measure in [changes, backups::snapshots, backups::recovery] {
+            scenario("speed", |s| measure(s).map(|found| figures.extend(found)))?;
+        }
     }
     println!("\n| Over {runs} runs | Median | Range |\n|---|---|---|");
-    for (name, mut row) in ROWS.into_iter().zip(times) {
+    for (name, _, unit) in &figures[..figures.len() / runs] {
+        let mut row: Vec<_> = figures.iter().filter(|it| it.0 == *name).map(|it| it.1).collect();
         row.sort_by(f64::total_cmp);
         let median = (row[(runs - 1) / 2] + row[runs / 2]) / 2.0;
-        println!("| {name} | {median:.2} s | {:.2} to {:.2} s |", row[0], row[runs - 1]);
+        println!("| {name} | {median:.2} {unit} | {:.2} to {:.2} {unit} |", row[0], row[runs - 1]);
     }
     Ok(())
 }
 
-/// One time for each of [`ROWS`].
-fn measure(s: &Scenario) -> Result<[Duration; ROWS.len()]> {
+fn seconds(name: impl Into<String>, time: Duration) -> Figure {
+    (name.into(), time.as_secs_f64(), "s")
+}
+
+fn changes(s: &Scenario) -> Result<Vec<Figure>> {
     let started = Instant::now();
     let disk = s.create("disk", json!({}))?;
     serving(&disk, 3, None)?;
@@ -60,7 +58,16 @@ fn measure(s: &Scenario) -> Result<[Duration; ROWS.len()]> {
 
     let memory = s.create("memory", json!({"storage": {"medium": "Memory"}}))?;
     let (tmpfs, _) = under_writes(&memory, 3, |member| member.delete_pod().map(|()| Some(member)))?;
-    Ok([create, grow, shrink, gap, rollout, silence, tmpfs, wipe])
+    Ok(vec![
+        seconds("Create 3", create),
+        seconds("3 -> 5 under writes", grow),
+        seconds("5 -> 3", shrink),
+        seconds("Longest write gap in 5 -> 3", gap),
+        seconds("A rollout under writes", rollout),
+        seconds("Longest gap over all writers in a rollout", silence),
+        seconds("A tmpfs member's Pod is deleted", tmpfs),
+        seconds("A volume is wiped and its Pod restarts", wipe),
+    ])
 }
 
 /// Times a restart of every member, and returns the longest time in which no write was acknowledged.
