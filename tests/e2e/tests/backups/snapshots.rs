@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use quorate_core::condition::{BACKUP_READY, READY};
 use quorate_e2e::api::SNAPSHOTS;
-use quorate_e2e::{S3, scenario, throughout, until, until_every};
+use quorate_e2e::{S3, scenario, throughout, until_every};
 use serde_json::json;
 use xtask::process::Run;
 use xtask::tools::{self, ETCD_3_6, ETCD_3_7};
