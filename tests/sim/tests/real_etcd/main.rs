@@ -121,6 +121,9 @@ async fn follow_script(version: &str) {
                 peers.retain(|peer| !matches!(line, JoinWithout(_, left_out) if left_out == peer));
                 model.join(name, &peers);
                 real.start_first(name, &peers, "existing");
+                if model.view().contains_key(name) {
+                    real.await_answer(name, &place).await;
+                }
             }
             Kill(name) => {
                 model.kill(name);

@@ -100,6 +100,12 @@ impl Real {
         }
     }
 
+    /// A joiner that runs has not joined yet. It exits if the list changes before it has read that.
+    pub async fn await_answer(&self, name: Name, place: &str) {
+        let answers = async || self.dial(name).await?.status().await.map(drop);
+        eventually(place, async || same(answers().await, Ok(()))).await;
+    }
+
     /// Enough entries that an election or two leave a dead learner within a tenth of the log.
     pub async fn write(&self, place: &str) {
         let everywhere = async || {
