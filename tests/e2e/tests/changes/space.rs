@@ -8,15 +8,19 @@ use crate::ROLLOUT;
 fn a_database_of_500_mb_is_defragmented() -> Result<()> {
     scenario("defragment", |s| {
         let demo = s.found(json!({"storage": {"size": "4Gi"}}))?;
+        let enable = |it: bool| demo.edit(json!({"maintenance": {"defragment": {"enabled": it}}}));
+        enable(false)?;
         let (voters, mut etcd) = (demo.voters()?, demo.leader()?.dial()?);
         let value = "x".repeat(1 << 20);
         for key in 0..200 {
             until("", || etcd.put(&format!("live/{key}"), &value))?;
         }
         ensure!(etcd.write_history(300)?, "it is full");
+        // Compacting this much stalls writes by itself, and that is the user's doing.
+        etcd.drop_history()?;
         let writer = Writer::busy(&demo)?;
 
-        etcd.drop_history()?;
+        enable(true)?;
         demo.shrinks_below(260)?;
         writer.saw_no_outage("a defragment of 500 MB", ROLLOUT)?;
         assert_eq!(demo.voters()?, voters);
