@@ -1,4 +1,4 @@
-# Made by `cargo xtask crds`. Do not edit.
+# Made by `cargo xtask generate`. Do not edit.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -1702,6 +1702,26 @@ spec:
                     maxLength: 64
                     minLength: 1
                     type: string
+                  moveLeader:
+                    description: Move leadership once. It may move again at any time.
+                    properties:
+                      from:
+                        description: The member that is to stop leading. If it does not lead, the request is met.
+                        maxLength: 63
+                        type: string
+                      id:
+                        description: The move is made when this text changes.
+                        maxLength: 64
+                        minLength: 1
+                        type: string
+                      to:
+                        description: The voter that is to lead. Unset, Quorate chooses.
+                        maxLength: 63
+                        type: string
+                    required:
+                    - from
+                    - id
+                    type: object
                   recover:
                     description: Rebuild a cluster that has lost its quorum. Writes may be lost.
                     properties:
@@ -2393,6 +2413,11 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+              etcdRepository:
+                description: >-
+                  Where etcd's images come from without spec.image, if Quorate is installed with
+                  a mirror.
+                type: string
               founded:
                 description: Whether the cluster has ever served. Once true, it is never founded again.
                 type: boolean
@@ -2411,6 +2436,11 @@ spec:
                 items:
                   type: string
                 type: array
+              leaderRequest:
+                description: >-
+                  The id of the last spec.requests.moveLeader that was met, or that named no
+                  voter.
+                type: string
               members:
                 description: Every member that Quorate made and has not finished with.
                 items:

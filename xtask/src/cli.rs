@@ -14,7 +14,7 @@ use crate::images::{self, Profile};
 use crate::lab::{self, Lab, Node, Shape};
 use crate::process::in_parallel;
 use crate::stage::stage;
-use crate::{crds, demo, install, interrupt, speed, test, tools};
+use crate::{demo, dist, generate, install, interrupt, speed, test, tools};
 
 /// Builds, checks and runs Quorate
 #[derive(Parser)]
@@ -63,8 +63,10 @@ enum Verb {
     Install(Build),
     /// Write target/images/quorate.tar
     Images(Build),
-    /// Write crds/ from the types in quorate-core
-    Crds {
+    /// Write an archive with the image, the plugin, the manifests and the docs to target/dist
+    Dist(Build),
+    /// Write crds/ and docs/api.md from the types, and the plain manifests from the chart
+    Generate {
         /// Only compare, and fail on a difference
         #[arg(long)]
         check: bool,
@@ -201,8 +203,12 @@ fn run(verb: Verb) -> Result<()> {
             println!("{} holds {}", archive.display(), images::IMAGE);
             Ok(())
         }
-        Verb::Crds { check: true } => crds::check(),
-        Verb::Crds { check: false } => crds::write(),
+        Verb::Dist(build) => {
+            println!("{}", dist::build(profile(build.debug))?.display());
+            Ok(())
+        }
+        Verb::Generate { check: true } => generate::check(),
+        Verb::Generate { check: false } => generate::write(),
         Verb::Tools => {
             for folder in tools::install_all()? {
                 println!("{}", folder.display());

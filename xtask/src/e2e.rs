@@ -6,6 +6,7 @@ use crate::cargo::cargo;
 use crate::lab::{Lab, Shape};
 use crate::process::Run;
 use crate::stage::stage;
+use crate::tools;
 
 /// A set of tests in tests/e2e.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -20,6 +21,8 @@ pub enum Suite {
     Changes,
     /// Long: snapshots, restores and recoveries, with an S3 server
     Backups,
+    /// Long: Helm and Kustomize install the archive of `cargo xtask dist` in an empty lab
+    Chart,
     /// Long: one control plane grows to three members, and nodes come and go
     Grow,
     /// Long: a cluster grows out of a rendered first member
@@ -41,8 +44,9 @@ impl Suite {
     /// The suites that leave their lab as they found it, and so share one.
     pub const PODS: [Self; 2] = [Self::Shared, Self::Disruptive];
     /// The suites that have a target of their own.
-    pub const TARGETS: [Self; 6] = [
+    pub const TARGETS: [Self; 7] = [
         Self::Shared,
+        Self::Chart,
         Self::Disruptive,
         Self::Changes,
         Self::Backups,
@@ -50,7 +54,8 @@ impl Suite {
         Self::Speed,
     ];
     /// The suites that `cargo xtask test --long` adds.
-    pub const LONG: [Self; 8] = [
+    pub const LONG: [Self; 9] = [
+        Self::Chart,
         Self::Changes,
         Self::Backups,
         Self::Grow,
@@ -68,6 +73,7 @@ impl Suite {
             Self::StaticPods => "static-pods",
             Self::Changes => "changes",
             Self::Backups => "backups",
+            Self::Chart => "chart",
             Self::Upkeep => "upkeep",
             Self::Recover => "recover",
             Self::Grow => "grow",
@@ -86,6 +92,7 @@ impl Suite {
             | Self::Disruptive
             | Self::Changes
             | Self::Backups
+            | Self::Chart
             | Self::Speed
             | Self::Grow => usual,
             Self::StaticPods | Self::Kubeadm | Self::Upkeep | Self::Recover => {
@@ -130,8 +137,12 @@ impl Suite {
 /// Builds on the host's network: the lab's cannot download a crate or a tool.
 pub fn build(suites: &[Suite]) -> Result<()> {
     if suites.contains(&Suite::Backups) {
-        crate::tools::minio()?;
+        tools::minio()?;
     }
+    tools::helm()?;
+    tools::prometheus()?;
+    // The tests run the plugin. Examples turn on the features that their own build has.
+    cargo()?.args(["build", "--workspace", "--locked", "--bins", "--examples"]).run()?;
     cargo()?
         .args(["test", "--workspace", "--locked", "--no-run"])
         .args(suites.iter().map(|suite| suite.flag()))

@@ -39,27 +39,33 @@ pub(crate) fn archive() -> Result<PathBuf> {
 /// Builds the programs and returns the path of the archive.
 pub fn build(profile: Profile) -> Result<PathBuf> {
     let target = target_folder()?;
-    let (flag, built) = match profile {
+    let flag = match profile {
         // Examples turn on the features of dev-dependencies, so the tests' build is reused.
-        Profile::Debug => ("--examples", target.join("debug")),
-        Profile::Release => ("--release", target.join("release")),
+        Profile::Debug => "--examples",
+        Profile::Release => "--release",
     };
     cargo()?.args(["build", "--workspace", "--bins", "--locked", flag]).run()?;
 
     let stripped = tempfile::tempdir_in(&target)?;
     let mut programs = vec![static_launcher(&target)?];
     for name in PROGRAMS {
-        let program = stripped.path().join(name);
-        Command::new(require("strip", "binutils")?)
-            .arg("-o")
-            .args([&program, &built.join(name)])
-            .read()?;
-        programs.push(program);
+        programs.push(strip(profile, name, stripped.path())?);
     }
     let archive = archive()?;
     let image = Image { name: IMAGE.to_owned(), programs, config: json!({"User": "65532:65532"}) };
     image.write(&archive)?;
     Ok(archive)
+}
+
+/// Copies a program that is built into `folder`, without its symbols.
+pub(crate) fn strip(profile: Profile, name: &str, folder: &Path) -> Result<PathBuf> {
+    let built = target_folder()?.join(if profile == Profile::Debug { "debug" } else { "release" });
+    let copy = folder.join(name);
+    Command::new(require("strip", "binutils")?)
+        .arg("-o")
+        .args([&copy, &built.join(name)])
+        .read()?;
+    Ok(copy)
 }
 
 /// The launcher runs inside etcd's image, which has no libc. It has a target folder of its own,

@@ -6,10 +6,12 @@
 
 pub mod apiserver;
 pub mod cargo;
+pub mod chart;
 pub mod cli;
-mod crds;
 mod demo;
+pub mod dist;
 mod e2e;
+mod generate;
 pub mod images;
 pub mod install;
 pub mod lab;

@@ -10,7 +10,7 @@ use crate::images::{self, Profile};
 use crate::lab::{self, Lab};
 use crate::process::Run;
 use crate::stage::stage;
-use crate::{crds, install, tools};
+use crate::{dist, generate, install, tools};
 
 pub fn run(profile: Profile, long: bool) -> Result<()> {
     check_no_lab()?;
@@ -52,7 +52,7 @@ fn without_root() -> Result<()> {
         clippy(&["--all-targets".to_owned()])?;
         clippy(&Suite::TARGETS.map(Suite::flag))
     })?;
-    stage("CRD drift", crds::check)?;
+    stage("Generated files", generate::check)?;
     stage("etcd binaries", || {
         let mut versions = tools::ETCD_VERSIONS.into_iter();
         versions.try_for_each(|version| tools::etcd(version).map(drop))
@@ -73,11 +73,18 @@ fn end_to_end(profile: Profile, groups: &[&[Suite]]) -> Result<()> {
     lab::check_host()?;
     stage("Tools", tools::install_all)?;
     let archive = stage("Build the image", || images::build(profile))?;
+    if groups.concat().contains(&Suite::Chart) {
+        stage("Build the archive", || dist::build(profile))?;
+    }
     stage("Build the end-to-end tests", || e2e::build(&groups.concat()))?;
     groups.iter().try_for_each(|suites| {
         let shape = suites.first().map(|suite| suite.shape()).unwrap_or_default();
         let lab = stage("Start the lab", || Lab::up(shape))?;
-        let outcome = stage("Install", || install::install_archive(&lab, &archive))
+        let install = || match suites {
+            [Suite::Chart] => Ok(()),
+            _ => stage("Install", || install::install_archive(&lab, &archive)),
+        };
+        let outcome = install()
             .and_then(|()| e2e::run(&lab, suites, None, &[]))
             .inspect_err(|_| install::print_diagnostics(&lab));
         let removed = stage("Remove the lab", Lab::down);

@@ -4,6 +4,7 @@ mod announce;
 mod call;
 mod hosts;
 mod links;
+mod metrics;
 mod objects;
 mod probe;
 mod rescue;
@@ -19,17 +20,35 @@ use std::{
 use anyhow::Result;
 use jiff::Timestamp;
 use kube::Client;
-use quorate_core::{EtcdCluster, EtcdMember};
+use quorate_core::{EtcdCluster, EtcdMember, names::SYSTEM_NAMESPACE};
 use quorate_planner::{Audit, Decision, Observed, Plan, Step, ledger};
 use quorate_runtime::{ApiError, Cache, Events, Guard, Key, Next, Reconciler, Setup};
 
-use crate::{call::Caller, hosts::Census, links::Links};
+use crate::{call::Caller, hosts::Census, links::Links, metrics::Board};
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// A mirror of gcr.io/etcd-development/etcd, for clusters without spec.image. A change is rolled
+    /// out to their members
+    #[arg(long, env = "QUORATE_ETCD_REPOSITORY", value_parser = repository)]
+    etcd_repository: Option<String>,
+}
+
+fn repository(text: &str) -> Result<String, &'static str> {
+    let name = text.rsplit('/').next().unwrap_or_default();
+    let is_plain = text.chars().all(|it| it.is_ascii_alphanumeric() || "-_./:".contains(it));
+    let is_whole = !name.is_empty() && !name.contains(':') && !text.contains("//");
+    let expected = "expected an image's name with no tag, such as mirror.example.com/etcd";
+    (is_plain && is_whole).then(|| text.to_owned()).ok_or(expected)
+}
 
 pub struct ClusterMembership {
     client: Client,
     clusters: Cache<EtcdCluster>,
     members: Cache<EtcdMember>,
     events: Events,
+    board: Arc<Board>,
+    flags: Flags,
 }
 
 /// What is remembered of one cluster between rounds. Losing it costs only time.
@@ -45,13 +64,19 @@ pub struct Memory {
 }
 
 impl ClusterMembership {
-    pub fn new(setup: &mut Setup) -> Self {
-        setup.set_duty(rescue::run(setup.client()));
+    pub fn new(flags: Flags, setup: &mut Setup) -> Self {
+        if setup.watches(SYSTEM_NAMESPACE) {
+            setup.set_duty(rescue::run(setup.client()));
+        }
+        let board = Arc::new(Board::default());
+        setup.registry().register_collector(Box::new(board.clone()));
         Self {
             client: setup.client(),
             clusters: setup.clusters(),
             members: setup.watch(),
             events: setup.events(),
+            board,
+            flags,
         }
     }
 
@@ -96,12 +121,14 @@ impl ClusterMembership {
             hashes: survey.hashes.as_ref(),
             blind: survey.blind.as_ref(),
             refusal: memory.caller.refusal.as_ref(),
+            etcd_repository: self.flags.etcd_repository.as_deref(),
             now,
             watching_since: memory.watching_since,
             random: RandomState::new().hash_one(now),
         });
 
         let recorded = self.record(key, &cluster, &plan).await?;
+        self.board.show(key, &recorded, &members, now);
         memory.audit.note(&survey.look, survey.hashes.as_ref(), now);
         announce::changes(&self.events, &cluster, &plan, &mut memory.announced);
 
@@ -150,9 +177,11 @@ impl Reconciler for ClusterMembership {
         objects::free_orphans(&self.clusters, &self.members, key, cluster.as_deref()).await?;
         let Some(cluster) = cluster.filter(|it| it.metadata.deletion_timestamp.is_none()) else {
             *memory = Memory::default();
+            self.board.forget(key);
             return Ok(Next::Done);
         };
         if memory.uid != cluster.metadata.uid {
+            self.board.forget(key);
             *memory = Memory {
                 uid: cluster.metadata.uid.clone(),
                 watching_since: Timestamp::now(),
@@ -160,5 +189,16 @@ impl Reconciler for ClusterMembership {
             };
         }
         self.round(key, cluster, memory).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_mirror_is_a_name_that_a_tag_can_follow() {
+        assert!(super::repository("mirror.test:5000/a/etcd").is_ok());
+        for text in ["", "mirror.test/", "etcd:v3", "etcd@sha256:0", "https://a/etcd", "a b"] {
+            assert!(super::repository(text).is_err(), "{text}");
+        }
     }
 }

@@ -64,6 +64,7 @@ async fn look_at(client: &Client, cluster: &EtcdCluster, links: &mut Links) -> R
         hashes: None,
         blind: None,
         refusal: None,
+        etcd_repository: quorate_planner::ledger(cluster).etcd_repository.as_deref(),
         now,
         watching_since: now,
         random: 0,

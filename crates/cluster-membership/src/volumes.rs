@@ -1,8 +1,8 @@
 //! The volume claims that bear a cluster's name.
 
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
-use kube::{Api, Client, ResourceExt, api::ListParams};
-use quorate_core::{EtcdCluster, labels};
+use kube::{Api, Client, api::ListParams};
+use quorate_core::EtcdCluster;
 use quorate_planner::{Volume, needs_volumes};
 use quorate_runtime::{ApiError, Key};
 
@@ -16,18 +16,7 @@ pub(crate) async fn list_if_needed(
         return Ok(Vec::new());
     }
     let api = Api::<PersistentVolumeClaim>::namespaced(client.clone(), &key.namespace);
-    let ours = ListParams::default().labels(&format!("{}={}", labels::CLUSTER, key.name));
+    let ours = ListParams::default().labels(&Volume::selector(&key.name));
     let claims = ApiError::call(api.list_metadata(&ours)).await?;
-    let kept = claims.into_iter().filter(|claim| claim.metadata.deletion_timestamp.is_none());
-    Ok(kept
-        .map(|claim| {
-            let label = |key| labels::get(&claim.metadata, key);
-            Volume {
-                name: claim.name_any(),
-                incarnation: label(labels::INCARNATION).map(str::to_owned),
-                released: label(labels::RELEASED) == Some("true"),
-                set_aside: label(labels::SET_ASIDE) == Some("true"),
-            }
-        })
-        .collect())
+    Ok(claims.iter().filter_map(|claim| Volume::of(&claim.metadata)).collect())
 }

@@ -9,6 +9,7 @@ mod cluster;
 pub mod condition;
 pub mod crd;
 mod id;
+pub mod kubeadm;
 pub mod labels;
 mod member;
 pub mod names;

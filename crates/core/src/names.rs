@@ -35,6 +35,12 @@ pub mod secret_key {
     pub const METRICS_KEY: &str = "metrics.key";
 }
 
+/// Whether it is a DNS label, as a namespace's name must be.
+pub fn is_label(text: &str) -> bool {
+    let is_allowed = |it: char| it.is_ascii_lowercase() || it.is_ascii_digit() || it == '-';
+    (1..=63).contains(&text.len()) && text.chars().all(is_allowed) && text.trim_matches('-') == text
+}
+
 /// Spells `bits` in `length` characters. With no vowels, it never spells a word such as `client`.
 pub fn random_text(mut bits: u64, length: usize) -> String {
     const ALPHABET: &[u8; 27] = b"bcdfghjklmnpqrstvwxz2456789";

@@ -43,6 +43,10 @@ pub(crate) fn record(round: &mut Round<'_>) {
         advance(round);
         update_peers(round);
         take_up_request(round);
+        if rules::is_move_over(round) {
+            let request = round.spec.requests.move_leader.as_ref();
+            round.ledger.leader_request = request.map(|it| it.id.clone());
+        }
         trust::record(round);
     }
     if rules::is_order_over(round) {

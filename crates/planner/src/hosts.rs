@@ -1,5 +1,7 @@
 //! The nodes that static pods may go on, and the API servers that run there.
 
+mod read;
+
 use std::net::IpAddr;
 
 use quorate_core::{Peer, Place, fingerprint, names};

@@ -11,6 +11,7 @@
 mod agreement;
 mod audit;
 mod facts;
+pub mod forecast;
 mod hosts;
 mod member;
 mod observed;

@@ -185,11 +185,6 @@ impl<'r> Member<'r> {
         self.first_start.as_ref().is_some_and(|start| start.permit.is_none())
     }
 
-    /// Whether its removal has been decided and is not done yet.
-    pub fn is_leaving(&self) -> bool {
-        !self.is_removed() && self.cause.is_some_and(|cause| !cause.is_passing())
-    }
-
     /// Whether it is being stopped in order to start again.
     pub fn is_about_to_restart(&self) -> bool {
         self.phase == Phase::Stopping && self.cause.is_some_and(Cause::is_passing)

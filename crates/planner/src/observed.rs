@@ -3,9 +3,10 @@
 use std::{collections::BTreeMap, sync::LazyLock};
 
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use quorate_core::{
     ClusterId, EtcdCluster, EtcdMember, Health, MemberId, MemberRecord, Membership, PeerUrl, Phase,
-    PodState, Problem, Role, Version, names,
+    PodState, Problem, Role, Version, labels, names,
 };
 
 use crate::{Hashes, Hosts, Refusal};
@@ -26,6 +27,8 @@ pub struct Observed<'a> {
     pub blind: Option<&'a Problem>,
     /// How the call of the round before failed, if it did.
     pub refusal: Option<&'a Refusal>,
+    /// A mirror of etcd's official images.
+    pub etcd_repository: Option<&'a str>,
     pub now: Timestamp,
     /// Since when this observer has watched. It cannot vouch for a silence before that.
     pub watching_since: Timestamp,
@@ -84,6 +87,23 @@ pub struct Volume {
     pub incarnation: Option<String>,
     pub released: bool,
     pub set_aside: bool,
+}
+
+impl Volume {
+    /// The label selector of a cluster's claims.
+    pub fn selector(cluster: &str) -> String {
+        format!("{}={cluster}", labels::CLUSTER)
+    }
+
+    pub fn of(claim: &ObjectMeta) -> Option<Self> {
+        let label = |key| labels::get(claim, key);
+        Some(Self {
+            name: claim.name.clone().filter(|_| claim.deletion_timestamp.is_none())?,
+            incarnation: label(labels::INCARNATION).map(str::to_owned),
+            released: label(labels::RELEASED) == Some("true"),
+            set_aside: label(labels::SET_ASIDE) == Some("true"),
+        })
+    }
 }
 
 /// A member to probe.

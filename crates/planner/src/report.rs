@@ -84,16 +84,7 @@ fn summarize(round: &mut Round<'_>) {
 }
 
 fn operation(member: Member<'_>) -> Option<Operation> {
-    let kind = match member.phase {
-        Phase::Founding => OperationKind::Found,
-        _ if member.is_joining() => OperationKind::Join,
-        _ if member.is_leaving() => OperationKind::Remove,
-        _ if member.cause == Some(Cause::Defragment) => OperationKind::Defragment,
-        _ if member.is_stepping_down() || member.phase == Phase::Restarting => {
-            OperationKind::Restart
-        }
-        _ => return None,
-    };
+    let kind = member.operation()?;
     Some(Operation { kind, member: member.name.clone(), phase: member.phase })
 }
 

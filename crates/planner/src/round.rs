@@ -49,6 +49,7 @@ impl<'a> Round<'a> {
             downgrade: upgrade::prepared_downgrade(seen, ledger, &agreement),
             restart_request: (seen.cluster.spec.requests.restart.clone())
                 .or_else(|| ledger.restart_request.clone()),
+            etcd_repository: seen.etcd_repository.map(str::to_owned),
             ..ledger.clone()
         };
         let (mut config, version_blocked) = upgrade::reachable_config(seen, &ledger);
@@ -59,6 +60,8 @@ impl<'a> Round<'a> {
             _ if ledger.founded => {}
             _ => config.seed = seen.cluster.seed(),
         }
+        let mirrored = seen.etcd_repository.map(|it| format!("{it}:v{}", config.version));
+        config.image = config.image.or(mirrored);
         config.trust_epoch = seen.cluster.tls().map_or(0, |tls| tls.epoch);
         if let Some(host) = &mut config.host {
             host.inherited_args = ledger.inherited_args.clone().unwrap_or_default();

@@ -129,6 +129,16 @@ pub enum Request {
 }
 
 impl Step {
+    /// Whether clients are left waiting, in a cluster of so many voters.
+    pub fn pauses_service(&self, voters: usize) -> bool {
+        match self {
+            Self::Hibernate | Self::Fence { .. } => true,
+            Self::Stop(_, cause) => cause.is_passing() && voters <= 2,
+            Self::Defragment(_) => voters <= 2,
+            _ => false,
+        }
+    }
+
     /// Records the step in the ledger, and returns the call that must follow once that is written.
     pub(crate) fn take(&self, round: &mut Round<'_>) -> Option<Call> {
         self.record(round);

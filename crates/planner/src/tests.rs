@@ -6,6 +6,7 @@ mod backing_up;
 mod directing;
 mod downgrading;
 mod draining;
+mod forecasts;
 mod founding;
 mod joining;
 mod outlasting;

@@ -50,10 +50,11 @@ impl<W: Write> Write for Checked<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.inner.write_all(bytes)?;
         self.size += bytes.len() as u64;
-        self.tail.extend_from_slice(bytes);
-        let body = self.tail.len().saturating_sub(LENGTH);
-        self.hash.update(&self.tail[..body]);
-        self.tail.drain(..body);
+        let (body, end) = bytes.split_at(bytes.len().saturating_sub(LENGTH));
+        let settled = (self.tail.len() + end.len()).saturating_sub(LENGTH);
+        self.hash.update(self.tail.drain(..settled).as_slice());
+        self.hash.update(body);
+        self.tail.extend_from_slice(end);
         Ok(bytes.len())
     }
 

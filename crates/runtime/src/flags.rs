@@ -22,6 +22,9 @@ pub(crate) struct Flags {
     /// Where /metrics, /healthz and /readyz are served
     #[arg(long, env = "QUORATE_LISTEN", default_value = "0.0.0.0:8080")]
     pub listen: SocketAddr,
+    /// The only namespaces whose clusters are run, separated by commas [default: all]
+    #[arg(long, env = "QUORATE_WATCH_NAMESPACES", value_delimiter = ',', value_parser = namespace)]
+    pub watch_namespaces: Vec<String>,
     /// Work only while holding the controller's Lease
     #[arg(long, env = "QUORATE_LEADER_ELECTION", default_value_t = true, action = ArgAction::Set)]
     pub leader_election: bool,
@@ -44,6 +47,11 @@ pub(crate) enum LogFormat {
     Json,
 }
 
+fn namespace(text: &str) -> Result<String, &'static str> {
+    let is_name = quorate_core::names::is_label(text);
+    is_name.then(|| text.to_owned()).ok_or("expected the name of a namespace")
+}
+
 pub(crate) fn command<Own: Args>(name: &'static str, about: &'static str) -> Command {
     Flags::augment_args(Own::augment_args(Command::new(name)))
         .about(about)
@@ -53,7 +61,7 @@ pub(crate) fn command<Own: Args>(name: &'static str, about: &'static str) -> Com
 
 /// An agent shares its node's network, and has no Lease.
 pub(crate) fn on_node(command: Command, listen: &'static str) -> Command {
-    let unused = ["leader_election", "lease_namespace", "lease_seconds"];
+    let unused = ["leader_election", "lease_namespace", "lease_seconds", "watch_namespaces"];
     let command = command.mut_arg("listen", |flag| flag.default_value(listen));
     unused.into_iter().fold(command, |command, id| command.mut_arg(id, |flag| flag.hide(true)))
 }

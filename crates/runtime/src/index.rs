@@ -15,8 +15,10 @@ pub(crate) struct Index<K> {
     key_of: fn(&ObjectMeta) -> Option<Key>,
     entries: BTreeMap<Name, Entry<K>>,
     by_key: BTreeMap<Key, BTreeSet<Name>>,
-    /// The watch has shown everything up to this resourceVersion.
+    /// The watch of all namespaces has shown everything up to this resourceVersion.
     watched: u64,
+    /// The same for each namespace that has a watch of its own.
+    watched_in: BTreeMap<String, u64>,
 }
 
 struct Entry<K> {
@@ -38,13 +40,22 @@ fn version_of(meta: &ObjectMeta) -> u64 {
     version(meta.resource_version.as_deref())
 }
 
+fn is_in(part: Option<&str>, (namespace, _): &Name) -> bool {
+    part.is_none_or(|part| part == namespace)
+}
+
 fn name_of(meta: &ObjectMeta) -> Name {
     (meta.namespace.clone().unwrap_or_default(), meta.name.clone().unwrap_or_default())
 }
 
 impl<K: Resource> Index<K> {
     pub fn new(key_of: fn(&ObjectMeta) -> Option<Key>) -> Self {
-        Self { key_of, entries: BTreeMap::new(), by_key: BTreeMap::new(), watched: 0 }
+        let (entries, by_key, watched_in) = Default::default();
+        Self { key_of, entries, by_key, watched: 0, watched_in }
+    }
+
+    fn watched(&mut self, (namespace, _): &Name) -> &mut u64 {
+        self.watched_in.get_mut(namespace).unwrap_or(&mut self.watched)
     }
 
     pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<K>> {
@@ -70,7 +81,7 @@ impl<K: Resource> Index<K> {
     /// Takes an object from the watch, and returns the keys that it belongs or belonged to.
     pub fn changed(&mut self, object: DeserializeGuard<K>) -> Vec<Key> {
         let (name, entry) = self.entry(object);
-        self.watched = entry.version;
+        *self.watched(&name) = entry.version;
         let mut keys = Vec::from_iter(entry.key.clone());
         if !self.is_ahead(&name, entry.version) {
             keys.extend(self.insert(name, entry));
@@ -82,35 +93,48 @@ impl<K: Resource> Index<K> {
     /// Takes a deletion from the watch, and returns the keys that the object belonged to.
     pub fn deleted(&mut self, meta: &ObjectMeta) -> Vec<Key> {
         let name = name_of(meta);
-        self.watched = version_of(meta);
+        *self.watched(&name) = version_of(meta);
         let mut keys = Vec::from_iter((self.key_of)(meta));
-        if !self.is_ahead(&name, self.watched) {
+        if !self.is_ahead(&name, version_of(meta)) {
             keys.extend(self.remove(&name));
         }
         keys.dedup();
         keys
     }
 
-    /// Marks the moment that a list is asked for. The list will show every earlier write.
-    pub fn listing(&mut self) {
-        self.entries.values_mut().for_each(|entry| entry.written = false);
+    /// Marks the moment that a list of one namespace, or of all, is asked for. The list will show
+    /// every earlier write.
+    pub fn listing(&mut self, part: Option<&str>) {
+        let entries = self.entries.iter_mut().filter(|(name, _)| is_in(part, name));
+        entries.for_each(|(_, entry)| entry.written = false);
     }
 
-    /// Replaces the contents with a list, and returns every key from before and after.
-    pub fn listed(&mut self, objects: Vec<DeserializeGuard<K>>, at: &str) -> Vec<Key> {
-        self.watched = version(Some(at));
-        let mut keys: BTreeSet<Key> = std::mem::take(&mut self.by_key).into_keys().collect();
-        let earlier = std::mem::take(&mut self.entries);
+    /// Replaces that part with a list, and returns each of its keys from before and after.
+    pub fn listed(
+        &mut self,
+        part: Option<&str>,
+        objects: Vec<DeserializeGuard<K>>,
+        at: &str,
+    ) -> Vec<Key> {
+        let at = version(Some(at));
+        match part {
+            Some(namespace) => _ = self.watched_in.insert(namespace.to_owned(), at),
+            None => self.watched = at,
+        }
+        let is_listed = |key: &Key| part.is_none_or(|namespace| namespace == key.namespace);
+        let mut keys: BTreeSet<Key> =
+            self.by_key.extract_if(.., |key, _| is_listed(key)).map(|(key, _)| key).collect();
+        let earlier: Vec<_> = self.entries.extract_if(.., |name, _| is_in(part, name)).collect();
         for object in objects {
             let (name, entry) = self.entry(object);
             self.insert(name, entry);
         }
         for (name, entry) in earlier {
-            if entry.written && entry.version > self.watched {
+            if entry.written && entry.version > at {
                 self.insert(name, entry);
             }
         }
-        keys.extend(self.keys());
+        keys.extend(self.keys().into_iter().filter(is_listed));
         keys.into_iter().collect()
     }
 
@@ -120,7 +144,7 @@ impl<K: Resource> Index<K> {
         let meta = object.meta();
         let (name, version, key) = (name_of(meta), version_of(meta), (self.key_of)(meta));
         // Without a key it is outside the watch, which has the same effect.
-        if key.is_some() && version > self.watched && !self.is_ahead(&name, version) {
+        if key.is_some() && version > *self.watched(&name) && !self.is_ahead(&name, version) {
             self.insert(name, Entry { key, version, object: Some(object.clone()), written: true });
         }
     }
@@ -212,20 +236,29 @@ mod tests {
     fn a_list_wakes_the_cluster_of_an_object_that_vanished() {
         let mut index = index();
         index.changed(seen("x", "a", 1));
-        assert_eq!(index.listed(vec![seen("y", "b", 2)], "5"), [key("a"), key("b")]);
+        assert_eq!(index.listed(None, vec![seen("y", "b", 2)], "5"), [key("a"), key("b")]);
         assert_eq!(cached(&index, "x"), None);
     }
 
     #[test]
     fn a_malformed_object_is_neither_served_nor_taken_for_deleted() {
         let mut index = index();
-        index.listed(vec![seen("x", "a", 1), seen("y", "a", 2)], "2");
+        index.listed(None, vec![seen("x", "a", 1), seen("y", "a", 2)], "2");
         let mut broken = text("x", "a", 3);
         broken["data"] = json!(7);
         index.changed(serde_json::from_value(broken).unwrap());
         assert_eq!((index.of(&key("a")).len(), index.has_malformed(&key("a"))), (1, true));
         index.changed(seen("x", "a", 4));
         assert_eq!((index.of(&key("a")).len(), index.has_malformed(&key("a"))), (2, false));
+    }
+
+    #[test]
+    fn the_watch_of_one_namespace_says_nothing_of_another() {
+        let mut index = index();
+        index.listed(Some("ns"), vec![seen("x", "a", 1)], "2");
+        assert_eq!(index.listed(Some("other"), vec![], "9"), []);
+        index.written(&reply("y", 5));
+        assert_eq!((cached(&index, "x"), cached(&index, "y")), (Some(1), Some(5)));
     }
 
     #[test]
@@ -251,10 +284,10 @@ mod tests {
     fn a_list_keeps_only_the_writes_that_it_cannot_have_seen() {
         let mut index = index();
         index.written(&reply("before-a-restore", 900));
-        index.listing();
+        index.listing(None);
         index.written(&reply("deleted-since", 6));
         index.written(&reply("newer", 8));
-        index.listed(vec![seen("newer", "a", 2)], "7");
+        index.listed(None, vec![seen("newer", "a", 2)], "7");
         let names = ["before-a-restore", "deleted-since", "newer"];
         assert_eq!(names.map(|name| cached(&index, name)), [None, None, Some(8)]);
     }

@@ -63,12 +63,14 @@ fn start<Own: Args, R: Reconciler>(
 ) -> ExitCode {
     let matches = command.get_matches();
     let mut flags = Flags::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    flags.leader_election &= namespace.is_none();
+    if let Some(namespace) = namespace {
+        (flags.leader_election, flags.watch_namespaces) = (false, vec![namespace.to_owned()]);
+    }
     let own = Own::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     start_logging(&flags);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let result = runtime.context("cannot start tokio").and_then(|runtime| {
-        let result = runtime.block_on(run(name, flags, namespace, |setup| build(own, setup)));
+        let result = runtime.block_on(run(name, flags, |setup| build(own, setup)));
         // A name lookup that hangs must not hold up the exit.
         runtime.shutdown_background();
         result
@@ -126,7 +128,6 @@ async fn connect() -> Result<Client> {
 async fn run<R: Reconciler>(
     name: &'static str,
     flags: Flags,
-    namespace: Option<&'static str>,
     build: impl FnOnce(&mut Setup) -> Result<R>,
 ) -> Result<End> {
     let mut terminate = signal(SignalKind::terminate())?;
@@ -137,7 +138,8 @@ async fn run<R: Reconciler>(
         identity.unwrap_or_else(|| format!("{name}-{:x}", RandomState::new().hash_one(name)));
 
     let (trigger, wakes) = Trigger::new();
-    let mut setup = Setup::new(client.clone(), name, &identity, namespace, trigger);
+    let namespaces = flags.watch_namespaces.into_iter().collect();
+    let mut setup = Setup::new(client.clone(), name, &identity, namespaces, trigger);
     let reconciler = build(&mut setup)?;
     let metrics = Metrics::register(setup.registry());
     let clusters = setup.clusters();

@@ -1,5 +1,6 @@
 //! What a controller asks for before it starts.
 
+use std::collections::BTreeSet;
 use std::convert::Infallible;
 
 use futures::future::LocalBoxFuture;
@@ -16,8 +17,8 @@ use crate::{Cache, Events, Key, Object, Trigger};
 pub struct Setup {
     client: Client,
     name: &'static str,
-    /// The one namespace that is watched, if not all.
-    namespace: Option<&'static str>,
+    /// The namespaces that are watched, unless that is all of them.
+    namespaces: BTreeSet<String>,
     events: Events,
     trigger: Trigger,
     clusters: Cache<EtcdCluster>,
@@ -32,7 +33,7 @@ impl Setup {
         client: Client,
         name: &'static str,
         identity: &str,
-        namespace: Option<&'static str>,
+        namespaces: BTreeSet<String>,
         trigger: Trigger,
     ) -> Self {
         let label = ("controller".into(), name.into());
@@ -45,11 +46,16 @@ impl Setup {
             duty: Box::pin(std::future::pending()),
             client,
             name,
-            namespace,
+            namespaces,
             trigger,
         };
         setup.feed(setup.clusters(), Scope::All);
         setup
+    }
+
+    /// Whether the clusters of this namespace are this controller's to run.
+    pub fn watches(&self, namespace: &str) -> bool {
+        self.namespaces.is_empty() || self.namespaces.contains(namespace)
     }
 
     /// All EtcdClusters.
@@ -118,11 +124,16 @@ impl Setup {
     }
 
     fn feed<K: Object>(&mut self, cache: Cache<K>, scope: Scope) {
-        let (sender, receiver) = oneshot::channel();
-        let namespace = self.namespace.filter(|_| !matches!(scope, Scope::Shared(_)));
-        let watch =
-            Watch { cache, scope, namespace, trigger: self.trigger(), synced: Some(sender) };
-        self.watches.push(Box::pin(watch.run()));
-        self.synced.push(receiver);
+        let mut namespaces = Vec::from_iter(self.namespaces.iter().cloned().map(Some));
+        if namespaces.is_empty() || matches!(scope, Scope::Shared(_)) {
+            namespaces = vec![None];
+        }
+        for namespace in namespaces {
+            let (sender, receiver) = oneshot::channel();
+            let (cache, scope, trigger) = (cache.clone(), scope.clone(), self.trigger());
+            let watch = Watch { cache, scope, namespace, trigger, synced: Some(sender) };
+            self.watches.push(Box::pin(watch.run()));
+            self.synced.push(receiver);
+        }
     }
 }

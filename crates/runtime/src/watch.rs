@@ -40,7 +40,7 @@ pub(crate) enum Scope {
 pub(crate) struct Watch<K> {
     pub cache: Cache<K>,
     pub scope: Scope,
-    pub namespace: Option<&'static str>,
+    pub namespace: Option<String>,
     pub trigger: Trigger,
     pub synced: Option<oneshot::Sender<()>>,
 }
@@ -95,14 +95,14 @@ impl<K: Object> Watch<K> {
     }
 
     async fn list(&self) -> Result<String> {
-        let path = Request::new(K::url_path(&(), self.namespace));
+        let path = Request::new(K::url_path(&(), self.namespace.as_deref()));
         let mut params = ListParams {
             label_selector: self.selector(),
             field_selector: self.fields(),
             ..ListParams::default().limit(PAGE)
         };
         let mut objects = Vec::new();
-        self.cache.index.borrow_mut().listing();
+        self.cache.index.borrow_mut().listing(self.namespace.as_deref());
         loop {
             let request =
                 if K::metadata_api() { path.list_metadata(&params) } else { path.list(&params) };
@@ -116,7 +116,8 @@ impl<K: Object> Watch<K> {
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
                 let version = page.metadata.resource_version.context("a list has no version")?;
-                let keys = self.cache.index.borrow_mut().listed(objects, &version);
+                let part = self.namespace.as_deref();
+                let keys = self.cache.index.borrow_mut().listed(part, objects, &version);
                 self.wake(keys, true);
                 return Ok(version);
             }
@@ -125,7 +126,7 @@ impl<K: Object> Watch<K> {
 
     /// Follows one watch, and returns the version from which to resume, unless that has expired.
     async fn follow(&self, mut version: String) -> Result<Option<String>> {
-        let path = Request::new(K::url_path(&(), self.namespace));
+        let path = Request::new(K::url_path(&(), self.namespace.as_deref()));
         let params = WatchParams {
             label_selector: self.selector(),
             field_selector: self.fields(),

@@ -15,6 +15,7 @@ use quorate_launcher::durable::At;
 use quorate_runner::mover::{Save, Saved};
 use quorate_runner::snapshot::Checked;
 use ring::digest::{self, SHA256};
+use tokio::task::spawn_blocking;
 
 use crate::catalog::{self, Entry};
 use crate::store::{Folder, Secrets};
@@ -23,6 +24,8 @@ use crate::store::{Folder, Secrets};
 const PART: usize = 8 << 20;
 const PARTS_IN_FLIGHT: usize = 2;
 const LEVEL: i32 = 1;
+/// So much is checked and compressed on another thread while the next is read.
+const BATCH: usize = 1 << 20;
 
 /// `tls` has the files of a client Secret.
 pub async fn dial(url: &str, tls: &Path) -> Result<Connection> {
@@ -87,12 +90,19 @@ pub async fn upload(
     let copy = async {
         let mut packer = zstd::Encoder::new(Vec::new(), LEVEL)?;
         packer.include_checksum(true)?;
-        let (mut checked, mut piece) = (Checked::new(packer), Vec::new());
-        while next(&mut piece).await? {
-            checked.write_all(&piece)?;
-            piece.clear();
-            send(checked.inner().get_mut()).await?;
+        let (mut checked, mut batch) = (Checked::new(packer), Vec::new());
+        let (mut packed, mut has_more) = (Vec::new(), true);
+        while has_more || !batch.is_empty() {
+            let full = std::mem::replace(&mut batch, Vec::with_capacity(BATCH + BATCH / 8));
+            let packing = spawn_blocking(move || checked.write_all(&full).map(|()| checked));
+            send(&mut packed).await?;
+            while has_more && batch.len() < BATCH {
+                has_more = next(&mut batch).await?;
+            }
+            checked = packing.await??;
+            std::mem::swap(checked.inner().get_mut(), &mut packed);
         }
+        send(&mut packed).await?;
         send(&mut checked.finish().context("what etcd sent is not whole")?.finish()?).await?;
         anyhow::Ok(())
     };

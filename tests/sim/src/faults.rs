@@ -87,6 +87,7 @@ pub const FAULTS: &[Fault] = &[
     fault("replicas edited", Kind::Request, World::scale),
     fault("defragment requested", Kind::Request, |world| world.request(|it| &mut it.defragment)),
     fault("rotation requested", Kind::Request, |world| world.request(|it| &mut it.rotate_ca)),
+    fault("leader move requested", Kind::Request, World::request_move),
     fault("database fragments", Kind::Request, World::fragment),
     fault("database fills", Kind::Request, World::fill_database),
     fault("links taken for broken", Kind::Request, World::doubt_links),

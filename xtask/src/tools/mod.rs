@@ -25,6 +25,7 @@ pub const ETCD_3_7: &str = "3.7.4";
 pub const ETCD_VERSIONS: [&str; 3] = [ETCD_3_5, ETCD_3_6, ETCD_3_7];
 pub const DEFAULT_ETCD_VERSION: &str = ETCD_3_6;
 const MINIO_VERSION: &str = "2025.01.20.14.49.07";
+const HELM_VERSION: &str = "4.2.0";
 const COREDNS_VERSION: &str = "1.8.4";
 
 const ETCD_PROGRAMS: [&str; 3] = ["etcd", "etcdctl", "etcdutl"];
@@ -38,6 +39,7 @@ const KUBERNETES_PROGRAMS: [&str; 7] = [
     "kubelet",
 ];
 const CONTAINERD_PROGRAMS: [&str; 3] = ["containerd", "containerd-shim-runc-v2", "ctr"];
+const PROMETHEUS_PROGRAMS: [&str; 2] = ["prometheus", "promtool"];
 const CNI_PLUGINS: [&str; 3] = ["host-local", "loopback", "ptp"];
 
 /// The programs of one etcd version.
@@ -74,6 +76,28 @@ pub fn minio() -> Result<PathBuf> {
         conda::install(&["minio-server"], MINIO_VERSION, folder)
     })?;
     Ok(bin.join("minio"))
+}
+
+pub fn helm() -> Result<PathBuf> {
+    let bin = install(&format!("helm-{HELM_VERSION}"), &["helm"], |folder| {
+        if find("micromamba").is_some() {
+            conda::install(&["kubernetes-helm"], HELM_VERSION, folder)
+        } else {
+            release::install(&release::helm()?, folder)
+        }
+    })?;
+    Ok(bin.join("helm"))
+}
+
+/// The folder of prometheus and promtool.
+pub fn prometheus() -> Result<PathBuf> {
+    install("prometheus", &PROMETHEUS_PROGRAMS, |folder| {
+        if debian::is_host() {
+            debian::install(&["prometheus"], &PROMETHEUS_PROGRAMS, folder)
+        } else {
+            release::install(&release::prometheus()?, folder)
+        }
+    })
 }
 
 /// Installs every tool of the lab. Returns the folders that hold the lab's programs, in PATH order.

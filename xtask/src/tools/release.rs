@@ -8,14 +8,15 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use super::{
-    CNI_PLUGINS, CONTAINERD_PROGRAMS, COREDNS_VERSION, ETCD_PROGRAMS, KUBERNETES_PROGRAMS,
-    KUBERNETES_VERSION, architecture,
+    CNI_PLUGINS, CONTAINERD_PROGRAMS, COREDNS_VERSION, ETCD_PROGRAMS, HELM_VERSION,
+    KUBERNETES_PROGRAMS, KUBERNETES_VERSION, PROMETHEUS_PROGRAMS, architecture,
 };
 use crate::files;
 use crate::process::{Run, require};
 
 const CONTAINERD_VERSION: &str = "1.7.28";
 const RUNC_VERSION: &str = "1.3.3";
+const PROMETHEUS_VERSION: &str = "2.42.0";
 const CNI_VERSION: &str = "1.7.1";
 
 pub struct Artefact {
@@ -68,6 +69,27 @@ pub fn coredns() -> Result<Vec<Artefact>> {
         checksums: format!("{file}.sha256"),
         file,
         content: archive(".", &["coredns"]),
+    }])
+}
+
+pub fn helm() -> Result<Vec<Artefact>> {
+    let platform = format!("linux-{}", architecture()?);
+    let file = format!("helm-v{HELM_VERSION}-{platform}.tar.gz");
+    Ok(vec![Artefact {
+        base: "https://get.helm.sh".to_owned(),
+        checksums: format!("{file}.sha256sum"),
+        file,
+        content: archive(&platform, &["helm"]),
+    }])
+}
+
+pub fn prometheus() -> Result<Vec<Artefact>> {
+    let name = format!("prometheus-{PROMETHEUS_VERSION}.linux-{}", architecture()?);
+    Ok(vec![Artefact {
+        base: github("prometheus/prometheus", PROMETHEUS_VERSION),
+        file: format!("{name}.tar.gz"),
+        checksums: "sha256sums.txt".to_owned(),
+        content: archive(&name, &PROMETHEUS_PROGRAMS),
     }])
 }
 

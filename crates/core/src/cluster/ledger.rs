@@ -79,6 +79,12 @@ pub struct Membership {
     /// The last spec.requests.defragment that was taken up.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub defragment_request: Option<String>,
+    /// The id of the last spec.requests.moveLeader that was met, or that named no voter.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leader_request: Option<String>,
+    /// Where etcd's images come from without spec.image, if Quorate is installed with a mirror.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub etcd_repository: Option<String>,
     /// The last tls.epoch in which every member, and every kube-apiserver static pod, was ready.
     #[serde(default, skip_serializing_if = "is_default")]
     pub trust_epoch: u32,
@@ -266,7 +272,9 @@ pub struct Operation {
     pub phase: Phase,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub enum OperationKind {
     Found,
     Join,
@@ -311,6 +319,11 @@ impl Membership {
         ours + self.strangers.iter().filter(|stranger| stranger.role == Role::Voter).count()
     }
 
+    /// How many more voters can fail before the cluster stops.
+    pub fn failures_tolerated(&self) -> usize {
+        crate::quorum::spare(self.replicas, self.ready_replicas)
+    }
+
     /// How many of our voters no drain may take, where that is not just a matter of the quorum: all
     /// but those that we stop. A member in memory is replaced before it is let go, if it can be.
     pub fn held_voters(&self, medium: Medium) -> usize {
@@ -351,6 +364,25 @@ impl MemberRecord {
     /// Whether it is in a planned stop, up to the moment that its Pod is gone.
     pub fn is_stepping_down(&self) -> bool {
         matches!(self.phase, Phase::Unpublishing | Phase::Draining | Phase::Stopping)
+    }
+
+    /// Whether its removal has been decided and is not done yet.
+    pub fn is_leaving(&self) -> bool {
+        !self.is_removed() && self.cause.is_some_and(|cause| !cause.is_passing())
+    }
+
+    /// What is being done to it.
+    pub fn operation(&self) -> Option<OperationKind> {
+        Some(match self.phase {
+            Phase::Founding => OperationKind::Found,
+            _ if self.is_joining() => OperationKind::Join,
+            _ if self.is_leaving() => OperationKind::Remove,
+            _ if self.cause == Some(Cause::Defragment) => OperationKind::Defragment,
+            _ if self.is_stepping_down() || self.phase == Phase::Restarting => {
+                OperationKind::Restart
+            }
+            _ => return None,
+        })
     }
 
     /// Whether a linearizable member list has shown it gone.

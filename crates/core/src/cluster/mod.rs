@@ -16,7 +16,7 @@ pub use spec::*;
 pub use status::*;
 pub use upkeep::*;
 
-use crate::{HostConfig, MemberConfig, labels, names};
+use crate::{HostConfig, MemberConfig, Size, labels, names};
 
 impl EtcdCluster {
     /// The name of this life of the cluster. Status has it first, and the label outlives status.
@@ -32,6 +32,15 @@ impl EtcdCluster {
 
     pub fn backup(&self) -> Option<&BackupStatus> {
         self.status.as_ref()?.backup.as_ref()
+    }
+
+    /// The database size at which etcd refuses writes, once the spec is met.
+    pub fn quota(&self) -> Size {
+        let mut config = self.spec.member_config();
+        if let (Some(host), Some(status)) = (&mut config.host, &self.status) {
+            host.inherited_args = status.membership.inherited_args.clone().unwrap_or_default();
+        }
+        config.enforced_quota()
     }
 
     /// The snapshot that `bootstrap.restore` names, once it is known where that is.

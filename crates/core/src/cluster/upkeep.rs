@@ -75,9 +75,26 @@ pub struct Requests {
     #[serde(rename = "rotateCA", default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 64))]
     pub rotate_ca: Option<String>,
+    /// Move leadership once. It may move again at any time.
+    #[serde(rename = "moveLeader", default, skip_serializing_if = "Option::is_none")]
+    pub move_leader: Option<LeaderRequest>,
     /// Rebuild a cluster that has lost its quorum. Writes may be lost.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recover: Option<RecoveryRequest>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LeaderRequest {
+    /// The move is made when this text changes.
+    #[schemars(length(min = 1, max = 64))]
+    pub id: String,
+    /// The member that is to stop leading. If it does not lead, the request is met.
+    #[schemars(length(max = 63))]
+    pub from: String,
+    /// The voter that is to lead. Unset, Quorate chooses.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63))]
+    pub to: Option<String>,
 }
 
 /// A restart of one member that no change of the spec asks for.

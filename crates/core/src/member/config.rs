@@ -85,6 +85,14 @@ impl MemberConfig {
         self.etcd.quota.unwrap_or(Size::mebibytes((size * 3 / 10).min(half_of_the_rest).min(2048)))
     }
 
+    /// The same for any member: a static pod has only a quota that someone set, or etcd's own.
+    pub fn enforced_quota(&self) -> Size {
+        let Some(host) = &self.host else { return self.quota() };
+        let flag = |it: &String| it.strip_prefix("--quota-backend-bytes=")?.parse().ok();
+        let inherited = host.inherited_args.iter().rev().find_map(flag).filter(|bytes| *bytes > 0);
+        self.etcd.quota.or(inherited.map(Size)).unwrap_or(Size::mebibytes(2048))
+    }
+
     /// Changes exactly when a running member needs a new Pod.
     ///
     /// Unset fields are left out of the hash, so a release that adds a field restarts nothing.

@@ -1,8 +1,8 @@
 //! Who should lead.
 
-use quorate_core::Phase;
+use quorate_core::{LeaderRequest, Phase};
 
-use super::space;
+use super::{space, stopping};
 use crate::{Decision, Step, member::Member, round::Round};
 
 /// Best is a voter that stays, and has no stop of any kind ahead of it.
@@ -24,4 +24,33 @@ pub(super) fn leave_cordoned_node(round: &Round<'_>) -> Option<Decision> {
     let leader = round.voters().find(|it| it.leader && it.is_healthy() && it.is_cordoned())?;
     heir(round, leader).filter(|heir| !heir.is_cordoned() && round.is_steady(*heir))?;
     hand_over(round, leader).map(Decision::Step)
+}
+
+fn open_request<'r>(round: &'r Round<'_>) -> Option<&'r LeaderRequest> {
+    let request = round.spec.requests.move_leader.as_ref()?;
+    (round.ledger.leader_request.as_ref() != Some(&request.id)).then_some(request)
+}
+
+/// Whether the open request is met, or there is no voter that could meet it.
+pub(crate) fn is_move_over(round: &Round<'_>) -> bool {
+    let Some(request) = open_request(round).filter(|_| round.quorum().is_some()) else {
+        return false;
+    };
+    let Some(leader) = round.voters().find(|voter| voter.leader) else { return false };
+    let is_meant = |it: Member<'_>| request.to.as_ref().is_none_or(|to| *to == it.name);
+    leader.name != request.from || !round.others(leader).any(is_meant)
+}
+
+/// A move drops the writes in flight, so it waits until nothing else is going on.
+pub(super) fn move_on_request(round: &Round<'_>) -> Option<Decision> {
+    let request = open_request(round)?;
+    let leader = round.member(&request.from).filter(|it| it.leader)?;
+    if let Some(wait) = stopping::hindrance(round) {
+        return Some(wait.into());
+    }
+    let to = match &request.to {
+        Some(to) => round.others(leader).find(|it| it.name == *to)?,
+        None => heir(round, leader)?,
+    };
+    Some(Step::MoveLeader { from: leader.name.clone(), to: to.name.clone() }.into())
 }

@@ -17,6 +17,7 @@ mod stopping;
 mod takeover;
 
 pub(crate) use api_servers::{is_managed, is_order_over, untrusting};
+pub(crate) use leadership::is_move_over;
 pub(crate) use outage::outage;
 use quorate_core::Phase;
 pub(crate) use space::{has_free_space, rescue};
@@ -51,6 +52,7 @@ const WITH_QUORUM: &[Rule] = &[
     stopping::roll_outdated_member,
     space::defragment,
     leadership::leave_cordoned_node,
+    leadership::move_on_request,
     rest::settle,
 ];
 

@@ -32,7 +32,7 @@ fn begin(round: &Round<'_>) -> Option<Decision> {
     }
     let survivors = origin::survivors(round.seen, &round.ledger);
     // A removal may have landed unseen.
-    let leaving = round.voters().filter(Member::is_leaving).count();
+    let leaving = round.voters().filter(|it| it.is_leaving()).count();
     let voters = round.ledger.voters().max(survivors.len()).saturating_sub(leaving).max(1);
     let strangers = round.ledger.strangers.iter().filter(|it| it.role == Role::Voter).count();
     let harmless = (quorum::of(voters) - 1).checked_sub(strangers);

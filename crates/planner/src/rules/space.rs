@@ -15,7 +15,6 @@ const REST: Duration = Duration::from_secs(3600);
 const SHORT_REST: Duration = Duration::from_secs(60);
 /// A member that restarts leaves less free space than this as it is.
 const NEGLIGIBLE: u64 = 1 << 20;
-const ETCDS_DEFAULT_QUOTA: u64 = 2 << 30;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Need {
@@ -34,11 +33,7 @@ pub(crate) fn has_free_space(answer: &Answer) -> bool {
 
 /// The quota that it runs with.
 fn quota(round: &Round<'_>, member: Member<'_>) -> u64 {
-    let config = member.config().unwrap_or(&round.config);
-    let Some(host) = &config.host else { return config.quota().0 };
-    let flag = |it: &String| it.strip_prefix("--quota-backend-bytes=")?.parse().ok();
-    let inherited = host.inherited_args.iter().rev().find_map(flag).filter(|bytes| *bytes > 0);
-    config.etcd.quota.map(|quota| quota.0).or(inherited).unwrap_or(ETCDS_DEFAULT_QUOTA)
+    member.config().unwrap_or(&round.config).enforced_quota().0
 }
 
 /// With less than a twentieth of the quota left, the alarm would be back at once.

@@ -34,3 +34,26 @@ fn a_replacement_that_lands_on_a_cordoned_node_is_given_up() {
     let member = story.in_phase(Phase::Preparing).remove(0);
     check(&cordoned(story, &[&member]), Step::AbandonJoin { member, failed: true });
 }
+
+fn asked_to_move(story: Story, id: &str, to: Option<&str>) -> Story {
+    let (id, from, to) = (id.to_owned(), "a".to_owned(), to.map(str::to_owned));
+    story
+        .spec(|spec| spec.requests.move_leader = Some(quorate_core::LeaderRequest { id, from, to }))
+}
+
+#[test]
+fn a_request_moves_leadership_once() {
+    let story = asked_to_move(voters(3), "1", Some("c")).then(move_leader("a", "c")).round();
+    assert_eq!(story.ledger().leader_request.as_deref(), Some("1"));
+    let story = cordoned(story, &["b", "c"]).then(move_leader("c", "a"));
+    assert_eq!(story.plan().decision, Decision::Settled);
+}
+
+#[test]
+fn a_request_to_move_waits_for_health_and_is_void_if_it_names_no_voter() {
+    waits(&asked_to_move(voters(3), "1", Some("c")).down("b"), "MemberSilent");
+    for story in [asked_to_move(voters(3), "1", Some("x")), asked_to_move(voters(1), "1", None)] {
+        assert_eq!(story.plan().decision, Decision::Settled);
+        assert_eq!(story.round().ledger().leader_request.as_deref(), Some("1"));
+    }
+}

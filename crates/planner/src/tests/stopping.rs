@@ -123,3 +123,14 @@ fn a_change_that_no_member_runs_restarts_none() {
     });
     assert_eq!(story.plan().decision, Decision::Settled);
 }
+
+#[test]
+fn a_mirror_is_rolled_out_and_gives_way_to_an_image_in_the_spec() {
+    let mut story = voters(3);
+    story.mirror = Some("mirror.test/etcd");
+    let (story, steps) = story.run();
+    assert_eq!(restarted(&steps).len(), 3);
+    assert_eq!(story.order("a").config.image(), "mirror.test/etcd:v3.6.17");
+    let story = story.spec(|spec| spec.image = Some("own".to_owned())).settled();
+    assert_eq!(story.order("a").config.image(), "own");
+}

@@ -18,6 +18,7 @@ pub struct Story {
     pub now: Timestamp,
     /// The members that take their links for broken.
     pub doubters: Vec<String>,
+    pub mirror: Option<&'static str>,
     refusal: Option<Refusal>,
     hosts: Hosts,
     members: BTreeMap<String, EtcdMember>,
@@ -90,6 +91,7 @@ impl Story {
             hashes,
             now,
             doubters: Vec::new(),
+            mirror: None,
             refusal: None,
             cluster_id: ClusterId(1),
             hosts,
@@ -127,6 +129,19 @@ impl Story {
             .collect()
     }
 
+    pub fn start(&self) -> forecast::Start {
+        forecast::Start {
+            cluster: self.cluster.clone(),
+            members: self.members.values().cloned().collect(),
+            volumes: self.volumes.clone(),
+            hosts: self.hosts.clone(),
+            running: Vec::new(),
+            volumes_grow: true,
+            new_ca: false,
+            now: self.now,
+        }
+    }
+
     pub fn plan(&self) -> Plan {
         self.ask(plan)
     }
@@ -143,6 +158,7 @@ impl Story {
             hashes: self.hashes.as_ref(),
             blind: None,
             refusal: self.refusal.as_ref(),
+            etcd_repository: self.mirror,
             now: self.now,
             watching_since: self.watching_since,
             random: self.ledger().serial,

@@ -1,17 +1,6 @@
 //! The flags in kubeadm's manifest that a member keeps.
 
-use quorate_core::is_owned_flag;
-
-const METRICS: &str = "--listen-metrics-urls=";
-
-/// The flags that are not Quorate's to set, and a metrics address that is open to other machines.
-pub(super) fn users_own(flags: impl IntoIterator<Item = String>) -> Vec<String> {
-    let is_wider = |flag: &str| {
-        let urls = flag.strip_prefix(METRICS);
-        urls.is_some_and(|urls| urls.split(',').any(|url| !url.contains("//127.0.0.1:")))
-    };
-    flags.into_iter().filter(|flag| !is_owned_flag(flag) || is_wider(flag)).collect()
-}
+use quorate_core::{is_owned_flag, kubeadm::METRICS_FLAG as METRICS};
 
 /// Whether one of a node's own flags also fits another node.
 pub fn is_portable(flag: &str) -> bool {

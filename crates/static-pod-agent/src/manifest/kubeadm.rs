@@ -2,22 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use quorate_core::kubeadm::adoptable;
 use serde_json::Value;
 
-use super::{Manifest, flags, items};
-
-/// What `status.runtime.ownArgs` holds.
-const MAX_ARGS: usize = 64;
-const MAX_ARG_BYTES: usize = 1024;
-
-/// Dropping one of these would lose data, or let in peers that the user keeps out.
-const UNFIT: [&str; 5] = [
-    "--wal-dir",
-    "--config-file",
-    "--force-new-cluster",
-    "--peer-cert-allowed-",
-    "--peer-crl-file",
-];
+use super::{Manifest, items};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Kubeadm {
@@ -32,35 +20,13 @@ impl Kubeadm {
         if program != Some("etcd") || !manifest.defines("etcd") {
             return Err("it is not the Pod kube-system/etcd with the command etcd".to_owned());
         }
-        if items(&manifest.0["spec"]["containers"]).count() > 1 {
-            return Err("it has a second container, which Quorate's manifest would drop".to_owned());
-        }
         let mut all = variables_as_flags(manifest)?;
         all.extend(manifest.flags());
-        for flag in UNFIT {
-            if all.iter().any(|it| it.starts_with(flag) && !it.ends_with("=false")) {
-                return Err(format!("it has {flag}, which Quorate does not take over"));
-            }
-        }
+        let own_args = adoptable(items(&manifest.0["spec"]["containers"]).count(), all)?;
         let found = manifest.flag("data-dir").and_then(|path| on_host(manifest, Path::new(&path)));
         if found.as_deref() != Some(data) {
             let data = data.display();
             return Err(format!("its data is not in {data}: set the agent's --kubeadm-data-dir"));
-        }
-        let own_args = flags::users_own(all);
-        if own_args.len() > MAX_ARGS || own_args.iter().any(|it| it.len() > MAX_ARG_BYTES) {
-            return Err(format!("it has over {MAX_ARGS} flags, or one over {MAX_ARG_BYTES} bytes"));
-        }
-        if own_args.iter().any(|flag| flag.contains("$(")) {
-            return Err("a flag refers to a variable: write its value out".to_owned());
-        }
-        // etcd opens some only when a client connects, so it would look ready and refuse them all.
-        if let Some(flag) = own_args.iter().find(|flag| flag.contains("=/") || flag.contains(",/"))
-        {
-            let name = flag.split('=').next().unwrap_or_default();
-            return Err(format!(
-                "its {name} names a file, which Quorate's manifest would not mount"
-            ));
         }
         let peer_url = manifest.flag("initial-advertise-peer-urls").unwrap_or_default();
         Ok(Self { name: manifest.flag("name"), peer_url, own_args })

@@ -44,16 +44,7 @@ impl Manifest {
 
     /// The first container's flags, each as `--name` or `--name=value`.
     pub fn flags(&self) -> Vec<String> {
-        let mut flags = Vec::<String>::new();
-        for word in self.command_line().into_iter().skip_while(|word| !word.starts_with('-')) {
-            match flags.last_mut() {
-                Some(last) if !word.starts_with('-') && !last.contains('=') => {
-                    *last = format!("{last}={word}");
-                }
-                _ => flags.push(format!("--{}", word.trim_start_matches('-'))),
-            }
-        }
-        flags
+        quorate_core::kubeadm::flags(self.command_line())
     }
 
     pub fn flag(&self, name: &str) -> Option<String> {
@@ -93,7 +84,7 @@ impl Manifest {
                 member: self.variable(settings::ETCD_NAME)?,
                 peer_url: self.variable(settings::ETCD_PEER_URL)?,
             },
-            own_args: flags::users_own(self.flags()),
+            own_args: quorate_core::kubeadm::users_own(self.flags()),
         })
     }
 }

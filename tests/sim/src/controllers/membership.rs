@@ -151,6 +151,7 @@ impl World {
             hashes: hashes.as_ref(),
             blind: blind.as_ref(),
             refusal: process.refusal.as_ref(),
+            etcd_repository: None,
             now,
             watching_since: self.timestamp(process.watching_since),
             random,

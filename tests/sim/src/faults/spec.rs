@@ -1,6 +1,6 @@
 //! A person edits the spec.
 
-use quorate_core::{EtcdClusterSpec, Medium, Requests, Version};
+use quorate_core::{EtcdClusterSpec, LeaderRequest, Medium, Requests, Version};
 
 use crate::{scheduler::MISSING_CLASS, site::Setting, world::World};
 
@@ -89,6 +89,15 @@ impl World {
         self.on_disk()
             .filter(|()| matches!(self.site.setting, Setting::Pods | Setting::StaticPods))?;
         self.edit_spec(|spec| spec.version = Version::new(5, 36))
+    }
+
+    pub(super) fn request_move(&mut self) -> Option<()> {
+        let members = self.api.ledger().members.clone();
+        let from = members.iter().find(|it| it.leader)?.name.clone();
+        let names: Vec<_> = members.into_iter().map(|it| Some(it.name)).chain([None]).collect();
+        let to = names[self.dice.within(0..names.len() as u64) as usize].clone();
+        let id = self.unique().to_string();
+        self.edit_spec(|spec| spec.requests.move_leader = Some(LeaderRequest { id, from, to }))
     }
 
     /// Beside old members, these wait until the join is complete.

@@ -1,0 +1,72 @@
+//! Prints crds/ and docs/api.md as a JSON object of path and content, for `cargo xtask generate`.
+
+use std::{collections::BTreeMap, error::Error};
+
+use serde_json::Value;
+
+const MADE: &str = "Made by `cargo xtask generate`. Do not edit.";
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let mut files = BTreeMap::new();
+    let mut base = format!("# {MADE}\nresources:\n");
+    let mut api = format!("<!-- {MADE} -->\n# API: etcd.quorate.dev/v1alpha1\n");
+    for crd in quorate_core::crd::all()? {
+        let names = &crd["spec"]["names"];
+        let plural = names["plural"].as_str().ok_or("a CRD has no plural name")?;
+        let yaml = serde_saphyr::to_string(&crd)?;
+        files.insert(format!("crds/{plural}.yaml"), format!("# {MADE}\n{yaml}"));
+        base += &format!("  - {plural}.yaml\n");
+
+        let schema = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+        api += &format!("\n## {}\n\n{}\n", text(&names["kind"]), text(&schema["description"]));
+        for part in ["spec", "status"] {
+            api += &format!("\n| `{part}` | Type | Default | Meaning |\n|---|---|---|---|\n");
+            rows("", &schema["properties"][part], &mut api);
+        }
+    }
+    // With no extension, `kubectl apply -f crds/` passes it over.
+    files.insert("crds/Kustomization".into(), base);
+    files.insert("docs/api.md".into(), api);
+    println!("{}", serde_json::to_string(&files)?);
+    Ok(())
+}
+
+fn rows(prefix: &str, schema: &Value, table: &mut String) {
+    for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+        let is_required =
+            schema["required"].as_array().is_some_and(|all| all.iter().any(|it| it == name));
+        let default = match &field["default"] {
+            Value::Null if is_required => "Required".to_owned(),
+            Value::Null | Value::Object(_) => String::new(),
+            value => format!("`{}`", text(value)),
+        };
+        let (kind, meaning) = (kind(field), text(&field["description"]));
+        *table += &format!("| `{prefix}{name}` | {kind} | {default} | {meaning} |\n");
+        // Kubernetes documents its own types, and a member's config repeats the cluster's spec.
+        if !prefix.ends_with("podTemplate.") && !["conditions", "config"].contains(&name.as_str()) {
+            rows(&format!("{prefix}{name}."), field, table);
+            rows(&format!("{prefix}{name}[]."), &field["items"], table);
+        }
+    }
+}
+
+fn kind(field: &Value) -> String {
+    if let Some(values) = field["enum"].as_array() {
+        let values = values.iter().filter_map(Value::as_str).map(|it| format!("`{it}`"));
+        return values.collect::<Vec<_>>().join(", ");
+    }
+    match field["type"].as_str() {
+        Some("array") => format!("list of {}", kind(&field["items"])),
+        other => other.unwrap_or("quantity").to_owned(),
+    }
+}
+
+/// On one line, and safe in a table.
+fn text(value: &Value) -> String {
+    let text = match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    };
+    text.split_whitespace().collect::<Vec<_>>().join(" ").replace('|', "\\|")
+}

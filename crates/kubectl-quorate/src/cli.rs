@@ -1,0 +1,147 @@
+//! The command line. Each verb's own flags are beside its code.
+
+use std::{path::PathBuf, time::Duration};
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use quorate_core::{Period, names};
+
+use crate::{adopt, etcdctl, exit, plan, recover, report, requests, snapshots, status};
+
+/// Watch and operate etcd clusters that Quorate runs
+#[derive(Parser)]
+#[command(name = "kubectl-quorate", bin_name = "kubectl quorate", version, after_help = exit::HELP)]
+pub struct Cli {
+    #[command(flatten)]
+    pub global: Global,
+    #[command(subcommand)]
+    pub verb: Verb,
+}
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Flags of every command")]
+pub struct Global {
+    /// The namespace [default: the context's]
+    #[arg(short, long, global = true, value_parser = name)]
+    pub namespace: Option<String>,
+    /// Look in every namespace
+    #[arg(short = 'A', long, global = true)]
+    pub all_namespaces: bool,
+    /// The kubeconfig context
+    #[arg(long, global = true)]
+    pub context: Option<String>,
+    /// The kubeconfig file
+    #[arg(long, global = true, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The user to impersonate
+    #[arg(long = "as", global = true)]
+    pub user: Option<String>,
+    /// How long to wait for one answer of the API server [default: 20s]
+    #[arg(long, global = true, value_parser = duration, value_name = "DURATION")]
+    pub request_timeout: Option<Duration>,
+    /// Print the result for a program
+    #[arg(short, long, global = true, value_name = "FORMAT")]
+    pub output: Option<Format>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Json,
+    Yaml,
+}
+
+#[derive(Subcommand)]
+pub enum Verb {
+    /// Show a cluster's health, its members and what happens next
+    Status(status::Flags),
+    /// Show the steps that a manifest would cause, and apply nothing
+    Plan(plan::Flags),
+    /// Restart the members, one at a time
+    Restart(Subject),
+    /// Replace a member with a new one, and delete its data
+    Replace(requests::Replace),
+    /// Move leadership to another voter
+    MoveLeader(requests::MoveLeader),
+    /// Defragment the members, one at a time
+    Defrag(Subject),
+    /// Begin to replace the CA, and wait until the new one is trusted
+    RotateCa(Subject),
+    /// Stop Quorate from changing or healing a cluster
+    Pause(Subject),
+    /// End a pause
+    Resume(Subject),
+    /// Take a snapshot into the cluster's store
+    Snapshot(snapshots::Take),
+    /// List snapshots
+    Snapshots {
+        /// Only this cluster's
+        #[arg(value_parser = name)]
+        cluster: Option<String>,
+    },
+    /// Make a new cluster from a snapshot
+    Restore(snapshots::Restore),
+    /// Rebuild a cluster that has lost its quorum. Writes may be lost
+    Recover(recover::Flags),
+    /// Check kubeadm's etcd, show what would change, and take it over
+    Adopt(adopt::Flags),
+    /// Run etcdctl in a member, with its certificates
+    Etcdctl(etcdctl::Flags),
+    /// Write an archive for a bug report, with no secret in it
+    Report(report::Flags),
+    /// Print a completion script for the command kubectl-quorate
+    Completion { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct Subject {
+    /// The EtcdCluster
+    #[arg(value_parser = name)]
+    pub cluster: String,
+    #[command(flatten)]
+    pub waiting: Waiting,
+}
+
+#[derive(Args)]
+pub struct Waiting {
+    /// Return once the request is made
+    #[arg(long)]
+    pub no_wait: bool,
+    /// How long to wait. The work goes on afterwards
+    #[arg(long, default_value = "30m", value_parser = duration, value_name = "DURATION")]
+    pub timeout: Duration,
+}
+
+#[derive(Args)]
+pub struct Consent {
+    /// Do not ask
+    #[arg(short, long)]
+    pub yes: bool,
+}
+
+/// Names go into URLs and selectors.
+pub fn name(text: &str) -> Result<String, &'static str> {
+    let is_name = text.len() <= 253 && text.split('.').all(names::is_label);
+    is_name.then(|| text.to_owned()).ok_or("a name has only lower-case letters, digits, - and .")
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    text.parse::<Period>().map(|period| period.0).map_err(|error| error.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn flags_go_before_or_after_the_verb_and_a_name_is_no_path() {
+        Cli::command().debug_assert();
+        let parse = |line: &str| Cli::try_parse_from(line.split(' '));
+        for line in ["q -n a status demo", "q status demo -n a", "q etcdctl -na demo -- get -n b"] {
+            assert_eq!(parse(line).unwrap().global.namespace.unwrap(), "a");
+        }
+        for line in ["q status ../secrets", "q status -n a/b", "q snapshots a,b=c"] {
+            assert_eq!(parse(line).err().unwrap().exit_code(), 2, "{line}");
+        }
+    }
+}

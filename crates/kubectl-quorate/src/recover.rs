@@ -1,0 +1,74 @@
+//! `recover`: the request that rebuilds a cluster without a quorum.
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use quorate_core::{EtcdCluster, condition};
+use quorate_planner::ledger;
+use serde_json::json;
+
+use crate::{
+    api::{Session, full_name},
+    cli::{self, Consent, Subject},
+    exit::Exit,
+    follow, out, requests,
+};
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Flags {
+    #[command(flatten)]
+    subject: Subject,
+    /// Rebuild from this member [default: the one with the newest data]
+    #[arg(long, value_parser = cli::name)]
+    member: Option<String>,
+    /// Rebuild from this file in the cluster's store, even if a member has survived
+    #[arg(long, conflicts_with = "member")]
+    file: Option<String>,
+    /// Your word that these nodes are off or wiped, separated by commas
+    #[arg(long, value_delimiter = ',', value_parser = cli::name, value_name = "NODES")]
+    nodes_off: Vec<String>,
+    #[command(flatten)]
+    consent: Consent,
+}
+
+pub async fn run(session: &Session, flags: Flags) -> Result<Exit> {
+    let cluster = requests::running(session, &flags.subject.cluster).await?;
+    let name = full_name(&cluster);
+    let outage = ledger(&cluster).outage.clone();
+    let outage = outage.with_context(|| {
+        format!("{name} has not lost its quorum, so there is nothing to recover")
+    })?;
+    if let Some(ready) = condition::find(&ledger(&cluster).conditions, condition::READY) {
+        out::note(&ready.message);
+    }
+    // What was said about an earlier outage must not count for this one.
+    let earlier = cluster.spec.requests.recover.clone().filter(|it| it.outage == outage);
+    let (mut member, mut file, mut nodes_off) =
+        earlier.map(|it| (it.member, it.file, it.nodes_off)).unwrap_or_default();
+    if flags.member.is_some() || flags.file.is_some() {
+        let chosen = flags.member.map(|name| requests::member(&cluster, &name)).transpose()?;
+        (member, file) = (chosen.map(|it| it.name.clone()), flags.file);
+    }
+    nodes_off.extend(flags.nodes_off);
+    nodes_off.sort();
+    nodes_off.dedup();
+    let source = member.as_deref().or(file.as_deref());
+    let source = source.unwrap_or("the survivor with the newest data, or else the last snapshot");
+    let question = format!(
+        "Stop {name} for good, and rebuild it from {source}? Writes that are not in it are lost."
+    );
+    out::confirm(&flags.consent, &question)?;
+
+    let request = json!({"outage": outage, "member": member, "file": file, "nodesOff": nodes_off});
+    let cluster = session.change(&cluster, json!({"requests": {"recover": request}})).await?;
+    let is_done = |now: &EtcdCluster| match &ledger(now).recovery {
+        Some(it) if it.outage.as_ref() == Some(&outage) => Ok(it.done && follow::is_ready(now)),
+        _ if ledger(now).outage.as_ref() == Some(&outage) => Ok(false),
+        _ => bail!("the quorum came back first, so nothing was rebuilt"),
+    };
+    let done = |now: &EtcdCluster| {
+        let message = ledger(now).recovery.as_ref().and_then(|it| it.message.clone());
+        message.unwrap_or_else(|| "rebuilt".to_owned())
+    };
+    follow::cluster(session, cluster, &flags.subject.waiting, is_done, done).await
+}

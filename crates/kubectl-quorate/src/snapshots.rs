@@ -1,0 +1,192 @@
+//! `snapshot`, `snapshots` and `restore`.
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use jiff::Timestamp;
+use kube::ResourceExt;
+use quorate_core::{
+    EtcdCluster, EtcdClusterSpec, EtcdSnapshot, EtcdSnapshotSpec, Store, Version, condition, names,
+};
+use serde_json::json;
+
+use crate::{
+    api::{Session, full_name},
+    cli::{self, Subject},
+    exit::Exit,
+    follow::{self, Progress},
+    out,
+};
+
+#[derive(Args)]
+pub struct Take {
+    #[command(flatten)]
+    subject: Subject,
+    /// The name of the EtcdSnapshot [default: the cluster's, and a random end]
+    #[arg(long, value_parser = cli::name)]
+    name: Option<String>,
+}
+
+#[derive(Args)]
+#[command(mut_arg("cluster", |it| it.help("The name of the new EtcdCluster")))]
+pub struct Restore {
+    #[command(flatten)]
+    subject: Subject,
+    /// An EtcdSnapshot in this namespace
+    #[arg(long, value_parser = cli::name, required_unless_present = "store")]
+    #[arg(conflicts_with_all = ["store", "file", "secret", "endpoint", "region"])]
+    snapshot: Option<String>,
+    /// A store, such as s3://bucket/path or pvc://claim/path
+    #[arg(long, value_name = "URL")]
+    store: Option<String>,
+    /// A file in that store [default: the newest]
+    #[arg(long)]
+    file: Option<String>,
+    /// The Secret with the store's credentials
+    #[arg(long, value_parser = cli::name)]
+    secret: Option<String>,
+    /// The URL of a compatible server
+    #[arg(long, value_name = "URL")]
+    endpoint: Option<String>,
+    /// The bucket's region
+    #[arg(long)]
+    region: Option<String>,
+    /// Copy the size, storage, flags and Pod template of this cluster [default: the snapshot's]
+    #[arg(long, value_parser = cli::name, value_name = "CLUSTER")]
+    like: Option<String>,
+    /// The number of voters [default: that cluster's, or 3]
+    #[arg(long, value_parser = clap::value_parser!(i32).range(1..=9))]
+    replicas: Option<i32>,
+    /// The release of etcd [default: the snapshot's, or that cluster's]
+    #[arg(long)]
+    version: Option<Version>,
+}
+
+fn ready(snapshot: &EtcdSnapshot) -> Option<&condition::Condition> {
+    condition::find(&snapshot.status.as_ref()?.conditions, condition::READY)
+}
+
+pub async fn take(session: &Session, Take { subject, name }: Take) -> Result<Exit> {
+    let cluster = session.cluster(Some(&subject.cluster)).await?;
+    let has_store = cluster.spec.backup.is_some();
+    ensure!(
+        has_store,
+        "{} has nowhere to keep a snapshot: set spec.backup.store",
+        full_name(&cluster)
+    );
+    let mut snapshot = EtcdSnapshot::new("", EtcdSnapshotSpec { cluster: cluster.name_any() });
+    snapshot.metadata.generate_name = name.is_none().then(|| format!("{}-", cluster.name_any()));
+    snapshot.metadata.name = name;
+    let api = session.beside(&cluster);
+    snapshot = session.create(&api, &snapshot, false).await?;
+    if !subject.waiting.no_wait {
+        let judge = |now: &EtcdSnapshot| {
+            Ok(match (now.failure(), ready(now)) {
+                _ if now.stored().is_some() => Progress::Done,
+                (Some(failure), _) => Progress::Stuck(failure.problem.to_string()),
+                (None, Some(ready)) => Progress::Working(ready.message.clone()),
+                (None, None) => Progress::Stuck("waiting for snapshot-manager".to_owned()),
+            })
+        };
+        snapshot = follow::until(session, &api, &snapshot, &subject.waiting, judge).await?;
+    }
+    out::result(session.flags.output, &snapshot, || {
+        let outcome = snapshot.stored().map_or("requested".to_owned(), |it| {
+            format!(
+                "revision {}, {}, in {}",
+                it.revision,
+                out::bytes(it.size),
+                it.store.url_of(&it.file)
+            )
+        });
+        out::plain(&format!("{}: {outcome}", snapshot.name_any())) + "\n"
+    })?;
+    Ok(Exit::Done)
+}
+
+pub async fn list(session: &Session, cluster: Option<String>) -> Result<Exit> {
+    let mut all: Vec<EtcdSnapshot> = session.list(&session.chosen(), "").await?;
+    all.retain(|it| cluster.as_ref().is_none_or(|name| it.spec.cluster == *name));
+    all.sort_by_key(|it| (it.namespace(), it.creation_timestamp()));
+    if all.is_empty() {
+        // Snapshots outlive their cluster, so only now is the name in doubt.
+        if cluster.is_some() {
+            session.cluster(cluster.as_deref()).await?;
+        }
+        out::note(format!("there are no snapshots in {}", session.place()));
+    }
+    let row = |it: &EtcdSnapshot| {
+        let stored = it.stored();
+        let age =
+            it.creation_timestamp().map(|made| out::span(Timestamp::now().duration_since(made.0)));
+        let place = stored.map(|it| it.store.url_of(&it.file));
+        [
+            it.name_any(),
+            format!("{}/{}", it.namespace().unwrap_or_default(), it.spec.cluster),
+            age.unwrap_or_default(),
+            stored.map(|it| it.revision.to_string()).unwrap_or_default(),
+            stored.map(|it| out::bytes(it.size)).unwrap_or_default(),
+            place
+                .or_else(|| Some(format!("not stored: {}", ready(it)?.message)))
+                .unwrap_or_default(),
+        ]
+    };
+    out::result(session.flags.output, &json!({"items": all}), || match all.is_empty() {
+        true => String::new(),
+        false => {
+            out::table(["NAME", "CLUSTER", "AGE", "REVISION", "SIZE", "FILE"], all.iter().map(row))
+        }
+    })?;
+    Ok(Exit::Done)
+}
+
+pub async fn restore(session: &Session, flags: Restore) -> Result<Exit> {
+    ensure!(
+        !session.flags.all_namespaces,
+        "a new cluster needs one namespace: use -n in place of -A"
+    );
+    let (name, api) = (&flags.subject.cluster, session.chosen::<EtcdCluster>());
+    ensure!(
+        session.get(&api, name).await?.is_none(),
+        "{name} exists, and a restore never overwrites: give a new name, or use `recover` if it has lost its quorum"
+    );
+    let (mut like, mut version) = (None, flags.version);
+    if let Some(name) = &flags.snapshot {
+        let snapshot: Option<EtcdSnapshot> = session.get(&session.chosen(), name).await?;
+        let snapshot = snapshot
+            .with_context(|| format!("there is no EtcdSnapshot {name} in {}", session.place()))?;
+        let stored = snapshot.stored().with_context(|| format!("{name} is not stored yet"))?;
+        ensure!(
+            stored.store.node().is_none(),
+            "{name} is on a node, where only static pods can read it: write a manifest with bootstrap.restore"
+        );
+        version = version.or(stored.version);
+        like = session.get(&api, &snapshot.spec.cluster).await?;
+    }
+    if flags.like.is_some() {
+        like = Some(session.cluster(flags.like.as_deref()).await?);
+    }
+    let like = like.map(|it| it.spec);
+    let version = version.or(like.as_ref().map(|it| it.version));
+    let version = version.context("say which release of etcd to run, with --version or --like")?;
+    let replicas = flags.replicas.or(like.as_ref().map(|it| it.replicas).filter(|it| *it > 0));
+    let mut spec = EtcdClusterSpec::new(replicas.unwrap_or(3), version);
+    if let Some(like) = like {
+        spec.image = like.image.filter(|_| like.version == version);
+        (spec.storage, spec.etcd, spec.pod_template) = (like.storage, like.etcd, like.pod_template);
+    }
+    let Restore { snapshot, file, secret: secret_name, endpoint, region, .. } = flags;
+    let store = flags.store.map(|url| Store { url, secret_name, endpoint, region });
+    spec.bootstrap.restore = Some(quorate_core::Restore { snapshot, store, file });
+    let cluster = session.create(&api, &EtcdCluster::new(name, spec), false).await?;
+    let done = |now: &EtcdCluster| {
+        let from =
+            now.backup().and_then(|it| it.restored_from.clone()).map(|url| format!(" from {url}"));
+        let service = names::client_service(name);
+        format!(
+            "restored{}. It serves at {service}, and has no backups of its own",
+            from.unwrap_or_default()
+        )
+    };
+    follow::cluster(session, cluster, &flags.subject.waiting, |now| Ok(follow::is_ready(now)), done)
+        .await
+}

@@ -1,0 +1,19 @@
+{{- if ne .Release.Namespace "quorate-system" }}
+{{- fail "Quorate runs in quorate-system, the one namespace that it trusts with the nodes: add --namespace quorate-system --create-namespace" }}
+{{- end }}
+{{- if .Values.renderNamespace }}
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: quorate-system
+  annotations: {helm.sh/resource-policy: keep}
+  labels:
+    app.kubernetes.io/part-of: quorate
+    {{- if .Values.staticPods.enabled }}
+    # The agent and the guard Pods need the host. Whoever may make a Pod or an EtcdCluster here is
+    # root on the nodes. The Deployments meet the restricted level all the same.
+    pod-security.kubernetes.io/enforce: privileged
+    {{- else }}
+    pod-security.kubernetes.io/enforce: restricted
+    {{- end }}
+{{- end }}

@@ -1,0 +1,52 @@
+image:
+  # No image is published: see docs/install.md.
+  repository: quorate.dev/quorate
+  # The chart's appVersion if empty.
+  tag: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets in quorate-system. Members and snapshot Pods run this image too, and use their
+  # cluster's podTemplate.imagePullSecrets.
+  pullSecrets: []
+
+# A mirror of gcr.io/etcd-development/etcd, for clusters that set no image. A change restarts their
+# members, one at a time.
+etcdRepository: ""
+
+# Of each controller. One leads, and another takes over 15 s after it falls silent.
+replicas: 2
+resources:
+  requests: {cpu: 10m, memory: 32Mi}
+nodeSelector: {}
+tolerations:
+  - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+
+# The only namespaces in which Quorate runs clusters, and has rights. They must exist. Empty means
+# all. With static pods on, quorate-system is one of them.
+watchNamespaces: []
+clusterDomain: cluster.local
+
+log:
+  format: text
+  level: info
+
+staticPods:
+  # Runs an agent on every node, as root, with the kubelet's manifests mounted. Off installs nothing
+  # with host access, and refuses clusters with spec.staticPods.
+  enabled: true
+  # Serves the agents' metrics on port 2390 of every address of their nodes, in place of loopback.
+  exposeMetrics: false
+
+monitoring:
+  # These two need the Prometheus operator's CRDs.
+  podMonitors: false
+  alerts: false
+  # A ConfigMap labelled grafana_dashboard, which Grafana's sidecar loads.
+  dashboard: false
+  # For the three above, if your Prometheus selects by label.
+  labels: {}
+  # Where your copy of docs/ is served. The alerts link to runbook.md below it.
+  docsURL: docs
+
+# Makes quorate-system a part of the output, for `helm template`. With `helm install`, use
+# --create-namespace, so that uninstalling leaves the namespace and the clusters in it.
+renderNamespace: false
