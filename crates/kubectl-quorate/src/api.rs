@@ -112,7 +112,8 @@ impl Session {
                         "Quorate is not installed: the API server at {server} does not have its CRDs"
                     ),
                     429 | 500.. => bail!("the API server at {server} cannot answer: {said}"),
-                    _ => said.to_owned(),
+                    // Before these words, the server repeats the whole object.
+                    _ => said.rsplit("strict decoding error: ").next().unwrap_or(said).to_owned(),
                 };
                 Err(Refused(message).into())
             }

@@ -86,15 +86,16 @@ async fn look(session: &Session, name: Option<&str>) -> Result<Vec<Summary>> {
         for member in one.members.iter_mut().filter(|it| it.health != Health::Healthy) {
             let Some(name) = &member.node else { continue };
             if let Ok(node) = session.get::<Node>(&session.everywhere(), name).await {
-                member.node_state = Some(node.as_ref().map_or("deleted", node_state));
+                member.node_state = node.as_ref().map_or(Some("deleted"), node_state);
             }
         }
     }
     Ok(all)
 }
 
-fn node_state(node: &Node) -> &'static str {
+/// Kubernetes calls a dead node ready for most of a minute, so that is not worth saying.
+fn node_state(node: &Node) -> Option<&'static str> {
     let mut conditions = node.status.iter().flat_map(|it| it.conditions.iter().flatten());
     let is_ready = conditions.any(|it| it.type_ == "Ready" && it.status == "True");
-    if is_ready { "ready" } else { "not ready" }
+    (!is_ready).then_some("not ready")
 }

@@ -19,15 +19,6 @@ use crate::{Cluster, Member, Scenario, until};
 const CLAIM: &str = "backups";
 
 impl Scenario {
-    /// Runs a block of the [`runbook`] in this namespace, and returns what it printed.
-    pub fn follow_runbook(&self, words: &str) -> Result<String> {
-        let script = format!(
-            "kubectl() {{ command kubectl --namespace \"$0\" \"$@\"; }}\n{}",
-            runbook(words)?
-        );
-        self.lab.command("sh")?.args(["-ec", &script, self.namespace()]).read()
-    }
-
     /// Makes a volume claim, and returns the store that is on it.
     pub fn store_on_claim(&self) -> Result<Value> {
         let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
@@ -102,16 +93,6 @@ impl Cluster {
             Ok(())
         })
     }
-}
-
-/// The shell block of docs/disaster-recovery.md that first has these words.
-pub fn runbook(words: &str) -> Result<String> {
-    let page = std::fs::read_to_string(xtask::cargo::root().join("docs/disaster-recovery.md"))?;
-    let mut blocks = page.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
-    blocks
-        .find(|it| it.contains(words))
-        .map(str::to_owned)
-        .with_context(|| format!("no block has {words:?}"))
 }
 
 impl Etcd {

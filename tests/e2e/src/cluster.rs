@@ -20,7 +20,7 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub(crate) fn new(scenario: &Scenario, name: &str) -> Self {
+    pub fn new(scenario: &Scenario, name: &str) -> Self {
         Self { lab: scenario.lab.clone(), api: scenario.api.clone(), name: name.to_owned() }
     }
 

@@ -1,5 +1,6 @@
 //! A real kube-apiserver on the cluster `demo`, and a client that keeps writing through it.
 
+use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use crate::api::{Api, CONFIG_MAPS, PODS, unless};
 use crate::{Background, Scenario};
 
 pub struct HostedServer {
+    pub kubeconfig: PathBuf,
     api: Api,
     client: Background,
     stored: Receiver<String>,
@@ -18,7 +20,8 @@ pub struct HostedServer {
 
 impl HostedServer {
     pub fn start(s: &Scenario) -> Result<Self> {
-        let api = Api::connect(&apiserver::start(&s.lab, s.namespace())?, "default")?;
+        let kubeconfig = apiserver::start(&s.lab, s.namespace())?;
+        let api = Api::connect(&kubeconfig, "default")?;
         let (sender, stored) = mpsc::channel();
         let (writer, mut count) = (api.clone(), 0);
         let pod = s.api.get(PODS, apiserver::NAME)?;
@@ -32,7 +35,7 @@ impl HostedServer {
             create().or_else(|_| create())?;
             Ok(sender.send(name)?)
         });
-        Ok(Self { api, client, stored })
+        Ok(Self { kubeconfig, api, client, stored })
     }
 
     /// Stops the client. The server must have run and answered throughout, and have all that it took.

@@ -53,7 +53,7 @@ pub struct Member {
     pub health: Health,
     pub phase: Phase,
     pub node: Option<String>,
-    /// Looked up only for a member that is not healthy.
+    /// What is wrong with the node of a member that is not healthy.
     pub node_state: Option<&'static str>,
     pub version: Option<Version>,
     pub db_size: Option<u64>,
@@ -77,7 +77,8 @@ impl Summary {
             Some(it) => (it.reason.clone(), it.message.clone()),
             None => (advice::UNSEEN.to_owned(), "Quorate has not seen this spec yet".to_owned()),
         };
-        let degraded = find(DEGRADED).filter(|it| it.status == "True" && it.message != message);
+        let degraded =
+            find(DEGRADED).filter(|it| it.status == "True" && !message.contains(&it.message));
         let largest = |size: fn(&MemberRecord) -> Option<u64>| {
             ledger.members.iter().filter(|it| it.is_voter()).filter_map(size).max()
         };

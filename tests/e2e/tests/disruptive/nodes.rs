@@ -2,12 +2,12 @@
 
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use quorate_core::Cause;
 use quorate_core::condition::{AVAILABLE, DEGRADED};
-use quorate_e2e::api::{CLAIMS, NODES, text, unless};
+use quorate_e2e::api::{CLAIMS, CLUSTERS, NODES, text, unless};
 use quorate_e2e::{
-    Cluster, MEMBERSHIP, Member, Scenario, Undo, Writer, scenario, throughout, until,
+    Cluster, MEMBERSHIP, Member, Prometheus, Scenario, Undo, Writer, scenario, throughout, until,
 };
 use serde_json::{Value, json};
 use xtask::install::NAMESPACE;
@@ -120,12 +120,21 @@ fn a_dead_node_costs_its_member_after_the_grace_or_at_once_when_it_is_deleted() 
     scenario("dead-node", |s| {
         s.controllers()?;
         let hasty = on_workers(s, "hasty", json!({}))?;
-        let patient = on_workers(s, "patient", json!({"healing": {"grace": "1h"}}))?;
+        let spec = json!({"healing": {"grace": "1h"}, "backup": {"store": s.store_on_claim()?}});
+        let patient = on_workers(s, "patient", spec)?;
         let node = s.lab.node("n3")?;
         let (silent, orphan) = (only_member_on(&hasty, &node)?, only_member_on(&patient, &node)?);
         let (voters, writers) =
             (patient.voters()?, [Writer::start(&hasty)?, Writer::start(&patient)?]);
         hasty.edit(json!({"healing": {"grace": "10s"}}))?;
+        let prometheus = Prometheus::start(s)?;
+        patient.snapshot("first")?;
+        prometheus.has_all_series(s.namespace(), "patient")?;
+        let alerts = format!(
+            r#"ALERTS{{namespace="{}",etcd_cluster="patient",alertstate="firing"}}"#,
+            s.namespace()
+        );
+        assert_eq!(prometheus.query(&alerts)?, [Value::Null; 0]);
 
         let outage = power_cut(s, std::slice::from_ref(&node))?;
         // Kubernetes would schedule onto the dead node for most of a minute yet.
@@ -142,6 +151,13 @@ fn a_dead_node_costs_its_member_after_the_grace_or_at_once_when_it_is_deleted() 
         serves_without(&hasty, &silent)?;
         gives_up_nobody(&patient, &voters)?;
 
+        let status = s.plugin()?.ends(3, "status patient")?;
+        let line = status.lines().find(|line| line.contains(&format!("{} on n3", orphan.name)));
+        ensure!(line.is_some_and(|it| it.contains("unless it returns, it is replaced in")), status);
+        let [alert] = &prometheus.finds(&alerts)?[..] else { bail!("several alerts fire") };
+        let named = ["alertname", "member", "node"].map(|label| &alert["metric"][label]);
+        assert_eq!(named, ["QuorateMemberDown", &orphan.name, "n3"]);
+
         s.api.delete(NODES, node.name())?;
         patient.condemns(&orphan, Cause::DataLost)?;
         serves_without(&patient, &orphan)?;
@@ -149,7 +165,9 @@ fn a_dead_node_costs_its_member_after_the_grace_or_at_once_when_it_is_deleted() 
 
         // Only a kubelet, or a minute of garbage collection, ends the Pods that the node had.
         cordon.now().and(outage.now())?;
-        [hasty, patient].iter().try_for_each(|it| it.ready().and_then(|_| it.has_claims(&[])))
+        [hasty, patient].iter().try_for_each(|it| it.ready().and_then(|_| it.has_claims(&[])))?;
+        s.api.delete(CLUSTERS, "hasty")?;
+        prometheus.finds(r#"absent({job="quorate-controllers",etcd_cluster="hasty"})"#).map(drop)
     })
 }
 

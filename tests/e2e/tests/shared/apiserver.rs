@@ -8,6 +8,8 @@ fn keeps_its_data_and_keeps_answering_through_resizes_and_restarts() -> Result<(
     scenario("apiserver", |s| {
         let demo = s.found_example("demo.yaml", "demo")?;
         let (hosted, writer) = (HostedServer::start(s)?, Writer::start(&demo)?);
+        let without_crds = format!("status demo --kubeconfig={}", hosted.kubeconfig.display());
+        s.plugin()?.refuses(&without_crds, "Quorate is not installed")?;
 
         for replicas in ["5", "3"] {
             s.kubectl(&["scale", "etcdcluster", "demo", "--replicas", replicas])?;

@@ -13,6 +13,7 @@ use quorate_e2e::{Background, throughout, until};
 use serde_json::{Value, json};
 use xtask::lab::{API_PORT, CONTROL_PLANE_LABEL, Node};
 use xtask::process::in_parallel;
+use xtask::tools::DEFAULT_ETCD_VERSION;
 
 use crate::THREE;
 
@@ -48,7 +49,18 @@ fn a_adopts_kubeadms_etcd_and_rolls_it_while_it_serves() -> Result<()> {
             }
         });
 
-        main.take_over(s, json!({"adopt": {}}))?;
+        let (plugin, ca) = (s.plugin()?, hosts[0].host_path("/etc/kubernetes/pki/etcd/ca"));
+        let adopt = format!(
+            "adopt main -n quorate-system --ca-secret etcd-ca --ca-cert {0}.crt --ca-key {0}.key",
+            ca.display()
+        );
+        let plan = plugin.ends(0, &format!("{adopt} --dry-run"))?;
+        ensure!(plan.matches("restarting the kube-apiserver").count() == 3, plan);
+        ensure!(plan.matches("with the current configuration").count() == 3, plan);
+        plugin.ends(6, &adopt)?;
+        ensure!(main.get().is_err(), "it was adopted unasked");
+        plugin.ends(0, &format!("{adopt} --version {DEFAULT_ETCD_VERSION} --yes --no-wait"))?;
+        main.change(json!({"staticPods": {"serviceAccountFiles": true}}))?;
         main.follow("all three to be reported unguarded", || {
             let unguarded = main.ledger()?.unguarded;
             ensure!(unguarded.len() == 3, "only {unguarded:?} are");
@@ -58,6 +70,9 @@ fn a_adopts_kubeadms_etcd_and_rolls_it_while_it_serves() -> Result<()> {
         main.feeds_the_api_servers(s)?;
 
         order.finish()?;
+        plugin.refuses(&adopt, "already adopted")?;
+        let listed = plugin.ends(0, "etcdctl main -n quorate-system -- member list")?;
+        assert_eq!(listed.lines().count(), 3);
         assert_eq!((cluster_id()?, main.listed_at(&first)?), before);
         for host in &hosts {
             ensure!(host.is_guarded(), "{} has no launcher", host.name());
