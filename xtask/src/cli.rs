@@ -14,7 +14,7 @@ use crate::images::{self, Profile};
 use crate::lab::{self, Lab, Node, Shape};
 use crate::process::in_parallel;
 use crate::stage::stage;
-use crate::{demo, dist, generate, install, interrupt, speed, test, tools};
+use crate::{demo, dist, generate, install, interrupt, soak, speed, test, tools};
 
 /// Builds, checks and runs Quorate
 #[derive(Parser)]
@@ -52,6 +52,13 @@ enum Verb {
         /// How often to time each
         #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
         runs: u8,
+    },
+    /// Cause random faults under clients that check every answer (needs root)
+    Soak {
+        #[command(flatten)]
+        build: Build,
+        #[command(flatten)]
+        flags: soak::Flags,
     },
     /// Run the simulator with these arguments
     #[command(disable_help_flag = true)]
@@ -170,6 +177,7 @@ fn run(verb: Verb) -> Result<()> {
         Verb::Demo(_)
             | Verb::Test { .. }
             | Verb::Speed { .. }
+            | Verb::Soak { .. }
             | Verb::Lab(LabVerb::Up(_) | LabVerb::Down)
     ) {
         interrupt::catch()?;
@@ -187,6 +195,7 @@ fn run(verb: Verb) -> Result<()> {
             e2e::run(&lab, &suites, filter.as_deref(), &harness)
         }
         Verb::Speed { build, runs } => speed::run(profile(build.debug), runs),
+        Verb::Soak { build, flags } => soak::run(profile(build.debug), &flags),
         Verb::Sim(forwarded) => replace_with(
             cargo()?
                 .args(["run", "--package=quorate-sim", "--bin=sim", "--"])

@@ -35,6 +35,8 @@ pub enum Suite {
     Upkeep,
     /// Long: two of three control planes are wiped, and the third is recovered with no API
     Recover,
+    /// Long: two minutes of random faults on an adopted cluster
+    Soak,
     /// Measurements, which `cargo xtask speed` runs
     #[value(skip)]
     Speed,
@@ -54,7 +56,7 @@ impl Suite {
         Self::Speed,
     ];
     /// The suites that `cargo xtask test --long` adds.
-    pub const LONG: [Self; 9] = [
+    pub const LONG: [Self; 10] = [
         Self::Chart,
         Self::Changes,
         Self::Backups,
@@ -64,6 +66,7 @@ impl Suite {
         Self::Rollback,
         Self::Upkeep,
         Self::Recover,
+        Self::Soak,
     ];
 
     fn name(self) -> &'static str {
@@ -76,6 +79,7 @@ impl Suite {
             Self::Chart => "chart",
             Self::Upkeep => "upkeep",
             Self::Recover => "recover",
+            Self::Soak => "soak",
             Self::Grow => "grow",
             Self::Render => "render",
             Self::Kubeadm => "kubeadm",
@@ -95,7 +99,7 @@ impl Suite {
             | Self::Chart
             | Self::Speed
             | Self::Grow => usual,
-            Self::StaticPods | Self::Kubeadm | Self::Upkeep | Self::Recover => {
+            Self::StaticPods | Self::Kubeadm | Self::Upkeep | Self::Recover | Self::Soak => {
                 Shape { control_planes: 3, ..usual }
             }
             Self::Render => Shape { nodes: 3, rendered: true, ..usual },
@@ -151,6 +155,16 @@ pub fn build(suites: &[Suite]) -> Result<()> {
 
 /// Runs suites that are built. `arguments` go to the test harness.
 pub fn run(lab: &Lab, suites: &[Suite], filter: Option<&str>, arguments: &[String]) -> Result<()> {
+    run_with(lab, suites, filter, arguments, &[])
+}
+
+pub fn run_with(
+    lab: &Lab,
+    suites: &[Suite],
+    filter: Option<&str>,
+    arguments: &[String],
+    variables: &[(&str, String)],
+) -> Result<()> {
     let cargo = cargo()?;
     suites.iter().try_for_each(|suite| {
         suite.check_lab(lab)?;
@@ -162,6 +176,7 @@ pub fn run(lab: &Lab, suites: &[Suite], filter: Option<&str>, arguments: &[Strin
             };
         }
         command
+            .envs(variables.iter().cloned())
             .args(["test", "--workspace", "--locked", "--offline"])
             .arg("--manifest-path")
             .arg(crate::cargo::root().join("Cargo.toml"))

@@ -15,6 +15,7 @@ mod generate;
 pub mod images;
 pub mod install;
 pub mod lab;
+pub mod soak;
 mod speed;
 mod test;
 pub mod tools;

@@ -37,7 +37,7 @@ pub fn only(profile: Profile, suite: Suite) -> Result<()> {
 }
 
 /// Said now, not after minutes of building. That lab may hold someone's work.
-fn check_no_lab() -> Result<()> {
+pub fn check_no_lab() -> Result<()> {
     ensure!(
         Lab::attach().is_err(),
         "a lab is up: test in it with `cargo xtask e2e`, or remove it with `cargo xtask lab down`"
@@ -68,8 +68,16 @@ fn clippy(targets: &[String]) -> Result<()> {
         .run()
 }
 
-/// Runs each group of suites in a new lab.
 fn end_to_end(profile: Profile, groups: &[&[Suite]]) -> Result<()> {
+    in_labs(profile, groups, |lab, suites| e2e::run(lab, suites, None, &[]))
+}
+
+/// Builds, and gives each group of suites a new lab.
+pub fn in_labs(
+    profile: Profile,
+    groups: &[&[Suite]],
+    run: impl Fn(&Lab, &[Suite]) -> Result<()>,
+) -> Result<()> {
     lab::check_host()?;
     stage("Tools", tools::install_all)?;
     let archive = stage("Build the image", || images::build(profile))?;
@@ -85,7 +93,7 @@ fn end_to_end(profile: Profile, groups: &[&[Suite]]) -> Result<()> {
             _ => stage("Install", || install::install_archive(&lab, &archive)),
         };
         let outcome = install()
-            .and_then(|()| e2e::run(&lab, suites, None, &[]))
+            .and_then(|()| run(&lab, suites))
             .inspect_err(|_| install::print_diagnostics(&lab));
         let removed = stage("Remove the lab", Lab::down);
         outcome.and(removed)

@@ -111,6 +111,8 @@ impl Session {
                     404 if status.details.as_ref().is_none_or(|it| it.name.is_empty()) => format!(
                         "Quorate is not installed: the API server at {server} does not have its CRDs"
                     ),
+                    // A field of the wrong type is an internal error to server-side apply.
+                    500 if said.starts_with("failed to create typed") => said.to_owned(),
                     429 | 500.. => bail!("the API server at {server} cannot answer: {said}"),
                     // Before these words, the server repeats the whole object.
                     _ => said.rsplit("strict decoding error: ").next().unwrap_or(said).to_owned(),

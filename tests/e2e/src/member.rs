@@ -146,10 +146,14 @@ pub(crate) fn empty(folder: &Path) -> Result<()> {
 
 /// Sends SIGKILL to a Pod's only container, and returns that container's ID.
 pub(crate) fn kill_container(lab: &Lab, pod: &Value) -> Result<String> {
+    signal_container(lab, pod, "SIGKILL")
+}
+
+pub(crate) fn signal_container(lab: &Lab, pod: &Value, signal: &str) -> Result<String> {
     let id = text(pod, "/status/containerStatuses/0/containerID")?;
     lab.node(&text(pod, "/spec/nodeName")?)?
         .command("ctr")?
-        .args(["--namespace=k8s.io", "tasks", "kill", "--signal=SIGKILL"])
+        .args(["--namespace=k8s.io", "tasks", "kill", "--signal", signal])
         .arg(id.trim_start_matches("containerd://"))
         .read()?;
     Ok(id)

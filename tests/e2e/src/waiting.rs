@@ -1,7 +1,7 @@
 //! Waiting for a condition, and watching that one holds.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -32,8 +32,22 @@ pub fn until<T>(what: &str, attempt: impl FnMut() -> Result<T>) -> Result<T> {
     until_every(PAUSE, what, attempt)
 }
 
+/// For a wait that may have the kubelet's longest crash back-off in it, which is 5 min.
+pub fn patiently<T>(what: &str, attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    repeat(3 * PAUSE, 3 * DEADLINE, what, attempt)
+}
+
 pub fn until_every<T>(
     pause: Duration,
+    what: &str,
+    attempt: impl FnMut() -> Result<T>,
+) -> Result<T> {
+    repeat(pause, DEADLINE, what, attempt)
+}
+
+fn repeat<T>(
+    pause: Duration,
+    deadline: Duration,
     what: &str,
     mut attempt: impl FnMut() -> Result<T>,
 ) -> Result<T> {
@@ -46,8 +60,8 @@ pub fn until_every<T>(
                 }
                 return Ok(value);
             }
-            Err(error) if started.elapsed() > DEADLINE => {
-                return Err(error.context(format!("waited {DEADLINE:?} for {what}")));
+            Err(error) if started.elapsed() > deadline => {
+                return Err(error.context(format!("waited {deadline:?} for {what}")));
             }
             Err(_) => thread::sleep(pause),
         }
@@ -99,4 +113,8 @@ impl Drop for Background {
     fn drop(&mut self) {
         self.stop.store(true, Ordering::Relaxed);
     }
+}
+
+pub(crate) fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

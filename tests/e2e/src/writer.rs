@@ -2,12 +2,13 @@
 
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
 use crate::etcd::{Credentials, Etcd};
+use crate::waiting::lock;
 use crate::{Background, Cluster, Member, until};
 
 /// How many connections write at once.
@@ -137,6 +138,16 @@ impl Writer {
         Ok(())
     }
 
+    /// The record since the last such call, with no judgement.
+    pub fn lap(&self) -> Result<Record> {
+        self.progresses()?;
+        let mut record = lock(&self.record);
+        let part = record.clone();
+        record.failures.clear();
+        (record.longest_gap, record.longest_silence) = Default::default();
+        Ok(part)
+    }
+
     /// Takes what the client Secret holds now, for the connections that it makes from here on.
     pub fn reload(&self) -> Result<()> {
         let credentials = self.cluster.client_credentials()?;
@@ -147,15 +158,11 @@ impl Writer {
     /// Checks that, since the last such call, no more writes have failed than can have been in flight
     /// at so many stops of members and moves of leadership. Returns that part of the record.
     pub fn saw_no_outage(&self, what: &str, disruptions: usize) -> Result<Record> {
-        self.progresses()?;
-        let mut record = lock(&self.record);
-        let part = record.clone();
+        let part = self.lap()?;
         eprintln!("{what}: {part} {:?}", part.failures);
         ensure!(part.failures.len() <= disruptions * self.lanes.len(), "{what} caused an outage");
         let refused = part.failures.iter().any(|failure| failure.contains("tcp connect error"));
         ensure!(!refused, "{what} left the Service leading to a member that had stopped");
-        record.failures.clear();
-        (record.longest_gap, record.longest_silence) = Default::default();
         Ok(part)
     }
 
@@ -179,27 +186,28 @@ impl Writer {
             }
         }
         let revision = record.acknowledged.iter().map(|(_, revision)| *revision).max();
-        let hashes = hashes(&voters, revision.unwrap_or(0))?;
-        ensure!(hashes.iter().all(|it| *it == hashes[0]), "{voters:?} have the hashes {hashes:?}");
+        same_hashes(&voters, Member::dial, revision.unwrap_or(0))?;
         Ok(record)
     }
 }
 
-fn hashes(voters: &[Member], revision: i64) -> Result<Vec<u32>> {
-    until("every voter's hash", || {
-        let ask = |voter: &Member| voter.dial()?.call(async |it| it.hash_kv(revision).await);
+pub(crate) fn same_hashes<V: fmt::Debug>(
+    voters: &[V],
+    dial: impl Fn(&V) -> Result<Etcd>,
+    revision: i64,
+) -> Result<()> {
+    let hashes: Vec<_> = until("", || {
+        let ask = |voter| dial(voter)?.call(async |it| it.hash_kv(revision).await);
         let answers = voters.iter().map(ask).collect::<Result<Vec<_>>>()?;
         // Hashes compare only from one compaction on, and kube-apiserver compacts.
         let from = answers[0].compact_version();
         ensure!(answers.iter().all(|it| it.compact_version() == from), "it is compacting");
         Ok(answers.iter().map(|it| it.hash()).collect())
-    })
+    })?;
+    ensure!(hashes.iter().all(|it| *it == hashes[0]), "{voters:?} have the hashes {hashes:?}");
+    Ok(())
 }
 
 fn value_of(key: &str) -> String {
     key.chars().rev().collect()
-}
-
-fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

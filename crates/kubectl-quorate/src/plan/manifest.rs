@@ -15,7 +15,7 @@ pub fn read(path: &Path) -> Result<Vec<Value>> {
     };
     let clusters = bytes.map_err(Into::into).and_then(|bytes| parse(&bytes));
     let clusters = clusters.with_context(|| format!("cannot read {name}"))?;
-    ensure!(!clusters.is_empty(), "there is no EtcdCluster in {name}");
+    ensure!(!clusters.is_empty(), "no document in {name} has `kind: EtcdCluster`");
     Ok(clusters)
 }
 

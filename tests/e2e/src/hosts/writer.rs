@@ -1,7 +1,7 @@
 //! A writer that goes through the lab's own API servers, and remembers what they acknowledged.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -12,6 +12,8 @@ use xtask::lab::API_PORT;
 
 use super::StaticCluster;
 use crate::api::{Api, CONFIG_MAPS, text};
+use crate::waiting::lock;
+use crate::writer::same_hashes;
 use crate::{Background, Scenario, until};
 
 const PAUSE: Duration = Duration::from_millis(250);
@@ -44,7 +46,7 @@ impl ApiWriter {
                 Api::connect_with(&s.lab.kubeconfig(), s.namespace(), |it| it.cluster_url = url)?;
             servers.push(api.with_timeout(PATIENCE));
         }
-        let log = Arc::new(Mutex::default());
+        let log = Arc::<Mutex<Log>>::default();
         let (shared, mut count) = (Arc::clone(&log), 0);
         let thread = Background::repeat(PAUSE, move || {
             let mut errors = Vec::new();
@@ -105,15 +107,7 @@ impl ApiWriter {
             }
         }
         let revision = log.acknowledged.last().context("nothing was written")?.1;
-        let hashes = until("every voter's hash", || {
-            let ask = |voter| cluster.dial_at(voter)?.call(async |it| it.hash_kv(revision).await);
-            let answers = voters.iter().map(ask).collect::<Result<Vec<_>>>()?;
-            let from = answers[0].compact_version();
-            ensure!(answers.iter().all(|it| it.compact_version() == from), "it is compacting");
-            Ok(answers.iter().map(|it| it.hash()).collect::<Vec<_>>())
-        })?;
-        ensure!(hashes.iter().all(|it| *it == hashes[0]), "the hashes are {hashes:?}");
-        Ok(())
+        same_hashes(voters, |voter| cluster.dial_at(voter), revision)
     }
 }
 
@@ -130,8 +124,4 @@ fn revisions(cluster: &StaticCluster, voter: &Place, prefix: &str) -> Result<Has
     let options = GetOptions::new().with_prefix().with_keys_only();
     let response = cluster.dial_at(voter)?.call(async |it| it.get(prefix, Some(options)).await)?;
     response.kvs().iter().map(|it| Ok((it.key_str()?.to_owned(), it.mod_revision()))).collect()
-}
-
-fn lock(log: &Mutex<Log>) -> MutexGuard<'_, Log> {
-    log.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,3 +3,4 @@
 mod crashes;
 mod nodes;
 mod outages;
+mod soak;

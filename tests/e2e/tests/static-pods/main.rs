@@ -6,6 +6,7 @@ mod kubeadm;
 mod recover;
 mod render;
 mod rollback;
+mod soak;
 mod static_pods;
 mod upkeep;
 
