@@ -53,8 +53,8 @@ spec:
         runbook_url: docs/runbook.md#the-cluster-does-not-serve
         summary: etcd {{ $labels.namespace }}/{{ $labels.etcd_cluster }} does not serve.
       expr: max by (namespace, etcd_cluster) (quorate_cluster_condition{condition="Available"})
-        == 0 and max by (namespace, etcd_cluster) (quorate_cluster_voters) > 0 and max
-        by (namespace, etcd_cluster) (quorate_cluster_desired_voters) > 0
+        == 0 and max by (namespace, etcd_cluster) (quorate_cluster_founded) == 1 and
+        max by (namespace, etcd_cluster) (quorate_cluster_desired_voters) > 0
       for: 1m
       labels:
         severity: critical
@@ -64,7 +64,8 @@ spec:
         summary: Member {{ $labels.member }} of etcd {{ $labels.namespace }}/{{ $labels.etcd_cluster
           }} on node {{ $labels.node }} is down.
       expr: max by (namespace, etcd_cluster, member, node) (quorate_member_down) ==
-        1
+        1 unless on (namespace, etcd_cluster) quorate_cluster_condition{condition="Available"}
+        == 0
       for: 30s
       labels:
         severity: warning

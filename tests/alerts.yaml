@@ -6,13 +6,13 @@ tests:
     interval: 1m
     input_series:
       - {series: 'quorate_cluster_condition{namespace="ns",etcd_cluster="demo",condition="Available"}', values: 1 1 0x5}
-      - {series: 'quorate_cluster_voters{namespace="ns",etcd_cluster="demo"}', values: 3x7}
+      - {series: 'quorate_cluster_founded{namespace="ns",etcd_cluster="demo"}', values: 1x7}
       - {series: 'quorate_cluster_desired_voters{namespace="ns",etcd_cluster="demo"}', values: 3x7}
       - {series: 'quorate_cluster_condition{namespace="ns",etcd_cluster="new",condition="Available"}', values: 0x7}
-      - {series: 'quorate_cluster_voters{namespace="ns",etcd_cluster="new"}', values: 0x7}
+      - {series: 'quorate_cluster_founded{namespace="ns",etcd_cluster="new"}', values: 0x7}
       - {series: 'quorate_cluster_desired_voters{namespace="ns",etcd_cluster="new"}', values: 3x7}
       - {series: 'quorate_cluster_condition{namespace="ns",etcd_cluster="stopped",condition="Available"}', values: 0x7}
-      - {series: 'quorate_cluster_voters{namespace="ns",etcd_cluster="stopped"}', values: 3x7}
+      - {series: 'quorate_cluster_founded{namespace="ns",etcd_cluster="stopped"}', values: 1x7}
       - {series: 'quorate_cluster_desired_voters{namespace="ns",etcd_cluster="stopped"}', values: 0x7}
     alert_rule_test:
       - {eval_time: 2m, alertname: QuorateQuorumLost}
@@ -23,11 +23,13 @@ tests:
             exp_annotations:
               summary: etcd ns/demo does not serve.
               runbook_url: docs/runbook.md#the-cluster-does-not-serve
-  - name: a member stays down while another controller takes over
+  - name: a member stays down while another controller takes over, in the one cluster that serves
     interval: 1m
     input_series:
       - {series: 'quorate_member_down{namespace="ns",etcd_cluster="demo",member="a",node="n2",pod="old"}', values: 0 1 stale}
       - {series: 'quorate_member_down{namespace="ns",etcd_cluster="demo",member="a",node="n2",pod="new"}', values: _ _ 1 0}
+      - {series: 'quorate_member_down{namespace="ns",etcd_cluster="lost",member="b",node="n2"}', values: 1x3}
+      - {series: 'quorate_cluster_condition{namespace="ns",etcd_cluster="lost",condition="Available"}', values: 0x3}
     alert_rule_test:
       - {eval_time: 1m, alertname: QuorateMemberDown}
       - eval_time: 2m

@@ -14,7 +14,7 @@ use crate::images::{self, Profile};
 use crate::lab::{self, Lab, Node, Shape};
 use crate::process::in_parallel;
 use crate::stage::stage;
-use crate::{demo, dist, generate, install, interrupt, soak, speed, test, tools};
+use crate::{bench, demo, dist, generate, install, interrupt, soak, test, tools};
 
 /// Builds, checks and runs Quorate
 #[derive(Parser)]
@@ -45,13 +45,16 @@ enum Verb {
         #[arg(last = true)]
         harness: Vec<String>,
     },
-    /// Time founding, resizing and healing in the lab (needs root)
-    Speed {
+    /// Time Quorate beside the floor, in the lab (needs root)
+    Bench {
         #[command(flatten)]
         build: Build,
         /// How often to time each
         #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
         runs: u8,
+        /// What to measure [default: all]
+        #[arg(value_parser = ["changes", "rotation", "backups", "rest", "fleet"])]
+        groups: Vec<String>,
     },
     /// Cause random faults under clients that check every answer (needs root)
     Soak {
@@ -176,7 +179,7 @@ fn run(verb: Verb) -> Result<()> {
         verb,
         Verb::Demo(_)
             | Verb::Test { .. }
-            | Verb::Speed { .. }
+            | Verb::Bench { .. }
             | Verb::Soak { .. }
             | Verb::Lab(LabVerb::Up(_) | LabVerb::Down)
     ) {
@@ -194,7 +197,7 @@ fn run(verb: Verb) -> Result<()> {
             e2e::build(&suites)?;
             e2e::run(&lab, &suites, filter.as_deref(), &harness)
         }
-        Verb::Speed { build, runs } => speed::run(profile(build.debug), runs),
+        Verb::Bench { build, runs, groups } => bench::run(profile(build.debug), runs, groups),
         Verb::Soak { build, flags } => soak::run(profile(build.debug), &flags),
         Verb::Sim(forwarded) => replace_with(
             cargo()?

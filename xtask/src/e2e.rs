@@ -37,9 +37,9 @@ pub enum Suite {
     Recover,
     /// Long: two minutes of random faults on an adopted cluster
     Soak,
-    /// Measurements, which `cargo xtask speed` runs
+    /// Measurements, which `cargo xtask bench` runs
     #[value(skip)]
-    Speed,
+    Bench,
 }
 
 impl Suite {
@@ -53,7 +53,7 @@ impl Suite {
         Self::Changes,
         Self::Backups,
         Self::StaticPods,
-        Self::Speed,
+        Self::Bench,
     ];
     /// The suites that `cargo xtask test --long` adds.
     pub const LONG: [Self; 10] = [
@@ -84,7 +84,7 @@ impl Suite {
             Self::Render => "render",
             Self::Kubeadm => "kubeadm",
             Self::Rollback => "rollback",
-            Self::Speed => "speed",
+            Self::Bench => "bench",
         }
     }
 
@@ -97,7 +97,7 @@ impl Suite {
             | Self::Changes
             | Self::Backups
             | Self::Chart
-            | Self::Speed
+            | Self::Bench
             | Self::Grow => usual,
             Self::StaticPods | Self::Kubeadm | Self::Upkeep | Self::Recover | Self::Soak => {
                 Shape { control_planes: 3, ..usual }
@@ -116,7 +116,7 @@ impl Suite {
     fn threads(self) -> Option<u8> {
         match self {
             Self::Shared => Some(3),
-            Self::Speed => None,
+            Self::Bench => None,
             _ => Some(1),
         }
     }

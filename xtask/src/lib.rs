@@ -5,6 +5,7 @@
 //! it builds in seconds and without `protoc`.
 
 pub mod apiserver;
+mod bench;
 pub mod cargo;
 pub mod chart;
 pub mod cli;
@@ -16,7 +17,6 @@ pub mod images;
 pub mod install;
 pub mod lab;
 pub mod soak;
-mod speed;
 mod test;
 pub mod tools;
 

@@ -37,7 +37,8 @@ type Labels<'a> = Vec<(&'static str, &'a str)>;
 type Samples<'a> = Vec<(Labels<'a>, i64)>;
 type Gauge = (&'static str, &'static str, fn(&Entry) -> Samples<'_>);
 
-const GAUGES: [Gauge; 12] = [
+const GAUGES: [Gauge; 13] = [
+    ("cluster_founded", "1 once the cluster has ever served", |it| one(it.ledger().founded)),
     ("cluster_voters", "The voters that etcd lists", |it| one(it.ledger().replicas)),
     ("cluster_healthy_voters", "The voters that serve", |it| one(it.ledger().ready_replicas)),
     ("cluster_desired_voters", "spec.replicas", |it| one(it.cluster.spec.replicas)),
@@ -58,7 +59,7 @@ const GAUGES: [Gauge; 12] = [
         let last = it.cluster.backup().and_then(|backup| backup.last.as_ref());
         last.map(|last| one(last.taken_at.0.as_second())).unwrap_or_default()
     }),
-    ("member_down", "1 while a voter does not serve, unless Quorate has stopped it", Entry::down),
+    ("member_down", "1 while a voter does not serve, outside a planned stop", Entry::down),
 ];
 
 fn one<'a>(value: impl TryInto<i64>) -> Samples<'a> {
@@ -103,10 +104,13 @@ impl Entry {
 
     fn down(&self) -> Samples<'_> {
         let ledger = self.ledger();
+        let is_degraded = condition::holds(&ledger.conditions, condition::DEGRADED) == Some(true);
         let voters = ledger.members.iter().filter(|it| it.is_voter() && !ledger.hibernated);
         let samples = voters.map(|it| {
             let node = it.node.as_deref().unwrap_or_default();
-            let is_down = it.health != Health::Healthy && it.phase == Phase::Active;
+            // A planned stop is no fault, until the member fails to come back from it.
+            let is_halted = it.phase == Phase::Restarting && is_degraded;
+            let is_down = it.health != Health::Healthy && (it.phase == Phase::Active || is_halted);
             (vec![("member", it.name.as_str()), ("node", node)], is_down.into())
         });
         samples.collect()
@@ -207,19 +211,21 @@ mod tests {
             encode(&mut text, &registry).unwrap();
             text.replace("namespace=\"ns\",etcd_cluster=\"demo\",", "")
         };
-        let at = |second: i64, phase: &str| {
+        let at = |second: i64, phase: &str, degraded: &str| {
             let since = format!("1970-01-01T00:00:{second:02}.000000Z");
             let member =
                 json!({"name": "a", "node": "n1", "role": "voter", "phase": phase, "since": since});
+            let condition = json!({"type": "Degraded", "status": degraded, "reason": "", "message": "", "lastTransitionTime": since});
             let spec = json!({"replicas": 1, "version": "3.6.17"});
-            let cluster = json!({"metadata": {}, "spec": spec, "status": {"members": [member]}});
+            let cluster = json!({"metadata": {}, "spec": spec, "status": {"members": [member], "conditions": [condition]}});
             let now = Timestamp::from_second(second).unwrap();
             board.show(&key, &Arc::new(from_value(cluster).unwrap()), &[], now);
             scrape()
         };
-        at(1, "Stopping");
-        assert!(at(3, "Restarting").contains("member_down{member=\"a\",node=\"n1\"} 0"));
-        let text = at(8, "Active");
+        at(1, "Stopping", "False");
+        assert!(at(3, "Restarting", "False").contains("member_down{member=\"a\",node=\"n1\"} 0"));
+        assert!(at(3, "Restarting", "True").contains("node=\"n1\"} 1"));
+        let text = at(8, "Active", "False");
         assert!(text.contains("member_down{member=\"a\",node=\"n1\"} 1"), "{text}");
         assert!(text.contains("duration_seconds_sum{operation=\"Restart\"} 7"), "{text}");
 

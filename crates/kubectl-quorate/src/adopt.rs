@@ -91,12 +91,20 @@ pub async fn run(session: &Session, flags: Flags) -> Result<Exit> {
 
     let secrets = session.within::<Secret>(SYSTEM_NAMESPACE);
     let secret = match session.get(&secrets, &flags.ca_secret).await? {
-        Some(_) => None,
+        Some(old) => {
+            let certificate = |it: &Secret| it.data.as_ref()?.get(secret_key::CERT).cloned();
+            let differs = ca_secret(&flags).is_ok_and(|new| certificate(&new) != certificate(&old));
+            let (name, file) = (&flags.ca_secret, flags.ca_cert.display());
+            ensure!(
+                !differs,
+                "the Secret {name} has another CA than {file}: delete it, or name another with --ca-secret"
+            );
+            None
+        }
         None => Some(ca_secret(&flags)?),
     };
     let mut start = plan::start(session, None, session.create(&api, &cluster, true).await?).await?;
     start.running = found.iter().map(|it| (it.peer_url.clone(), it.version)).collect();
-    let is_alone = start.hosts.api_servers.len() == 1;
     let plan = Plan::of(None, start);
 
     let row = |it: &survey::Member| {
@@ -105,9 +113,6 @@ pub async fn run(session: &Session, flags: Flags) -> Result<Exit> {
     let mut text =
         out::table(["NODE", "PEER URL", "IMAGE", "FLAGS THAT STAY"], found.iter().map(row));
     text += &format!("\n{}", plan.text());
-    if is_alone {
-        text += "There is one kube-apiserver, so the API is away during each restart.\n";
-    }
     if secret.is_some() {
         text += &format!("The CA and its key are copied into the Secret {}.\n", flags.ca_secret);
     }
@@ -116,7 +121,10 @@ pub async fn run(session: &Session, flags: Flags) -> Result<Exit> {
         return Ok(if plan.is_blocked() { Exit::NotReady } else { Exit::Done });
     }
     text.lines().for_each(out::note);
-    out::confirm(&flags.consent, "Take a snapshot first. Go on?")?;
+    out::confirm(
+        &flags.consent,
+        "Quorate takes no snapshot for this. Do you have one, and want to go on?",
+    )?;
     if let Some(secret) = &secret {
         session.create(&secrets, secret, false).await?;
     }

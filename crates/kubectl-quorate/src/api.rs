@@ -1,13 +1,13 @@
 //! The connection to the API server, and its errors in plain words.
 
-use std::{fmt::Debug, time::Duration};
+use std::{env, fmt::Debug, io::ErrorKind, time::Duration};
 
 use anyhow::{Result, anyhow, bail};
 use k8s_openapi::NamespaceResourceScope;
 use kube::{
     Api, Client, Config, Resource, ResourceExt,
     api::{ListParams, Patch, PatchParams, PostParams},
-    config::{KubeConfigOptions, Kubeconfig},
+    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 use quorate_core::{EtcdCluster, EtcdMember, labels};
 use serde::{Serialize, de::DeserializeOwned};
@@ -49,15 +49,23 @@ impl Session {
         let options = KubeConfigOptions { context: flags.context.clone(), ..Default::default() };
         let unusable =
             |error: &dyn std::fmt::Display| anyhow!("cannot use the kubeconfig: {error}");
+        let is_chosen = flags.kubeconfig.is_some()
+            || flags.context.is_some()
+            || env::var_os("KUBECONFIG").is_some_and(|it| !it.is_empty());
         let file = flags.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);
         let mut config = match file {
             Ok(file) => {
                 Config::from_custom_kubeconfig(file, &options).await.map_err(|it| unusable(&it))?
             }
-            Err(error) if flags.kubeconfig.is_some() || flags.context.is_some() => {
-                return Err(unusable(&error));
+            // A kubeconfig that is broken must not send a request to the cluster that this runs in.
+            Err(KubeconfigError::ReadConfig(error, _))
+                if error.kind() == ErrorKind::NotFound && !is_chosen =>
+            {
+                Config::incluster().map_err(|_| {
+                    anyhow!("there is no kubeconfig: set KUBECONFIG or --kubeconfig")
+                })?
             }
-            Err(error) => Config::incluster().map_err(|_| unusable(&error))?,
+            Err(error) => return Err(unusable(&error)),
         };
         config.auth_info.impersonate = flags.user.clone().or(config.auth_info.impersonate);
         let namespace = flags.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
@@ -132,8 +140,8 @@ impl Session {
     }
 
     pub async fn list<K: Kind>(&self, api: &Api<K>, labels: &str) -> Result<Vec<K>> {
-        let mut which = ListParams::default();
-        which.label_selector = (!labels.is_empty()).then(|| labels.to_owned());
+        let label_selector = (!labels.is_empty()).then(|| labels.to_owned());
+        let which = ListParams { label_selector, ..ListParams::default() };
         Ok(self.call(api.list(&which)).await?.items)
     }
 

@@ -46,8 +46,8 @@ pub async fn run(session: &Session, flags: Flags) -> Result<Exit> {
     let (mut member, mut file, mut nodes_off) =
         earlier.map(|it| (it.member, it.file, it.nodes_off)).unwrap_or_default();
     if flags.member.is_some() || flags.file.is_some() {
-        let chosen = flags.member.map(|name| requests::member(&cluster, &name)).transpose()?;
-        (member, file) = (chosen.map(|it| it.name.clone()), flags.file);
+        (member, file) =
+            (flags.member.map(|name| survivor(&cluster, &name)).transpose()?, flags.file);
     }
     nodes_off.extend(flags.nodes_off);
     nodes_off.sort();
@@ -71,4 +71,19 @@ pub async fn run(session: &Session, flags: Flags) -> Result<Exit> {
         message.unwrap_or_else(|| "rebuilt".to_owned())
     };
     follow::cluster(session, cluster, &flags.subject.waiting, is_done, done).await
+}
+
+/// Once a recovery has begun, the old members may have no record but its own.
+fn survivor(cluster: &EtcdCluster, name: &str) -> Result<String> {
+    let Some(recovery) = ledger(cluster).rebuilding() else {
+        return Ok(requests::member(cluster, name)?.name.clone());
+    };
+    let all = || recovery.survivors.iter();
+    let found: Vec<_> =
+        all().filter(|it| it.member == name || it.node.as_deref() == Some(name)).collect();
+    let [survivor] = found[..] else {
+        let names: Vec<_> = all().map(|it| it.member.as_str()).collect();
+        bail!("{name} is not one of the survivors, which are [{}]", names.join(", "));
+    };
+    Ok(survivor.member.clone())
 }

@@ -87,7 +87,20 @@ pub async fn defragment(session: &Session, it: Subject) -> Result<Exit> {
     let cluster = session.change(&cluster, json!({"requests": {"defragment": new_id()}})).await?;
     let is_done = |now: &EtcdCluster| {
         let is_taken = ledger(now).defragment_request == now.spec.requests.defragment;
-        Ok(is_ready(now) && is_taken && ledger(now).members.iter().all(|it| !it.defragment_due))
+        if !is_ready(now) || !is_taken || ledger(now).members.iter().any(|it| it.defragment_due) {
+            return Ok(false);
+        }
+        for member in ledger(now).members.iter().filter(|it| !it.is_external()) {
+            // Status rounds these, and etcd keeps a little free.
+            let size = member.db_size.unwrap_or(0);
+            let free = size.saturating_sub(member.db_size_in_use.unwrap_or(size));
+            let (name, shown) = (&member.name, out::bytes(free));
+            ensure!(
+                free < (size / 4).max(4 << 20),
+                "{name} has had its turn, but {shown} are still free: see its log"
+            );
+        }
+        Ok(true)
     };
     follow::cluster(session, cluster, &it.waiting, is_done, |_| {
         "every member is defragmented".into()
@@ -105,6 +118,11 @@ pub async fn rotate_ca(session: &Session, it: Subject) -> Result<Exit> {
             until.unwrap_or_default()
         );
     }
+    let has_old_members = ledger(&cluster).members.iter().any(MemberRecord::is_external);
+    ensure!(
+        !has_old_members,
+        "a new CA would lock out the old members: set bootstrap.join.complete first"
+    );
     warn_of_pause(&cluster);
     let old = cluster.tls().and_then(|tls| tls.ca_fingerprint.clone());
     let cluster = session.change(&cluster, json!({"requests": {"rotateCA": new_id()}})).await?;

@@ -5,9 +5,10 @@ use clap::Args;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use quorate_core::{
-    EtcdCluster, EtcdClusterSpec, EtcdSnapshot, EtcdSnapshotSpec, Store, Version, condition, names,
+    EtcdCluster, EtcdClusterSpec, EtcdSnapshot, EtcdSnapshotSpec, Store, Version, condition,
+    labels, names,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     api::{Session, full_name},
@@ -165,12 +166,16 @@ pub async fn restore(session: &Session, flags: Restore) -> Result<Exit> {
     if flags.like.is_some() {
         like = Some(session.cluster(flags.like.as_deref()).await?);
     }
+    let old_name = like.as_ref().map(ResourceExt::name_any).unwrap_or_default();
     let like = like.map(|it| it.spec);
     let version = version.or(like.as_ref().map(|it| it.version));
     let version = version.context("say which release of etcd to run, with --version or --like")?;
     let replicas = flags.replicas.or(like.as_ref().map(|it| it.replicas).filter(|it| *it > 0));
     let mut spec = EtcdClusterSpec::new(replicas.unwrap_or(3), version);
-    if let Some(like) = like {
+    if let Some(mut like) = like {
+        let mut template = json!(like.pod_template);
+        retarget(&mut template, &old_name, name);
+        like.pod_template = serde_json::from_value(template)?;
         spec.image = like.image.filter(|_| like.version == version);
         (spec.storage, spec.etcd, spec.pod_template) = (like.storage, like.etcd, like.pod_template);
     }
@@ -189,4 +194,42 @@ pub async fn restore(session: &Session, flags: Restore) -> Result<Exit> {
     };
     follow::cluster(session, cluster, &flags.subject.waiting, |now| Ok(follow::is_ready(now)), done)
         .await
+}
+
+/// Rules that spread the old cluster's members must spread the new one's.
+fn retarget(value: &mut Value, old: &str, new: &str) {
+    let is_term = value["key"] == labels::CLUSTER;
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| retarget(item, old, new)),
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                let names = match field {
+                    Value::Array(values) if is_term => &mut values[..],
+                    field if name == labels::CLUSTER => std::slice::from_mut(field),
+                    field => {
+                        retarget(field, old, new);
+                        continue;
+                    }
+                };
+                names.iter_mut().filter(|it| *it == old).for_each(|it| *it = new.into());
+            }
+        }
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_is_spread_by_its_own_name() {
+        let selectors = |name| {
+            let term = json!({"key": labels::CLUSTER, "values": [name, "other"]});
+            json!([{"matchLabels": {labels::CLUSTER: name, "team": "old"}, "matchExpressions": [term]}])
+        };
+        let mut copy = selectors("old");
+        retarget(&mut copy, "old", "new");
+        assert_eq!(copy, selectors("new"));
+    }
 }

@@ -90,7 +90,9 @@ pub fn forecast(start: Start) -> Forecast {
         idle += 1;
         match &end {
             Decision::Step(step) if steps.last().is_none_or(|(last, _)| last != step) => {
-                steps.push((step.clone(), step.pauses_service(plan.ledger.voters())));
+                let pauses =
+                    step.pauses_service(plan.ledger.voters(), world.hosts.api_servers.len());
+                steps.push((step.clone(), pauses));
                 idle = 0;
             }
             Decision::Wait(wait) if wait.is_progress() && idle < IDLE_IN_PROGRESS => {}

@@ -129,12 +129,12 @@ pub enum Request {
 }
 
 impl Step {
-    /// Whether clients are left waiting, in a cluster of so many voters.
-    pub fn pauses_service(&self, voters: usize) -> bool {
+    /// Whether clients are left waiting, with so many voters and kube-apiserver static pods.
+    pub fn pauses_service(&self, voters: usize, api_servers: usize) -> bool {
         match self {
-            Self::Hibernate | Self::Fence { .. } => true,
+            Self::Hibernate | Self::Fence { .. } | Self::Defragment(_) => true,
             Self::Stop(_, cause) => cause.is_passing() && voters <= 2,
-            Self::Defragment(_) => voters <= 2,
+            Self::Direct { .. } => api_servers == 1,
             _ => false,
         }
     }

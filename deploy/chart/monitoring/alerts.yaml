@@ -4,7 +4,7 @@ groups:
       - alert: QuorateQuorumLost
         expr: >-
           max by (namespace, etcd_cluster) (quorate_cluster_condition{condition="Available"}) == 0
-          and max by (namespace, etcd_cluster) (quorate_cluster_voters) > 0
+          and max by (namespace, etcd_cluster) (quorate_cluster_founded) == 1
           and max by (namespace, etcd_cluster) (quorate_cluster_desired_voters) > 0
         for: 1m
         labels: {severity: critical}
@@ -14,6 +14,7 @@ groups:
       - alert: QuorateMemberDown
         expr: >-
           max by (namespace, etcd_cluster, member, node) (quorate_member_down) == 1
+          unless on (namespace, etcd_cluster) quorate_cluster_condition{condition="Available"} == 0
         for: 30s
         labels: {severity: warning}
         annotations:

@@ -15,7 +15,7 @@ use crate::{Member, Scenario, until};
 #[derive(Clone)]
 pub struct Cluster {
     pub(crate) lab: Lab,
-    pub(crate) api: Api,
+    pub api: Api,
     pub name: String,
 }
 

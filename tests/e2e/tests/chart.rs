@@ -105,6 +105,17 @@ fn a_runs_the_main_job_everywhere_and_an_upgrade_or_an_uninstall_touches_no_memb
         assert_eq!(demo.pods()?, pods);
         writer.is_undisturbed()?;
 
+        let system = s.api.in_namespace(NAMESPACE);
+        system.create(
+            CLUSTERS,
+            &Cluster::manifest("a", json!({"staticPods": {"nodeSelector": {"a": "b"}}})),
+        )?;
+        let refusal =
+            dist.install(&["--set=staticPods.enabled=false"]).err().map(|it| format!("{it:#}"));
+        ensure!(refusal.is_some_and(|it| it.contains("would be left unattended")));
+        system.delete(CLUSTERS, "a")?;
+        system.gone(CLUSTERS, "a")?;
+
         heals(&demo)?;
         hosted.verify(s)?;
         writer.verify().map(drop)

@@ -3,6 +3,8 @@
 //! The incarnation stays, and with it the certificates and the Service. The new cluster has another
 //! ID, so etcd itself refuses the old members.
 
+use std::time::Duration;
+
 use quorate_core::{
     Health, LossKind, Phase, Place, PodState, Recovery, Role, quorum, recovered_at,
 };
@@ -14,6 +16,8 @@ use crate::{
 
 /// A restore adds as many in ten seconds.
 const RECENT_REVISIONS: i64 = 100_000;
+/// A fenced member that has not stopped after this long will need a person.
+const STOP: Duration = Duration::from_secs(45);
 
 /// Decides everything from the request until the new cluster has served.
 pub(super) fn rebuild(round: &Round<'_>) -> Option<Decision> {
@@ -119,10 +123,14 @@ fn fencing(round: &Round<'_>, recovery: &Recovery) -> Option<Wait> {
     let others: Vec<_> = running.iter().filter(|it| !round.is_read_live(**it)).collect();
     (running.len() > recovery.harmless && !others.is_empty()).then(|| {
         let on = |it: &&Member<'_>| format!("{} on {}", it.name, it.node.as_deref().unwrap_or("no node"));
-        Wait::Rebuilding(format!(
+        let what = format!(
             "{} to stop. If a node is down, see that it stays off or is wiped, and name it in requests.recover.nodesOff",
             others.iter().map(on).collect::<Vec<_>>().join(", ")
-        ))
+        );
+        match round.since(&recovery.since) < STOP {
+            true => Wait::Rebuilding(what),
+            false => Wait::RecoveryBlocked(format!("it still waits for {what}")),
+        }
     })
 }
 

@@ -33,6 +33,15 @@ fn each_change_has_its_steps() {
         ("a flag, alone", voters(1).flag("--a"), [1, 0, 0], true),
         ("a flag, in memory", in_memory(3).flag("--a"), [0, 3, 3], false),
         ("a flag, on nodes", static_voters(3).flag("--a"), [3, 0, 0], false),
+        (
+            "a defragment, in memory",
+            in_memory(3)
+                .database(8 << 20)
+                .round()
+                .spec(|it| it.requests.defragment = Some("1".into())),
+            [0, 0, 0],
+            true,
+        ),
         ("an upgrade", version(7, 4), [3, 0, 0], false),
         ("a downgrade", version(5, 36), [3, 0, 0], false),
         (
@@ -71,6 +80,9 @@ fn an_adoption_restarts_each_member_and_api_server() {
     let running = ["a", "b", "c"].map(|at| (PeerUrl(names::url(at, 2380)), Version::new(6, 17)));
     let start = Start { running: running.into(), ..story.start() };
     assert_eq!(counts(start.clone()), ([3, 0, 0], false));
+    let mut alone = start.clone();
+    alone.hosts.api_servers.truncate(1);
+    assert_eq!(counts(alone), ([3, 0, 0], true));
     let steps = forecast(start).steps;
     assert_eq!(steps.iter().filter(|it| matches!(it.0, Step::Direct { .. })).count(), 3);
 }

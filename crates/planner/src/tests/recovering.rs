@@ -63,6 +63,8 @@ fn nothing_is_founded_while_members_that_cannot_be_stopped_could_form_a_quorum()
     let story = voters(3).runtime("a", |it| it.node = Some("n1".into()));
     let story = asked(story.down("a").down("b").round(), |_| ()).round().pod_gone("c").round();
     waits(&story, "Rebuilding");
+    let story = story.after(60);
+    waits(&story, "RecoveryBlocked");
     let story = asked(story, |it| it.nodes_off = vec!["n1".into()]).round();
     assert_eq!(origin(&story).as_deref(), Some("c"));
     assert!(

@@ -1,16 +1,15 @@
-//! Snapshots beside etcdctl's, and a recovery.
+//! Snapshots beside etcdctl's, a restore and a recovery.
 
 use std::fs;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use quorate_e2e::api::{SNAPSHOTS, text};
 use quorate_e2e::{Scenario, until_every};
 use serde_json::json;
 
-use crate::{Figure, seconds};
-
-const POLL: Duration = Duration::from_millis(50);
+use crate::changes::serving;
+use crate::{Figure, POLL, figure, seconds};
 
 pub fn snapshots(s: &Scenario) -> Result<Vec<Figure>> {
     let storage = json!({"size": "8Gi", "whenDeleted": "Delete"});
@@ -35,8 +34,16 @@ pub fn snapshots(s: &Scenario) -> Result<Vec<Figure>> {
         })?;
         figures.push(seconds(format!("An EtcdSnapshot, {size} MiB"), started.elapsed()));
         let peak = f64::from(peak.context("no mover was seen")?) / 1024.0;
-        figures.push((format!("Its peak memory, {size} MiB"), peak, "MiB"));
+        figures.push(figure(format!("Its peak memory, {size} MiB"), peak, "MiB"));
     }
+    let started = Instant::now();
+    let restore = json!({"restore": {"snapshot": "of-100"}});
+    serving(
+        &s.create("copy", json!({"replicas": 1, "storage": storage, "bootstrap": restore}))?,
+        1,
+        None,
+    )?;
+    figures.push(seconds("Restore one member, 100 MiB", started.elapsed()));
     Ok(figures)
 }
 

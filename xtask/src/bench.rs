@@ -1,4 +1,4 @@
-//! `cargo xtask speed`: how long founding, resizing and healing take in the lab.
+//! `cargo xtask bench`: what Quorate costs in the lab, in time and in memory.
 
 use anyhow::Result;
 
@@ -9,14 +9,15 @@ use crate::stage::stage;
 use crate::{install, tools};
 
 /// Uses the lab that is up, or starts one and removes it afterwards.
-pub fn run(profile: Profile, runs: u8) -> Result<()> {
+pub fn run(profile: Profile, runs: u8, groups: Vec<String>) -> Result<()> {
     lab::check_host()?;
     stage("Get the tools", tools::install_all)?;
     let archive = stage("Build the image", || images::build(profile))?;
-    stage("Build the measurements", || e2e::build(&[Suite::Speed]))?;
+    stage("Build the measurements", || e2e::build(&[Suite::Bench]))?;
+    let arguments = [vec![runs.to_string()], groups].concat();
     let measure = |lab: &Lab| {
         stage("Install", || install::install_archive(lab, &archive))?;
-        e2e::run(lab, &[Suite::Speed], None, &[runs.to_string()])
+        e2e::run(lab, &[Suite::Bench], None, &arguments)
     };
     if let Ok(lab) = Lab::attach() {
         return measure(&lab);
