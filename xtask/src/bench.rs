@@ -1,27 +1,61 @@
-//! `cargo xtask bench`: what Quorate costs in the lab, in time and in memory.
+//! `cargo xtask bench`: what Quorate costs, in time and in memory.
+
+use std::process::Command;
 
 use anyhow::Result;
+use clap::Args;
 
-use crate::e2e::{self, Suite};
+use crate::cargo::cargo;
 use crate::images::{self, Profile};
 use crate::lab::{self, Lab, Shape};
+use crate::process::Run;
 use crate::stage::stage;
 use crate::{install, tools};
 
+/// Turns on the program that measures.
+pub const FEATURE: &str = "--features=quorate-e2e/bench";
+/// The one group that needs no lab.
+const STAND_INS: &str = "stand-ins";
+const GROUPS: [&str; 6] = ["rest", "changes", "rotation", "backups", "twenty", STAND_INS];
+
+#[derive(Args)]
+pub struct Flags {
+    /// How often to measure each
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
+    runs: u8,
+    /// What to measure
+    #[arg(value_parser = GROUPS, default_values = GROUPS)]
+    groups: Vec<String>,
+}
+
+pub fn run(profile: Profile, flags: &Flags) -> Result<()> {
+    let (bare, in_lab): (Vec<_>, Vec<_>) = flags.groups.iter().partition(|it| *it == STAND_INS);
+    if !in_lab.is_empty() {
+        lab::check_host()?;
+    }
+    stage("Build the measurements", || {
+        cargo()?.args(["build", "--workspace", "--bins", "--locked", FEATURE, profile.flag()]).run()
+    })?;
+    let program = profile.folder()?.join("bench");
+    let measure = |mut bench: Command, groups: &[&String]| {
+        stage("Measure", || bench.arg(flags.runs.to_string()).args(groups).run())
+    };
+    if !in_lab.is_empty() {
+        with_lab(profile, |lab| measure(lab.command(&program)?, &in_lab))?;
+    }
+    if bare.is_empty() { Ok(()) } else { measure(Command::new(&program), &bare) }
+}
+
 /// Uses the lab that is up, or starts one and removes it afterwards.
-pub fn run(profile: Profile, runs: u8, groups: Vec<String>) -> Result<()> {
-    lab::check_host()?;
+fn with_lab(profile: Profile, work: impl Fn(&Lab) -> Result<()>) -> Result<()> {
     stage("Get the tools", tools::install_all)?;
     let archive = stage("Build the image", || images::build(profile))?;
-    stage("Build the measurements", || e2e::build(&[Suite::Bench]))?;
-    let arguments = [vec![runs.to_string()], groups].concat();
-    let measure = |lab: &Lab| {
-        stage("Install", || install::install_archive(lab, &archive))?;
-        e2e::run(lab, &[Suite::Bench], None, &arguments)
+    let work = |lab: &Lab| {
+        stage("Install", || install::install_archive(lab, &archive)).and_then(|()| work(lab))
     };
     if let Ok(lab) = Lab::attach() {
-        return measure(&lab);
+        return work(&lab);
     }
-    let outcome = measure(&stage("Start the lab", || Lab::up(Shape::default()))?);
+    let outcome = work(&stage("Start the lab", || Lab::up(Shape::default()))?);
     outcome.and(stage("Remove the lab", Lab::down))
 }

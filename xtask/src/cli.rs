@@ -49,12 +49,8 @@ enum Verb {
     Bench {
         #[command(flatten)]
         build: Build,
-        /// How often to time each
-        #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
-        runs: u8,
-        /// What to measure [default: all]
-        #[arg(value_parser = ["changes", "rotation", "backups", "rest", "fleet"])]
-        groups: Vec<String>,
+        #[command(flatten)]
+        flags: bench::Flags,
     },
     /// Cause random faults under clients that check every answer (needs root)
     Soak {
@@ -197,7 +193,7 @@ fn run(verb: Verb) -> Result<()> {
             e2e::build(&suites)?;
             e2e::run(&lab, &suites, filter.as_deref(), &harness)
         }
-        Verb::Bench { build, runs, groups } => bench::run(profile(build.debug), runs, groups),
+        Verb::Bench { build, flags } => bench::run(profile(build.debug), &flags),
         Verb::Soak { build, flags } => soak::run(profile(build.debug), &flags),
         Verb::Sim(forwarded) => replace_with(
             cargo()?

@@ -37,23 +37,19 @@ pub enum Suite {
     Recover,
     /// Long: two minutes of random faults on an adopted cluster
     Soak,
-    /// Measurements, which `cargo xtask bench` runs
-    #[value(skip)]
-    Bench,
 }
 
 impl Suite {
     /// The suites that leave their lab as they found it, and so share one.
     pub const PODS: [Self; 2] = [Self::Shared, Self::Disruptive];
     /// The suites that have a target of their own.
-    pub const TARGETS: [Self; 7] = [
+    pub const TARGETS: [Self; 6] = [
         Self::Shared,
         Self::Chart,
         Self::Disruptive,
         Self::Changes,
         Self::Backups,
         Self::StaticPods,
-        Self::Bench,
     ];
     /// The suites that `cargo xtask test --long` adds.
     pub const LONG: [Self; 10] = [
@@ -84,7 +80,6 @@ impl Suite {
             Self::Render => "render",
             Self::Kubeadm => "kubeadm",
             Self::Rollback => "rollback",
-            Self::Bench => "bench",
         }
     }
 
@@ -97,7 +92,6 @@ impl Suite {
             | Self::Changes
             | Self::Backups
             | Self::Chart
-            | Self::Bench
             | Self::Grow => usual,
             Self::StaticPods | Self::Kubeadm | Self::Upkeep | Self::Recover | Self::Soak => {
                 Shape { control_planes: 3, ..usual }
@@ -113,12 +107,8 @@ impl Suite {
         is_static.then(|| format!("{}::", self.name().replace('-', "_")))
     }
 
-    fn threads(self) -> Option<u8> {
-        match self {
-            Self::Shared => Some(3),
-            Self::Bench => None,
-            _ => Some(1),
-        }
+    fn threads(self) -> u8 {
+        if self == Self::Shared { 3 } else { 1 }
     }
 
     /// The cargo flag that selects its target.
@@ -185,10 +175,8 @@ pub fn run_with(
         // The harness runs what matches any filter, so the two must make one.
         let filter = suite.module().unwrap_or_default() + filter.unwrap_or_default();
         command.args((!filter.is_empty()).then_some(filter));
-        if let Some(threads) = suite.threads()
-            && !arguments.iter().any(|it| it.starts_with("--test-threads"))
-        {
-            command.arg(format!("--test-threads={threads}"));
+        if !arguments.iter().any(|it| it.starts_with("--test-threads")) {
+            command.arg(format!("--test-threads={}", suite.threads()));
         }
         stage(&format!("End-to-end: {}", suite.name()), || command.run())
     })

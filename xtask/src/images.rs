@@ -31,6 +31,22 @@ pub enum Profile {
     Release,
 }
 
+impl Profile {
+    /// The flag of `cargo build`.
+    pub(crate) fn flag(self) -> &'static str {
+        match self {
+            // Examples turn on the features of dev-dependencies, so the tests' build is reused.
+            Self::Debug => "--examples",
+            Self::Release => "--release",
+        }
+    }
+
+    /// Where cargo leaves the programs.
+    pub(crate) fn folder(self) -> Result<PathBuf> {
+        Ok(target_folder()?.join(if self == Self::Debug { "debug" } else { "release" }))
+    }
+}
+
 /// Where [`build`] writes the image.
 pub(crate) fn archive() -> Result<PathBuf> {
     Ok(target_folder()?.join("images/quorate.tar"))
@@ -39,12 +55,7 @@ pub(crate) fn archive() -> Result<PathBuf> {
 /// Builds the programs and returns the path of the archive.
 pub fn build(profile: Profile) -> Result<PathBuf> {
     let target = target_folder()?;
-    let flag = match profile {
-        // Examples turn on the features of dev-dependencies, so the tests' build is reused.
-        Profile::Debug => "--examples",
-        Profile::Release => "--release",
-    };
-    cargo()?.args(["build", "--workspace", "--bins", "--locked", flag]).run()?;
+    cargo()?.args(["build", "--workspace", "--bins", "--locked", profile.flag()]).run()?;
 
     let stripped = tempfile::tempdir_in(&target)?;
     let mut programs = vec![static_launcher(&target)?];
@@ -59,11 +70,10 @@ pub fn build(profile: Profile) -> Result<PathBuf> {
 
 /// Copies a program that is built into `folder`, without its symbols.
 pub(crate) fn strip(profile: Profile, name: &str, folder: &Path) -> Result<PathBuf> {
-    let built = target_folder()?.join(if profile == Profile::Debug { "debug" } else { "release" });
     let copy = folder.join(name);
     Command::new(require("strip", "binutils")?)
         .arg("-o")
-        .args([&copy, &built.join(name)])
+        .args([&copy, &profile.folder()?.join(name)])
         .read()?;
     Ok(copy)
 }

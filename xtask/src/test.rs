@@ -10,7 +10,7 @@ use crate::images::{self, Profile};
 use crate::lab::{self, Lab};
 use crate::process::Run;
 use crate::stage::stage;
-use crate::{dist, generate, install, tools};
+use crate::{bench, dist, generate, install, tools};
 
 pub fn run(profile: Profile, long: bool) -> Result<()> {
     check_no_lab()?;
@@ -62,7 +62,7 @@ fn without_root() -> Result<()> {
 
 fn clippy(targets: &[String]) -> Result<()> {
     cargo()?
-        .args(["clippy", "--workspace", "--locked"])
+        .args(["clippy", "--workspace", "--locked", bench::FEATURE])
         .args(targets)
         .args(["--", "-D", "warnings"])
         .run()

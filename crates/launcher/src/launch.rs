@@ -3,7 +3,7 @@
 use std::{
     ffi::OsString,
     fs::{self, File},
-    io::{self, ErrorKind},
+    io,
     os::unix::process::CommandExt,
     path::Path,
     process::Command,
@@ -12,11 +12,11 @@ use std::{
 };
 
 use crate::{
-    Decision, Facts, Permit, Start, Verdict,
+    Decision, Facts, Permit, Start, Verdict, catch_up,
     data::DataFolder,
     decide,
     durable::{self, At},
-    presence, restore,
+    presence, program, restore,
     settings::{
         ETCD_INITIAL_CLUSTER, PEERS_FILE, PENDING, PERMIT_FILE, PERMIT_USED_FILE, SEED_FILE,
         Settings,
@@ -35,6 +35,7 @@ pub fn launch(settings: &Settings, flags: &[OsString]) -> io::Result<Verdict> {
     let folder = DataFolder::new(&settings.data_dir);
     let marker = settings.state_dir.join(PERMIT_USED_FILE);
     let (mut label, mut peers) = (settings.permit.clone(), settings.peers.clone());
+    let mut must_catch_up = settings.joins;
     loop {
         let found = folder.inspect(&settings.identity)?;
         let facts = Facts {
@@ -68,9 +69,14 @@ pub fn launch(settings: &Settings, flags: &[OsString]) -> io::Result<Verdict> {
                 if settings.revision.is_some() {
                     durable::remove(&settings.verdict_file).unwrap_or_else(complain);
                 }
-                let once = take_flag(settings).map_err(complain).unwrap_or_default();
-                let flags: Vec<_> = flags.iter().cloned().chain(once).collect();
-                return Err(become_etcd(&flags, &peers, presence.as_ref()));
+                let mut etcd = etcd(flags, &peers, presence.as_ref())?;
+                if start == Start::First && std::mem::take(&mut must_catch_up) {
+                    catch_up::run(etcd, &settings.state_dir).unwrap_or_else(complain);
+                    continue;
+                }
+                let error =
+                    etcd.args(take_flag(settings).map_err(complain).unwrap_or_default()).exec();
+                return Err(io::Error::new(error.kind(), format!("cannot run etcd: {error}")));
             }
         }
     }
@@ -106,20 +112,12 @@ fn await_permit(pod_info: &Path) -> io::Result<(String, String)> {
     }
 }
 
-fn become_etcd(flags: &[OsString], peers: &str, presence: Option<&File>) -> io::Error {
-    for program in ["etcd", "/usr/local/bin/etcd"] {
-        let peers = (!peers.is_empty()).then_some((ETCD_INITIAL_CLUSTER, peers));
-        let mut command = Command::new(program);
+fn etcd(flags: &[OsString], peers: &str, presence: Option<&File>) -> io::Result<Command> {
+    let mut etcd = program::command("etcd")?;
+    etcd.args(flags).envs((!peers.is_empty()).then_some((ETCD_INITIAL_CLUSTER, peers)));
+    if let Some(file) = presence {
         // Standard input stays open across the exec, and the lock with it. etcd never reads it.
-        match presence.map(File::try_clone) {
-            Some(Ok(file)) => _ = command.stdin(file),
-            Some(Err(error)) => return error,
-            None => {}
-        }
-        let error = command.args(flags).envs(peers).exec();
-        if error.kind() != ErrorKind::NotFound {
-            return io::Error::new(error.kind(), format!("cannot run {program}: {error}"));
-        }
+        etcd.stdin(file.try_clone()?);
     }
-    io::Error::other("the image has no etcd, neither on its PATH nor in /usr/local/bin")
+    Ok(etcd)
 }

@@ -2,6 +2,7 @@
 //! then becomes it. It needs no network, so its guard holds with every controller down.
 
 mod backend;
+mod catch_up;
 mod command;
 mod data;
 mod decide;
@@ -10,6 +11,7 @@ mod identity;
 mod launch;
 pub mod presence;
 pub mod probe;
+mod program;
 mod replay;
 mod restore;
 pub mod settings;

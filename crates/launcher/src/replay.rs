@@ -1,19 +1,15 @@
 //! Makes one database of a stopped member's data. Its own database can lag behind its log.
 
 use std::{
-    fs,
-    io::{self, BufRead, BufReader},
+    fs, io,
     path::{Path, PathBuf},
-    process::Stdio,
 };
 
 use crate::{
     data::DataFolder,
     durable::{self, At},
-    restore::spawn,
+    program::{self, READY},
 };
-
-const READY: &str = "ready to serve client requests";
 
 /// Works on a copy in `scratch`, with an etcd that listens only there. Returns the database.
 pub fn run(survivor: &Path, scratch: &Path) -> io::Result<PathBuf> {
@@ -39,36 +35,23 @@ pub fn run(survivor: &Path, scratch: &Path) -> io::Result<PathBuf> {
         }
     }
 
-    let mut etcd = spawn("etcd", |command| {
-        command.current_dir(scratch).stderr(Stdio::piped()).args([
-            "--data-dir=data",
-            "--force-new-cluster",
-            "--listen-peer-urls=unix://peer:1",
-            "--listen-client-urls=unix://client:1",
-            "--advertise-client-urls=unix://client:1",
-            "--quota-backend-bytes=-1",
-            "--election-timeout=500",
-            // Each entry reaches the file as it is applied, so a kill loses none.
-            "--backend-batch-limit=1",
-            "--unsafe-no-fsync",
-        ]);
-    })?;
-    let mut log = etcd.stderr.take().map(|it| BufReader::new(it).lines());
-    let mut cause = None;
-    let is_ready = log.iter_mut().flatten().map_while(Result::ok).any(|line| {
-        let is_ready = line.contains(READY);
-        if ["\"fatal\"", "\"panic\"", "panic:"].iter().any(|it| line.contains(it)) {
-            cause.get_or_insert(line);
-        }
-        is_ready
-    });
-    etcd.kill()?;
-    let status = etcd.wait()?;
-    let cause = cause.unwrap_or(status.to_string());
-    let failure = || {
+    let mut etcd = program::bare("etcd")?;
+    etcd.current_dir(scratch).args([
+        "--data-dir=data",
+        "--force-new-cluster",
+        "--listen-peer-urls=unix://peer:1",
+        "--listen-client-urls=unix://client:1",
+        "--advertise-client-urls=unix://client:1",
+        "--quota-backend-bytes=-1",
+        "--election-timeout=500",
+        // Each entry reaches the file as it is applied, so a kill loses none.
+        "--backend-batch-limit=1",
+        "--unsafe-no-fsync",
+    ]);
+    program::run_until(&mut etcd, |line| line.contains(READY))?.map_err(|cause| {
         io::Error::other(format!(
             "cannot rebuild: etcd does not start on the survivor's data: {cause}"
         ))
-    };
-    is_ready.then(|| copy.member().join("snap/db")).ok_or_else(failure)
+    })?;
+    Ok(copy.member().join("snap/db"))
 }

@@ -1,11 +1,9 @@
 //! A founder's first start, from a snapshot or from a survivor's data.
 
 use std::{
-    env,
     ffi::OsStr,
     fs, io,
     path::Path,
-    process::{Child, Command, Stdio},
     thread,
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
@@ -13,7 +11,7 @@ use std::{
 use crate::{
     data::DataFolder,
     durable::{self, At},
-    replay,
+    program, replay,
     settings::{ETCD_INITIAL_CLUSTER, ETCD_TOKEN, SEED_FILE, Settings, required},
 };
 
@@ -71,35 +69,12 @@ fn restore(settings: &Settings, seed: &Path, data: &Path) -> io::Result<()> {
 }
 
 fn etcdutl(seed: &Path, arguments: &[impl AsRef<OsStr>]) -> io::Result<Vec<u8>> {
-    let child = spawn("etcdutl", |command| {
-        command
-            .arg("snapshot")
-            .args(arguments)
-            .arg(seed)
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-    });
-    let output = child?.wait_with_output()?;
+    let output = program::bare("etcdutl")?.arg("snapshot").args(arguments).arg(seed).output()?;
     let log = String::from_utf8_lossy(&output.stderr);
     let cause = log.lines().rfind(|it| it.starts_with("Error") || it.starts_with("panic"));
     let cause = cause.map_or_else(|| output.status.to_string(), str::to_owned);
     let failure = || io::Error::other(format!("cannot restore the snapshot: {cause}"));
     output.status.success().then_some(output.stdout).ok_or_else(failure)
-}
-
-/// Starts a program of the image without the variables that are meant for the member's own etcd.
-pub fn spawn(program: &str, prepare: impl Fn(&mut Command)) -> io::Result<Child> {
-    for path in [Path::new(program), &Path::new("/usr/local/bin").join(program)] {
-        let mut command = Command::new(path);
-        let kept = ["PATH", "ETCD_UNSUPPORTED_ARCH"]
-            .into_iter()
-            .filter_map(|it| Some((it, env::var_os(it)?)));
-        prepare(command.env_clear().envs(kept));
-        if let Some(child) = command.spawn().if_present(path)? {
-            return Ok(child);
-        }
-    }
-    Err(io::Error::other(format!("cannot restore: the image has no {program}")))
 }
 
 #[cfg(test)]

@@ -35,6 +35,7 @@ pub const ETCD_NAME: &str = "ETCD_NAME";
 pub const ETCD_DATA_DIR: &str = "ETCD_DATA_DIR";
 pub const ETCD_PEER_URL: &str = "ETCD_INITIAL_ADVERTISE_PEER_URLS";
 pub const ETCD_INITIAL_CLUSTER: &str = "ETCD_INITIAL_CLUSTER";
+pub const ETCD_STATE: &str = "ETCD_INITIAL_CLUSTER_STATE";
 pub const ETCD_TOKEN: &str = "ETCD_INITIAL_CLUSTER_TOKEN";
 
 /// The value of the permit while it is not decided.
@@ -53,6 +54,8 @@ pub(crate) struct Settings {
     pub verdict_file: PathBuf,
     pub revision: Option<String>,
     pub flag_once: Option<String>,
+    /// Whether a first start is into a cluster that runs.
+    pub joins: bool,
     pub seeded: bool,
     pub survivor: Option<PathBuf>,
 }
@@ -74,6 +77,7 @@ impl Settings {
             verdict_file: required(VERDICT_FILE)?.into(),
             revision: env::var(REVISION).ok(),
             survivor: env::var_os(SURVIVOR).map(PathBuf::from),
+            joins: env::var(ETCD_STATE).is_ok_and(|state| state == "existing"),
             seeded: env::var_os(SEEDED).is_some(),
             flag_once: env::var(FLAG_ONCE).ok(),
         })

@@ -7,6 +7,8 @@ use quorate_runtime::Standing;
 pub struct Facts {
     pub enabled: bool,
     pub paused: bool,
+    /// A recovery has no voters, but its survivor and its founder may hold the only copy.
+    pub rebuilding: bool,
     /// The number of voters that the spec asks for.
     pub target: usize,
     /// [`Membership::held_voters`].
@@ -89,9 +91,8 @@ impl Facts {
         let status = cluster.status.as_ref();
         Self {
             enabled: cluster.spec.budget.enabled,
-            // A recovery has no voters, but its survivor and its founder may hold the only copy.
-            paused: cluster.spec.paused
-                || status.is_some_and(|it| it.membership.rebuilding().is_some()),
+            paused: cluster.spec.paused,
+            rebuilding: status.is_some_and(|it| it.membership.rebuilding().is_some()),
             target: cluster.spec.target(),
             held: status.map_or(0, |it| it.membership.held_voters(cluster.spec.storage.medium)),
             ledger: status.and_then(|status| Ledger::of(&status.membership)),
@@ -108,7 +109,7 @@ impl Facts {
 pub fn decide(facts: &Facts) -> Decision {
     let wanted = wanted(facts);
     let step = match (facts.standing, wanted) {
-        _ if facts.paused => Step::Keep,
+        _ if facts.paused || facts.rebuilding => Step::Keep,
         (Standing::Foreign, _) | (Standing::Absent, None) => Step::Keep,
         (Standing::Obsolete, _) | (_, None) => Step::Delete,
         (Standing::Intact, _) if wanted == facts.existing => Step::Keep,
@@ -168,6 +169,7 @@ mod tests {
         Facts {
             enabled: true,
             paused: false,
+            rebuilding: false,
             target,
             held: 0,
             ledger: Some(Ledger { voters, joiners, active: voters, ..Ledger::default() }),
@@ -290,6 +292,7 @@ mod tests {
     #[test]
     fn a_pause_changes_nothing_and_still_reports() {
         check(Facts { paused: true, enabled: false, ..settled(3) }, Step::Keep, Some(2));
+        check(Facts { rebuilding: true, target: 5, ..settled(3) }, Step::Keep, Some(2));
     }
 
     #[test]

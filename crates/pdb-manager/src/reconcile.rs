@@ -79,7 +79,7 @@ impl Reconciler for PdbManager {
         };
         let (manifest, name) = (Manifest { cluster, incarnation }, names::budget(&key.name));
         let bare = Facts::new(cluster, self.labelled_voters(key, cluster));
-        let live = match decide(&Facts { paused: false, ..bare }).step {
+        let live = match decide(&Facts { paused: false, rebuilding: false, ..bare }).step {
             Step::Write(_) => self.budgets.find(&key.namespace, &name).await?,
             _ => self.budgets.get(&key.namespace, &name),
         };

@@ -222,8 +222,12 @@ fn next(round: &Round<'_>, member: Member<'_>) -> Option<(Phase, Option<Cause>)>
     let listed = round.quorum().map(|_| member.role);
     match (member.phase, listed) {
         // Nobody is there to carry out the order.
-        (Phase::Releasing, _) if member.place.is_some() && member.host().is_none() => {
-            Some((Phase::Released, member.cause))
+        (Phase::Releasing, _) if !member.has_runner() => Some((Phase::Released, member.cause)),
+        // A slow writer made it again with an old order, on which its runner may have made a volume.
+        (Phase::Released, _)
+            if member.has_runner() && !member.object?.order()?.action.releases() =>
+        {
+            Some((Phase::Releasing, member.cause))
         }
         (Phase::Releasing, _) if member.obeyed()?.released => Some((Phase::Released, member.cause)),
         _ if member.is_removed() => None,

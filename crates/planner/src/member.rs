@@ -65,6 +65,11 @@ impl<'r> Member<'r> {
         self.hosts.node(self.record.place.as_ref()?.node.as_ref()?)
     }
 
+    /// An old member of a joined etcd has none, and nor has one whose Node is deleted.
+    pub fn has_runner(&self) -> bool {
+        self.place.is_none() || self.host().is_some()
+    }
+
     /// Whether its Node is deleted, or has moved from the address that the member is known by.
     fn is_node_gone(&self) -> bool {
         let pinned = self.place.as_ref().map(|place| &place.host);

@@ -175,11 +175,10 @@ impl<'a> Round<'a> {
 
     /// Whether it serves clients, and nothing is on its way to it.
     pub fn is_steady(&self, member: Member<'_>) -> bool {
-        let has_no_runner = member.place.is_some() && member.host().is_none();
         let is_ready = member.obeyed().is_some_and(|it| it.ready && it.role == member.role);
         member.phase == Phase::Active
             && member.is_healthy()
-            && (has_no_runner || (is_ready && self.is_published(member)))
+            && (!member.has_runner() || (is_ready && self.is_published(member)))
     }
 
     /// Whether it needs a new Pod to run the configuration that it should.

@@ -30,7 +30,7 @@ pub fn environment(
         (settings::ETCD_DATA_DIR, data_dir.to_owned()),
         (settings::ETCD_PEER_URL, peer_url.to_owned()),
         (settings::ETCD_INITIAL_CLUSTER, peers),
-        ("ETCD_INITIAL_CLUSTER_STATE", if token.is_some() { "new" } else { "existing" }.to_owned()),
+        (settings::ETCD_STATE, if token.is_some() { "new" } else { "existing" }.to_owned()),
     ];
     environment.extend(token.map(|token| (settings::ETCD_TOKEN, token)));
     environment

@@ -38,7 +38,7 @@ pub struct Save {
     /// The member's client URL.
     pub member: String,
     pub store: Store,
-    /// How the names of this cluster's files begin. See [`prefix`].
+    /// How the names of this cluster's files begin. See [`crate::catalog::prefix`].
     pub prefix: String,
     pub retention: Retention,
 }
@@ -49,11 +49,6 @@ pub struct Saved {
     pub stored: Stored,
     /// The first of this cluster's files that is left, or why the old ones could not be removed.
     pub oldest: Result<String, String>,
-}
-
-/// A later cluster of the same name has another, and so leaves these files alone.
-pub fn prefix(cluster: &str, incarnation: &str) -> String {
-    format!("{cluster}_{incarnation}_")
 }
 
 impl Job {

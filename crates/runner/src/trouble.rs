@@ -10,8 +10,8 @@ use serde_json::Value;
 use crate::mover;
 use crate::pod::{condition, containers, is_running, last_exit, node, since, verdict};
 
-/// A joiner that cannot reach its peers takes half as long to give up.
-const SHORT_RUN: Duration = Duration::from_secs(60);
+/// A joiner that cannot reach its peers gives up after 30 s, in each of its two runs.
+const SHORT_RUN: Duration = Duration::from_secs(90);
 /// Attaching a volume may fail for a while in an ordinary start.
 const SETUP_TIME: Duration = Duration::from_secs(15);
 const MAX_CAUSE_CHARS: usize = 400;

@@ -12,6 +12,7 @@ use clap::{Args, FromArgMatches};
 use futures::future::{join_all, select_all};
 use kube::{Api, Client, Config};
 use quorate_core::names::SYSTEM_NAMESPACE;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::level_filters::LevelFilter;
@@ -68,6 +69,7 @@ fn start<Own: Args, R: Reconciler>(
     }
     let own = Own::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     start_logging(&flags);
+    allow_open_files();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let result = runtime.context("cannot start tokio").and_then(|runtime| {
         let result = runtime.block_on(run(name, flags, |setup| build(own, setup)));
@@ -97,6 +99,14 @@ fn start_over() -> anyhow::Error {
         Err(error) => error,
     };
     anyhow!(error).context("cannot start over")
+}
+
+/// There is a connection to every member, and container runtimes start a process with room for 1,024.
+fn allow_open_files() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
+        tracing::warn!("cannot raise the limit of open files: {error}");
+    }
 }
 
 fn start_logging(flags: &Flags) {

@@ -4,7 +4,7 @@
 mod tests;
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::convert::Infallible;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -105,22 +105,28 @@ impl<R: Reconciler> Queue<'_, R> {
     /// The reconciles are part of this future, so dropping it stops all of them.
     pub async fn run(&self, mut wakes: UnboundedReceiver<Wake>) -> Infallible {
         let mut slots: HashMap<Key, Slot<R::State>> = HashMap::new();
+        // The slots that are due at some time and do not run, soonest first.
+        let mut agenda: BTreeSet<(Instant, Key)> = BTreeSet::new();
         let mut running = FuturesUnordered::new();
         loop {
             let now = Instant::now();
-            let mut alarm = now + LONGEST_WAIT;
-            for (key, slot) in slots.iter_mut().filter(|(_, slot)| !slot.running) {
-                if slot.due.take_if(|due| *due <= now).is_some() {
-                    slot.running = true;
-                    running.push(self.reconcile(key.clone(), std::mem::take(&mut slot.state)));
-                }
-                alarm = alarm.min(slot.due.unwrap_or(alarm));
+            while agenda.first().is_some_and(|(due, _)| *due <= now)
+                && let Some((_, key)) = agenda.pop_first()
+                && let Some(slot) = slots.get_mut(&key)
+            {
+                (slot.due, slot.running) = (None, true);
+                running.push(self.reconcile(key, std::mem::take(&mut slot.state)));
             }
+            let alarm = agenda.first().map_or(now + LONGEST_WAIT, |(due, _)| *due);
             tokio::select! {
                 Some(first) = wakes.recv() => {
                     let rest = std::iter::from_fn(|| wakes.try_recv().ok());
                     for key in std::iter::once(first).chain(rest).flat_map(|wake| self.keys(wake)) {
-                        slots.entry(key).or_default().due = Some(now);
+                        let slot = slots.entry(key.clone()).or_default();
+                        if let Some(due) = slot.due.replace(now) {
+                            agenda.remove(&(due, key.clone()));
+                        }
+                        agenda.extend((!slot.running).then_some((now, key)));
                     }
                 }
                 Some((key, state, result)) = running.next() => {
@@ -129,6 +135,7 @@ impl<R: Reconciler> Queue<'_, R> {
                     let wait = self.wait(&key, &mut slot.failures, result);
                     // If it is due already, it was woken while it ran.
                     slot.due = slot.due.or(wait.map(|wait| Instant::now() + wait));
+                    agenda.extend(slot.due.map(|due| (due, key.clone())));
                     if slot.due.is_some() || !self.clusters.borrow().of(&key).is_empty() {
                         slots.insert(key, slot);
                     }

@@ -113,20 +113,6 @@ impl<K: Object<Scope = NamespaceResourceScope>> Cache<K> {
         Ok(())
     }
 
-    /// Adds the finalizers that the object lacks, by compare-and-swap.
-    pub async fn add_finalizers(
-        &self,
-        object: &Arc<K>,
-        finalizers: &[&str],
-    ) -> Result<Arc<K>, ApiError> {
-        let mut all: Vec<&str> = object.finalizers().iter().map(String::as_str).collect();
-        all.extend(finalizers.iter().filter(|name| !has_finalizer(object.meta(), name)));
-        if all.len() == object.finalizers().len() {
-            return Ok(object.clone());
-        }
-        self.merge(object, json!({"metadata": {"finalizers": all}}), Guard::Unchanged).await
-    }
-
     /// Removes a finalizer if the object has it, by compare-and-swap.
     pub async fn remove_finalizer(&self, object: &K, finalizer: &str) -> Result<(), ApiError> {
         if !has_finalizer(object.meta(), finalizer) {

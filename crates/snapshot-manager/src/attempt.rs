@@ -8,7 +8,8 @@ use quorate_core::{
     EtcdCluster, EtcdSnapshot, EtcdSnapshotStatus, Failure, Health, MemberRecord, Phase, Place,
     Problem, ProblemReason, names,
 };
-use quorate_runner::mover::{Save, Saved, prefix};
+use quorate_runner::catalog::prefix;
+use quorate_runner::mover::{Save, Saved};
 
 use crate::mover::State;
 

@@ -7,10 +7,11 @@ use futures::TryStreamExt;
 use object_store::ObjectStoreExt;
 use quorate_core::Seed;
 use quorate_launcher::settings::{PERMIT_USED_FILE, SEED_FILE};
+use quorate_runner::catalog;
 use quorate_runner::snapshot::SeedFile;
 
+use crate::save;
 use crate::store::Folder;
-use crate::{catalog, save};
 
 pub fn is_done(state: &Path) -> Result<bool> {
     Ok(state.join(SEED_FILE).try_exists()? || state.join(PERMIT_USED_FILE).try_exists()?)

@@ -1,7 +1,6 @@
 //! Streams one snapshot from etcd to a store, or from a store to a founder. It runs in a Pod that a
 //! controller makes, talks to no API server, and answers in its termination message.
 
-mod catalog;
 mod fetch;
 mod save;
 mod store;

@@ -12,12 +12,12 @@ use quorate_core::{
 };
 use quorate_etcd::{Connection, Credentials};
 use quorate_launcher::durable::At;
+use quorate_runner::catalog::{self, Entry};
 use quorate_runner::mover::{Save, Saved};
 use quorate_runner::snapshot::Checked;
 use ring::digest::{self, SHA256};
 use tokio::task::spawn_blocking;
 
-use crate::catalog::{self, Entry};
 use crate::store::{Folder, Secrets};
 
 /// S3 takes 10,000 parts of at least 5 MiB. One is filled while two are on their way.

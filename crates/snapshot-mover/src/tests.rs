@@ -3,11 +3,11 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use quorate_core::{Period, Retention, Seed, Store};
 use quorate_launcher::settings::SEED_FILE;
+use quorate_runner::catalog::{self, Entry};
 use ring::digest::{SHA256, digest};
 use tempfile::TempDir;
 
 use super::*;
-use crate::catalog::Entry;
 
 fn store(url: &str) -> Store {
     Store {

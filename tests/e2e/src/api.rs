@@ -4,6 +4,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use futures::TryStreamExt;
+use kube::api::WatchEvent;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::core::Status;
 use serde_json::{Value, json};
@@ -21,6 +23,8 @@ pub const CLUSTERS: Kind = Kind("/apis/etcd.quorate.dev/v1alpha1/namespaces/{}/e
 pub const MEMBERS: Kind = Kind("/apis/etcd.quorate.dev/v1alpha1/namespaces/{}/etcdmembers");
 pub const SNAPSHOTS: Kind = Kind("/apis/etcd.quorate.dev/v1alpha1/namespaces/{}/etcdsnapshots");
 pub const PODS: Kind = Kind("/api/v1/namespaces/{}/pods");
+pub const PLACEMENTS: Kind = Kind("/api/v1/namespaces/{}/bindings");
+pub const ACCOUNTS: Kind = Kind("/api/v1/namespaces/{}/serviceaccounts");
 pub const CLAIMS: Kind = Kind("/api/v1/namespaces/{}/persistentvolumeclaims");
 pub const SECRETS: Kind = Kind("/api/v1/namespaces/{}/secrets");
 pub const SERVICES: Kind = Kind("/api/v1/namespaces/{}/services");
@@ -114,6 +118,29 @@ impl Api {
     pub fn list(&self, kind: Kind, selector: &str) -> Result<Vec<Value>> {
         let mut list = self.send("GET", kind, &format!("?labelSelector={selector}"), None)?;
         Ok(serde_json::from_value(list["items"].take())?)
+    }
+
+    /// Shows each object that matches `selector`, now and after each change, until it is dropped.
+    pub(crate) async fn watch(
+        self,
+        kind: Kind,
+        selector: &str,
+        mut show: impl FnMut(Value),
+    ) -> Result<()> {
+        let (path, mut version) = (kind.0.replace("{}", &self.namespace), "0".to_owned());
+        loop {
+            let query = format!("watch=1&labelSelector={selector}&resourceVersion={version}");
+            let request = http::Request::get(format!("{path}?{query}")).body(Vec::new())?;
+            let mut events = std::pin::pin!(self.client.request_events::<Value>(request).await?);
+            while let Some(event) = events.try_next().await? {
+                if let WatchEvent::Added(object) | WatchEvent::Modified(object) = event {
+                    version = text(&object, "/metadata/resourceVersion")?;
+                    show(object);
+                } else if let WatchEvent::Error(status) = event {
+                    bail!("{}", status.message);
+                }
+            }
+        }
     }
 
     pub fn names(&self, kind: Kind, selector: &str) -> Result<Vec<String>> {

@@ -35,6 +35,13 @@ impl Cluster {
         json!({"apiVersion": API_VERSION, "kind": "EtcdCluster", "metadata": metadata, "spec": spec})
     }
 
+    /// A podTemplate that keeps off the control plane. The default spread then gives one member a worker.
+    pub fn on_workers() -> Value {
+        let worker = json!({"key": labels::CONTROL_PLANE, "operator": "DoesNotExist"});
+        let required = json!({"nodeSelectorTerms": [{"matchExpressions": [worker]}]});
+        json!({"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}})
+    }
+
     /// The label selector of everything that Quorate makes for it.
     pub fn selector(&self) -> String {
         format!("{}={}", labels::CLUSTER, self.name)

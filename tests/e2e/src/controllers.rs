@@ -10,6 +10,15 @@ use crate::member::kill_container;
 use crate::{Cluster, Scenario, Undo, until};
 
 pub const MEMBERSHIP: &str = "cluster-membership";
+/// Those that are Deployments.
+pub const CONTROLLERS: [&str; 6] = [
+    MEMBERSHIP,
+    "member-pods",
+    "cert-signer",
+    "endpoint-publisher",
+    "pdb-manager",
+    "snapshot-manager",
+];
 const NOT_AGENTS: &str = "app.kubernetes.io/name!=static-pod-agent";
 const NODE: &str = "n1";
 

@@ -6,18 +6,17 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Context, Result, ensure};
-use quorate_core::names::{self, CLIENT_PORT, PEER_PORT, secret_key};
+use anyhow::{Result, ensure};
+use quorate_core::names::{CLIENT_PORT, PEER_PORT};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
-use tokio_rustls::rustls::crypto::ring;
-use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, pem::PemObject};
-use tokio_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig};
+use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName, pem::PemObject};
+use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 use xtask::lab::HUB_ADDRESS;
 
-use crate::etcd::Credentials;
+use crate::tls::{identity, server_of};
 use crate::waiting::RUNTIME;
 use crate::{Cluster, MEMBERSHIP, Member, Scenario, until};
 
@@ -73,22 +72,12 @@ struct Relay {
 
 impl Relay {
     fn to(member: &Member, has_struck: Arc<AtomicBool>) -> Result<Self> {
-        let keys = [secret_key::CA, secret_key::SERVER_CERT, secret_key::SERVER_KEY];
-        let secret = names::member_secret(&member.name);
-        let (chain, key) = identity(&Credentials::from_keys(&member.cluster.api, &secret, keys)?)?;
-        #[expect(deprecated, reason = "ring is the one provider that the workspace builds")]
-        let provider = Arc::new(ring::default_provider());
-        let mut server = ServerConfig::builder_with_provider(Arc::clone(&provider))
-            .with_safe_default_protocol_versions()?
-            .with_no_client_auth()
-            .with_single_cert(chain, key)?;
-        server.alpn_protocols = vec![b"h2".to_vec()];
-
+        let server = server_of(&member.cluster.api, &member.name)?;
         let credentials = member.cluster.root_credentials()?;
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(CertificateDer::pem_slice_iter(&credentials.ca).flatten());
         let (chain, key) = identity(&credentials)?;
-        let client = ClientConfig::builder_with_provider(provider)
+        let client = ClientConfig::builder_with_provider(server.crypto_provider().clone())
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots);
         let mut client = client.with_client_auth_cert(chain, key)?;
@@ -138,10 +127,4 @@ impl Relay {
             }
         }
     }
-}
-
-fn identity(of: &Credentials) -> Result<(Vec<CertificateDer<'static>>, PrivateKeyDer<'static>)> {
-    let (chain, key) = of.identity.as_ref().context("no certificate")?;
-    let chain = CertificateDer::pem_slice_iter(chain).collect::<Result<_, _>>()?;
-    Ok((chain, PrivateKeyDer::from_pem_slice(key)?))
 }

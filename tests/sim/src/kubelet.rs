@@ -180,7 +180,7 @@ impl World {
         if config.errand.as_ref().is_some_and(|errand| errand.cause == Cause::Defragment) {
             self.etcd.defragment(store);
         }
-        self.witness.had_data.insert(name.to_owned());
+        self.witness.had_data.insert(name.to_owned(), self.etcd.stores[store].id);
         let lag = if self.dice.percent(10) { 7000 } else { 0 } + self.dice.within(0..800);
         self.etcd.start(name, store, sandbox.pod.config.version, lag);
         self.etcd.set_linked(name, self.nodes[sandbox.node].reaches_peers());

@@ -76,11 +76,6 @@ impl Node {
         self.folder().join(path.strip_prefix("/").unwrap_or(path))
     }
 
-    /// The host's path of the node's /var/lib/kubelet.
-    pub fn kubelet_folder(&self) -> PathBuf {
-        self.host_path("/var/lib/kubelet")
-    }
-
     pub(super) fn volume_folder(&self, volume: &str) -> PathBuf {
         self.host_path(VOLUMES).join(volume)
     }

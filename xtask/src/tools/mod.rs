@@ -113,7 +113,7 @@ pub fn install_all() -> Result<Vec<PathBuf>> {
 }
 
 /// The folder of kubectl, kubeadm, the kubelet and the control plane.
-pub(crate) fn kubernetes() -> Result<PathBuf> {
+pub fn kubernetes() -> Result<PathBuf> {
     let name = format!("kubernetes-{KUBERNETES_VERSION}");
     install(&name, &KUBERNETES_PROGRAMS, |folder| {
         if find("micromamba").is_some() {

@@ -4,6 +4,7 @@ use super::{Rule, period, rule};
 
 /// One part of a path. It cannot be `..`, or hidden.
 const PART: &str = "[-A-Za-z0-9_=][-A-Za-z0-9._=]*";
+const IS_FILE_NAME: &str = "self.matches('^[^/.][^/]*$')";
 
 pub(super) fn rules() -> Vec<Rule> {
     let restores = |of: &str| format!("(has({of}.bootstrap) && has({of}.bootstrap.restore))");
@@ -28,7 +29,7 @@ pub(super) fn rules() -> Vec<Rule> {
         ),
         rule(
             "spec.requests.recover.file",
-            "self.matches('^[^/.][^/]*$')",
+            IS_FILE_NAME,
             "file must be a name in backup.store, with no folder",
         ),
         rule(
@@ -49,7 +50,7 @@ pub(super) fn rules() -> Vec<Rule> {
         ),
         rule(
             "spec.bootstrap.restore.file",
-            "self.matches('^[^/.][^/]*$')",
+            IS_FILE_NAME,
             "file must be a name with no folder: put the folder in store.url",
         ),
         rule(

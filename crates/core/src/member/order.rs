@@ -34,6 +34,13 @@ pub enum Action {
     SetAside,
 }
 
+impl Action {
+    /// Whether the member is to be parted from its data.
+    pub fn releases(self) -> bool {
+        matches!(self, Self::DeleteData | Self::SetAside)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FirstStart {
     /// The token of a new cluster. Unset, the member joins a running one.

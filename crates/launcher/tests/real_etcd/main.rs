@@ -37,6 +37,7 @@ on_each_version!(
     a_first_start_that_fails_before_the_log_is_tried_again,
     a_kill_under_writes_never_gives_a_verdict,
     a_second_log_segment_and_a_defragmented_database_are_sound,
+    a_joiner_does_not_wait_for_an_entry_that_came_in_its_snapshot,
     foreign_data_is_refused,
     a_rebuild_has_the_writes_that_were_only_in_the_survivors_log_and_happens_once,
     a_flag_for_one_start_cannot_keep_etcd_from_the_next,
@@ -139,6 +140,39 @@ fn put_large(address: &str) -> std::io::Result<bool> {
     let mut response = String::new();
     stream.read_to_string(&mut response)?;
     Ok(response.starts_with("HTTP/1.0 200"))
+}
+
+fn a_joiner_does_not_wait_for_an_entry_that_came_in_its_snapshot(version: &str) {
+    let mut founder = Member::new(version);
+    founder.flags = vec!["--snapshot-count=5"];
+    founder.start();
+    // The first joiner needs no snapshot. The others do, and most would meet the stall.
+    for (writes, name) in [(0, "b"), (6, "c"), (0, "d"), (0, "e")] {
+        (0..writes).for_each(|_| founder.put("key", "value"));
+        founder.put("key", name);
+        let mut joiner = Member::new(version);
+        let url = joiner.env[ETCD_PEER_URL].clone();
+        let added = founder.etcdctl(&["member", "add", name, "--learner", "--peer-urls", &url]);
+        assert!(added.status.success(), "{added:?}");
+        joiner.env.extend([
+            (ETCD_NAME, name.to_owned()),
+            (ETCD_STATE, "existing".to_owned()),
+            (PEERS, format!("{},{name}={url}", founder.env[ETCD_INITIAL_CLUSTER])),
+        ]);
+        joiner.spawn();
+        let read = joiner.etcdctl(&["get", "key", "--consistency=s", "--print-value-only"]);
+        let log = joiner.log();
+        assert_eq!(String::from_utf8_lossy(&read.stdout).trim(), name, "{log}");
+        assert!(name == "b" || log.contains("applied snapshot"), "{log}");
+        assert!(!log.contains("failed to publish") && !log.contains(r#""level":"fatal""#), "{log}");
+
+        joiner.kill();
+        fs::remove_dir_all(joiner.path("volume/data")).unwrap();
+        joiner.refuses(DataMissing);
+        let added = String::from_utf8_lossy(&added.stdout);
+        let id = added.split_whitespace().nth(1).unwrap();
+        assert!(founder.etcdctl(&["member", "remove", id]).status.success());
+    }
 }
 
 fn a_kill_under_writes_never_gives_a_verdict(version: &str) {

@@ -18,7 +18,7 @@ pub fn report(facts: &Facts) -> Runtime {
     let last_node = facts.reported.and_then(|last| last.node.as_deref());
     let node = pod.and_then(|pod| pod.node).or(last_node);
     let last_zone = facts.reported.filter(|_| node == last_node).and_then(|l| l.zone.as_deref());
-    let releasing = matches!(facts.order.action, Action::DeleteData | Action::SetAside);
+    let releasing = facts.order.action.releases();
     let loss = if releasing { None } else { loss(facts) };
     Runtime {
         order_serial: facts.order.serial,

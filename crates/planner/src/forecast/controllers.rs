@@ -120,7 +120,7 @@ impl World {
             Action::Evict | Action::Stop | Action::SetAside | Action::DeleteData => {
                 self.etcd.stop(url);
                 (runtime.pod, runtime.ready, runtime.revision) = (PodState::Absent, false, None);
-                runtime.released = matches!(order.action, Action::SetAside | Action::DeleteData);
+                runtime.released = order.action.releases();
             }
         }
         Some(())

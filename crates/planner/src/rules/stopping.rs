@@ -173,9 +173,9 @@ pub(super) fn call_off_stop(round: &Round<'_>) -> Option<Decision> {
     let too_many =
         round.voters().filter(|voter| voter.is_stepping_down() && voter.is_leaving()).count()
             > spare(round);
-    let is_missed = |member: Member<'_>| {
-        round.quorum().is_none() || round.needs_data_of(member) || repair::dispute(round).is_some()
-    };
+    let disputed = repair::dispute(round).is_some();
+    let is_missed =
+        |member: Member<'_>| round.quorum().is_none() || round.needs_data_of(member) || disputed;
     let is_off = |member: &Member<'_>| {
         // One that runs on a deleted volume must be the one to go.
         let is_wrong_one = member.loss().is_none()
@@ -190,7 +190,7 @@ pub(super) fn call_off_stop(round: &Round<'_>) -> Option<Decision> {
             round.others(*member).any(|other| !other.is_healthy() && !is_expected_down(&other));
         match member.phase {
             Phase::Unpublishing | Phase::Draining => {
-                unwanted || others_fail || !member.is_healthy()
+                unwanted || others_fail || disputed || !member.is_healthy()
             }
             Phase::Stopping if member.is_leaving() && is_missed(*member) => true,
             // Once its Pod is going, finishing is the quicker way back.
@@ -198,7 +198,6 @@ pub(super) fn call_off_stop(round: &Round<'_>) -> Option<Decision> {
                 let needed = round.ledger.voters() > 2
                     && member.is_healthy()
                     && !round.survives_stop_of(*member);
-                let disputed = repair::dispute(round).is_some();
                 member.health != Health::Silent && (unwanted || others_fail || needed || disputed)
             }
             Phase::Removing if member.is_healthy() && member.doom().is_none() => {
@@ -206,9 +205,7 @@ pub(super) fn call_off_stop(round: &Round<'_>) -> Option<Decision> {
                     .others(*member)
                     .filter(|other| !other.is_leaving() && !other.is_external())
                     .count();
-                staying < round.target()
-                    || !round.survives_removal_of(*member)
-                    || repair::dispute(round).is_some()
+                staying < round.target() || !round.survives_removal_of(*member) || disputed
             }
             _ => false,
         }

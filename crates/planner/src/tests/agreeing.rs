@@ -140,3 +140,13 @@ fn a_removal_is_called_off_when_the_one_that_would_stay_is_accused() {
     let story = drained(voters(2).scaled(1).then(unpublish("b", Cause::ScaleIn)));
     check(&story.round_without_call().alarm("a"), keep("b"));
 }
+
+#[test]
+fn a_dispute_calls_off_a_stop_so_that_a_disowned_leader_has_an_heir() {
+    let story = voters(3).flag("--new").round();
+    let (draining, third) =
+        if story.record("b").phase == Phase::Active { ("c", "b") } else { ("b", "c") };
+    let story = story.unlisted(third).hashes(&[("a", 1), (draining, 2)]).deleted("a");
+    let handover = Step::MoveLeader { from: "a".into(), to: draining.into() };
+    check(&story.then(keep(draining)), handover);
+}

@@ -5,7 +5,8 @@ use k8s_openapi::api::core::v1::{Pod, SecretVolumeSource, Volume};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use quorate_core::{EtcdCluster, EtcdSnapshot, EtcdSnapshotSpec, Stored, labels, names};
-use quorate_runner::mover::{Job, Save, Saved, prefix};
+use quorate_runner::catalog::{Entry, prefix};
+use quorate_runner::mover::{Job, Save, Saved};
 use quorate_runtime::{ApiError, Guard};
 
 use super::{Round, SnapshotManager};
@@ -96,14 +97,9 @@ impl SnapshotManager {
                 return Ok(());
             }
         };
-        // A name is its cluster's prefix, a time that sorts as text, and a revision.
-        let parts =
-            |file: &'_ str| file.rsplitn(3, '_').skip(1).map(str::to_owned).collect::<Vec<_>>();
         let is_gone = |it: &Stored| {
-            let (theirs, kept) = (parts(&it.file), parts(oldest));
-            it.store == saved.stored.store
-                && theirs.last() == kept.last()
-                && theirs.first() < kept.first()
+            let entries = Entry::parse(&it.file).zip(Entry::parse(oldest));
+            it.store == saved.stored.store && entries.is_some_and(|(it, kept)| it.precedes(&kept))
         };
         for old in self.snapshots.of(round.key).iter().filter(|it| it.stored().is_some_and(is_gone))
         {

@@ -60,7 +60,7 @@ impl<'a> Member<'a> {
     }
 
     fn is_releasing(&self) -> bool {
-        matches!(self.order.action, Action::SetAside | Action::DeleteData)
+        self.order.action.releases()
     }
 
     pub fn is_healthy(&self) -> bool {

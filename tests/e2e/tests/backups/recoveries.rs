@@ -52,10 +52,7 @@ fn the_policy_rebuilds_memory_from_a_survivor_and_with_none_from_the_newest_snap
 fn members_on_dead_nodes_need_a_persons_word_and_serve_nobody_when_they_return() -> Result<()> {
     scenario("fence", |s| {
         let controllers = s.controllers()?;
-        let nodes = json!([{"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "NotIn", "values": ["n1"]}]}]);
-        let required =
-            json!({"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": nodes}});
-        let demo = s.found(json!({"podTemplate": {"affinity": {"nodeAffinity": required}}}))?;
+        let demo = s.found(json!({"podTemplate": Cluster::on_workers()}))?;
         let (old, survivor): (Vec<_>, Vec<_>) = demo
             .voters()?
             .into_iter()

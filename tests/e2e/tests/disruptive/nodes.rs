@@ -13,13 +13,8 @@ use serde_json::{Value, json};
 use xtask::install::NAMESPACE;
 use xtask::lab::Node;
 
-/// Creates a cluster that keeps off n1. The default spread gives it one member a worker.
 fn on_workers(s: &Scenario, name: &str, mut spec: Value) -> Result<Cluster> {
-    let worker =
-        json!({"key": "node-role.kubernetes.io/control-plane", "operator": "DoesNotExist"});
-    let required = json!({"nodeSelectorTerms": [{"matchExpressions": [worker]}]});
-    let affinity = json!({"requiredDuringSchedulingIgnoredDuringExecution": required});
-    spec["podTemplate"] = json!({"affinity": {"nodeAffinity": affinity}});
+    spec["podTemplate"] = Cluster::on_workers();
     s.create(name, spec)
 }
 

@@ -5,6 +5,7 @@ mod apiserver;
 mod backups;
 mod budget;
 mod divergence;
+mod fleet;
 mod joins;
 mod lifecycle;
 mod manual;

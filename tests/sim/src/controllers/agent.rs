@@ -77,7 +77,7 @@ impl World {
         let Some(record) = self.site.records.get(name) else { return Some(LossKind::DataMissing) };
         let disk = self.disks.get(name).copied().unwrap_or_default();
         let may_start =
-            permit(order, record) != Permit::Withheld && !self.witness.had_data.contains(name);
+            permit(order, record) != Permit::Withheld && !self.witness.had_data.contains_key(name);
         match disk.store {
             None if !may_start => Some(LossKind::DataMissing),
             Some(_) if disk.foreign => Some(LossKind::DataForeign),

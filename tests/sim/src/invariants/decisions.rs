@@ -85,6 +85,9 @@ impl World {
                     self.fail(format!("{} {fault}", record.name));
                 }
             }
+            if record.phase == Phase::Released {
+                self.witness.released.insert(record.name.clone());
+            }
             let runtime = sighting.seen.members.get(&record.name).and_then(|it| it.runtime());
             let loss = runtime.and_then(|runtime| runtime.loss.as_ref()).map(|loss| loss.kind);
             let is_suspect = matches!(loss, Some(LossKind::DataCorrupt | LossKind::DataForeign))
@@ -139,7 +142,8 @@ impl World {
             return Some("founds the cluster a second time");
         }
         let has_data = self.disks.get(&new.name).is_some_and(|disk| disk.store.is_some())
-            && !self.api.claims.get(&new.name).is_some_and(|claim| claim.set_aside);
+            && !self.api.claims.get(&new.name).is_some_and(|claim| claim.set_aside)
+            && !self.witness.released.contains(&new.name);
         let serving = || sighting.look.values().filter(|answer| answer.serves());
         let list = serving().filter_map(|answer| answer.list.as_ref()).max_by_key(|it| it.len());
         let voters = || list.into_iter().flatten().filter(|entry| entry.role == Role::Voter);

@@ -31,7 +31,10 @@ pub struct Witness {
     pub harmed_at: Millis,
     /// The place in the log of the last write that a client was told is safe.
     pub acknowledged: u64,
-    pub had_data: BTreeSet<String>,
+    /// With the ID in that data. A late MemberAdd can list the same URL again under another.
+    pub had_data: BTreeMap<String, MemberId>,
+    /// The members whose data has been given up.
+    released: BTreeSet<String>,
     pub strangers: Vec<MemberId>,
     pub removed_by_hand: BTreeSet<String>,
     /// The members whose data was shown to be foreign, damaged or different.
@@ -238,7 +241,7 @@ impl World {
     }
 
     pub fn check_first_start(&mut self, name: &str) {
-        if self.witness.had_data.contains(name) {
+        if self.witness.had_data.contains_key(name) {
             self.fail(format!("{name} starts empty under its old identity"));
         }
     }
@@ -268,7 +271,7 @@ impl World {
     }
 
     pub fn check_deletion(&mut self, name: &str) {
-        if self.witness.had_data.contains(name) && self.seat_of(name).is_some() {
+        if self.witness.had_data.get(name).and_then(|id| self.log()?.seat(*id)).is_some() {
             self.fail(format!("the data of {name} was deleted while etcd lists it"));
         }
         if self.witness.suspects.contains(name) {

@@ -204,7 +204,7 @@ impl World {
                 rename(&mut self.disks, &former, name);
                 rename(&mut self.sandboxes, &former, name);
                 rename(&mut self.etcd.servers, &former, name);
-                self.witness.had_data.insert(name.clone());
+                self.witness.had_data.extend(record.id.map(|id| (name.clone(), id)));
             }
         }
     }

@@ -18,6 +18,11 @@ pub struct Entry {
     pub prefix: String,
 }
 
+/// A later cluster of the same name has another, and so leaves these files alone.
+pub fn prefix(cluster: &str, incarnation: &str) -> String {
+    format!("{cluster}_{incarnation}_")
+}
+
 impl Entry {
     pub fn parse(file: &str) -> Option<Self> {
         let parts: Vec<_> = file.strip_suffix(SUFFIX)?.split('_').collect();
@@ -29,9 +34,14 @@ impl Entry {
                 .ok()?
                 .timestamp(),
             revision: revision.strip_prefix('r')?.parse().ok()?,
-            prefix: quorate_runner::mover::prefix(cluster, incarnation),
+            prefix: prefix(cluster, incarnation),
         };
         (entry.file() == file).then_some(entry)
+    }
+
+    /// Whether both are of one cluster, and this is the older.
+    pub fn precedes(&self, other: &Self) -> bool {
+        self.prefix == other.prefix && self < other
     }
 
     pub fn file(&self) -> String {
@@ -59,8 +69,7 @@ pub fn newest(files: &[String]) -> Result<String> {
 /// The files of `latest`'s cluster that go, and the oldest that stays. `latest` does, whatever the clocks say.
 pub fn expired(files: &[String], latest: &Entry, retention: Retention) -> (Vec<String>, String) {
     let entries = files.iter().filter_map(|file| Entry::parse(file));
-    let mut earlier: Vec<_> =
-        entries.filter(|it| it.prefix == latest.prefix && it < latest).collect();
+    let mut earlier: Vec<_> = entries.filter(|it| it.precedes(latest)).collect();
     earlier.sort_by(|a, b| b.cmp(a));
     let is_young = |entry: &&Entry| {
         let age = latest.taken_at.duration_since(entry.taken_at).unsigned_abs();
