@@ -14,9 +14,9 @@ use crate::{install, tools};
 
 /// Turns on the program that measures.
 pub const FEATURE: &str = "--features=quorate-e2e/bench";
-/// The one group that needs no lab.
-const STAND_INS: &str = "stand-ins";
-const GROUPS: [&str; 6] = ["rest", "changes", "rotation", "backups", "twenty", STAND_INS];
+const GROUPS: [&str; 7] =
+    ["rest", "changes", "rotation", "backups", "twenty", "stand-ins", "thousand"];
+const WITHOUT_LAB: [&str; 2] = ["stand-ins", "thousand"];
 
 #[derive(Args)]
 pub struct Flags {
@@ -29,7 +29,8 @@ pub struct Flags {
 }
 
 pub fn run(profile: Profile, flags: &Flags) -> Result<()> {
-    let (bare, in_lab): (Vec<_>, Vec<_>) = flags.groups.iter().partition(|it| *it == STAND_INS);
+    let (bare, in_lab): (Vec<_>, Vec<_>) =
+        flags.groups.iter().partition(|it| WITHOUT_LAB.contains(&it.as_str()));
     if !in_lab.is_empty() {
         lab::check_host()?;
     }

@@ -5,6 +5,7 @@ mod call;
 mod hosts;
 mod links;
 mod metrics;
+mod newcomers;
 mod objects;
 mod probe;
 mod rescue;
@@ -12,9 +13,10 @@ mod rivals;
 mod volumes;
 
 use std::{
+    cell::RefCell,
     hash::{BuildHasher, RandomState},
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::Result;
@@ -24,7 +26,7 @@ use quorate_core::{EtcdCluster, EtcdMember, names::SYSTEM_NAMESPACE};
 use quorate_planner::{Audit, Decision, Observed, Plan, Step, ledger};
 use quorate_runtime::{ApiError, Cache, Events, Guard, Key, Next, Reconciler, Setup};
 
-use crate::{call::Caller, hosts::Census, links::Links, metrics::Board};
+use crate::{call::Caller, hosts::Census, links::Links, metrics::Board, newcomers::Newcomers};
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -48,6 +50,7 @@ pub struct ClusterMembership {
     members: Cache<EtcdMember>,
     events: Events,
     board: Arc<Board>,
+    newcomers: RefCell<Newcomers>,
     flags: Flags,
 }
 
@@ -76,6 +79,7 @@ impl ClusterMembership {
             members: setup.watch(),
             events: setup.events(),
             board,
+            newcomers: RefCell::default(),
             flags,
         }
     }
@@ -178,8 +182,16 @@ impl Reconciler for ClusterMembership {
         let Some(cluster) = cluster.filter(|it| it.metadata.deletion_timestamp.is_none()) else {
             *memory = Memory::default();
             self.board.forget(key);
+            self.newcomers.borrow_mut().forget(key);
             return Ok(Next::Done);
         };
+        let is_new =
+            ledger(&cluster).observed_generation.is_none() && cluster.incarnation().is_none();
+        if ledger(&cluster).founded {
+            self.newcomers.borrow_mut().forget(key);
+        } else if is_new && let Some(wait) = self.newcomers.borrow_mut().wait(key, Instant::now()) {
+            return Ok(Next::After(wait));
+        }
         if memory.uid != cluster.metadata.uid {
             self.board.forget(key);
             *memory = Memory {

@@ -3,10 +3,11 @@
 use std::{net::SocketAddr, time::Duration};
 
 use etcd_client::{
-    AlarmAction, AlarmOptions, AlarmType, Certificate, Client, CompactionOptions, ConnectOptions,
+    AlarmAction, AlarmOptions, AlarmType, Certificate, Channel, Client, CompactionOptions,
     DowngradeOptions, GetOptions, Identity, MemberAddOptions, TlsOptions,
 };
 use quorate_core::{MemberId, PeerUrl, Role, Version};
+use tonic::transport::Endpoint;
 
 use crate::{Error, Status};
 
@@ -73,20 +74,23 @@ impl Connection {
             .domain_name(server_name)
             .ca_certificate(Certificate::from_pem(&credentials.ca))
             .identity(Identity::from_pem(&credentials.certificate, &credentials.key));
-        Self::open(url.to_owned(), ConnectOptions::new().with_tls(tls)).await
+        Self::open(Endpoint::from_shared(url.to_owned()).and_then(|it| it.tls_config(tls))).await
     }
 
     /// For a member that runs without TLS.
     pub async fn plain(address: SocketAddr) -> Result<Self, Error> {
-        Self::open(format!("http://{address}"), ConnectOptions::new()).await
+        Self::open(Endpoint::from_shared(format!("http://{address}"))).await
     }
 
-    async fn open(url: String, options: ConnectOptions) -> Result<Self, Error> {
-        let options = options
-            .with_connect_timeout(CONNECT)
-            .with_keep_alive(PING, CONNECT)
-            .with_keep_alive_while_idle(false);
-        Ok(Self(within(CALL, Client::connect([url], Some(options))).await?))
+    /// etcd-client's own channel balances even over one endpoint, at a cost in memory.
+    async fn open(endpoint: Result<Endpoint, tonic::transport::Error>) -> Result<Self, Error> {
+        let channel = endpoint
+            .map_err(etcd_client::Error::from)?
+            .connect_timeout(CONNECT)
+            .http2_keep_alive_interval(PING)
+            .keep_alive_timeout(CONNECT)
+            .connect_lazy();
+        Ok(Self(Client::from_channel(Channel::Tonic(channel), None).await?))
     }
 
     pub async fn status(&self) -> Result<Status, Error> {

@@ -66,9 +66,8 @@ impl<K: Object> Cache<K> {
 
     pub(crate) fn remember(&self, mut object: K) -> Arc<K> {
         object.meta_mut().managed_fields = None;
-        let object = Arc::new(object);
         self.index.borrow_mut().written(&object);
-        object
+        Arc::new(object)
     }
 }
 

@@ -54,7 +54,8 @@ impl ApiError {
 
     /// Runs a call to the API server under a deadline, and sorts its error.
     pub async fn call<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, Self> {
-        Ok(tokio::time::timeout(CALL_TIMEOUT, call).await.map_err(|_| Self::Timeout)??)
+        let call = tokio::time::timeout(CALL_TIMEOUT, crate::load::counted(call));
+        Ok(call.await.map_err(|_| Self::Timeout)??)
     }
 }
 

@@ -1,31 +1,35 @@
 //! The contents of a cache, merged from a watch and from the replies to our own writes.
+//!
+//! Objects are kept as JSON and parsed at each read, since a parsed one is several times larger.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use kube::Resource;
 use kube::core::{DeserializeGuard, ObjectMeta};
 
-use crate::Key;
+use crate::{Key, Object};
 
 /// Namespace and name.
 type Name = (String, String);
 
 pub(crate) struct Index<K> {
     key_of: fn(&ObjectMeta) -> Option<Key>,
-    entries: BTreeMap<Name, Entry<K>>,
+    entries: BTreeMap<Name, Entry>,
     by_key: BTreeMap<Key, BTreeSet<Name>>,
     /// The watch of all namespaces has shown everything up to this resourceVersion.
     watched: u64,
     /// The same for each namespace that has a watch of its own.
     watched_in: BTreeMap<String, u64>,
+    kind: PhantomData<K>,
 }
 
-struct Entry<K> {
+pub(crate) struct Entry {
     key: Option<Key>,
     version: u64,
     /// None if it does not parse.
-    object: Option<Arc<K>>,
+    json: Option<Box<str>>,
     /// Whether it came from a write that the list in flight may have missed.
     written: bool,
 }
@@ -48,10 +52,20 @@ fn name_of(meta: &ObjectMeta) -> Name {
     (meta.namespace.clone().unwrap_or_default(), meta.name.clone().unwrap_or_default())
 }
 
-impl<K: Resource> Index<K> {
+fn unpack<K: Object>(json: &str) -> Option<Arc<K>> {
+    serde_json::from_str(json).ok().map(Arc::new)
+}
+
+/// What could not be read back must count as malformed, or it would pass for deleted.
+fn pack<K: Object>(object: &K) -> Option<Box<str>> {
+    let json = serde_json::to_string(object).ok()?;
+    unpack::<K>(&json).map(|_| json.as_str().into())
+}
+
+impl<K: Object> Index<K> {
     pub fn new(key_of: fn(&ObjectMeta) -> Option<Key>) -> Self {
         let (entries, by_key, watched_in) = Default::default();
-        Self { key_of, entries, by_key, watched: 0, watched_in }
+        Self { key_of, entries, by_key, watched: 0, watched_in, kind: PhantomData }
     }
 
     fn watched(&mut self, (namespace, _): &Name) -> &mut u64 {
@@ -59,22 +73,26 @@ impl<K: Resource> Index<K> {
     }
 
     pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<K>> {
-        self.entries.get(&(namespace.to_owned(), name.to_owned()))?.object.clone()
+        unpack(self.entries.get(&(namespace.to_owned(), name.to_owned()))?.json.as_ref()?)
     }
 
     pub fn of(&self, key: &Key) -> Vec<Arc<K>> {
-        self.entries_of(key).filter_map(|entry| entry.object.clone()).collect()
+        self.entries_of(key).filter_map(|entry| unpack(entry.json.as_ref()?)).collect()
+    }
+
+    pub fn has(&self, key: &Key) -> bool {
+        self.by_key.contains_key(key)
     }
 
     pub fn has_malformed(&self, key: &Key) -> bool {
-        self.entries_of(key).any(|entry| entry.object.is_none())
+        self.entries_of(key).any(|entry| entry.json.is_none())
     }
 
     pub fn keys(&self) -> Vec<Key> {
         self.by_key.keys().cloned().collect()
     }
 
-    fn entries_of(&self, key: &Key) -> impl Iterator<Item = &Entry<K>> {
+    fn entries_of(&self, key: &Key) -> impl Iterator<Item = &Entry> {
         self.by_key.get(key).into_iter().flatten().filter_map(|name| self.entries.get(name))
     }
 
@@ -113,7 +131,7 @@ impl<K: Resource> Index<K> {
     pub fn listed(
         &mut self,
         part: Option<&str>,
-        objects: Vec<DeserializeGuard<K>>,
+        objects: Vec<(Name, Entry)>,
         at: &str,
     ) -> Vec<Key> {
         let at = version(Some(at));
@@ -125,8 +143,7 @@ impl<K: Resource> Index<K> {
         let mut keys: BTreeSet<Key> =
             self.by_key.extract_if(.., |key, _| is_listed(key)).map(|(key, _)| key).collect();
         let earlier: Vec<_> = self.entries.extract_if(.., |name, _| is_in(part, name)).collect();
-        for object in objects {
-            let (name, entry) = self.entry(object);
+        for (name, entry) in objects {
             self.insert(name, entry);
         }
         for (name, entry) in earlier {
@@ -140,12 +157,12 @@ impl<K: Resource> Index<K> {
 
     /// Takes the reply to a write, unless the watch has passed it: then the object may be deleted
     /// already, and nothing would ever remove it again.
-    pub fn written(&mut self, object: &Arc<K>) {
+    pub fn written(&mut self, object: &K) {
         let meta = object.meta();
         let (name, version, key) = (name_of(meta), version_of(meta), (self.key_of)(meta));
         // Without a key it is outside the watch, which has the same effect.
         if key.is_some() && version > *self.watched(&name) && !self.is_ahead(&name, version) {
-            self.insert(name, Entry { key, version, object: Some(object.clone()), written: true });
+            self.insert(name, Entry { key, version, json: pack(object), written: true });
         }
     }
 
@@ -161,15 +178,15 @@ impl<K: Resource> Index<K> {
         self.entries.get(name).is_some_and(|entry| entry.version > version)
     }
 
-    fn entry(&self, mut object: DeserializeGuard<K>) -> (Name, Entry<K>) {
+    pub fn entry(&self, mut object: DeserializeGuard<K>) -> (Name, Entry) {
         object.meta_mut().managed_fields = None;
         let meta = object.meta();
         let (name, key, version) = (name_of(meta), (self.key_of)(meta), version_of(meta));
-        (name, Entry { key, version, object: object.0.ok().map(Arc::new), written: false })
+        (name, Entry { key, version, json: object.0.as_ref().ok().and_then(pack), written: false })
     }
 
     /// Returns the key that the name had before.
-    fn insert(&mut self, name: Name, entry: Entry<K>) -> Option<Key> {
+    fn insert(&mut self, name: Name, entry: Entry) -> Option<Key> {
         let earlier = self.remove(&name);
         if let Some(key) = &entry.key {
             self.by_key.entry(key.clone()).or_default().insert(name.clone());
@@ -207,8 +224,12 @@ mod tests {
         serde_json::from_value(text(name, cluster, version)).unwrap()
     }
 
-    fn reply(name: &str, version: u64) -> Arc<ConfigMap> {
-        Arc::new(seen(name, "a", version).0.unwrap())
+    fn reply(name: &str, version: u64) -> ConfigMap {
+        seen(name, "a", version).0.unwrap()
+    }
+
+    fn list<const N: usize>(objects: [DeserializeGuard<ConfigMap>; N]) -> Vec<(Name, Entry)> {
+        objects.map(|object| index().entry(object)).into()
     }
 
     fn key(cluster: &str) -> Key {
@@ -236,14 +257,14 @@ mod tests {
     fn a_list_wakes_the_cluster_of_an_object_that_vanished() {
         let mut index = index();
         index.changed(seen("x", "a", 1));
-        assert_eq!(index.listed(None, vec![seen("y", "b", 2)], "5"), [key("a"), key("b")]);
+        assert_eq!(index.listed(None, list([seen("y", "b", 2)]), "5"), [key("a"), key("b")]);
         assert_eq!(cached(&index, "x"), None);
     }
 
     #[test]
     fn a_malformed_object_is_neither_served_nor_taken_for_deleted() {
         let mut index = index();
-        index.listed(None, vec![seen("x", "a", 1), seen("y", "a", 2)], "2");
+        index.listed(None, list([seen("x", "a", 1), seen("y", "a", 2)]), "2");
         let mut broken = text("x", "a", 3);
         broken["data"] = json!(7);
         index.changed(serde_json::from_value(broken).unwrap());
@@ -255,7 +276,7 @@ mod tests {
     #[test]
     fn the_watch_of_one_namespace_says_nothing_of_another() {
         let mut index = index();
-        index.listed(Some("ns"), vec![seen("x", "a", 1)], "2");
+        index.listed(Some("ns"), list([seen("x", "a", 1)]), "2");
         assert_eq!(index.listed(Some("other"), vec![], "9"), []);
         index.written(&reply("y", 5));
         assert_eq!((cached(&index, "x"), cached(&index, "y")), (Some(1), Some(5)));
@@ -287,7 +308,7 @@ mod tests {
         index.listing(None);
         index.written(&reply("deleted-since", 6));
         index.written(&reply("newer", 8));
-        index.listed(None, vec![seen("newer", "a", 2)], "7");
+        index.listed(None, list([seen("newer", "a", 2)]), "7");
         let names = ["before-a-restore", "deleted-since", "newer"];
         assert_eq!(names.map(|name| cached(&index, name)), [None, None, Some(8)]);
     }

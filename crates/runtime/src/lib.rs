@@ -11,6 +11,7 @@ mod events;
 mod flags;
 mod index;
 mod key;
+mod load;
 mod metrics;
 mod ownership;
 mod process;

@@ -1,4 +1,4 @@
-//! Runs reconciles: one at a time for each key, and any number of keys at once.
+//! Runs reconciles: one at a time for each key, and as many keys at once as [`load`] has room for.
 
 #[cfg(test)]
 mod tests;
@@ -20,7 +20,7 @@ use tracing::Instrument;
 
 use crate::index::Index;
 use crate::metrics::Metrics;
-use crate::{ApiError, Key};
+use crate::{ApiError, Key, load};
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const FIRST_RETRY_WHEN_STALE: Duration = Duration::from_millis(20);
@@ -109,20 +109,26 @@ impl<R: Reconciler> Queue<'_, R> {
         let mut agenda: BTreeSet<(Instant, Key)> = BTreeSet::new();
         let mut running = FuturesUnordered::new();
         loop {
-            let now = Instant::now();
-            while agenda.first().is_some_and(|(due, _)| *due <= now)
-                && let Some((_, key)) = agenda.pop_first()
-                && let Some(slot) = slots.get_mut(&key)
-            {
-                (slot.due, slot.running) = (None, true);
-                running.push(self.reconcile(key, std::mem::take(&mut slot.state)));
-            }
-            let alarm = agenda.first().map_or(now + LONGEST_WAIT, |(due, _)| *due);
+            let alarm = agenda.first().map(|(due, _)| *due);
+            let turn = async {
+                // A timer takes a millisecond even if it is overdue.
+                if let Some(alarm) = alarm.filter(|alarm| *alarm > Instant::now()) {
+                    sleep_until(alarm).await;
+                }
+                load::room().await;
+            };
+            // Those that run come before the next, so that it sees their calls.
             tokio::select! {
+                biased;
                 Some(first) = wakes.recv() => {
+                    let now = Instant::now();
                     let rest = std::iter::from_fn(|| wakes.try_recv().ok());
                     for key in std::iter::once(first).chain(rest).flat_map(|wake| self.keys(wake)) {
                         let slot = slots.entry(key.clone()).or_default();
+                        // One that is overdue keeps its place.
+                        if slot.due.is_some_and(|due| due <= now) {
+                            continue;
+                        }
                         if let Some(due) = slot.due.replace(now) {
                             agenda.remove(&(due, key.clone()));
                         }
@@ -136,11 +142,20 @@ impl<R: Reconciler> Queue<'_, R> {
                     // If it is due already, it was woken while it ran.
                     slot.due = slot.due.or(wait.map(|wait| Instant::now() + wait));
                     agenda.extend(slot.due.map(|due| (due, key.clone())));
-                    if slot.due.is_some() || !self.clusters.borrow().of(&key).is_empty() {
+                    if slot.due.is_some() || self.clusters.borrow().has(&key) {
                         slots.insert(key, slot);
                     }
                 }
-                () = sleep_until(alarm) => {}
+                () = turn, if alarm.is_some() => {
+                    if let Some((_, key)) = agenda.pop_first()
+                        && let Some(slot) = slots.get_mut(&key)
+                    {
+                        (slot.due, slot.running) = (None, true);
+                        running.push(self.reconcile(key, std::mem::take(&mut slot.state)));
+                    }
+                    // Lets replies in, and the Lease be renewed, while many are due.
+                    tokio::task::yield_now().await;
+                }
             }
         }
     }

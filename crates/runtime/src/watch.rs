@@ -22,7 +22,7 @@ const WATCH_SECONDS: u32 = 20;
 pub(crate) const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(3);
-const PAGE: u32 = 250;
+const PAGE: u32 = 100;
 
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Scope {
@@ -106,13 +106,10 @@ impl<K: Object> Watch<K> {
         loop {
             let request =
                 if K::metadata_api() { path.list_metadata(&params) } else { path.list(&params) };
-            let mut page: ObjectList<DeserializeGuard<K>> =
+            let page: ObjectList<DeserializeGuard<K>> =
                 ApiError::call(self.cache.client.request(request?)).await?;
-            for object in &mut page.items {
-                object.meta_mut().managed_fields = None;
-                report_malformed(object);
-            }
-            objects.append(&mut page.items);
+            page.items.iter().for_each(report_malformed);
+            objects.extend(page.items.into_iter().map(|it| self.cache.index.borrow().entry(it)));
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
                 let version = page.metadata.resource_version.context("a list has no version")?;

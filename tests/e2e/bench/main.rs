@@ -43,8 +43,8 @@ const MEASURES: [(&str, usize, Measure); 11] = [
     ("backups", QUORATE, || in_lab(backups::recovery)),
     ("twenty", QUORATE, || in_lab(footprint::twenty)),
     ("stand-ins", QUORATE, stand_ins::hundred),
-    ("stand-ins", QUORATE, stand_ins::thousand),
     ("stand-ins", QUORATE, stand_ins::among_strangers),
+    ("thousand", QUORATE, stand_ins::thousand),
 ];
 
 fn main() -> Result<()> {

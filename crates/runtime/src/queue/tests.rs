@@ -25,10 +25,16 @@ impl Reconciler for Script {
             "stale" if *n < 3 => Err(anyhow!(ApiError::Conflict("no".into())).context("writing"))?,
             "panicking" => panic!("a bug"),
             "periodic" => return Ok(Next::After(Duration::from_secs(40))),
+            name if name.starts_with("calling") => call(300).await?,
+            name if name.starts_with("hooked") => call(10_000).await?,
             _ => {}
         }
         Ok(Next::Done)
     }
+}
+
+async fn call(millis: u64) -> Result<(), ApiError> {
+    ApiError::call(sleep(Duration::from_millis(millis)).map(Ok)).await
 }
 
 struct Outcome(Vec<(String, u128, u32)>, Metrics);
@@ -114,4 +120,13 @@ async fn state_lasts_as_long_as_the_cluster() {
 async fn a_malformed_cluster_is_not_reconciled_as_a_deleted_one() {
     let outcome = run(&[(0, "malformed"), (1, "*")]).await;
     assert_eq!(outcome.0, [("live".to_owned(), 1, 0)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reconcile_waits_for_room_but_not_for_calls_that_are_stuck() {
+    for (kind, start) in [("calling", 300), ("hooked", 1000)] {
+        let names: Vec<_> = (0..16).map(|number| format!("{kind}-{number}")).collect();
+        let wakes: Vec<_> = names.iter().map(|it| (0, it.as_str())).chain([(1, "live")]).collect();
+        assert_eq!(run(&wakes).await.times("live"), [start]);
+    }
 }

@@ -1,4 +1,5 @@
-//! Stands in for the scheduler, the provisioner and the kubelets. Every Pod runs at once.
+//! Stands in for the scheduler, the provisioner, the disruption controller and the kubelets. Every Pod
+//! runs at once.
 
 use std::hash::{BuildHasher, RandomState};
 use std::net::Ipv4Addr;
@@ -12,7 +13,7 @@ use tokio::task::JoinHandle;
 
 use super::etcd::World;
 use crate::Background;
-use crate::api::{Api, CLAIMS, NODES, PLACEMENTS, PODS, items, text, unless};
+use crate::api::{Api, BUDGETS, CLAIMS, NODES, PLACEMENTS, PODS, items, text, unless};
 use crate::tls::server_of;
 use crate::waiting::RUNTIME;
 
@@ -20,7 +21,7 @@ use crate::waiting::RUNTIME;
 const NODE_NAMES: [&str; 3] = ["n1", "n2", "n3"];
 
 pub struct Kubelet {
-    watch: JoinHandle<()>,
+    watches: [JoinHandle<()>; 2],
     nodes: Vec<Background>,
 }
 
@@ -34,28 +35,39 @@ impl Kubelet {
             queues.push(queue);
             nodes.push(Background::repeat(Duration::ZERO, move || {
                 match pods.recv_timeout(Duration::from_millis(100)) {
-                    Ok(pod) => unless(404, sync(&api, &world, node, address, &pod)).map(drop),
+                    Ok((BUDGETS, budget)) => unless(404, observe(&api, &budget)).map(drop),
+                    Ok((_, pod)) => unless(404, sync(&api, &world, node, address, &pod)).map(drop),
                     Err(RecvTimeoutError::Timeout) => Ok(()),
-                    Err(RecvTimeoutError::Disconnected) => bail!("the watch of Pods has ended"),
+                    Err(RecvTimeoutError::Disconnected) => bail!("the watches have ended"),
                 }
             }));
         }
-        let hasher = RandomState::new();
-        let watch = api.clone().watch(PODS, labels::MEMBER, move |pod| {
-            let node = hasher.hash_one(pod["metadata"]["name"].as_str()) as usize % queues.len();
-            // A node that has failed says why when it is finished.
-            let _ = queues[node].send(pod);
+        let watches = [PODS, BUDGETS].map(|kind| {
+            let (hasher, queues) = (RandomState::new(), queues.clone());
+            let watch = api.clone().watch(kind, labels::CLUSTER, move |object| {
+                let node = hasher.hash_one(object["metadata"]["name"].as_str()) as usize;
+                // A node that has failed says why when it is finished.
+                let _ = queues[node % queues.len()].send((kind, object));
+            });
+            RUNTIME.spawn(async { watch.await.unwrap_or_else(|error| eprintln!("{error:#}")) })
         });
-        let watch =
-            RUNTIME.spawn(async { watch.await.unwrap_or_else(|error| eprintln!("{error:#}")) });
-        Ok(Self { watch, nodes })
+        Ok(Self { watches, nodes })
     }
 
     pub fn finish(self) -> Result<()> {
         let outcome = self.nodes.into_iter().try_for_each(Background::finish);
-        self.watch.abort();
+        self.watches.iter().for_each(JoinHandle::abort);
         outcome
     }
+}
+
+fn observe(api: &Api, budget: &Value) -> Result<()> {
+    let (name, generation) = (text(budget, "/metadata/name")?, &budget["metadata"]["generation"]);
+    if budget["status"]["observedGeneration"] != *generation {
+        let status = json!({"status": {"observedGeneration": generation}});
+        api.patch(BUDGETS, &format!("{name}/status"), &status)?;
+    }
+    Ok(())
 }
 
 fn sync(api: &Api, world: &World, node: &str, address: Ipv4Addr, pod: &Value) -> Result<()> {
