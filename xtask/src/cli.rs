@@ -45,7 +45,7 @@ enum Verb {
         #[arg(last = true)]
         harness: Vec<String>,
     },
-    /// Time Quorate beside the floor, in the lab (needs root)
+    /// Time Quorate beside the floor, and measure fleets (all but the stand-ins need root)
     Bench {
         #[command(flatten)]
         build: Build,

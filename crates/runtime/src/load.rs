@@ -11,8 +11,9 @@ use tokio::sync::Notify;
 
 /// With this many calls in flight, no reconcile starts.
 const BUSY: usize = 16;
-/// A slower call stops counting, so that one tenant's stuck webhook holds up nobody else.
-const STUCK: Duration = Duration::from_secs(1);
+/// A slower call stops counting, so that one tenant's stuck webhook holds up the others only briefly.
+/// It must outlast [`BUSY`] new Services, whose addresses the API server picks one at a time.
+const STUCK: Duration = Duration::from_secs(5);
 
 // A controller runs on one thread.
 thread_local!(static CALLS: Cell<usize> = const { Cell::new(0) });

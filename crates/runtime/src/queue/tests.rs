@@ -124,7 +124,7 @@ async fn a_malformed_cluster_is_not_reconciled_as_a_deleted_one() {
 
 #[tokio::test(start_paused = true)]
 async fn a_reconcile_waits_for_room_but_not_for_calls_that_are_stuck() {
-    for (kind, start) in [("calling", 300), ("hooked", 1000)] {
+    for (kind, start) in [("calling", 300), ("hooked", 5000)] {
         let names: Vec<_> = (0..16).map(|number| format!("{kind}-{number}")).collect();
         let wakes: Vec<_> = names.iter().map(|it| (0, it.as_str())).chain([(1, "live")]).collect();
         assert_eq!(run(&wakes).await.times("live"), [start]);
