@@ -11,9 +11,9 @@ use kube::ResourceExt;
 use quorate_core::{EtcdCluster, EtcdMember, IssuedCertificates};
 
 use crate::decide::Issued;
-use crate::pki::{Certificate, Fault, PublicKey, Signer};
 use crate::profile::{Profile, Profiles};
 use crate::secrets::{Contents, Terms};
+use quorate_pki::{Certificate, Fault, PublicKey, Signer};
 
 /// One certificate that is asked for.
 struct Wish {

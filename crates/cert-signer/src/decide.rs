@@ -11,7 +11,7 @@ use quorate_core::{Problem, ProblemReason, RotationStage, WhenDeleted};
 use quorate_runtime::{Standing, name_taken};
 pub use rotation::{Change, Pick, overlap_end};
 
-use crate::pki::Fingerprint;
+use quorate_pki::Fingerprint;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum CaStep {

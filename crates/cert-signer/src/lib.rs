@@ -3,7 +3,6 @@
 mod applicant;
 mod decide;
 mod flags;
-mod pki;
 mod profile;
 mod reconcile;
 mod round;

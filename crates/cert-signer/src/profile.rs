@@ -1,30 +1,9 @@
 //! Who gets which certificates.
 
-use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use quorate_core::names::{self, secret_key};
-
-/// What a certificate says about its holder.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Profile {
-    pub common_name: String,
-    pub hosts: BTreeSet<String>,
-    pub addresses: BTreeSet<IpAddr>,
-    pub server: bool,
-    pub client: bool,
-}
-
-impl Profile {
-    /// The name is kubeadm's, so etcd sees the same user whoever renewed the certificate.
-    pub fn api_server() -> Self {
-        Self::of_client("kube-apiserver-etcd-client".to_owned())
-    }
-
-    fn of_client(common_name: String) -> Self {
-        Self { common_name, client: true, ..Self::default() }
-    }
-}
+pub use quorate_pki::Profile;
 
 /// One certificate and its key in a Secret.
 #[derive(Clone, Debug, PartialEq, Eq)]

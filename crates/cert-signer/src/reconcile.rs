@@ -245,17 +245,10 @@ impl CertSigner {
     }
 
     async fn report_cluster(&self, round: &Round<'_>, tls: &TlsStatus) -> Result<(), ApiError> {
-        let was = round.cluster.tls();
-        if was != Some(tls) {
-            let fragment = json!({"tls": tls});
-            self.clusters.apply_status(round.cluster, &fragment, Guard::SameObject).await?;
-            self.events.problem(
-                round.cluster,
-                was.and_then(|it| it.problem.as_ref()),
-                tls.problem.as_ref(),
-            );
-        }
-        Ok(())
+        let change = (round.cluster.tls(), tls);
+        self.clusters
+            .report(&self.events, round.cluster, "tls", change, |it| it.problem.as_ref())
+            .await
     }
 
     async fn finalize(&self, key: &Key, cluster: &EtcdCluster) -> Result<()> {

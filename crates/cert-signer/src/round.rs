@@ -21,9 +21,9 @@ use crate::decide::{
     Change, Decision, Facts, Found, Keys, LeafFacts, LeafStep, Pick, Pin, Source, Trust,
     overlap_end,
 };
-use crate::pki::{Fault, Fingerprint};
 use crate::profile::{Profiles, Slot};
 use crate::secrets::{Authority, Contents, Keyring, Terms};
+use quorate_pki::{Fault, Fingerprint};
 
 /// What each Secret held at a resourceVersion, so that its signatures are checked only once.
 pub type Inspected = HashMap<String, (Option<String>, Option<Contents>)>;

@@ -13,7 +13,7 @@ pub use keyring::{Keyring, Terms};
 use kube::ResourceExt;
 pub use leaf::Contents;
 
-use crate::pki::{Certificate, Fault, PrivateKey};
+use quorate_pki::{Certificate, Fault, PrivateKey};
 
 /// The annotation that holds the version of a Secret's layout.
 const FORMAT: &str = "quorate.dev/format";

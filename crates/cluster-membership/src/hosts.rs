@@ -7,6 +7,7 @@ use std::{collections::BTreeSet, time::Duration};
 use futures::future::{try_join, try_join_all};
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::{Api, Client, api::ListParams, core::Selector};
+use quorate_core::names::MIRROR_NAMESPACE;
 use quorate_core::{EtcdCluster, EtcdMember, StaticPods};
 use quorate_planner::{Hosts, ledger};
 use quorate_runtime::ApiError;
@@ -54,7 +55,7 @@ async fn read(
     named: BTreeSet<&str>,
 ) -> Result<Hosts, ApiError> {
     let nodes = Api::<Node>::all(client.clone());
-    let pods = Api::<Pod>::namespaced(client.clone(), "kube-system");
+    let pods = Api::<Pod>::namespaced(client.clone(), MIRROR_NAMESPACE);
     let selected = match selector(settings) {
         Some(selector) => ListParams::default().labels_from(&selector),
         // No Node can have such a label.

@@ -8,7 +8,7 @@ use quorate_core::{
     EtcdCluster, Problem, ProblemReason,
     names::{self, secret_key},
 };
-use quorate_etcd::{Connection, Credentials};
+use quorate_etcd::{Connection, Credentials, Error};
 use quorate_planner::Target;
 use quorate_runtime::ApiError;
 
@@ -42,6 +42,10 @@ impl Links {
         let is_current =
             self.credentials.as_ref().is_some_and(|(read_at, _)| *read_at == fingerprint);
         let name = names::operator_secret(&cluster.name_any());
+        let blind = |why: &str| {
+            let message = format!("no member can be probed, because {why}");
+            Ok(Some(Problem::new(ProblemReason::SecretMissing, message)))
+        };
         if !is_current && !targets.is_empty() {
             let secret = ApiError::call(
                 Api::<Secret>::namespaced(client.clone(), &namespace).get_opt(&name),
@@ -51,8 +55,11 @@ impl Links {
             if let Some(credentials) =
                 secret.filter(|secret| cluster.owns(&secret.metadata)).and_then(credentials)
             {
-                self.credentials = Some((fingerprint, credentials));
-                self.members.clear();
+                *self = Self::default();
+                match credentials {
+                    Ok(credentials) => self.credentials = Some((fingerprint, credentials)),
+                    Err(why) => return blind(&format!("in the Secret {name} {why}")),
+                }
             }
         }
 
@@ -60,23 +67,18 @@ impl Links {
         self.members.retain(|name, (dialled, _)| {
             targets.iter().any(|it| it.name == name && url(it) == *dialled)
         });
-        let unusable = |why: &str| {
-            let message = format!("no member can be probed, because the Secret {name} {why}");
-            Ok(Some(Problem::new(ProblemReason::SecretMissing, message)))
-        };
         for target in targets {
             if self.members.contains_key(target.name) {
                 continue;
             }
             let Some((_, credentials)) = &self.credentials else {
-                return unusable("is missing or incomplete");
+                return blind(&format!("the Secret {name} is missing or incomplete"));
             };
             let service = names::service_host(target.name, &namespace);
             let server_name = if target.pinned { target.address } else { &service };
-            let Ok(connection) = Connection::tls(&url(target), server_name, credentials).await
-            else {
-                self.credentials = None;
-                return unusable("holds no usable certificate and key");
+            let connection = match Connection::tls(&url(target), server_name, credentials).await {
+                Ok(connection) => connection,
+                Err(why) => return blind(&why.to_string()),
             };
             self.members.insert(target.name.to_owned(), (url(target), connection));
         }
@@ -84,12 +86,12 @@ impl Links {
     }
 }
 
-fn credentials(secret: Secret) -> Option<Credentials> {
-    let mut data = secret.data?;
-    let mut take = |key| Some(data.remove(key)?.0);
-    Some(Credentials {
-        ca: take(secret_key::CA)?,
-        certificate: take(secret_key::CERT)?,
-        key: take(secret_key::KEY)?,
-    })
+fn credentials(secret: Secret) -> Option<Result<Credentials, Error>> {
+    let data = secret.data?;
+    let part = |key| Some(data.get(key)?.0.as_slice());
+    Some(Credentials::from_pem(
+        part(secret_key::CA)?,
+        part(secret_key::CERT)?,
+        part(secret_key::KEY)?,
+    ))
 }

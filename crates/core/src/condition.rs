@@ -1,6 +1,7 @@
-//! The conditions of an EtcdCluster.
+//! The conditions of an EtcdCluster, and the readiness of Pods and Nodes.
 
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{Node, Pod};
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
@@ -71,4 +72,14 @@ impl Finding {
                 .map_or(Time(now), |old| old.last_transition_time.clone()),
         }
     }
+}
+
+pub fn is_pod_ready(pod: &Pod) -> bool {
+    let mut conditions = pod.status.iter().flat_map(|it| it.conditions.iter().flatten());
+    conditions.any(|it| it.type_ == READY && it.status == "True")
+}
+
+pub fn is_node_ready(node: &Node) -> bool {
+    let mut conditions = node.status.iter().flat_map(|it| it.conditions.iter().flatten());
+    conditions.any(|it| it.type_ == READY && it.status == "True")
 }

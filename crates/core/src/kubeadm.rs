@@ -64,3 +64,8 @@ pub fn flags<'a>(words: impl IntoIterator<Item = &'a str>) -> Vec<String> {
     }
     flags
 }
+
+/// The last value of `--name` among such flags.
+pub fn flag<'a>(flags: &'a [String], name: &str) -> Option<&'a str> {
+    flags.iter().rev().find_map(|it| it.strip_prefix("--")?.strip_prefix(name)?.strip_prefix('='))
+}

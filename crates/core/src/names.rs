@@ -75,6 +75,14 @@ pub fn host_and_port(url: &str) -> Option<(&str, u16)> {
     Some((host.trim_start_matches('[').trim_end_matches(']'), port.parse().ok()?))
 }
 
+/// Where static pods have their mirror Pods.
+pub const MIRROR_NAMESPACE: &str = "kube-system";
+
+/// The name in a member's manifest. Its mirror Pod has the node's name after that.
+pub fn static_pod(cluster: &str, is_kubeadms: bool) -> String {
+    if is_kubeadms { "etcd".to_owned() } else { format!("quorate-{cluster}") }
+}
+
 /// The DNS name of a Service. It leaves the cluster domain to the resolver's search path.
 pub fn service_host(service: &str, namespace: &str) -> String {
     format!("{service}.{namespace}.svc")

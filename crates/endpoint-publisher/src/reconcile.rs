@@ -12,7 +12,7 @@ use kube::ResourceExt;
 use kube::core::{NamespaceResourceScope, PartialObjectMeta};
 use quorate_core::{EndpointsStatus, EtcdCluster, EtcdMember, Problem, labels, names};
 use quorate_runtime::{
-    ApiError, Cache, Events, Failures, Guard, Key, Next, Object, Reconciler, Setup, Standing,
+    ApiError, Cache, Events, Failures, Guard, Key, Next, Object, Reconciler, Setup, Standing, kept,
     name_taken,
 };
 use serde_json::json;
@@ -67,12 +67,11 @@ impl Publisher {
 
     async fn report(&self, cluster: &EtcdCluster, status: &EndpointsStatus) -> Result<()> {
         let was = cluster.status.as_ref().and_then(|all| all.endpoints.clone()).unwrap_or_default();
-        if *status != was {
-            let fragment = json!({"endpoints": status});
-            self.clusters.apply_status(cluster, &fragment, Guard::SameObject).await?;
-            self.events.problem(cluster, was.problem.as_ref(), status.problem.as_ref());
-        }
-        Ok(())
+        let change = (Some(&was), status);
+        Ok(self
+            .clusters
+            .report(&self.events, cluster, "endpoints", change, |it| it.problem.as_ref())
+            .await?)
     }
 }
 
@@ -85,12 +84,7 @@ impl Reconciler for Publisher {
         cluster: Option<Arc<EtcdCluster>>,
         _: &mut (),
     ) -> Result<Next> {
-        // The garbage collector takes the Service and the ConfigMap with their cluster.
-        let cluster = cluster
-            .as_deref()
-            .filter(|it| it.metadata.deletion_timestamp.is_none() && !it.is_misplaced());
-        let Some((cluster, incarnation)) = cluster.and_then(|it| Some((it, it.incarnation()?)))
-        else {
+        let Some((cluster, incarnation)) = kept(cluster.as_deref()) else {
             return Ok(Next::Done);
         };
         let manifest = Manifest { cluster, incarnation };

@@ -1,35 +1,30 @@
 //! The calls.
 
-use std::{net::SocketAddr, time::Duration};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use etcd_client::{
-    AlarmAction, AlarmOptions, AlarmType, Certificate, Channel, Client, CompactionOptions,
-    DowngradeOptions, GetOptions, Identity, MemberAddOptions, TlsOptions,
+    AlarmAction, AlarmOptions, AlarmType, Client, CompactionOptions, DowngradeOptions, GetOptions,
+    MemberAddOptions,
 };
 use quorate_core::{MemberId, PeerUrl, Role, Version};
-use tonic::transport::Endpoint;
+use tokio_rustls::rustls::pki_types::ServerName;
+use tower::util::BoxCloneSyncService;
 
-use crate::{Error, Status};
+use crate::channel::Channel;
+use crate::route::Route;
+use crate::{Credentials, Error, Status};
 
-const CONNECT: Duration = Duration::from_secs(2);
 /// etcd gives up on a proposal after 7 s. A caller that cannot wait that long drops the call.
 const CALL: Duration = Duration::from_secs(8);
 /// HashKV reads the whole database.
 const HASH: Duration = Duration::from_secs(40);
-/// etcd hangs up on a client that pings more often than every 5 s.
-const PING: Duration = Duration::from_secs(6);
-
-/// A client certificate and the CA of the server, in PEM. It has no `Debug`, for the key's sake.
-#[derive(Clone)]
-pub struct Credentials {
-    pub ca: Vec<u8>,
-    pub certificate: Vec<u8>,
-    pub key: Vec<u8>,
-}
 
 /// A connection to one member. It dials at its first call, and again after a failure.
 #[derive(Clone)]
-pub struct Connection(Client);
+pub struct Connection(
+    /// Kilobytes in size, and a `BTreeMap` reserves room for eleven.
+    Arc<Client>,
+);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ListedMember {
@@ -70,27 +65,25 @@ impl Connection {
         server_name: &str,
         credentials: &Credentials,
     ) -> Result<Self, Error> {
-        let tls = TlsOptions::new()
-            .domain_name(server_name)
-            .ca_certificate(Certificate::from_pem(&credentials.ca))
-            .identity(Identity::from_pem(&credentials.certificate, &credentials.key));
-        Self::open(Endpoint::from_shared(url.to_owned()).and_then(|it| it.tls_config(tls))).await
+        let name = server_name.to_owned().try_into();
+        let name = name.map_err(|_| Error::Other(format!("{server_name:?} is no host name")))?;
+        Self::open(url, Some((credentials.clone(), name))).await
     }
 
     /// For a member that runs without TLS.
     pub async fn plain(address: SocketAddr) -> Result<Self, Error> {
-        Self::open(Endpoint::from_shared(format!("http://{address}"))).await
+        Self::open(&format!("http://{address}"), None).await
     }
 
-    /// etcd-client's own channel balances even over one endpoint, at a cost in memory.
-    async fn open(endpoint: Result<Endpoint, tonic::transport::Error>) -> Result<Self, Error> {
-        let channel = endpoint
-            .map_err(etcd_client::Error::from)?
-            .connect_timeout(CONNECT)
-            .http2_keep_alive_interval(PING)
-            .keep_alive_timeout(CONNECT)
-            .connect_lazy();
-        Ok(Self(Client::from_channel(Channel::Tonic(channel), None).await?))
+    async fn open(
+        url: &str,
+        tls: Option<(Credentials, ServerName<'static>)>,
+    ) -> Result<Self, Error> {
+        let origin = url.parse().map_err(|_| Error::Other(format!("{url:?} is no URL")))?;
+        let channel = Arc::new(Channel::new(Route { origin, tls }));
+        let service = tower::service_fn(move |request| channel.clone().call(request));
+        let channel = etcd_client::Channel::Custom(BoxCloneSyncService::new(service));
+        Ok(Self(Arc::new(Client::from_channel(channel, None).await?)))
     }
 
     pub async fn status(&self) -> Result<Status, Error> {

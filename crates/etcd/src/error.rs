@@ -60,9 +60,6 @@ impl From<etcd_client::Error> for Error {
     fn from(error: etcd_client::Error) -> Self {
         let status = match error {
             etcd_client::Error::GRpcStatus(status) => status,
-            etcd_client::Error::TransportError(error) => {
-                return Self::Unreachable(root_cause(&error));
-            }
             other => return Self::Other(other.to_string()),
         };
         if let Some((_, known)) =

@@ -3,10 +3,14 @@
 //! etcd-client balances over its endpoints and has no deadlines. A [`Connection`] reaches exactly
 //! one member, and each of its calls ends in bounded time.
 
+mod channel;
 mod connection;
+mod credentials;
 mod error;
+mod route;
 mod status;
 
-pub use connection::{Connection, Credentials, Hash, ListedMember, Snapshot};
+pub use connection::{Connection, Hash, ListedMember, Snapshot};
+pub use credentials::Credentials;
 pub use error::Error;
 pub use status::Status;

@@ -11,6 +11,7 @@ use k8s_openapi::{
     api::{apps::v1::DaemonSet, core::v1::Secret},
 };
 use kube::ResourceExt;
+use quorate_core::names::MIRROR_NAMESPACE;
 use quorate_core::{
     Adopt, EtcdCluster, EtcdClusterSpec, StaticPods, Version, labels,
     names::{SYSTEM_NAMESPACE, secret_key},
@@ -71,7 +72,7 @@ pub async fn run(session: &Session, flags: Flags) -> Result<Exit> {
         "Quorate was installed without static pods: set the chart's staticPods.enabled"
     );
     let nodes = session.list(&session.everywhere(), labels::CONTROL_PLANE).await?;
-    let mirrors = session.list(&session.within("kube-system"), "component=etcd").await?;
+    let mirrors = session.list(&session.within(MIRROR_NAMESPACE), "component=etcd").await?;
     let found = survey::members(&nodes, &mirrors)?;
     let newest =
         found.iter().max_by_key(|it| it.version).context("no control plane runs kubeadm's etcd")?;

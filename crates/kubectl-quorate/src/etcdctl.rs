@@ -5,14 +5,14 @@ use std::{ffi::OsString, process::Command};
 use anyhow::{Context, Result};
 use clap::Args;
 use k8s_openapi::api::core::v1::Pod;
-use kube::ResourceExt;
-use quorate_core::{EtcdCluster, Health, MemberRecord, Phase, kubeadm};
+use quorate_core::{Health, Phase, kubeadm::flag};
 use quorate_planner::ledger;
 
 use crate::{
     api::{Session, full_name},
     cli,
     exit::Exit,
+    pods::{flags_of, pod_of},
     requests,
 };
 
@@ -28,30 +28,6 @@ pub struct Flags {
     /// etcdctl's arguments. Its exit code becomes this command's
     #[arg(last = true, required = true)]
     arguments: Vec<OsString>,
-}
-
-/// The flags of a Pod's etcd.
-pub fn flags_of(pod: &Pod) -> Vec<String> {
-    let etcd = pod.spec.iter().flat_map(|spec| &spec.containers).filter(|it| it.name == "etcd");
-    kubeadm::flags(
-        etcd.flat_map(|it| it.command.iter().chain(&it.args).flatten()).map(String::as_str),
-    )
-}
-
-pub fn flag<'a>(flags: &'a [String], name: &str) -> Option<&'a str> {
-    flags.iter().rev().find_map(|it| it.strip_prefix("--")?.strip_prefix(name)?.strip_prefix('='))
-}
-
-/// The namespace and the name of a member's Pod, or of its mirror Pod.
-pub fn pod_of(cluster: &EtcdCluster, member: &MemberRecord) -> (String, String) {
-    let Some(node) = member.place.as_ref().and_then(|place| place.node.as_ref()) else {
-        return (cluster.namespace().unwrap_or_default(), member.name.clone());
-    };
-    let name = match cluster.spec.bootstrap.adopt {
-        Some(_) => format!("etcd-{node}"),
-        None => format!("quorate-{}-{node}", cluster.name_any()),
-    };
-    ("kube-system".to_owned(), name)
 }
 
 pub async fn run(session: &Session, flags: Flags) -> Result<Exit> {

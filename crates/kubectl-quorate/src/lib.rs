@@ -9,6 +9,7 @@ mod exit;
 mod follow;
 mod out;
 mod plan;
+mod pods;
 mod recover;
 mod report;
 mod requests;

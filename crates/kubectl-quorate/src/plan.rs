@@ -11,6 +11,7 @@ use clap::Args;
 use jiff::Timestamp;
 use k8s_openapi::api::{core::v1::PersistentVolumeClaim, storage::v1::StorageClass};
 use kube::ResourceExt;
+use quorate_core::names::MIRROR_NAMESPACE;
 use quorate_core::{EtcdCluster, EtcdMember};
 use quorate_planner::{
     Decision, Hosts, Volume,
@@ -102,7 +103,7 @@ pub async fn start(
     let mut hosts = Hosts::default();
     if let Some(settings) = cluster.static_pods() {
         let nodes = session.list(&session.everywhere(), "").await?;
-        let mirrors = session.list(&session.within("kube-system"), Hosts::MIRRORS).await?;
+        let mirrors = session.list(&session.within(MIRROR_NAMESPACE), Hosts::MIRRORS).await?;
         hosts = Hosts::read(&nodes, &mirrors, settings);
     }
     let is_larger = live.is_some_and(|it| it.spec.storage.size < cluster.spec.storage.size);

@@ -16,15 +16,17 @@ use k8s_openapi::api::{
     policy::v1::PodDisruptionBudget,
 };
 use kube::{Api, ResourceExt, api::LogParams};
+use quorate_core::names::MIRROR_NAMESPACE;
 use quorate_core::{EtcdCluster, EtcdMember, EtcdSnapshot, names::SYSTEM_NAMESPACE};
 use quorate_planner::ledger;
 use serde_json::{Value, json};
 
 use crate::{
     api::{Kind, Session, selector},
-    cli, etcdctl,
+    cli,
     exit::Exit,
     out,
+    pods::pod_of,
 };
 
 const OURS: &str = "app.kubernetes.io/part-of=quorate";
@@ -141,10 +143,11 @@ impl Report<'_> {
             self.list("controllers", session.within(SYSTEM_NAMESPACE), OURS, matters).await;
         pods.extend(self.list::<Pod>("pods", session.beside(cluster), own, |_| true).await);
         if is_static {
-            let is_ours = |pod: &Pod| {
-                records.iter().any(|it| etcdctl::pod_of(cluster, it).1 == pod.name_any())
-            };
-            pods.extend(self.list("static-pods", session.within("kube-system"), "", is_ours).await);
+            let is_ours =
+                |pod: &Pod| records.iter().any(|it| pod_of(cluster, it).1 == pod.name_any());
+            pods.extend(
+                self.list("static-pods", session.within(MIRROR_NAMESPACE), "", is_ours).await,
+            );
         }
         pods
     }

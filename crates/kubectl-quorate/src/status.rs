@@ -10,6 +10,7 @@ use anyhow::Result;
 use clap::Args;
 use jiff::Timestamp;
 use k8s_openapi::api::{coordination::v1::Lease, core::v1::Node};
+use quorate_core::condition::is_node_ready;
 use quorate_core::{EtcdCluster, Health, names};
 use serde_json::json;
 pub use summary::Summary;
@@ -95,7 +96,5 @@ async fn look(session: &Session, name: Option<&str>) -> Result<Vec<Summary>> {
 
 /// Kubernetes calls a dead node ready for most of a minute, so that is not worth saying.
 fn node_state(node: &Node) -> Option<&'static str> {
-    let mut conditions = node.status.iter().flat_map(|it| it.conditions.iter().flatten());
-    let is_ready = conditions.any(|it| it.type_ == "Ready" && it.status == "True");
-    (!is_ready).then_some("not ready")
+    (!is_node_ready(node)).then_some("not ready")
 }

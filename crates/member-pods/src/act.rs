@@ -3,9 +3,7 @@
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
-use kube::ResourceExt;
-use kube::api::{DeleteParams, EvictParams, Preconditions};
-use quorate_core::{Action, Problem, ProblemReason, labels};
+use quorate_core::{Action, Problem, labels};
 use quorate_launcher::Permit;
 use quorate_runtime::{ApiError, Guard, restore_meta};
 use serde_json::{Value, json};
@@ -61,15 +59,15 @@ impl MemberPods {
                 after.pod = Some(self.pods.merge(pod, patch, Guard::Unchanged).await?);
             }
             Step::EvictPod => {
-                self.evict(found(&before.pod)?, namespace).await?;
+                self.pods.evict(found(&before.pod)?).await?;
                 after.pod = self.pods.fetch(namespace, name).await?;
             }
             Step::DeletePod => {
                 // A Pod that was chosen for being unready must not have become ready since.
                 let pod = found(&before.pod)?;
                 let evicting = blueprint.order.action == Action::Evict;
-                let version = pod.resource_version().filter(|_| evicting);
-                self.pods.delete_with(pod, only_if(None, version)).await?;
+                let guard = if evicting { Guard::Unchanged } else { Guard::SameObject };
+                self.pods.delete_if(pod, guard).await?;
                 after.pod = self.pods.fetch(namespace, name).await?;
             }
         }
@@ -79,7 +77,7 @@ impl MemberPods {
 
     /// It does not land on a claim that someone has set aside since it was read.
     pub(crate) async fn delete_claim(&self, claim: &PersistentVolumeClaim) -> Result<(), ApiError> {
-        self.claims.delete_with(claim, only_if(None, claim.resource_version())).await
+        self.claims.delete_if(claim, Guard::Unchanged).await
     }
 
     async fn patch_claim(
@@ -89,24 +87,11 @@ impl MemberPods {
     ) -> Result<Option<Arc<PersistentVolumeClaim>>, ApiError> {
         self.claims.merge(found(&objects.claim)?, patch, Guard::SameObject).await.map(Some)
     }
-
-    async fn evict(&self, pod: &Pod, namespace: &str) -> Result<(), ApiError> {
-        let params =
-            EvictParams { delete_options: Some(only_if(pod.uid(), None)), ..Default::default() };
-        ApiError::call(self.pods.api(namespace).evict(&pod.name_any(), &params)).await.map(drop)
-    }
 }
 
 /// What to tell the user, if `error` is the API server's answer and not an accident.
 pub(crate) fn refusal(step: Step, error: &ApiError) -> Option<Problem> {
-    if let (Step::EvictPod, ApiError::Other(error)) = (step, error)
-        && let kube::Error::Api(status) = &**error
-        // A Pod under two budgets is refused with 500.
-        && (status.code == 429 || status.message.contains("PodDisruptionBudget"))
-    {
-        return Some(Problem::new(ProblemReason::EvictionRefused, &status.message));
-    }
-    let problem = error.problem()?;
+    let problem = error.eviction_refusal().or_else(|| error.problem())?;
     Some(match step {
         Step::ExpandClaim => {
             Problem::new(problem.reason, format!("the volume cannot grow: {}", problem.message))
@@ -117,10 +102,6 @@ pub(crate) fn refusal(step: Step, error: &ApiError) -> Option<Problem> {
 
 fn found<K>(object: &Option<Arc<K>>) -> Result<&K, ApiError> {
     object.as_deref().ok_or_else(|| ApiError::NotFound("the object of a step is gone".to_owned()))
-}
-
-fn only_if(uid: Option<String>, resource_version: Option<String>) -> DeleteParams {
-    DeleteParams::default().preconditions(Preconditions { uid, resource_version })
 }
 
 fn service_patch(service: &Service, blueprint: &Blueprint) -> Value {

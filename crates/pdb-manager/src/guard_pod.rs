@@ -10,6 +10,7 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
 use kube::core::ObjectMeta;
+use quorate_core::condition::is_pod_ready;
 use quorate_core::{EtcdMember, Problem, ProblemReason, Role, fingerprint, labels, names};
 use quorate_runtime::{Standing, claim, name_taken, owned_meta, restore_meta};
 
@@ -60,10 +61,9 @@ impl GuardManifest<'_> {
         });
         let pod = live.map_or_else(GuardPod::default, |live| {
             let (meta, status) = (&live.metadata, live.status.as_ref());
-            let mut conditions = status.iter().flat_map(|status| &status.conditions).flatten();
             let phase = status.and_then(|status| status.phase.as_deref());
             GuardPod {
-                ready: conditions.any(|it| it.type_ == "Ready" && it.status == "True"),
+                ready: is_pod_ready(live),
                 terminating: meta.deletion_timestamp.is_some(),
                 ended: matches!(phase, Some("Failed" | "Succeeded")),
                 outdated: labels::get(meta, labels::REVISION) != Some(&self.revision()),

@@ -8,8 +8,7 @@ use anyhow::Result;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use quorate_core::{BudgetStatus, EtcdCluster, EtcdMember, Role, names};
-use quorate_runtime::{Cache, Events, Failures, Guard, Key, Next, Reconciler, Setup, name_taken};
-use serde_json::json;
+use quorate_runtime::{Cache, Events, Failures, Key, Next, Reconciler, Setup, kept, name_taken};
 
 use crate::manifest::Manifest;
 use crate::{Facts, Step, decide};
@@ -51,12 +50,11 @@ impl PdbManager {
 
     async fn report(&self, cluster: &EtcdCluster, status: &BudgetStatus) -> Result<()> {
         let was = cluster.status.as_ref().and_then(|all| all.budget.clone()).unwrap_or_default();
-        if *status != was {
-            let fragment = json!({"budget": status});
-            self.clusters.apply_status(cluster, &fragment, Guard::SameObject).await?;
-            self.events.problem(cluster, was.problem.as_ref(), status.problem.as_ref());
-        }
-        Ok(())
+        let change = (Some(&was), status);
+        Ok(self
+            .clusters
+            .report(&self.events, cluster, "budget", change, |it| it.problem.as_ref())
+            .await?)
     }
 }
 
@@ -69,12 +67,7 @@ impl Reconciler for PdbManager {
         cluster: Option<Arc<EtcdCluster>>,
         _: &mut (),
     ) -> Result<Next> {
-        // The garbage collector takes the budget with its cluster.
-        let cluster = cluster
-            .as_deref()
-            .filter(|it| it.metadata.deletion_timestamp.is_none() && !it.is_misplaced());
-        let Some((cluster, incarnation)) = cluster.and_then(|it| Some((it, it.incarnation()?)))
-        else {
+        let Some((cluster, incarnation)) = kept(cluster.as_deref()) else {
             return Ok(Next::Done);
         };
         let (manifest, name) = (Manifest { cluster, incarnation }, names::budget(&key.name));

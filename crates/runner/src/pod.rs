@@ -8,7 +8,8 @@ use k8s_openapi::api::core::v1::{
     PodSecurityContext, SeccompProfile, SecurityContext, VolumeMount,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use quorate_launcher::Verdict;
+use quorate_core::LossKind;
+use quorate_launcher::{Verdict, VerdictKind};
 
 pub const TERMINATION_LOG: &str = "/dev/termination-log";
 const USER: i64 = 65532;
@@ -90,4 +91,12 @@ pub fn verdict(exit: &ContainerStateTerminated) -> Option<Verdict> {
 /// Zero for a time that is missing or ahead.
 pub fn since(then: Option<&Time>, now: Timestamp) -> Duration {
     then.and_then(|then| now.duration_since(then.0).try_into().ok()).unwrap_or_default()
+}
+
+pub fn loss_kind(verdict: &Verdict) -> LossKind {
+    match verdict.kind {
+        VerdictKind::DataMissing => LossKind::DataMissing,
+        VerdictKind::DataCorrupt => LossKind::DataCorrupt,
+        VerdictKind::DataForeign => LossKind::DataForeign,
+    }
 }

@@ -102,7 +102,7 @@ impl<S: LeaseStore> Elector<S> {
                 }
             }
         };
-        if let Err(error) = timeout(self.step(), release).await.unwrap_or(Err(ApiError::Timeout)) {
+        if let Err(error) = self.in_time(release).await {
             tracing::warn!("cannot release the Lease: {error}");
         }
     }
@@ -119,11 +119,7 @@ impl<S: LeaseStore> Elector<S> {
     }
 
     async fn attempt(&mut self) -> Result<bool, ApiError> {
-        timeout(self.step(), self.take()).await.unwrap_or(Err(ApiError::Timeout))
-    }
-
-    async fn take(&mut self) -> Result<bool, ApiError> {
-        let live = self.store.read(self.name).await?;
+        let live = self.in_time(self.store.read(self.name)).await?;
         if let Some(live) = &live
             && self.seen.as_ref().is_none_or(|(seen, _)| seen != live)
         {
@@ -133,9 +129,17 @@ impl<S: LeaseStore> Elector<S> {
             return Ok(false);
         }
         let sent = Instant::now();
-        let written = self.store.write(self.name, &self.claim(live.unwrap_or_default())).await?;
+        let claim = self.claim(live.unwrap_or_default());
+        let written = self.in_time(self.store.write(self.name, &claim)).await?;
         (self.seen, self.renewed) = (Some((written, sent)), sent);
         Ok(true)
+    }
+
+    async fn in_time<T>(
+        &self,
+        call: impl Future<Output = Result<T, ApiError>>,
+    ) -> Result<T, ApiError> {
+        timeout(self.step(), call).await.unwrap_or(Err(ApiError::Timeout))
     }
 
     /// Judges by the last Lease seen even if it was deleted since: its holder may still be working.
@@ -173,7 +177,7 @@ impl<S: LeaseStore> Elector<S> {
         Duration::from_secs(self.seconds.into())
     }
 
-    /// The time between renewals, and the longest that one attempt may take.
+    /// The time between renewals, and the longest that one call may take.
     fn step(&self) -> Duration {
         self.duration() / 5
     }

@@ -1,6 +1,4 @@
 //! The contents of a cache, merged from a watch and from the replies to our own writes.
-//!
-//! Objects are kept as JSON and parsed at each read, since a parsed one is several times larger.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::marker::PhantomData;
@@ -9,6 +7,7 @@ use std::sync::Arc;
 use kube::Resource;
 use kube::core::{DeserializeGuard, ObjectMeta};
 
+use crate::packed::{Packed, Packer};
 use crate::{Key, Object};
 
 /// Namespace and name.
@@ -22,6 +21,7 @@ pub(crate) struct Index<K> {
     watched: u64,
     /// The same for each namespace that has a watch of its own.
     watched_in: BTreeMap<String, u64>,
+    packer: Packer,
     kind: PhantomData<K>,
 }
 
@@ -29,9 +29,15 @@ pub(crate) struct Entry {
     key: Option<Key>,
     version: u64,
     /// None if it does not parse.
-    json: Option<Box<str>>,
+    object: Option<Packed>,
     /// Whether it came from a write that the list in flight may have missed.
     written: bool,
+}
+
+impl Entry {
+    fn unpack<K: Object>(&self) -> Option<Arc<K>> {
+        self.object.as_ref()?.unpack().map(Arc::new)
+    }
 }
 
 /// Resource versions of one kind are ordered numbers. One that is not reads as 0, and then the
@@ -52,20 +58,10 @@ fn name_of(meta: &ObjectMeta) -> Name {
     (meta.namespace.clone().unwrap_or_default(), meta.name.clone().unwrap_or_default())
 }
 
-fn unpack<K: Object>(json: &str) -> Option<Arc<K>> {
-    serde_json::from_str(json).ok().map(Arc::new)
-}
-
-/// What could not be read back must count as malformed, or it would pass for deleted.
-fn pack<K: Object>(object: &K) -> Option<Box<str>> {
-    let json = serde_json::to_string(object).ok()?;
-    unpack::<K>(&json).map(|_| json.as_str().into())
-}
-
 impl<K: Object> Index<K> {
     pub fn new(key_of: fn(&ObjectMeta) -> Option<Key>) -> Self {
-        let (entries, by_key, watched_in) = Default::default();
-        Self { key_of, entries, by_key, watched: 0, watched_in, kind: PhantomData }
+        let (entries, by_key, watched_in, packer) = Default::default();
+        Self { key_of, entries, by_key, watched: 0, watched_in, packer, kind: PhantomData }
     }
 
     fn watched(&mut self, (namespace, _): &Name) -> &mut u64 {
@@ -73,11 +69,11 @@ impl<K: Object> Index<K> {
     }
 
     pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<K>> {
-        unpack(self.entries.get(&(namespace.to_owned(), name.to_owned()))?.json.as_ref()?)
+        self.entries.get(&(namespace.to_owned(), name.to_owned()))?.unpack()
     }
 
     pub fn of(&self, key: &Key) -> Vec<Arc<K>> {
-        self.entries_of(key).filter_map(|entry| unpack(entry.json.as_ref()?)).collect()
+        self.entries_of(key).filter_map(Entry::unpack).collect()
     }
 
     pub fn has(&self, key: &Key) -> bool {
@@ -85,7 +81,7 @@ impl<K: Object> Index<K> {
     }
 
     pub fn has_malformed(&self, key: &Key) -> bool {
-        self.entries_of(key).any(|entry| entry.json.is_none())
+        self.entries_of(key).any(|entry| entry.object.is_none())
     }
 
     pub fn keys(&self) -> Vec<Key> {
@@ -162,7 +158,8 @@ impl<K: Object> Index<K> {
         let (name, version, key) = (name_of(meta), version_of(meta), (self.key_of)(meta));
         // Without a key it is outside the watch, which has the same effect.
         if key.is_some() && version > *self.watched(&name) && !self.is_ahead(&name, version) {
-            self.insert(name, Entry { key, version, json: pack(object), written: true });
+            let object = self.packer.pack(object);
+            self.insert(name, Entry { key, version, object, written: true });
         }
     }
 
@@ -178,11 +175,12 @@ impl<K: Object> Index<K> {
         self.entries.get(name).is_some_and(|entry| entry.version > version)
     }
 
-    pub fn entry(&self, mut object: DeserializeGuard<K>) -> (Name, Entry) {
+    pub fn entry(&mut self, mut object: DeserializeGuard<K>) -> (Name, Entry) {
         object.meta_mut().managed_fields = None;
         let meta = object.meta();
         let (name, key, version) = (name_of(meta), (self.key_of)(meta), version_of(meta));
-        (name, Entry { key, version, json: object.0.as_ref().ok().and_then(pack), written: false })
+        let object = object.0.ok().and_then(|it| self.packer.pack(&it));
+        (name, Entry { key, version, object, written: false })
     }
 
     /// Returns the key that the name had before.

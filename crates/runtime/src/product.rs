@@ -4,9 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kube::core::NamespaceResourceScope;
-use quorate_core::{Problem, ProblemReason};
+use quorate_core::{EtcdCluster, Problem, ProblemReason};
+use serde::Serialize;
+use serde_json::json;
 
-use crate::{ApiError, Cache, Claim, Next, Object};
+use crate::{ApiError, Cache, Claim, Events, Guard, Next, Object};
 
 /// How soon a problem is looked at again. Its cause is outside the caches, so its end wakes no one.
 const PROBLEM_RECHECK: Duration = Duration::from_secs(3);
@@ -36,6 +38,14 @@ impl Standing {
     }
 }
 
+/// The cluster and its incarnation, if objects are to be kept for it. Once it is being deleted, they
+/// are the garbage collector's.
+pub fn kept(cluster: Option<&EtcdCluster>) -> Option<(&EtcdCluster, &str)> {
+    let cluster =
+        cluster.filter(|it| it.metadata.deletion_timestamp.is_none() && !it.is_misplaced())?;
+    Some((cluster, cluster.incarnation()?))
+}
+
 pub fn name_taken(kind: &str, name: &str) -> Problem {
     let message = format!("{kind} {name} exists and is not this cluster's: delete or rename it");
     Problem::new(ProblemReason::NameTaken, message)
@@ -48,6 +58,24 @@ impl<K: Object<Scope = NamespaceResourceScope>> Cache<K> {
             Some(_) => self.replace(object).await,
             None => self.create(object).await,
         }
+    }
+}
+
+impl Cache<EtcdCluster> {
+    /// Writes a controller's `part` of the status if that has changed, and announces its problem.
+    pub async fn report<S: PartialEq + Serialize>(
+        &self,
+        events: &Events,
+        cluster: &EtcdCluster,
+        part: &str,
+        (was, now): (Option<&S>, &S),
+        problem: fn(&S) -> Option<&Problem>,
+    ) -> Result<(), ApiError> {
+        if was != Some(now) {
+            self.apply_status(cluster, &json!({part: now}), Guard::SameObject).await?;
+            events.problem(cluster, was.and_then(problem), problem(now));
+        }
+        Ok(())
     }
 }
 

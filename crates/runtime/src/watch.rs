@@ -109,7 +109,8 @@ impl<K: Object> Watch<K> {
             let page: ObjectList<DeserializeGuard<K>> =
                 ApiError::call(self.cache.client.request(request?)).await?;
             page.items.iter().for_each(report_malformed);
-            objects.extend(page.items.into_iter().map(|it| self.cache.index.borrow().entry(it)));
+            objects
+                .extend(page.items.into_iter().map(|it| self.cache.index.borrow_mut().entry(it)));
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
                 let version = page.metadata.resource_version.context("a list has no version")?;

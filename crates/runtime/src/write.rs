@@ -97,13 +97,14 @@ impl<K: Object<Scope = NamespaceResourceScope>> Cache<K> {
 
     /// Deletes this object and never a namesake. One that is gone already counts as deleted.
     pub async fn delete(&self, object: &K) -> Result<(), ApiError> {
-        self.delete_with(object, DeleteParams::default()).await
+        self.delete_if(object, Guard::SameObject).await
     }
 
-    /// [`Self::delete`], with a grace period, a propagation policy or a resourceVersion.
-    pub async fn delete_with(&self, object: &K, params: DeleteParams) -> Result<(), ApiError> {
-        let resource_version = params.preconditions.clone().and_then(|held| held.resource_version);
-        let params = params.preconditions(Preconditions { uid: object.uid(), resource_version });
+    /// [`Self::delete`], under a guard that may be stricter.
+    pub async fn delete_if(&self, object: &K, guard: Guard) -> Result<(), ApiError> {
+        let resource_version = object.resource_version().filter(|_| guard == Guard::Unchanged);
+        let held = Preconditions { uid: object.uid(), resource_version };
+        let params = DeleteParams::default().preconditions(held);
         let (api, name) = (self.api(namespace(object)), object.name_any());
         let reply = ApiError::call(api.delete_opt(&name, &params)).await?;
         match reply.and_then(|reply| reply.left()) {

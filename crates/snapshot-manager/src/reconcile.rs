@@ -40,10 +40,24 @@ pub struct SnapshotManager {
 struct Round<'a> {
     key: &'a Key,
     now: Timestamp,
+    /// Read once, since each read of a cache parses.
+    pods: Vec<Arc<Pod>>,
     status: BackupStatus,
     failures: Failures,
     /// The times at which there will be something to do.
     wakes: Vec<Timestamp>,
+}
+
+impl Round<'_> {
+    /// One that is being deleted may be on a dead node, and is not waited for.
+    fn mover_of<K: Object>(&self, owner: &K) -> Option<Arc<Pod>> {
+        let is_mover = |pod: &&Arc<Pod>| {
+            is_owned_by(&pod.metadata, owner)
+                && labels::get(&pod.metadata, labels::INCARNATION).is_none()
+                && pod.metadata.deletion_timestamp.is_none()
+        };
+        self.pods.iter().find(is_mover).cloned()
+    }
 }
 
 impl SnapshotManager {
@@ -57,16 +71,6 @@ impl SnapshotManager {
             events: setup.events(),
             trigger: setup.trigger(),
         }
-    }
-
-    /// One that is being deleted may be on a dead node, and is not waited for.
-    fn mover_of<K: Object>(&self, key: &Key, owner: &K) -> Option<Arc<Pod>> {
-        let is_mover = |pod: &Pod| labels::get(&pod.metadata, labels::INCARNATION).is_none();
-        self.pods.of(key).into_iter().find(|pod| {
-            is_owned_by(&pod.metadata, owner)
-                && is_mover(pod)
-                && pod.metadata.deletion_timestamp.is_none()
-        })
     }
 
     /// Gives each snapshot the label of its cluster, which moves it to that key.
@@ -101,6 +105,7 @@ impl Reconciler for SnapshotManager {
         let mut round = Round {
             key,
             now: Timestamp::now(),
+            pods: self.pods.of(key),
             status,
             failures: Failures::default(),
             wakes: Vec::new(),

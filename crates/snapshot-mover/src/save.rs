@@ -30,11 +30,11 @@ const BATCH: usize = 1 << 20;
 /// `tls` has the files of a client Secret.
 pub async fn dial(url: &str, tls: &Path) -> Result<Connection> {
     let read = |key| fs::read(tls.join(key)).at(&tls.join(key));
-    let credentials = Credentials {
-        ca: read(secret_key::CA)?,
-        certificate: read(secret_key::CERT)?,
-        key: read(secret_key::KEY)?,
-    };
+    let credentials = Credentials::from_pem(
+        &read(secret_key::CA)?,
+        &read(secret_key::CERT)?,
+        &read(secret_key::KEY)?,
+    )?;
     let (host, _) = names::host_and_port(url).context("the member has no URL")?;
     Ok(Connection::tls(url, host, &credentials).await?)
 }

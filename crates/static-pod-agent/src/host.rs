@@ -109,7 +109,7 @@ impl Host {
             return Err(io::Error::other(format!("{cluster:?} is not the name of a cluster")));
         }
         let root = self.state_dir.join(cluster);
-        let pod = if kubeadm { "etcd".to_owned() } else { format!("quorate-{cluster}") };
+        let pod = quorate_core::names::static_pod(cluster, kubeadm);
         let data = if kubeadm { self.kubeadm_data_dir.clone() } else { root.join("data") };
         Ok(Home { host: self.clone(), cluster: cluster.to_owned(), kubeadm, root, pod, data })
     }

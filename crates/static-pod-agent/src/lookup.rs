@@ -4,12 +4,12 @@ use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::{Api, Client, ResourceExt};
+use quorate_core::names::MIRROR_NAMESPACE;
 use quorate_runtime::ApiError;
 use tokio::time::timeout;
 
 use crate::decide::Member;
 use crate::host::Home;
-use crate::manifest::NAMESPACE;
 use crate::observe::Disk;
 use crate::record::Record;
 
@@ -49,7 +49,7 @@ impl Lookups {
     }
 
     pub async fn gather(client: &Client, node: &str, home: &Home) -> Self {
-        let pods = Api::<Pod>::namespaced(client.clone(), NAMESPACE);
+        let pods = Api::<Pod>::namespaced(client.clone(), MIRROR_NAMESPACE);
         let (nodes, mirror) = (Api::<Node>::all(client.clone()), format!("{}-{node}", home.pod));
         let (pod, node) = tokio::join!(ask(pods.get_opt(&mirror)), ask(nodes.get_metadata(node)));
         Self {

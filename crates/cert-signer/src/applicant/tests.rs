@@ -5,15 +5,15 @@ use serde_json::json;
 
 use super::*;
 use crate::decide::{LeafStep, decide};
-use crate::pki::PrivateKey;
 use crate::round::{KeyringSecret, Round, tests::keep_keyring};
 use crate::secrets::tests::offer;
+use quorate_pki::PrivateKey;
 
-const RSA_CA: &str = include_str!("../pki/testdata/rsa-root.crt");
-const RSA_KEY: &str = include_str!("../pki/testdata/rsa-pkcs1.key");
+const RSA_CA: &str = include_str!("../testdata/rsa-root.crt");
+const RSA_KEY: &str = include_str!("../testdata/rsa-pkcs1.key");
 
 fn public_pem(key: &impl PublicKeyData) -> String {
-    pem::encode(&pem::Pem::new("PUBLIC KEY", key.subject_public_key_info()))
+    quorate_pki::public_key_pem(key)
 }
 
 fn new_key() -> String {

@@ -5,7 +5,7 @@ use quorate_core::RotationStage;
 use quorate_runtime::Standing;
 use serde::{Deserialize, Serialize};
 
-use crate::pki::Fingerprint;
+use quorate_pki::{Certificate, Fingerprint};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Facts<'a> {
@@ -38,6 +38,12 @@ pub struct Facts<'a> {
 pub struct Trust {
     pub fingerprint: Fingerprint,
     pub not_after: Timestamp,
+}
+
+impl Trust {
+    pub fn of(ca: &Certificate) -> Self {
+        Self { fingerprint: ca.fingerprint(), not_after: ca.not_after }
+    }
 }
 
 /// What the cluster's status says that the members trust.

@@ -2,8 +2,8 @@ use quorate_core::{EtcdClusterSpec, EtcdMemberSpec, RotationStage};
 
 use super::*;
 use crate::decide::{CaStep, decide};
-use crate::pki::Certificate;
 use crate::secrets::tests::{INTERMEDIATE, ROOT, ROOT_PKCS1, SEC1, accepts, offer, text};
+use quorate_pki::Certificate;
 
 fn cluster(uid: &str, incarnation: &str) -> EtcdCluster {
     let mut cluster = EtcdCluster::new("a", EtcdClusterSpec::new(3, "3.6.17".parse().unwrap()));

@@ -6,8 +6,8 @@ use k8s_openapi::api::core::v1::Secret;
 use quorate_core::names::secret_key::{CA, CERT, KEY, PEER_CA};
 
 use super::{certificates, field, private_key, set};
-use crate::decide::Ca;
-use crate::pki::{Fault, Signer};
+use crate::decide::{Ca, Trust};
+use quorate_pki::{Fault, Signer};
 
 /// The keys of a Secret under which a CA stands: each certificate, and then its key.
 #[derive(Clone, Copy)]
@@ -93,7 +93,7 @@ impl Authority {
     pub fn facts(&self) -> Ca {
         let certificate = &self.main.certificate;
         Ca {
-            trust: certificate.trust(),
+            trust: Trust::of(certificate),
             not_before: certificate.not_before,
             is_own: self.peer.is_some(),
         }

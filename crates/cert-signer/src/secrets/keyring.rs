@@ -9,7 +9,7 @@ use quorate_core::RotationStage::{Dropping, Overlapping, Trusting};
 use super::authority::{CURRENT, NEXT};
 use super::{Authority, check_format, field, set, set_format};
 use crate::decide::Progress;
-use crate::pki::{Certificate, Fault, Signer};
+use quorate_pki::{Certificate, Fault, Signer};
 
 const PROGRESS: &str = "rotation.json";
 

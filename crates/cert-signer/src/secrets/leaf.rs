@@ -6,8 +6,8 @@ use quorate_core::names::secret_key::{CA, PEER_CA};
 
 use super::{Terms, certificates, check_format, private_key, set, set_format};
 use crate::decide::{Issued, Trust};
-use crate::pki::{BACKDATE, Certificate, Fault, Fingerprint};
 use crate::profile::{Profile, Slot};
+use quorate_pki::{BACKDATE, Certificate, Fault, Fingerprint};
 
 impl Terms<'_> {
     /// Fills a Secret with new certificates.
@@ -78,7 +78,7 @@ impl Contents {
         };
         Some(Self {
             fingerprint: leaves.first()?.0.fingerprint(),
-            by: cas.first()?.trust(),
+            by: Trust::of(cas.first()?),
             trusted: cas.iter().map(Certificate::fingerprint).collect(),
             not_before: leaves.iter().map(|(leaf, _)| leaf.not_before).max()?,
             not_after: leaves.iter().map(|(leaf, _)| leaf.not_after).min()?,

@@ -15,12 +15,12 @@ use super::*;
 use crate::decide::{Issued, Progress};
 use crate::profile::{Profile, Profiles, Slot};
 
-pub const ROOT: &str = include_str!("../pki/testdata/rsa-root.crt");
-pub const ROOT_PKCS1: &str = include_str!("../pki/testdata/rsa-pkcs1.key");
-const ROOT_PKCS8: &str = include_str!("../pki/testdata/rsa-pkcs8.key");
-pub const INTERMEDIATE: &str = include_str!("../pki/testdata/ec-intermediate.crt");
-const REPEATED_NAME: &str = include_str!("../pki/testdata/ec-repeated-name.crt");
-pub const SEC1: &str = include_str!("../pki/testdata/ec-sec1.key");
+pub const ROOT: &str = include_str!("../testdata/rsa-root.crt");
+pub const ROOT_PKCS1: &str = include_str!("../testdata/rsa-pkcs1.key");
+const ROOT_PKCS8: &str = include_str!("../testdata/rsa-pkcs8.key");
+pub const INTERMEDIATE: &str = include_str!("../testdata/ec-intermediate.crt");
+const REPEATED_NAME: &str = include_str!("../testdata/ec-repeated-name.crt");
+pub const SEC1: &str = include_str!("../testdata/ec-sec1.key");
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
 
 /// In 2033, when the test data is valid.

@@ -202,6 +202,17 @@ pub struct PodMetadata {
     pub annotations: BTreeMap<String, String>,
 }
 
+impl PodMetadata {
+    /// Without the keys that are Quorate's.
+    pub fn users_own(&self) -> Self {
+        let mut own = self.clone();
+        for entries in [&mut own.labels, &mut own.annotations] {
+            entries.retain(|key, _| !key.starts_with("quorate.dev/"));
+        }
+        own
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct EtcdSettings {

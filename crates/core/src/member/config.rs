@@ -98,12 +98,13 @@ impl MemberConfig {
     /// Unset fields are left out of the hash, so a release that adds a field restarts nothing.
     pub fn revision(&self) -> String {
         let tmpfs = (self.medium == Medium::Memory).then_some(self.size);
-        let etcd = EtcdSettings { quota: Some(self.quota()), ..self.etcd.clone() };
+        // A static pod has no default quota, so its size means nothing.
+        let quota = if self.host.is_some() { self.etcd.quota } else { Some(self.quota()) };
+        let etcd = EtcdSettings { quota, ..self.etcd.clone() };
         let pod = (self.version, self.image(), tmpfs, self.metrics_tls, etcd, &self.pod_template);
         let mut revision = match (&self.host, self.open_peers) {
             (None, false) => digest(&pod),
-            // A static pod has no default quota, so setting that very size is a change too.
-            (host, open_peers) => digest(&(pod, host, open_peers, self.etcd.quota)),
+            (host, open_peers) => digest(&(pod, host, open_peers)),
         };
         if self.restart.is_some() || self.trust_epoch > 0 {
             revision = digest(&(revision, &self.restart, self.trust_epoch));
@@ -163,6 +164,15 @@ mod tests {
         assert_eq!(large.revision(), larger.revision());
         assert_ne!(large.digest(), larger.digest());
         assert_ne!(config().revision(), large.revision(), "the default quota has grown");
+
+        let host = HostConfig { ports: Ports::default(), kubeadm: true, inherited_args: vec![] };
+        let on_node = |config| MemberConfig { host: Some(host.clone()), ..config };
+        assert_eq!(on_node(config()).revision(), on_node(large.clone()).revision());
+        let etcd = EtcdSettings { quota: Some(config().quota()), ..config().etcd };
+        assert_ne!(
+            on_node(config()).revision(),
+            on_node(MemberConfig { etcd, ..config() }).revision()
+        );
 
         let in_memory = |config| MemberConfig { medium: Medium::Memory, ..config };
         assert_ne!(in_memory(large).revision(), in_memory(larger).revision());

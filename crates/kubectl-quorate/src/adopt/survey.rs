@@ -3,9 +3,11 @@
 use anyhow::{Context, Result, anyhow, ensure};
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::ResourceExt;
+use quorate_core::condition::is_pod_ready;
+use quorate_core::kubeadm::flag;
 use quorate_core::{PeerUrl, Ports, Version, kubeadm, names};
 
-use crate::etcdctl::{flag, flags_of};
+use crate::pods::flags_of;
 
 #[derive(Debug)]
 pub struct Member {
@@ -36,8 +38,7 @@ pub fn members(control_planes: &[Node], mirrors: &[Pod]) -> Result<Vec<Member>> 
 }
 
 fn member(node: &str, pod: &Pod) -> Result<Member> {
-    let mut conditions = pod.status.iter().flat_map(|it| it.conditions.iter().flatten());
-    ensure!(conditions.any(|it| it.type_ == "Ready" && it.status == "True"), "it is not ready");
+    ensure!(is_pod_ready(pod), "it is not ready");
     let containers = &pod.spec.as_ref().context("it has no spec")?.containers;
     let flags = flags_of(pod);
     let url = |name| flag(&flags, name).and_then(|urls| urls.split(',').next());

@@ -7,7 +7,7 @@ use quorate_planner::ledger;
 pub const UNSEEN: &str = "NotSeen";
 
 /// A command is in backticks, and gets the cluster's namespace.
-const ADVICE: [(&[&str], &str); 23] = [
+const ADVICE: [(&[&str], &str); 24] = [
     (
         &[UNSEEN],
         "If this lasts, see that cluster-membership runs in quorate-system and watches this namespace",
@@ -50,7 +50,10 @@ const ADVICE: [(&[&str], &str); 23] = [
     ),
     (&["SecretMissing", "InvalidCA"], "Put the CA's Secret back, or mend it"),
     (&["VersionBlocked"], "Set spec.version as the message says"),
-    (&["NoSpace"], "Raise etcd.quota or storage.size, or set maintenance.compactWhenFull"),
+    (
+        &["NoSpace"],
+        "Raise etcd.quota (for Pods, storage.size too), or set maintenance.compactWhenFull",
+    ),
     (&["NoRoomToDefragment"], "Raise storage.size, or free space on the node"),
     (&["EtcdRefused"], "If etcd blames its links, delete one follower's Pod"),
     (
@@ -61,6 +64,7 @@ const ADVICE: [(&[&str], &str); 23] = [
         &["NothingToRecover"],
         "Restore its volumes, or remove its quorate.dev/incarnation label to start empty",
     ),
+    (&["StaticPodsRefused"], "Make the EtcdCluster in quorate-system"),
     (&["NoNode"], "Select, uncordon or bring back a node, or lower replicas"),
     (
         &["NothingToTakeOver", "OldMemberUnhealthy"],

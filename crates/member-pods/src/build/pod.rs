@@ -106,10 +106,7 @@ impl Blueprint<'_> {
     }
 
     fn pod_meta(&self, marks: PodLabels) -> ObjectMeta {
-        let mut own = self.order.config.pod_template.metadata.clone();
-        for entries in [&mut own.labels, &mut own.annotations] {
-            entries.retain(|key, _| !key.starts_with("quorate.dev/"));
-        }
+        let mut own = self.order.config.pod_template.metadata.users_own();
         own.labels.extend(self.labels());
         for (key, value) in [
             (labels::REVISION, Some(self.order.config.revision().as_str())),

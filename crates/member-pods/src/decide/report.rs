@@ -5,7 +5,7 @@ use std::time::Duration;
 use quorate_core::{
     Action, Health, Loss, LossKind, Medium, PodState, Problem, ProblemReason, Runtime,
 };
-use quorate_launcher::VerdictKind;
+use quorate_runner::pod::loss_kind;
 
 use super::{ClaimFacts, ClaimPhase, Facts, Slot, Step};
 
@@ -65,12 +65,7 @@ fn loss(facts: &Facts) -> Option<Loss> {
     };
     let verdict = || {
         let verdict = facts.pod.ours()?.verdict.as_ref()?;
-        let kind = match verdict.kind {
-            VerdictKind::DataMissing => LossKind::DataMissing,
-            VerdictKind::DataCorrupt => LossKind::DataCorrupt,
-            VerdictKind::DataForeign => LossKind::DataForeign,
-        };
-        Some((kind, verdict.detail.as_str()))
+        Some((loss_kind(verdict), verdict.detail.as_str()))
     };
     storage.or_else(verdict).map(|(kind, detail)| Loss { kind, detail: detail.to_owned() })
 }

@@ -3,9 +3,10 @@
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
+use quorate_core::condition::is_pod_ready;
 use quorate_core::{PodState, Role, labels};
 use quorate_launcher::{Permit, settings};
-pub use quorate_runner::pod::{condition, containers, is_running, last_exit, node, verdict};
+pub use quorate_runner::pod::{containers, is_running, last_exit, node, verdict};
 use quorate_runtime::restore_meta;
 
 use super::trouble::{rejection, trouble};
@@ -36,7 +37,7 @@ pub fn facts<'a>(
         },
         finished: matches!(phase, Some("Failed" | "Succeeded")),
         rejected: rejection(pod).map(|_| since(meta.creation_timestamp.as_ref(), now)),
-        ready: condition(pod, "Ready").is_some_and(|ready| ready.status == "True"),
+        ready: is_pod_ready(pod),
         restarts: etcd.and_then(|etcd| etcd.restart_count.try_into().ok()).unwrap_or(0),
         ip: status.and_then(|status| status.pod_ip.as_deref()),
         node: node(pod),

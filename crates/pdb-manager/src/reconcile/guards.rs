@@ -6,8 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use kube::api::{DeleteParams, EvictParams, Preconditions};
-use quorate_core::{Problem, ProblemReason};
+use quorate_core::Problem;
 use quorate_runtime::{ApiError, Failures, Guard, Key};
 use serde_json::json;
 
@@ -47,8 +46,8 @@ impl PdbManager {
             };
             let Some(mut live) = failures.note(live) else { continue };
             let step = decide_guard(&guard.observe(live.as_deref(), now));
-            let result = self.act(key, &guard, step, live.as_deref()).await;
-            if let Some(problem) = result.as_ref().err().and_then(eviction_refusal) {
+            let result = self.act(&guard, step, live.as_deref()).await;
+            if let Some(problem) = result.as_ref().err().and_then(ApiError::eviction_refusal) {
                 refusal = Some(problem);
             } else if failures.note(result).is_some() && step != GuardStep::Keep {
                 tracing::info!(guard = name, ?step, "done");
@@ -74,14 +73,10 @@ impl PdbManager {
 
     async fn act(
         &self,
-        key: &Key,
         guard: &GuardManifest<'_>,
         step: GuardStep,
         live: Option<&Pod>,
     ) -> Result<(), ApiError> {
-        let only_if = |uid, resource_version| {
-            DeleteParams::default().preconditions(Preconditions { uid, resource_version })
-        };
         match (step, live) {
             (GuardStep::Create, _) => self.pods.create(&guard.build()).await.map(drop),
             (GuardStep::Relabel, Some(live)) => {
@@ -89,26 +84,10 @@ impl PdbManager {
                 let patch = json!({"metadata": {"labels": meta.labels, "ownerReferences": meta.owner_references}});
                 self.pods.merge(live, patch, Guard::Unchanged).await.map(drop)
             }
-            (GuardStep::Evict, Some(live)) => {
-                let delete_options = Some(only_if(live.uid(), None));
-                let params = EvictParams { delete_options, ..EvictParams::default() };
-                let api = self.pods.api(&key.namespace);
-                ApiError::call(api.evict(&live.name_any(), &params)).await.map(drop)
-            }
+            (GuardStep::Evict, Some(live)) => self.pods.evict(live).await,
             // One that was chosen for being unready must not have become ready since.
-            (GuardStep::Delete, Some(live)) => {
-                self.pods.delete_with(live, only_if(None, live.resource_version())).await
-            }
+            (GuardStep::Delete, Some(live)) => self.pods.delete_if(live, Guard::Unchanged).await,
             (GuardStep::Keep, _) | (_, None) => Ok(()),
         }
     }
-}
-
-/// A Pod under two budgets is refused with 500, and an exhausted budget with 429.
-fn eviction_refusal(error: &ApiError) -> Option<Problem> {
-    let ApiError::Other(error) = error else { return None };
-    let kube::Error::Api(status) = &**error else { return None };
-    let message = &status.message;
-    let is_budget = message.contains("disruption budget") || message.contains("DisruptionBudget");
-    is_budget.then(|| Problem::new(ProblemReason::EvictionRefused, message))
 }

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use k8s_openapi::api::core::v1;
+use quorate_core::condition::{is_node_ready, is_pod_ready};
 use quorate_core::{StaticPods, labels};
 
 use super::{ApiServer, Hosts, Node};
@@ -34,14 +35,13 @@ fn node(node: &v1::Node, settings: &StaticPods) -> Node {
     let status = node.status.as_ref();
     let addresses = status.and_then(|status| status.addresses.as_ref()).into_iter().flatten();
     let mut internal = addresses.filter(|address| address.type_ == "InternalIP");
-    let mut conditions = status.and_then(|status| status.conditions.as_ref()).into_iter().flatten();
     let has = |(key, value): (&String, &String)| labels::get(&node.metadata, key) == Some(value);
     Node {
         name: node.metadata.name.clone().unwrap_or_default(),
         address: internal.find_map(|it| Some(it.address.parse::<IpAddr>().ok()?.to_string())),
         zone: labels::get(&node.metadata, labels::ZONE).map(str::to_owned),
         selected: settings.node_selector.iter().all(has),
-        ready: conditions.any(|it| it.type_ == "Ready" && it.status == "True"),
+        ready: is_node_ready(node),
         cordoned: node.spec.as_ref().is_some_and(|spec| spec.unschedulable == Some(true)),
     }
 }
@@ -58,8 +58,7 @@ fn api_server(pod: &v1::Pod) -> Option<ApiServer> {
     let mut etcd_servers: Vec<_> =
         lists.flat_map(|list| list.split(',')).map(str::to_owned).collect();
     etcd_servers.sort();
-    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    let ready = conditions.any(|it| it.type_ == "Ready" && it.status == "True");
+    let ready = is_pod_ready(pod);
     Some(ApiServer { node: spec.node_name.clone()?, etcd_servers, ca_file, ready })
 }
 

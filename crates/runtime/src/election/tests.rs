@@ -8,6 +8,7 @@ use super::*;
 struct Server {
     lease: RefCell<Option<Lease>>,
     writes: Cell<u64>,
+    latency: Duration,
 }
 
 /// One process's connection to the server.
@@ -24,6 +25,7 @@ impl LeaseStore for Link<'_> {
         }
         let lease = self.server.lease.borrow().clone();
         tokio::task::yield_now().await;
+        sleep(self.server.latency).await;
         Ok(lease)
     }
 
@@ -36,6 +38,7 @@ impl LeaseStore for Link<'_> {
         self.server.writes.update(|writes| writes + 1);
         lease.metadata.resource_version = Some(self.server.writes.get().to_string());
         self.server.lease.replace(Some(lease.clone()));
+        sleep(self.server.latency).await;
         if self.loses_next_reply.take() { Err(ApiError::Timeout) } else { Ok(lease) }
     }
 }
@@ -109,4 +112,13 @@ async fn a_leader_stops_when_it_sees_another_holder() {
     server.lease.take();
     leader(&server, "b").await;
     assert_eq!(a.hold().await, "another process took it");
+}
+
+/// Starting over lists everything again, which a server that is slow can least afford.
+#[tokio::test(start_paused = true)]
+async fn a_slow_server_costs_no_leader_its_lease() {
+    let server = Server { latency: Duration::from_millis(2900), ..Server::default() };
+    let (mut a, mut b) = (elector(&server, "a"), elector(&server, "b"));
+    assert!(ends(a.acquire(|| ())).await.is_some());
+    assert_eq!(tokio::join!(ends(a.hold()), ends(b.acquire(|| ()))), (None, None));
 }

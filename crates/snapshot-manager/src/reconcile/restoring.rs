@@ -33,13 +33,12 @@ impl SnapshotManager {
         }
         // It is recorded before the Pod that tells of it goes.
         let recorded = round.status.restored_from.clone();
-        round.status.restored_from =
-            restore::fetched(&self.pods.of(round.key)).or(recorded.clone());
+        round.status.restored_from = restore::fetched(&round.pods).or(recorded.clone());
         for member in self.members.of(round.key).iter().filter(|_| !cluster.spec.paused) {
             match restore::delivery(cluster, member, &self.flags.state_dir) {
                 Some(delivery) => self.deliver(round, cluster, delivery).await?,
                 None if recorded == round.status.restored_from => {
-                    if let Some(pod) = self.mover_of(round.key, &**member) {
+                    if let Some(pod) = round.mover_of(&**member) {
                         self.pods.delete(&pod).await?;
                     }
                 }
@@ -59,7 +58,7 @@ impl SnapshotManager {
         let wanted =
             mover::pod(cluster, to.member, (&job, &to.seed.store), to.work, Some(to.node), image)?;
         let earlier = cluster.backup().and_then(|backup| backup.restore_problem.clone());
-        let Some(pod) = self.mover_of(round.key, to.member) else {
+        let Some(pod) = round.mover_of(to.member) else {
             round.failures.note(self.pods.create(&wanted).await);
             round.status.restore_problem = round.failures.problem().or(earlier);
             return Ok(());

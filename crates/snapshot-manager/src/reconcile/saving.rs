@@ -25,9 +25,9 @@ impl SnapshotManager {
             .retain(|it| it.spec.cluster == key.name && it.metadata.deletion_timestamp.is_none());
         snapshots.sort_by_key(|it| it.creation_timestamp());
         let job = attempt::job(&key.name, cluster);
-        let mut is_busy = snapshots.iter().any(|it| self.mover_of(key, &**it).is_some());
+        let mut is_busy = snapshots.iter().any(|it| round.mover_of(&**it).is_some());
         for snapshot in &snapshots {
-            let (mut pod, mut refusal) = (self.mover_of(key, &**snapshot), None);
+            let (mut pod, mut refusal) = (round.mover_of(&**snapshot), None);
             if let Some((cluster, job)) =
                 cluster.zip(job.as_ref().ok()).filter(|_| snapshot.stored().is_none())
             {

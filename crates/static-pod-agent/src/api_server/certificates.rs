@@ -7,11 +7,11 @@ use std::{fs, io};
 use jiff::Timestamp;
 use quorate_core::{EtcdCluster, IssuedCertificates, Rotation, names};
 use quorate_launcher::durable::{self, At};
+use quorate_pki::Certificate;
 
 use super::{ApiServer, CA_FILE, SERVERS, published};
 use crate::act::expect_unchanged;
 use crate::host::{self, Host};
-use crate::tls::Certificate;
 
 pub struct ClientCertificate {
     path: PathBuf,
@@ -44,7 +44,7 @@ impl ApiServer {
         let path = inside_pki(host, self.manifest.flag("etcd-certfile")?.as_ref())?;
         // A file that also holds the key cannot be replaced with a certificate.
         let text = host::read(&path).ok()??;
-        let certificate = Certificate::read(&text).filter(|_| !text.contains("PRIVATE KEY"))?;
+        let certificate = Certificate::first(&text).filter(|_| !text.contains("PRIVATE KEY"))?;
         let is_shared = self.manifest.flag("etcd-servers-overrides").is_some();
         let has_our_ca = self.our_ca_file(host, cluster).is_some();
         Some(ClientCertificate { path, text, certificate, is_shared, has_our_ca })
@@ -113,20 +113,20 @@ impl ClientCertificate {
         let is_of_new_ca =
             |it: &Certificate| rotation.is_some_and(|to| it.is_signed_by_first(&to.bundle));
         // `kubeadm certs renew` has signed it with the CA from before a rotation.
-        let is_void = self.has_our_ca && !old.is_signed_by(&issued.ca);
+        let is_void = self.has_our_ca && !old.is_signed_by_any(&issued.ca);
         let is_better = |pem: &&String| {
-            Certificate::read(pem).is_some_and(|new| {
+            Certificate::first(pem).is_some_and(|new| {
                 let is_due = match (is_of_new_ca(old), is_of_new_ca(&new)) {
                     (false, true) => !self.is_shared,
                     (true, false) => false,
                     _ if is_void => true,
                     _ => is_late && new.not_after > old.not_after,
                 };
-                is_due && new.public_key == old.public_key && new.not_before <= now
+                is_due && new.public_key() == old.public_key() && new.not_before <= now
             })
         };
         // Another CA's certificate may be the one that several clusters accept.
-        let is_ours = is_void || old.is_signed_by(rotation.map_or(&issued.ca, |it| &it.bundle));
+        let is_ours = is_void || old.is_signed_by_any(rotation.map_or(&issued.ca, |it| &it.bundle));
         let Some(new) = issued.api_server.as_ref().filter(|_| is_ours).filter(is_better) else {
             return Ok(false);
         };

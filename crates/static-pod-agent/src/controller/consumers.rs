@@ -26,7 +26,7 @@ impl Agent {
     }
 
     pub(super) fn api_server_key(&self, cluster: &EtcdCluster) -> Option<String> {
-        Some(self.client_certificate(cluster)?.certificate.public_key)
+        self.client_certificate(cluster)?.certificate.public_key()
     }
 
     /// Returns when to look again if nothing changes.

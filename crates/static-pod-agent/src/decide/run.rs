@@ -2,8 +2,9 @@
 
 use jiff::SignedDuration;
 use quorate_core::{Health, IssuedCertificates, LossKind, Problem, ProblemReason, Role, quorum};
-use quorate_launcher::{VerdictKind, settings::PENDING};
+use quorate_launcher::settings::PENDING;
 use quorate_runner::etcd::initial_cluster;
+use quorate_runner::pod::loss_kind;
 
 use super::{Decision, Facts, Member, Step, claim, in_use, lost};
 use crate::host::text;
@@ -56,12 +57,7 @@ fn loss(facts: &Facts, member: &Member, record: &Record) -> Option<Decision> {
         _ => {
             // A verdict says nothing of an etcd that runs without the launcher.
             let verdict = facts.disk.verdict.as_ref().filter(|_| !data.in_use)?;
-            let kind = match verdict.kind {
-                VerdictKind::DataMissing => LossKind::DataMissing,
-                VerdictKind::DataCorrupt => LossKind::DataCorrupt,
-                VerdictKind::DataForeign => LossKind::DataForeign,
-            };
-            Some(lost(kind, &verdict.detail))
+            Some(lost(loss_kind(verdict), &verdict.detail))
         }
     }
 }

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use quorate_core::names::MIRROR_NAMESPACE;
 use quorate_core::{FirstStart, HostConfig, MemberConfig, labels, names};
 use quorate_launcher::settings;
 use quorate_runner::{etcd, flags::translate, pod::literal};
 use serde_json::{Value, json};
 
-use super::{NAMESPACE, flags};
+use super::flags;
 use crate::host::{Home, text};
 use crate::record::{Held, Record};
 
@@ -92,10 +93,7 @@ impl Blueprint<'_> {
 
     /// It has none of Quorate's labels, by which the controllers would take its mirror for theirs.
     fn metadata(&self) -> Value {
-        let mut own = self.config.pod_template.metadata.clone();
-        for entries in [&mut own.labels, &mut own.annotations] {
-            entries.retain(|key, _| !key.starts_with("quorate.dev/"));
-        }
+        let own = self.config.pod_template.metadata.users_own();
         let (mut labels, mut annotations) = (json!(own.labels), json!(own.annotations));
         labels["app.kubernetes.io/name"] = json!("etcd");
         labels["app.kubernetes.io/instance"] = json!(self.home.cluster);
@@ -108,7 +106,7 @@ impl Blueprint<'_> {
             annotations[KUBEADM_ANNOTATION] = json!(self.client_url());
         }
         let name = &self.home.pod;
-        json!({"name": name, "namespace": NAMESPACE, "labels": labels, "annotations": annotations})
+        json!({"name": name, "namespace": MIRROR_NAMESPACE, "labels": labels, "annotations": annotations})
     }
 
     /// It has no liveness probe: even a local read hangs while etcd defragments.

@@ -9,13 +9,12 @@ pub use flags::is_portable;
 use jiff::Timestamp;
 pub use kubeadm::Kubeadm;
 use quorate_core::Version;
+use quorate_core::names::MIRROR_NAMESPACE;
 use quorate_launcher::{Identity, settings};
 use serde_json::Value;
 
 use crate::host::Home;
 use crate::record::Held;
-
-pub const NAMESPACE: &str = "kube-system";
 
 /// A Pod as a file has it. It is read loosely, since people edit these.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,7 +28,7 @@ impl Manifest {
     }
 
     pub fn defines(&self, pod: &str) -> bool {
-        self.0["metadata"]["name"] == pod && self.0["metadata"]["namespace"] == NAMESPACE
+        self.0["metadata"]["name"] == pod && self.0["metadata"]["namespace"] == MIRROR_NAMESPACE
     }
 
     fn container(&self) -> &Value {
@@ -48,8 +47,7 @@ impl Manifest {
     }
 
     pub fn flag(&self, name: &str) -> Option<String> {
-        let prefix = format!("--{name}=");
-        self.flags().iter().rev().find_map(|flag| flag.strip_prefix(&prefix).map(str::to_owned))
+        quorate_core::kubeadm::flag(&self.flags(), name).map(str::to_owned)
     }
 
     fn variable(&self, name: &str) -> Option<String> {

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use super::*;
 use crate::api_server::{ApiServer, FILE, begin, order};
-use crate::tls::Certificate;
 use crate::trial::{Answer, Seen, Stage, Trial};
 
 const OLD: &str = "https://127.0.0.1:2379";
@@ -162,7 +161,7 @@ fn the_client_certificate_is_renewed_late_for_its_own_key_and_only_in_the_pki_fo
     assert!(!old.renew(&answer(&other_key, &authority.pem), None, late).unwrap());
     assert!(!old.renew(&answer(&key, &Node::new(true).authority().pem), None, late).unwrap());
     assert!(old.renew(&good, None, late).unwrap());
-    let new = Certificate::read(&fs::read_to_string(path).unwrap()).unwrap();
+    let new = quorate_pki::Certificate::first(&fs::read_to_string(path).unwrap()).unwrap();
     assert!(new.not_after > old.certificate.not_after);
 }
 

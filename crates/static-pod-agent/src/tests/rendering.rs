@@ -78,7 +78,7 @@ fn a_ca_with_a_key_in_the_forms_that_kubeadm_writes_is_kept() {
         let ca = fs::read_to_string(pki.join("ca.crt")).unwrap();
         render(&node, &format!("{PLAIN} --ca-dir={}", text(pki))).unwrap();
         let client = fs::read_to_string(pki.join("apiserver-etcd-client.crt")).unwrap();
-        assert!(tls::Certificate::read(&client).unwrap().is_signed_by(&ca));
+        assert!(quorate_pki::Certificate::first(&client).unwrap().is_signed_by_any(&ca));
     }
 }
 

@@ -6,7 +6,7 @@ use rustls::crypto::ring::sign::any_supported_type;
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 
-use super::{Certificate, Fault};
+use crate::{Certificate, Fault};
 
 pub struct PrivateKey {
     signer: Box<dyn rustls::sign::Signer>,

@@ -3,15 +3,12 @@
 use std::net::IpAddr;
 
 use jiff::Timestamp;
-use pem::{EncodeConfig, LineEnding, Pem};
 use ring::digest::{SHA256, digest};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use x509_parser::prelude::{GeneralName, X509Certificate, parse_x509_certificate};
 
-use super::{Fault, Fingerprint};
-use crate::decide::Trust;
-use crate::profile::Profile;
+use crate::{Fault, Fingerprint, Profile, to_pem};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Certificate {
@@ -29,6 +26,10 @@ impl Certificate {
         let all = CertificateDer::pem_slice_iter(pem).map(|der| Self::read(der.ok()?));
         let all: Option<Vec<_>> = all.collect();
         all.filter(|all| !all.is_empty()).ok_or(Fault::Certificate(name))
+    }
+
+    pub fn first(pem: &str) -> Option<Self> {
+        Self::read(CertificateDer::from_pem_slice(pem.as_bytes()).ok()?)
     }
 
     fn read(der: CertificateDer<'static>) -> Option<Self> {
@@ -62,7 +63,7 @@ impl Certificate {
         })
     }
 
-    pub(super) fn x509(&self) -> Option<X509Certificate<'_>> {
+    pub(crate) fn x509(&self) -> Option<X509Certificate<'_>> {
         parse_x509_certificate(&self.der).ok().map(|(_, x509)| x509)
     }
 
@@ -72,13 +73,21 @@ impl Certificate {
         Fingerprint(bytes)
     }
 
-    pub fn trust(&self) -> Trust {
-        Trust { fingerprint: self.fingerprint(), not_after: self.not_after }
+    pub fn pem(&self) -> String {
+        to_pem("CERTIFICATE", &self.der)
     }
 
-    pub fn pem(&self) -> String {
-        let config = EncodeConfig::new().set_line_ending(LineEnding::LF);
-        pem::encode_config(&Pem::new("CERTIFICATE", self.der.to_vec()), config)
+    /// As [`crate::public_key_pem`] writes it.
+    pub fn public_key(&self) -> Option<String> {
+        self.x509().map(|x509| to_pem("PUBLIC KEY", x509.public_key().raw))
+    }
+
+    pub fn is_signed_by_any(&self, bundle: &str) -> bool {
+        Self::all(bundle.as_bytes(), "").is_ok_and(|all| all.iter().any(|ca| self.is_signed_by(ca)))
+    }
+
+    pub fn is_signed_by_first(&self, bundle: &str) -> bool {
+        Self::first(bundle).is_some_and(|ca| self.is_signed_by(&ca))
     }
 
     pub fn is_signed_by(&self, ca: &Self) -> bool {

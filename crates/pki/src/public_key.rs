@@ -2,12 +2,16 @@
 
 use rcgen::{PublicKeyData, SubjectPublicKeyInfo};
 
-use super::{Certificate, Fault};
+use crate::{Certificate, Fault, to_pem};
 
 /// The length of an RSAPublicKey of 2048 bits with a one-byte exponent.
 const LEAST_RSA_BYTES: usize = 268;
 
-pub struct PublicKey(pub(super) SubjectPublicKeyInfo);
+pub struct PublicKey(pub(crate) SubjectPublicKeyInfo);
+
+pub fn public_key_pem(key: &impl PublicKeyData) -> String {
+    to_pem("PUBLIC KEY", &key.subject_public_key_info())
+}
 
 impl PublicKey {
     /// Reads a PEM SubjectPublicKeyInfo. `name` is for the error.

@@ -3,14 +3,13 @@
 use jiff::{SignedDuration, Timestamp};
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
-    Issuer, KeyPair, KeyUsagePurpose, PublicKeyData, SanType,
+    Issuer, KeyPair, KeyUsagePurpose, PublicKeyData, SanType, SigningKey,
 };
 use ring::rand::{SecureRandom, SystemRandom};
 use time::OffsetDateTime;
 use x509_parser::extensions::ParsedExtension;
 
-use super::{Certificate, Fault, PrivateKey, PublicKey};
-use crate::profile::Profile;
+use crate::{Certificate, Fault, PrivateKey, Profile, PublicKey};
 
 /// Certificates are valid from this long before they are made, for machines whose clocks lag.
 pub const BACKDATE: SignedDuration = SignedDuration::from_mins(5);
@@ -37,14 +36,26 @@ impl Signer {
         now: Timestamp,
         lifetime: SignedDuration,
     ) -> Result<Pair, Fault> {
+        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
+        let certificate = Self::self_sign(&key, common_name, unit, now, lifetime)?;
+        Ok(Pair { certificate, key: key.serialize_pem() })
+    }
+
+    /// The same for a key that exists.
+    pub fn self_sign(
+        key: &impl SigningKey,
+        common_name: &str,
+        unit: Option<&str>,
+        now: Timestamp,
+        lifetime: SignedDuration,
+    ) -> Result<String, Fault> {
         let mut params = params(common_name, now, later(now, lifetime))?;
         if let Some(unit) = unit {
             params.distinguished_name.push(DnType::OrganizationalUnitName, unit);
         }
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
-        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
-        Ok(Pair { certificate: params.self_signed(&key)?.pem(), key: key.serialize_pem() })
+        Ok(params.self_signed(key)?.pem())
     }
 
     /// Takes the certificate in `chain` that `key` belongs to. `names` are for the error.
@@ -104,7 +115,7 @@ impl Signer {
         self.sign(&key.0, profile, now, lifetime)
     }
 
-    fn sign(
+    pub fn sign(
         &self,
         key: &impl PublicKeyData,
         profile: &Profile,

@@ -4,14 +4,16 @@
 mod certificate;
 mod fingerprint;
 mod key;
+mod profile;
 mod public_key;
 mod signer;
 
 pub use certificate::Certificate;
 pub use fingerprint::Fingerprint;
 pub use key::PrivateKey;
-pub use public_key::PublicKey;
-pub use signer::{BACKDATE, Signer};
+pub use profile::Profile;
+pub use public_key::{PublicKey, public_key_pem};
+pub use signer::{BACKDATE, Pair, Signer};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
@@ -50,4 +52,9 @@ pub enum Fault {
     Format,
     #[error("signing failed: {0}")]
     Signing(#[from] rcgen::Error),
+}
+
+fn to_pem(tag: &str, der: &[u8]) -> String {
+    let config = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
+    pem::encode_config(&pem::Pem::new(tag, der), config)
 }
