@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use anyhow::Result;
-use clap::Args;
+use clap::{Args, ValueEnum};
 
 use crate::cargo::cargo;
 use crate::images::{self, Profile};
@@ -14,9 +14,30 @@ use crate::{install, tools};
 
 /// Turns on the program that measures.
 pub const FEATURE: &str = "--features=quorate-e2e/bench";
-const GROUPS: [&str; 7] =
-    ["rest", "changes", "rotation", "backups", "twenty", "stand-ins", "thousand"];
-const WITHOUT_LAB: [&str; 2] = ["stand-ins", "thousand"];
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Group {
+    /// Memory, CPU and writes with one cluster
+    Rest,
+    /// Creating, resizing, repairing and rolling, beside the floor
+    Changes,
+    /// A CA rotation, beside the floor
+    Rotation,
+    /// Snapshots, a restore and a recovery
+    Backups,
+    /// 20 real clusters
+    Twenty,
+    /// 100 clusters of stand-ins, with no lab
+    StandIns,
+    /// 1,000 of them
+    Thousand,
+}
+
+impl Group {
+    pub fn name(self) -> String {
+        self.to_possible_value().map(|it| it.get_name().to_owned()).unwrap_or_default()
+    }
+}
 
 #[derive(Args)]
 pub struct Flags {
@@ -24,13 +45,13 @@ pub struct Flags {
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
     runs: u8,
     /// What to measure
-    #[arg(value_parser = GROUPS, default_values = GROUPS)]
-    groups: Vec<String>,
+    #[arg(value_enum, default_values_t = Group::value_variants().to_vec())]
+    groups: Vec<Group>,
 }
 
 pub fn run(profile: Profile, flags: &Flags) -> Result<()> {
     let (bare, in_lab): (Vec<_>, Vec<_>) =
-        flags.groups.iter().partition(|it| WITHOUT_LAB.contains(&it.as_str()));
+        flags.groups.iter().partition(|it| matches!(it, Group::StandIns | Group::Thousand));
     if !in_lab.is_empty() {
         lab::check_host()?;
     }
@@ -38,7 +59,8 @@ pub fn run(profile: Profile, flags: &Flags) -> Result<()> {
         cargo()?.args(["build", "--workspace", "--bins", "--locked", FEATURE, profile.flag()]).run()
     })?;
     let program = profile.folder()?.join("bench");
-    let measure = |mut bench: Command, groups: &[&String]| {
+    let measure = |mut bench: Command, groups: &[&Group]| {
+        let groups = groups.iter().map(|it| it.name());
         stage("Measure", || bench.arg(flags.runs.to_string()).args(groups).run())
     };
     if !in_lab.is_empty() {

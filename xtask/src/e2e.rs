@@ -8,6 +8,9 @@ use crate::process::Run;
 use crate::stage::stage;
 use crate::tools;
 
+/// Begins the name of a variant that `cargo xtask test` runs only with `--long`.
+pub const LONG_TEST: &str = "long_";
+
 /// A set of tests in tests/e2e.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Suite {

@@ -5,7 +5,7 @@
 //! it builds in seconds and without `protoc`.
 
 pub mod apiserver;
-mod bench;
+pub mod bench;
 pub mod cargo;
 pub mod chart;
 pub mod cli;

@@ -20,7 +20,8 @@ pub fn run(profile: Profile, long: bool) -> Result<()> {
         if long {
             groups.extend(Suite::LONG.chunks(1));
         }
-        return end_to_end(profile, &groups);
+        let skip = [format!("--skip=::{}", e2e::LONG_TEST)];
+        return end_to_end(profile, &groups, if long { &[] } else { &skip });
     }
     let notice = format!("LEFT OUT the end-to-end tests: {}", lab::NEEDS_ROOT);
     ensure!(
@@ -33,7 +34,7 @@ pub fn run(profile: Profile, long: bool) -> Result<()> {
 
 pub fn only(profile: Profile, suite: Suite) -> Result<()> {
     check_no_lab()?;
-    end_to_end(profile, &[&[suite]])
+    end_to_end(profile, &[&[suite]], &[])
 }
 
 /// Said now, not after minutes of building. That lab may hold someone's work.
@@ -68,8 +69,8 @@ fn clippy(targets: &[String]) -> Result<()> {
         .run()
 }
 
-fn end_to_end(profile: Profile, groups: &[&[Suite]]) -> Result<()> {
-    in_labs(profile, groups, |lab, suites| e2e::run(lab, suites, None, &[]))
+fn end_to_end(profile: Profile, groups: &[&[Suite]], harness: &[String]) -> Result<()> {
+    in_labs(profile, groups, |lab, suites| e2e::run(lab, suites, None, harness))
 }
 
 /// Builds, and gives each group of suites a new lab.

@@ -17,14 +17,25 @@ pub struct Usage {
     /// In MB, as the next.
     leaders: f64,
     pub memory: f64,
-    cpu: Duration,
+    pub cpu: Duration,
+}
+
+fn first(text: &str) -> Option<u64> {
+    text.split_whitespace().next()?.parse().ok()
+}
+
+/// Of the threads that a process has now.
+pub fn cpu_of(id: u32) -> Result<Duration> {
+    let threads = fs::read_dir(format!("/proc/{id}/task"))?.flatten();
+    let times =
+        threads.filter_map(|it| first(&fs::read_to_string(it.path().join("schedstat")).ok()?));
+    Ok(Duration::from_nanos(times.sum()))
 }
 
 impl Usage {
     /// Of the controllers among these processes.
     pub fn of(process_ids: &[u32]) -> Result<Self> {
         let (mut memory, mut cpu) = (BTreeMap::<_, Vec<_>>::new(), Duration::ZERO);
-        let first = |text: &str| text.split_whitespace().next()?.parse::<u64>().ok();
         for id in process_ids {
             let Ok(state) = fs::read_to_string(format!("/proc/{id}/status")) else { continue };
             // The kernel cuts a name short.
@@ -32,10 +43,7 @@ impl Usage {
             let Some(name) = CONTROLLERS.into_iter().find(is_it) else { continue };
             let kibibytes = state.split_once("RssAnon:").and_then(|(_, rest)| first(rest));
             memory.entry(name).or_default().push(kibibytes.context("no RssAnon")? as f64 * 1024e-6);
-            for thread in fs::read_dir(format!("/proc/{id}/task"))?.flatten() {
-                let times = fs::read_to_string(thread.path().join("schedstat")).unwrap_or_default();
-                cpu += Duration::from_nanos(first(&times).unwrap_or(0));
-            }
+            cpu += cpu_of(*id)?;
         }
         ensure!(memory.len() == CONTROLLERS.len(), "only {:?} run", memory.keys());
         eprintln!("{memory:.1?}");

@@ -10,7 +10,9 @@ use std::env;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use quorate_e2e::{Scenario, scenario};
+use clap::ValueEnum;
+use quorate_e2e::{Cluster, Scenario, scenario};
+use xtask::bench::Group;
 
 const POLL: Duration = Duration::from_millis(50);
 
@@ -32,28 +34,35 @@ fn in_lab(measure: fn(&Scenario) -> Result<Vec<Figure>>) -> Result<Vec<Figure>> 
 
 type Measure = fn() -> Result<Vec<Figure>>;
 
-/// Each has its group, and fills its column.
-const MEASURES: [(&str, usize, Measure); 11] = [
-    ("rest", QUORATE, || in_lab(footprint::at_rest)),
-    ("changes", QUORATE, || in_lab(changes::changes::<quorate_e2e::Cluster>)),
-    ("changes", FLOOR, || in_lab(changes::changes::<floor::Floor>)),
-    ("rotation", QUORATE, || in_lab(changes::rotation::<quorate_e2e::Cluster>)),
-    ("rotation", FLOOR, || in_lab(changes::rotation::<floor::Floor>)),
-    ("backups", QUORATE, || in_lab(backups::snapshots)),
-    ("backups", QUORATE, || in_lab(backups::recovery)),
-    ("twenty", QUORATE, || in_lab(footprint::twenty)),
-    ("stand-ins", QUORATE, stand_ins::hundred),
-    ("stand-ins", QUORATE, stand_ins::among_strangers),
-    ("thousand", QUORATE, stand_ins::thousand),
-];
+/// Each fills its column.
+fn measures(group: Group) -> &'static [(usize, Measure)] {
+    match group {
+        Group::Rest => &[(QUORATE, || in_lab(footprint::at_rest))],
+        Group::Changes => &[
+            (QUORATE, || in_lab(changes::changes::<Cluster>)),
+            (FLOOR, || in_lab(changes::changes::<floor::Floor>)),
+        ],
+        Group::Rotation => &[
+            (QUORATE, || in_lab(changes::rotation::<Cluster>)),
+            (FLOOR, || in_lab(changes::rotation::<floor::Floor>)),
+        ],
+        Group::Backups => {
+            &[(QUORATE, || in_lab(backups::snapshots)), (QUORATE, || in_lab(backups::recovery))]
+        }
+        Group::Twenty => &[(QUORATE, || in_lab(footprint::twenty))],
+        Group::StandIns => &[(QUORATE, stand_ins::hundred), (QUORATE, stand_ins::among_strangers)],
+        Group::Thousand => &[(QUORATE, stand_ins::thousand)],
+    }
+}
 
 fn main() -> Result<()> {
     let runs: usize = env::args().nth(1).context("run `cargo xtask bench`")?.parse()?;
     for group in env::args().skip(2) {
+        let measures = measures(Group::from_str(&group, false).map_err(anyhow::Error::msg)?);
         let mut figures = Vec::new();
         for run in 1..=runs {
             eprintln!("--- {group}: run {run} of {runs}");
-            for (_, column, measure) in MEASURES.into_iter().filter(|it| it.0 == group) {
+            for &(column, measure) in measures {
                 for found in measure()? {
                     let whose = if column == FLOOR { "The floor" } else { "Quorate" };
                     eprintln!("= {whose}: {}: {:.2} {}", found.row, found.value, found.unit);

@@ -1,6 +1,6 @@
 //! Fleets of stand-in members.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use anyhow::{Context, Result};
@@ -11,7 +11,7 @@ use quorate_e2e::until;
 use serde_json::json;
 use xtask::process::in_parallel;
 
-use crate::footprint::{SETTLE, Usage, WATCH};
+use crate::footprint::{SETTLE, Usage, WATCH, cpu_of};
 use crate::{Figure, figure, seconds};
 
 /// What systemd and containerd give a process.
@@ -37,11 +37,27 @@ pub fn thousand() -> Result<Vec<Figure>> {
     with_fleet(|fleet| founded(fleet, 1000))
 }
 
+/// They share the machine, so their sum bounds the time.
+fn cpu_by_party(fleet: &Fleet) -> Result<[(&'static str, Duration); 3]> {
+    let ids = fleet.plane.process_ids();
+    let all = ids.iter().map(|id| cpu_of(*id)).sum::<Result<Duration>>()?;
+    let controllers = Usage::of(&ids)?.cpu;
+    Ok([
+        ("the controllers", controllers),
+        ("kube-apiserver and its etcd", all.saturating_sub(controllers)),
+        ("the stand-ins", cpu_of(std::process::id())?),
+    ])
+}
+
 fn founded(fleet: &Fleet, count: usize) -> Result<Vec<Figure>> {
     let (what, ids) = (format!("{count} clusters"), fleet.plane.process_ids());
-    let started = Instant::now();
+    let (started, before) = (Instant::now(), cpu_by_party(fleet)?);
     fleet.found(count)?;
     let mut figures = vec![seconds(format!("{what}: until all are ready"), started.elapsed())];
+    for ((party, after), (_, before)) in cpu_by_party(fleet)?.into_iter().zip(before) {
+        let row = format!("{what}: CPU of {party} to found each");
+        figures.push(seconds(row, after.saturating_sub(before) / count as u32));
+    }
     thread::sleep(SETTLE);
     let (requests, usage) = (fleet.plane.requests()?, Usage::of(&ids)?);
     thread::sleep(WATCH);

@@ -153,6 +153,8 @@ fn configuration(node: &Node) -> String {
             "extraArgs": [
                 {"name": "audit-policy-file", "value": format!("{AUDIT}/policy.json")},
                 {"name": "audit-log-path", "value": format!("{AUDIT}/writes.log")},
+                // Tests count its lines, so it must not be rotated.
+                {"name": "audit-log-maxsize", "value": "10000"},
                 // Otherwise open watches hold up each restart for 30 s.
                 {"name": "shutdown-send-retry-after", "value": "true"},
             ],

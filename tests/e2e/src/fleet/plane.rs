@@ -194,7 +194,7 @@ fn start_api_server(processes: &mut Processes, address: Ipv4Addr) -> Result<()> 
         --authorization-mode=RBAC --allow-privileged --service-account-issuer=fleet \
         --service-account-key-file=tls.crt --service-account-signing-key-file=tls.key \
         --disable-admission-plugins=StorageObjectInUseProtection \
-        --audit-policy-file=policy --audit-log-path=audit --audit-log-maxsize=0"
+        --audit-policy-file=policy --audit-log-path=audit --audit-log-maxsize=10000"
     );
     let program = tools::kubernetes()?.join("kube-apiserver");
     processes.spawn("kube-apiserver", command(program).args(flags.split(' ')))

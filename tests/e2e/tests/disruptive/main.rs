@@ -1,6 +1,7 @@
-//! Tests that stop nodes or controllers, and so run one at a time.
+//! Tests that stop nodes or controllers, or need the whole machine, and so run one at a time.
 
 mod crashes;
+mod fleet;
 mod nodes;
 mod outages;
 mod soak;

@@ -48,7 +48,8 @@ fn one_voter_of_three_can_be_evicted_under_our_budget_or_the_users_own() -> Resu
 }
 
 #[test]
-fn five_voters_keep_a_quorum_while_evictions_go_on_and_nothing_can_be_scheduled() -> Result<()> {
+fn long_five_voters_keep_a_quorum_while_evictions_go_on_and_nothing_can_be_scheduled() -> Result<()>
+{
     scenario("drain", |s| {
         let demo = s.found(json!({"replicas": 5, "podTemplate": {"nodeSelector": s.room()?}}))?;
         let writer = Writer::start(&demo)?;

@@ -5,7 +5,6 @@ mod apiserver;
 mod backups;
 mod budget;
 mod divergence;
-mod fleet;
 mod joins;
 mod lifecycle;
 mod manual;

@@ -66,7 +66,7 @@ fn a_bad_image_or_flag_stops_at_one_member_and_a_revert_heals_it() -> Result<()>
 }
 
 #[test]
-fn a_changed_pod_template_is_rolled_out_to_the_same_members() -> Result<()> {
+fn long_a_changed_pod_template_is_rolled_out_to_the_same_members() -> Result<()> {
     scenario("template", |s| {
         let demo = s.found(json!({}))?;
         let (voters, writer) = (demo.voters()?, Writer::start(&demo)?);

@@ -11,7 +11,7 @@ use serde_json::json;
 use xtask::tools::{ETCD_3_5, ETCD_3_6, ETCD_3_7};
 
 #[test]
-fn founds_seven_over_the_zones_and_shrinks_the_unhealthy_first_to_an_even_size_with_a_warning()
+fn long_founds_seven_over_the_zones_and_shrinks_the_unhealthy_first_to_an_even_size_with_a_warning()
 -> Result<()> {
     scenario("seven", |s| {
         let demo = s.found(json!({"replicas": 7}))?;
@@ -75,7 +75,7 @@ fn etcd_3_5_founds_replaces_a_deleted_member_shrinks_and_grows() -> Result<()> {
 }
 
 #[test]
-fn etcd_3_6_founds_replaces_a_deleted_member_shrinks_and_grows() -> Result<()> {
+fn long_etcd_3_6_founds_replaces_a_deleted_member_shrinks_and_grows() -> Result<()> {
     founds_replaces_shrinks_and_grows(&format!("v{ETCD_3_6}"))
 }
 

@@ -112,7 +112,7 @@ fn a_member_in_memory_is_replaced_with_its_pod_but_not_for_a_crash() -> Result<(
 }
 
 #[test]
-fn the_log_is_trimmed_to_fit_the_smallest_volume() -> Result<()> {
+fn long_the_log_is_trimmed_to_fit_the_smallest_volume() -> Result<()> {
     scenario("log", |s| {
         let etcd = json!({"extraArgs": ["--snapshot-count=20"]});
         let demo = s.found(json!({"replicas": 1, "storage": {"size": "512Mi"}, "etcd": etcd}))?;
