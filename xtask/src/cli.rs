@@ -27,7 +27,7 @@ enum Verb {
         /// Test the release image
         #[arg(long)]
         release: bool,
-        /// Also run the long suites, each in a lab of its own
+        /// Also run the long tests, and each long suite in a lab of its own
         #[arg(long)]
         long: bool,
         /// Run nothing but this end-to-end suite, in a lab of its own

@@ -12,7 +12,7 @@ const CLUSTERS: usize = 20;
 
 /// The controllers start with room for fewer files than there are members.
 #[test]
-fn a_fleet_falls_quiet_and_one_is_repaired_while_the_rest_are_unreachable() -> Result<()> {
+fn long_a_fleet_falls_quiet_and_one_is_repaired_while_the_rest_are_unreachable() -> Result<()> {
     Fleet::run(&target_folder()?.join("debug"), 2 * CLUSTERS, |fleet| {
         fleet.found(CLUSTERS)?;
         until("a whole round of probes with no write", || {

@@ -167,7 +167,7 @@ fn a_dead_node_costs_its_member_after_the_grace_or_at_once_when_it_is_deleted() 
 }
 
 #[test]
-fn a_partition_of_30_s_replaces_nobody_and_nor_does_a_lost_quorum() -> Result<()> {
+fn long_a_partition_of_30_s_replaces_nobody_and_nor_does_a_lost_quorum() -> Result<()> {
     scenario("partition", |s| {
         s.controllers()?;
         let demo = on_workers(s, "demo", json!({}))?;

@@ -103,7 +103,7 @@ fn agrees(cluster: &Cluster) -> Result<()> {
 }
 
 #[test]
-fn a_second_live_cluster_is_named_stopped_and_set_aside() -> Result<()> {
+fn long_a_second_live_cluster_is_named_stopped_and_set_aside() -> Result<()> {
     scenario("split", |s| {
         let demo = s.found(json!({}))?;
         let (voters, writer, rebel) = (demo.voters()?, Writer::start(&demo)?, demo.follower()?);

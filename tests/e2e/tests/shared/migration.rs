@@ -57,7 +57,7 @@ fn start_old_etcd(s: &Scenario, host: &str) -> Result<Credentials> {
 }
 
 #[test]
-fn joins_a_running_etcd_and_removes_its_member_only_when_told() -> Result<()> {
+fn long_joins_a_running_etcd_and_removes_its_member_only_when_told() -> Result<()> {
     scenario("migration", |s| {
         let host = names::service_host("old", s.namespace());
         let credentials = start_old_etcd(s, &host)?;

@@ -17,7 +17,7 @@ fn reasons(plan: &Value) -> Vec<&str> {
 }
 
 #[test]
-fn operates_a_cluster_as_the_manual_says() -> Result<()> {
+fn long_operates_a_cluster_as_the_manual_says() -> Result<()> {
     scenario("plugin", |s| {
         let demo = s.found(json!({"backup": {"store": s.store_on_claim()?}}))?;
         let (plugin, writer) = (s.plugin()?, Writer::start(&demo)?);

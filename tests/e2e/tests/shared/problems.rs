@@ -39,7 +39,7 @@ fn an_image_that_does_not_pull_is_named() -> Result<()> {
 }
 
 #[test]
-fn a_bad_image_or_flag_stops_at_one_member_and_a_revert_heals_it() -> Result<()> {
+fn long_a_bad_image_or_flag_stops_at_one_member_and_a_revert_heals_it() -> Result<()> {
     scenario("rollout", |s| {
         let demo = s.found(json!({}))?;
         let writer = Writer::start(&demo)?;

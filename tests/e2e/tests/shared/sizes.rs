@@ -70,7 +70,7 @@ fn founds_replaces_shrinks_and_grows(version: &str) -> Result<()> {
 }
 
 #[test]
-fn etcd_3_5_founds_replaces_a_deleted_member_shrinks_and_grows() -> Result<()> {
+fn long_etcd_3_5_founds_replaces_a_deleted_member_shrinks_and_grows() -> Result<()> {
     founds_replaces_shrinks_and_grows(ETCD_3_5)
 }
 

@@ -81,7 +81,7 @@ fn refuses_no_certificate_a_foreign_or_an_expired_one_and_renews_its_own_without
 }
 
 #[test]
-fn waits_for_the_users_own_ca_signs_with_it_and_serves_metrics_over_tls() -> Result<()> {
+fn long_waits_for_the_users_own_ca_signs_with_it_and_serves_metrics_over_tls() -> Result<()> {
     scenario("own-ca", |s| {
         let tls =
             json!({"caSecretName": "own-ca", "metrics": true, "extraSANs": ["etcd.example.com"]});
