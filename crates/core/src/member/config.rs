@@ -87,10 +87,26 @@ impl MemberConfig {
 
     /// The same for any member: a static pod has only a quota that someone set, or etcd's own.
     pub fn enforced_quota(&self) -> Size {
-        let Some(host) = &self.host else { return self.quota() };
-        let flag = |it: &String| it.strip_prefix("--quota-backend-bytes=")?.parse().ok();
-        let inherited = host.inherited_args.iter().rev().find_map(flag).filter(|bytes| *bytes > 0);
-        self.etcd.quota.or(inherited.map(Size)).unwrap_or(Size::mebibytes(2048))
+        if self.host.is_none() {
+            return self.quota();
+        }
+        let inherited = self.size_in_flag("--quota-backend-bytes=");
+        self.etcd.quota.or(inherited).unwrap_or(Size::mebibytes(2048))
+    }
+
+    /// The most that one request can count against the quota. etcd's gRPC server lets in 512 KiB
+    /// more than the flag says, and checks the quota first.
+    pub fn largest_write(&self) -> Size {
+        let limit = self.size_in_flag("--max-request-bytes=").unwrap_or(Size(1536 << 10));
+        Size(limit.0.saturating_add(512 << 10))
+    }
+
+    /// The value that wins among the inherited flags and the user's, unless it is zero.
+    fn size_in_flag(&self, prefix: &str) -> Option<Size> {
+        let inherited = self.host.iter().flat_map(|host| &host.inherited_args);
+        let mut flags = inherited.chain(&self.etcd.extra_args).rev();
+        let bytes = flags.find_map(|it| it.strip_prefix(prefix))?.parse().ok()?;
+        (bytes > 0).then_some(Size(bytes))
     }
 
     /// Changes exactly when a running member needs a new Pod.
@@ -155,6 +171,18 @@ mod tests {
             let config = MemberConfig { size: Size::mebibytes(size), ..config() };
             assert_eq!(config.quota(), Size::mebibytes(quota));
         }
+    }
+
+    #[test]
+    fn the_largest_write_follows_the_flag_that_wins() {
+        let flag = |mebibytes: u64| vec![format!("--max-request-bytes={}", mebibytes << 20)];
+        let mut config = config();
+        assert_eq!(config.largest_write(), Size::mebibytes(2));
+        config.host =
+            Some(HostConfig { ports: Ports::default(), kubeadm: true, inherited_args: flag(4) });
+        assert_eq!(config.largest_write(), Size(4608 << 10));
+        config.etcd.extra_args = flag(1);
+        assert_eq!(config.largest_write(), Size(1536 << 10));
     }
 
     #[test]

@@ -36,9 +36,12 @@ fn quota(round: &Round<'_>, member: Member<'_>) -> u64 {
     member.config().unwrap_or(&round.config).enforced_quota().0
 }
 
-/// With less than a twentieth of the quota left, the alarm would be back at once.
+/// With less than a twentieth of the quota left, or too little for the write that raised it, the
+/// alarm would be back at once. A tiny quota cannot spare more than half.
 fn fits(round: &Round<'_>, member: Member<'_>, size: u64) -> bool {
-    size <= quota(round, member) / 20 * 19
+    let quota = quota(round, member);
+    let write = member.config().unwrap_or(&round.config).largest_write().0;
+    size <= quota - write.clamp(quota / 20, quota / 2)
 }
 
 fn is_full(round: &Round<'_>, member: Member<'_>) -> bool {
@@ -56,8 +59,9 @@ pub(super) fn need(round: &Round<'_>, member: Member<'_>) -> Option<Need> {
         return None;
     }
     if is_full(round, member) {
-        let helps = fits(round, member, answer.db_size_in_use);
-        return (helps && has_rested(SHORT_REST)).then_some(Need::Pressing);
+        // etcd counts what a compaction freed as in use until later writes, and it takes none now.
+        let may_help = fits(round, member, answer.db_size_in_use) || !answer.has_history;
+        return (may_help && has_rested(SHORT_REST)).then_some(Need::Pressing);
     }
     let is_due = answer.db_size >= rules.min_size.0
         && free_space(answer) >= answer.db_size / 100 * u64::from(rules.free_percent)

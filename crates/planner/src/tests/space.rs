@@ -97,11 +97,38 @@ fn a_full_database_is_defragmented_and_the_alarm_is_cleared_only_when_all_have_r
 }
 
 #[test]
+fn the_alarm_stays_while_the_write_that_raised_it_would_raise_it_again() {
+    let alarmed = |quota: u64, flags: &[&str], size: u64, in_use: u64| {
+        let story = voters(3).spec(|spec| {
+            spec.etcd.quota = Some(Size::mebibytes(quota));
+            spec.etcd.extra_args = flags.iter().map(|it| it.to_string()).collect();
+        });
+        sized(story.run().0, size, in_use).answers(|it| it.no_space = vec![id("a")])
+    };
+    let disarm = || Step::DisarmNoSpace(id("a"));
+    waits(&alarmed(16, &[], 15, 15), "NoSpace");
+    check(&alarmed(16, &[], 15, 8), unpublish("a", Cause::Defragment));
+    check(&alarmed(16, &[], 14, 14), disarm());
+
+    waits(&alarmed(100, &[], 96, 96), "NoSpace");
+    check(&alarmed(100, &[], 92, 92), disarm());
+    waits(&alarmed(100, &["--max-request-bytes=10485760"], 92, 92), "NoSpace");
+    check(&alarmed(2, &[], 1, 1), disarm());
+}
+
+#[test]
 fn history_is_dropped_only_where_the_spec_allows_and_a_defragment_would_not_do() {
     let allowed = |story: Story| story.spec(|spec| spec.maintenance.compact_when_full = true);
     waits(&full(300), "NoSpace");
     check(&allowed(full(100)), unpublish("b", Cause::Defragment));
-    waits(&allowed(full(300)).then(Step::Compact(49)), "NoSpace");
+    check(&allowed(full(300)), Step::Compact(49));
+}
+
+#[test]
+fn after_a_compaction_the_size_in_use_is_not_believed_until_a_defragment() {
+    let compacted = |story: Story| story.answers(|it| it.has_history = false);
+    check(&compacted(full(300)), unpublish("b", Cause::Defragment));
+    waits(&compacted(full(307)), "NoSpace");
 }
 
 #[test]

@@ -34,7 +34,9 @@ fn rotates_its_ca_on_request_and_then_refuses_the_old_one() -> Result<()> {
 #[test]
 fn goes_down_a_minor_version_and_returns_to_service_from_a_full_database() -> Result<()> {
     scenario("full", |s| {
-        let demo = s.found(json!({"etcd": {"quota": "16Mi"}}))?;
+        // Whether a defragment alone makes room depends on how etcd batched the writes.
+        let off = json!({"defragment": {"enabled": false}});
+        let demo = s.found(json!({"etcd": {"quota": "16Mi"}, "maintenance": off}))?;
         let voters = demo.voters()?;
         until("a first write", || demo.dial()?.put("kept", "value"))?;
         demo.goes_to(ETCD_3_5)?;
@@ -42,7 +44,8 @@ fn goes_down_a_minor_version_and_returns_to_service_from_a_full_database() -> Re
         ensure!(!demo.leader()?.dial()?.write_history(40)?, "etcd took more than its quota");
         let message = demo.condition(READY, false, &["NoSpace"])?;
         ensure!(message.contains("compactWhenFull"), "Ready says {message}");
-        demo.edit(json!({"maintenance": {"compactWhenFull": true}}))?;
+        let on = json!({"compactWhenFull": true, "defragment": {"enabled": true}});
+        demo.edit(json!({"maintenance": on}))?;
         until("writes to be taken again", || demo.dial()?.put("key", "value"))?;
 
         assert_eq!(demo.ready()?, voters);
