@@ -121,7 +121,9 @@ fn history_is_dropped_only_where_the_spec_allows_and_a_defragment_would_not_do()
     let allowed = |story: Story| story.spec(|spec| spec.maintenance.compact_when_full = true);
     waits(&full(300), "NoSpace");
     check(&allowed(full(100)), unpublish("b", Cause::Defragment));
-    check(&allowed(full(300)), Step::Compact(49));
+    let compacted = allowed(full(300)).then(Step::Compact(49));
+    check(&compacted, unpublish("b", Cause::Defragment));
+    waits(&sized(compacted, 300, 300), "NoSpace");
 }
 
 #[test]
