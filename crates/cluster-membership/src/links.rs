@@ -11,12 +11,15 @@ use quorate_core::{
 use quorate_etcd::{Connection, Credentials, Error};
 use quorate_planner::Target;
 use quorate_runtime::ApiError;
+use tokio::time::Instant;
 
 #[derive(Default)]
 pub(crate) struct Links {
     /// With the fingerprint that status showed when they were read.
     credentials: Option<(Option<String>, Credentials)>,
     members: BTreeMap<String, (String, Connection)>,
+    /// When the members were last made to count their size in use.
+    pub recounted_at: Option<Instant>,
 }
 
 impl Links {

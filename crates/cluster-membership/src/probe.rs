@@ -21,6 +21,7 @@ const PATIENT: Duration = Duration::from_secs(2);
 const BRIEF: Duration = Duration::from_millis(400);
 const CATCH_UP: Duration = Duration::from_secs(1);
 const CATCH_UP_POLL: Duration = Duration::from_millis(10);
+const RECOUNT_EVERY: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(crate) struct Survey {
@@ -71,6 +72,7 @@ pub(crate) async fn look(links: &mut Links, targets: &[Target<'_>]) -> Look {
         }
     }
     test_learners(links, &mut look).await;
+    recount(links, &look).await;
     look
 }
 
@@ -120,6 +122,19 @@ fn answer(status: Status, list: Option<Vec<ListedMember>>) -> Answer {
         client_urls,
         lone_name,
         caught_up: false,
+    }
+}
+
+/// etcd counts what a compaction freed as in use until its next write, and a full one takes none.
+/// The true figure is in the next look.
+async fn recount(links: &mut Links, look: &Look) {
+    let served = || look.iter().filter(|(_, answer)| answer.list.is_some());
+    if !served().any(|(_, answer)| !answer.no_space.is_empty() && !answer.has_history) {
+        links.recounted_at = None;
+    } else if links.recounted_at.is_none_or(|at| at.elapsed() >= RECOUNT_EVERY) {
+        links.recounted_at = Some(Instant::now());
+        let members = served().filter_map(|(name, _)| links.get(name));
+        join_all(members.map(|it| timeout(PATIENT, it.recount()))).await;
     }
 }
 

@@ -184,6 +184,12 @@ impl Connection {
         within(CALL, self.0.kv_client().compact(revision, Some(physical))).await.map(drop)
     }
 
+    /// Brings this member's size in use up to date. etcd counts at each commit, and a Hash begins
+    /// with one. It then reads the whole database, even if the call is dropped.
+    pub async fn recount(&self) -> Result<(), Error> {
+        within(HASH, self.0.maintenance_client().hash()).await.map(drop)
+    }
+
     /// This member answers nothing until it is done, and goes on if the call is dropped.
     pub async fn defragment(&self) -> Result<(), Error> {
         within(CALL, self.0.maintenance_client().defragment()).await.map(drop)

@@ -19,8 +19,13 @@ pub fn new_ca(adjust: impl FnOnce(&mut CertificateParams)) -> Result<Value> {
 impl Etcd {
     /// Writes one key over and over, a mebibyte at a time. Returns false once etcd is full.
     pub fn write_history(&mut self, mebibytes: usize) -> Result<bool> {
-        let value = "x".repeat(1 << 20);
-        for _ in 0..mebibytes {
+        self.overwrite(mebibytes, 1 << 20)
+    }
+
+    /// The same, `times` times with values of `bytes`.
+    pub fn overwrite(&mut self, times: usize, bytes: usize) -> Result<bool> {
+        let value = "x".repeat(bytes);
+        for _ in 0..times {
             let taken = until("", || match self.put("ballast", &value) {
                 Err(error) if format!("{error:#}").contains("space exceeded") => Ok(false),
                 other => other.map(|_| true),

@@ -59,7 +59,7 @@ pub(super) fn need(round: &Round<'_>, member: Member<'_>) -> Option<Need> {
         return None;
     }
     if is_full(round, member) {
-        // etcd counts what a compaction freed as in use until later writes, and it takes none now.
+        // The size in use may not show a compaction yet.
         let may_help = fits(round, member, answer.db_size_in_use) || !answer.has_history;
         return (may_help && has_rested(SHORT_REST)).then_some(Need::Pressing);
     }

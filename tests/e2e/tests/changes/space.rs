@@ -1,4 +1,5 @@
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use quorate_core::condition::READY;
 use quorate_e2e::{Writer, scenario, until};
 use serde_json::json;
 
@@ -65,6 +66,26 @@ fn a_full_database_returns_to_service_unaided_or_with_a_larger_quota() -> Result
         assert_eq!(fills_and_serves_again(json!({"etcd": {"quota": "64Mi"}}))?, voters);
         let old = etcd_client::GetOptions::new().with_revision(revision);
         voters[0].dial()?.call(async |it| it.get("key", Some(old)).await).map(drop)
+    })
+}
+
+#[test]
+fn a_compaction_by_hand_returns_a_full_database_to_service() -> Result<()> {
+    scenario("by-hand", |s| {
+        let demo = s.found(json!({"etcd": {"quota": "8Mi"}}))?;
+        let (voters, mut etcd) = (demo.voters()?, demo.leader()?.dial()?);
+        // Values this small leave next to no free pages, and one commit compacts them all.
+        ensure!(!etcd.overwrite(1000, 12 << 10)?, "etcd took more than its quota");
+        demo.condition(READY, false, &["NoSpace"])?;
+
+        let status = etcd.call(async |it| it.status().await)?;
+        let revision = status.header().context("a status has a header")?.revision();
+        etcd.call(async |it| it.compact(revision, None).await)?;
+        // No write yet: a refused one can raise another alarm, and that makes etcd count again.
+        demo.shrinks_below(4)?;
+        until("writes to be taken again", || demo.dial()?.put("key", "value"))?;
+        assert_eq!(demo.ready()?, voters);
+        Ok(())
     })
 }
 
