@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
+use quorate_e2e::api::{CLUSTERS, PODS};
 use quorate_e2e::{CONTROLLERS, Scenario, patiently};
 use serde_json::json;
 
@@ -94,5 +95,13 @@ pub fn twenty(s: &Scenario) -> Result<Vec<Figure>> {
     for number in 0..20 {
         quorate_e2e::Cluster::new(s, &format!("c{number}")).ready()?;
     }
-    Ok([time].into_iter().chain(resting(s, "20 clusters at rest")?).collect())
+    let figures = [time].into_iter().chain(resting(s, "20 clusters at rest")?).collect();
+    // Pods outlive their cluster, and sixty that stop would take the next run's cores.
+    s.api.names(CLUSTERS, "")?.iter().try_for_each(|name| s.api.delete(CLUSTERS, name))?;
+    patiently("the Pods to be gone", || {
+        let left = s.api.names(PODS, "")?;
+        ensure!(left.is_empty(), "{} are left", left.len());
+        Ok(())
+    })?;
+    Ok(figures)
 }
