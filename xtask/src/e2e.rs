@@ -24,6 +24,8 @@ pub enum Suite {
     Changes,
     /// Long: snapshots, restores and recoveries, with an S3 server
     Backups,
+    /// Long: what people and their tools do on an ordinary day, to clusters with default settings
+    Everyday,
     /// Long: Helm and Kustomize install the archive of `cargo xtask dist` in an empty lab
     Chart,
     /// Long: one control plane grows to three members, and nodes come and go
@@ -46,19 +48,21 @@ impl Suite {
     /// The suites that leave their lab as they found it, and so share one.
     pub const PODS: [Self; 2] = [Self::Shared, Self::Disruptive];
     /// The suites that have a target of their own.
-    pub const TARGETS: [Self; 6] = [
+    pub const TARGETS: [Self; 7] = [
         Self::Shared,
         Self::Chart,
         Self::Disruptive,
         Self::Changes,
         Self::Backups,
+        Self::Everyday,
         Self::StaticPods,
     ];
     /// The suites that `cargo xtask test --long` adds.
-    pub const LONG: [Self; 10] = [
+    pub const LONG: [Self; 11] = [
         Self::Chart,
         Self::Changes,
         Self::Backups,
+        Self::Everyday,
         Self::Grow,
         Self::Render,
         Self::Kubeadm,
@@ -75,6 +79,7 @@ impl Suite {
             Self::StaticPods => "static-pods",
             Self::Changes => "changes",
             Self::Backups => "backups",
+            Self::Everyday => "everyday",
             Self::Chart => "chart",
             Self::Upkeep => "upkeep",
             Self::Recover => "recover",
@@ -94,6 +99,7 @@ impl Suite {
             | Self::Disruptive
             | Self::Changes
             | Self::Backups
+            | Self::Everyday
             | Self::Chart
             | Self::Grow => usual,
             Self::StaticPods | Self::Kubeadm | Self::Upkeep | Self::Recover | Self::Soak => {

@@ -1,0 +1,1 @@
+//! Certificates outlive a deleted CA and a long pause.

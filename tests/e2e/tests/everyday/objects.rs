@@ -1,0 +1,1 @@
+//! Data outlives its objects.

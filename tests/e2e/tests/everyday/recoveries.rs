@@ -1,0 +1,1 @@
+//! A recovery works from any sound data.

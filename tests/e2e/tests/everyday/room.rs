@@ -1,0 +1,1 @@
+//! etcd never fills up, and Quorate's own work never stalls it.
