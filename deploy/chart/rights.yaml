@@ -14,6 +14,9 @@ cluster-membership:
     - {apiGroups: [""], resources: [secrets], verbs: [get]}
     - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list]}
     - &events {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
+  # The agents' DaemonSet shows which nodes have one.
+  home:
+    - {apiGroups: [apps], resources: [daemonsets], resourceNames: [static-pod-agent], verbs: [get]}
   # The API servers' mirror Pods show which members each one uses.
   mirrors:
     - {apiGroups: [""], resources: [pods], verbs: [list]}

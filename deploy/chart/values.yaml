@@ -1,6 +1,6 @@
 image:
-  # No image is published: see docs/install.md.
-  repository: quorate.dev/quorate
+  # No image is published, and no registry can answer this name: see docs/install.md.
+  repository: quorate.invalid/quorate
   # The chart's appVersion if empty.
   tag: ""
   pullPolicy: IfNotPresent
@@ -30,9 +30,11 @@ log:
   level: info
 
 staticPods:
-  # Runs an agent on every node, as root, with the kubelet's manifests mounted. Off installs nothing
-  # with host access, and refuses clusters with spec.staticPods.
-  enabled: true
+  # Runs an agent as root, with the kubelet's manifests and /etc/kubernetes/pki mounted. Off installs
+  # nothing with host access, and refuses clusters with spec.staticPods.
+  enabled: false
+  # The nodes that get an agent. Empty means all. A node needs it until its last member has left.
+  nodeSelector: {}
   # Serves the agents' metrics on port 2390 of every address of their nodes, in place of loopback.
   exposeMetrics: false
 

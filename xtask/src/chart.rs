@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::cargo::root;
 use crate::process::Run;
@@ -28,9 +28,21 @@ pub fn render(flags: &[&str]) -> Result<String> {
     Ok(documents.join("\n---\n"))
 }
 
+/// The objects that static pods add. They change no other, so the two files apply in any order.
+fn static_pods() -> Result<String> {
+    let (off, on) = (render(&[])?, render(&["--set=staticPods.enabled=true"])?);
+    let off: Vec<_> = off.split("\n---\n").collect();
+    let (same, added): (Vec<_>, Vec<_>) = on.split("\n---\n").partition(|it| off.contains(it));
+    ensure!(same.len() == off.len(), "staticPods.enabled must only add objects to the chart");
+    Ok(added.join("\n---\n"))
+}
+
 /// Contents by path.
-pub(crate) fn plain_manifests() -> Result<[(String, String); 2]> {
-    let quorate = render(&["--set=renderNamespace=true"])?;
+pub(crate) fn plain_manifests() -> Result<[(String, String); 3]> {
+    // A level of Pod Security on the namespace would keep out the agents of the other file.
+    let quorate = render(&["--set=renderNamespace=true"])?
+        .replace("\n    pod-security.kubernetes.io/enforce: restricted", "");
+    let static_pods = static_pods()?;
     let monitoring = render(&[
         "--set=monitoring.podMonitors=true,monitoring.alerts=true,monitoring.dashboard=true",
         "--show-only=templates/monitoring.yaml",
@@ -38,6 +50,10 @@ pub(crate) fn plain_manifests() -> Result<[(String, String); 2]> {
     let apply = "kubectl apply --server-side -f crds/ -f deploy/quorate.yaml";
     Ok([
         ("deploy/quorate.yaml".into(), format!("{MADE}\n#   {apply}\n{quorate}\n")),
+        (
+            "deploy/static-pods.yaml".into(),
+            format!("{MADE}\n#   {apply} -f deploy/static-pods.yaml\n{static_pods}\n"),
+        ),
         ("deploy/monitoring.yaml".into(), format!("{MADE}\n{monitoring}\n")),
     ])
 }
@@ -48,12 +64,30 @@ mod tests {
     use crate::{files, images::IMAGE};
 
     #[test]
-    fn without_static_pods_nothing_has_host_access() {
-        let (on, off) =
-            (render(&[]).unwrap(), render(&["--set=staticPods.enabled=false"]).unwrap());
+    fn by_default_nothing_has_host_access() {
+        let (chart, [(_, plain), (_, added), _]) =
+            (render(&[]).unwrap(), plain_manifests().unwrap());
         for access in ["hostPath", "hostNetwork", "runAsUser: 0", "DaemonSet", "kube-system"] {
-            assert!(on.contains(access) && !off.contains(access), "{access}");
+            assert!(added.contains(access), "{access}");
+            assert!(!chart.contains(access) && !plain.contains(access), "{access}");
         }
+        assert!(!plain.contains("pod-security.kubernetes.io"));
+    }
+
+    #[test]
+    fn the_agent_keeps_to_the_selected_nodes() {
+        let text = render(&["--set=staticPods.enabled=true,staticPods.nodeSelector.etcd=here"]);
+        let wanted = r#"nodeSelector: {"etcd":"here","kubernetes.io/os":"linux"}"#;
+        assert!(text.unwrap().contains(wanted));
+    }
+
+    #[test]
+    fn no_registry_can_answer_for_the_default_image() {
+        let (registry, _) = IMAGE.split_once('/').unwrap();
+        assert!(registry.ends_with(".invalid"));
+        let text = render(&["--set=staticPods.enabled=true"]).unwrap();
+        let images: Vec<_> = text.lines().filter(|it| it.contains(" image: ")).collect();
+        assert!(!images.is_empty() && images.iter().all(|it| it.contains(IMAGE)), "{images:?}");
     }
 
     #[test]
@@ -62,9 +96,10 @@ mod tests {
             "--set=image.repository=mirror.test:5000/q,etcdRepository=mirror.test/etcd,replicas=3",
             "--set=clusterDomain=example.test,resources.limits.memory=1Gi,image.pullSecrets={a}",
             "--set-string=image.tag=1.10,watchNamespaces={123,no}",
+            "--set=staticPods.enabled=true",
         ])
         .unwrap();
-        assert!(render(&[]).unwrap().contains(IMAGE) && !text.contains("quorate.dev/quorate"));
+        assert!(render(&[]).unwrap().contains(IMAGE) && !text.contains("quorate.invalid/quorate"));
         for wanted in [
             r#"QUORATE_LAUNCHER_IMAGE, value: "mirror.test:5000/q:1.10""#,
             r#"QUORATE_ETCD_REPOSITORY, value: "mirror.test/etcd""#,
@@ -97,7 +132,7 @@ mod tests {
         let overlay = tempfile::tempdir().unwrap();
         std::os::unix::fs::symlink(root(), overlay.path().join("quorate")).unwrap();
         let text = "resources: [quorate/deploy]\n\
-                    images: [{name: quorate.dev/quorate, newName: mirror.test/q, newTag: x}]";
+                    images: [{name: quorate.invalid/quorate, newName: mirror.test/q, newTag: x}]";
         files::write(overlay.path().join("kustomization.yaml"), text).unwrap();
         let kubectl = tools::kubernetes().unwrap().join("kubectl");
         let built = Command::new(kubectl).arg("kustomize").arg(overlay.path()).read().unwrap();

@@ -11,8 +11,8 @@ use crate::cargo::{cargo, target_folder};
 use crate::elf;
 use crate::process::{Run, require};
 
-/// The name that deploy/quorate.yaml uses.
-pub const IMAGE: &str = concat!("quorate.dev/quorate:", env!("CARGO_PKG_VERSION"));
+/// The name that deploy/quorate.yaml uses. No registry can be at a name under `.invalid`.
+pub const IMAGE: &str = concat!("quorate.invalid/quorate:", env!("CARGO_PKG_VERSION"));
 
 const PROGRAMS: [&str; 8] = [
     "cluster-membership",

@@ -34,6 +34,8 @@ pub fn install_archive(lab: &Lab, archive: &Path) -> Result<()> {
         .arg(root().join("crds"))
         .arg("--filename")
         .arg(root().join("deploy/quorate.yaml"))
+        .arg("--filename")
+        .arg(root().join("deploy/static-pods.yaml"))
         .read()?;
     // The image's name stays the same, so nothing else would replace the old Pods.
     if is_new && !existing.is_empty() {

@@ -69,7 +69,8 @@ pub async fn run(session: &Session, flags: Flags) -> Result<Exit> {
         session.get::<DaemonSet>(&session.within(SYSTEM_NAMESPACE), "static-pod-agent").await?;
     ensure!(
         agents.is_some(),
-        "Quorate was installed without static pods: set the chart's staticPods.enabled"
+        "Quorate was installed without static pods. Turn them on with `helm upgrade --set \
+         staticPods.enabled=true`, or with `kubectl apply --server-side -f deploy/static-pods.yaml`"
     );
     let nodes = session.list(&session.everywhere(), labels::CONTROL_PLANE).await?;
     let mirrors = session.list(&session.within(MIRROR_NAMESPACE), "component=etcd").await?;

@@ -29,7 +29,7 @@ spec:
       imagePullSecrets: {{ include "quorate.pullSecrets" $ }}
       hostNetwork: true
       priorityClassName: system-node-critical
-      nodeSelector: {kubernetes.io/os: linux}
+      nodeSelector: {{ merge (dict "kubernetes.io/os" "linux") (.Values.staticPods.nodeSelector | default dict) | toJson }}
       tolerations:
         - operator: Exists
       securityContext:

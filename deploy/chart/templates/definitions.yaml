@@ -1,7 +1,5 @@
-{{- /* Helm never upgrades a chart's crds/. These it does, and it keeps them when it uninstalls. */}}
+{{- /* Helm never upgrades a chart's crds/. These it does, and their annotations keep it from deleting them. */}}
 {{- range $path, $_ := .Files.Glob "definitions/*.yaml" }}
-{{- $definition := $.Files.Get $path | fromYaml }}
-{{- $_ := set $definition.metadata "annotations" (dict "helm.sh/resource-policy" "keep") }}
 ---
-{{ toYaml $definition }}
+{{ $.Files.Get $path | fromYaml | toYaml }}
 {{- end }}

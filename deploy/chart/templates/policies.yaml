@@ -13,15 +13,16 @@ spec:
         operations: [CREATE]
         resources: [etcdclusters]
   validations:
-    {{- if .Values.staticPods.enabled }}
     - expression: "!has(object.spec.staticPods) || request.namespace == 'quorate-system'"
       reason: Forbidden
       message: "staticPods gives root on the nodes, so it is honoured only in quorate-system: make the EtcdCluster there"
-    {{- else }}
-    - expression: "!has(object.spec.staticPods)"
+    # It goes by the agent's rights, so that turning static pods on only adds objects.
+    - expression: >-
+        !has(object.spec.staticPods) ||
+        authorizer.serviceAccount('quorate-system', 'static-pod-agent').group('etcd.quorate.dev')
+        .resource('etcdmembers').namespace('quorate-system').check('watch').allowed()
       reason: Forbidden
-      message: "Quorate was installed without static pods: set the chart's staticPods.enabled"
-    {{- end }}
+      message: "Quorate was installed without static pods: set the chart's staticPods.enabled=true, or apply deploy/static-pods.yaml"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -19,14 +19,16 @@ metadata:
 {{- end }}
 {{- include "quorate.grant" (dict "account" $name "name" $role "rules" $everywhere) }}
 
-{{- $home := ternary ($rights.home | default list) list $static }}
 {{- if not $isAgent }}
 {{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") }}
-{{- $home = append $home (merge (dict "verbs" (list "create")) $leases) }}
-{{- $home = append $home (merge (dict "verbs" (list "get" "update") "resourceNames" (list $name)) $leases) }}
+{{- $create := merge (dict "verbs" (list "create")) $leases }}
+{{- $hold := merge (dict "verbs" (list "get" "update") "resourceNames" (list $name)) $leases }}
+{{- include "quorate.grant" (dict "account" $name "name" $name "namespace" "quorate-system" "rules" (list $create $hold)) }}
 {{- end }}
-{{- include "quorate.grant" (dict "account" $name "name" $name "namespace" "quorate-system" "rules" $home) }}
+{{- /* These are roles of their own, so that deploy/static-pods.yaml changes nothing of deploy/quorate.yaml. */}}
 {{- if $static }}
+{{- $home := ternary $name (printf "%s-static-pods" $name) $isAgent }}
+{{- include "quorate.grant" (dict "account" $name "name" $home "namespace" "quorate-system" "rules" $rights.home) }}
 {{- include "quorate.grant" (dict "account" $name "name" (printf "%s-mirrors" $role) "namespace" "kube-system" "rules" $rights.mirrors) }}
 {{- end }}
 {{- end }}

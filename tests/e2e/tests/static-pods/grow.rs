@@ -205,8 +205,10 @@ fn g_adopts_its_own_members_again_and_boots_once_quorate_is_uninstalled() -> Res
         assert_eq!(main.listed_at(&voters[0])?, before);
 
         main.delete()?;
-        let manifest = format!("--filename={}", root().join("deploy/quorate.yaml").display());
-        s.lab.kubectl(&["delete", &manifest, "--timeout=180s"])?;
+        for file in ["deploy/static-pods.yaml", "deploy/quorate.yaml"] {
+            let manifest = format!("--filename={}", root().join(file).display());
+            s.lab.kubectl(&["delete", &manifest, "--timeout=180s"])?;
+        }
         s.lab.off_all()?;
         s.lab.boot_all()?;
         assert_eq!(until("etcd to be back", || main.listed_at(&voters[0]))?, before);
