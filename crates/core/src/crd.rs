@@ -37,6 +37,12 @@ fn define<K: CustomResourceExt>(
     reports: &[&str],
 ) -> Result<Value, Error> {
     let mut crd = serde_json::to_value(K::crd())?;
+    // Deleting a CRD deletes every object of its kind, so no tool may do that in passing.
+    crd["metadata"]["annotations"] = json!({
+        "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+        "helm.sh/resource-policy": "keep",
+        "kustomize.toolkit.fluxcd.io/prune": "disabled",
+    });
     let schema = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
     tidy(schema);
     for report in reports {
@@ -111,6 +117,16 @@ mod tests {
             undescribed("", schema, &mut found);
         }
         assert_eq!(found, [""; 0]);
+    }
+
+    #[test]
+    fn argo_cd_flux_and_helm_are_told_to_keep_every_kind() {
+        for crd in all().unwrap() {
+            let told = &crd["metadata"]["annotations"];
+            assert_eq!(told["argocd.argoproj.io/sync-options"], "Prune=false,Delete=false");
+            assert_eq!(told["kustomize.toolkit.fluxcd.io/prune"], "disabled");
+            assert_eq!(told["helm.sh/resource-policy"], "keep");
+        }
     }
 
     #[test]
