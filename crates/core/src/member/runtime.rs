@@ -101,6 +101,10 @@ pub enum LossKind {
     DataCorrupt,
     /// The launcher found the data of another member or cluster.
     DataForeign,
+    /// The launcher found that the Pod or the data is a copy, made for another namespace.
+    DataCopied,
+    /// The launcher of a recovery's first member found that no cluster can be made from the survivor's data.
+    SourceUnusable,
     /// The volume claim or its volume was deleted.
     VolumeDeleted,
     /// The volume is tied to a Node that was deleted.
