@@ -10,3 +10,4 @@ mod secrets;
 
 pub use flags::Flags;
 pub use reconcile::CertSigner;
+pub use round::{KeyringSecret, Round};

@@ -22,3 +22,5 @@ mod trial;
 mod watchdog;
 
 pub use controller::Agent;
+pub use host::Host;
+pub use observe::Disk;
