@@ -34,6 +34,10 @@ pub enum ProblemReason {
     NodeInUse,
     /// Another file in the kubelet's manifest folder defines the same Pod.
     ManifestShadowed,
+    /// No static-pod-agent is installed on a member's node.
+    NoAgent,
+    /// A static pod's image has no program that restores a snapshot, which every recovery needs.
+    CannotRecover,
     /// A Secret that the cluster needs does not exist.
     SecretMissing,
     /// The CA Secret cannot be used.
@@ -58,6 +62,8 @@ impl ProblemReason {
             Self::NameTaken => "NameTaken",
             Self::NodeInUse => "NodeInUse",
             Self::ManifestShadowed => "ManifestShadowed",
+            Self::NoAgent => "NoAgent",
+            Self::CannotRecover => "CannotRecover",
             Self::SecretMissing => "SecretMissing",
             Self::InvalidCA => "InvalidCA",
             Self::SnapshotFailed => "SnapshotFailed",

@@ -16,6 +16,7 @@ use quorate_core::{
     Adopt, EtcdCluster, EtcdClusterSpec, StaticPods, Version, labels,
     names::{SYSTEM_NAMESPACE, secret_key},
 };
+use quorate_planner::Hosts;
 use serde_json::json;
 
 use crate::{
@@ -65,8 +66,7 @@ pub async fn run(session: &Session, flags: Flags) -> Result<Exit> {
     {
         bail!("kubeadm's etcd is already adopted, as {}", it.name_any());
     }
-    let agents =
-        session.get::<DaemonSet>(&session.within(SYSTEM_NAMESPACE), "static-pod-agent").await?;
+    let agents = session.get::<DaemonSet>(&session.within(SYSTEM_NAMESPACE), Hosts::AGENTS).await?;
     ensure!(
         agents.is_some(),
         "Quorate was installed without static pods. Turn them on with `helm upgrade --set \
@@ -77,6 +77,13 @@ pub async fn run(session: &Session, flags: Flags) -> Result<Exit> {
     let found = survey::members(&nodes, &mirrors)?;
     let newest =
         found.iter().max_by_key(|it| it.version).context("no control plane runs kubeadm's etcd")?;
+    ensure!(
+        flags.version.is_some() || !newest.cannot_restore(),
+        "{} has no etcdutl, so it could not recover from a lost quorum: give --version {} or later, \
+         which runs etcd's own image",
+        newest.image,
+        newest.version
+    );
 
     let mut spec =
         EtcdClusterSpec::new(found.len().try_into()?, flags.version.unwrap_or(newest.version));

@@ -24,7 +24,7 @@ pub fn act(home: &Home, disk: &Disk, step: &Step, archives: usize) -> io::Result
         Step::Write(record, trial) => write(home, disk, record, trial.as_deref()),
         Step::PutBack(text) => put(home, disk, text),
         Step::Stop => stop(home, disk),
-        Step::Archive(member) => archive::set_aside(home, member, archives),
+        Step::Archive(member, worth) => archive::set_aside(home, member, *worth),
         Step::Forget => forget(home, archives),
     }
 }

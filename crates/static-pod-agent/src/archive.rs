@@ -1,4 +1,6 @@
 //! The data of members that have left. Each archive is a data folder that etcd and etcdutl open.
+//!
+//! Only one that is marked as expendable is ever deleted. Any other may hold the last copy of a write.
 
 use std::io::{self, ErrorKind};
 use std::{fs, path::PathBuf};
@@ -9,9 +11,18 @@ use quorate_launcher::durable::{self, At};
 use crate::host::{self, Home};
 
 const DIGITS: usize = 6;
+const MARK: &str = "expendable";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Worth {
+    /// The member left a healthy cluster, which has all that it had.
+    Expendable,
+    /// It is fenced or suspect, or nothing says why it left.
+    Kept,
+}
 
 /// One rename, so the data is in one place or the other.
-pub fn set_aside(home: &Home, member: &str, keep: usize) -> io::Result<()> {
+pub fn set_aside(home: &Home, member: &str, worth: Worth) -> io::Result<()> {
     // A number, because a clock that was set back would make the newest look oldest.
     let number = list(home)?.last().map_or(1, |(number, _)| number + 1);
     let mut outcome = Ok(());
@@ -21,16 +32,30 @@ pub fn set_aside(home: &Home, member: &str, keep: usize) -> io::Result<()> {
         durable::create_folder(&archive)?;
         outcome = durable::rename(DataFolder::new(&home.data).member(), &archive.join("member"));
         if !outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::CrossesDevices) {
+            if outcome.is_ok() && worth == Worth::Expendable {
+                // A full disk may refuse the mark, and must not keep the member from leaving.
+                durable::write(&archive.join(MARK), b"{\"version\":1}\n", 0o600).unwrap_or_else(
+                    |error| tracing::warn!("the archive will not be pruned: {error}"),
+                );
+            }
             break;
         }
         fs::remove_dir(&archive).at(&archive)?;
     }
-    outcome.and_then(|()| prune(home, keep))
+    outcome
 }
 
+/// Deletes all but the newest `keep` of the expendable archives.
 pub fn prune(home: &Home, keep: usize) -> io::Result<()> {
-    let mut oldest_first = list(home)?.into_iter().map(|(_, path)| path).rev().skip(keep).rev();
-    oldest_first.try_for_each(|path| fs::remove_dir_all(&path).at(&path))
+    let paths = list(home)?.into_iter().map(|(_, path)| path);
+    let expendable: Vec<_> = paths.filter(|path| path.join(MARK).exists()).collect();
+    for path in expendable.iter().rev().skip(keep).rev() {
+        // The mark goes last, so that a crash leaves no half of an archive for good.
+        let data = path.join("member");
+        fs::remove_dir_all(&data).at(&data)?;
+        fs::remove_dir_all(path).at(path)?;
+    }
+    Ok(())
 }
 
 /// The newest archive of a member's data.

@@ -37,7 +37,8 @@ pub struct Flags {
     node_name: String,
     #[command(flatten)]
     host: Host,
-    /// How many former members' data folders are kept for each cluster
+    /// How many former members' data folders are kept for each cluster. Fenced and suspect ones
+    /// are always kept, and do not count
     #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u8).range(1..))]
     archives: u8,
     /// Seconds that a restarted API server, or one of at most two voters, has to become ready
@@ -170,7 +171,7 @@ impl Agent {
                     continue;
                 }
                 Decision::Do(step) => {
-                    // A recovery's only source may be the oldest archive.
+                    // While a cluster is rebuilt, no healthy one has what the archives have.
                     let archives = ledger.rebuilding().map_or(self.archives, |_| usize::MAX);
                     if let Err(error) = act(home, &disk, step, archives) {
                         return self.fail(object.as_deref(), error).await;
@@ -272,7 +273,7 @@ impl Agent {
                 let note = format!("{manifest} on {node} was edited or deleted, and is put back");
                 self.events.warning(cluster, "ManifestRestored", &note);
             }
-            Step::Archive(member) => {
+            Step::Archive(member, _) => {
                 let note = format!("the data of {member} is set aside on {node}");
                 self.events.normal(cluster, "DataSetAside", &note);
             }

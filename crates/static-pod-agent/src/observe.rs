@@ -27,6 +27,8 @@ pub struct Disk {
     pub manifest: Option<Found>,
     /// The other files that the kubelet reads, by name.
     pub neighbours: BTreeMap<String, Manifest>,
+    /// The copy of kubeadm's last manifest.
+    pub adopted: Option<Manifest>,
     pub data: Survey,
     pub archives: Vec<(u32, PathBuf)>,
     /// The bytes that are free on the file system of the data.
@@ -46,6 +48,7 @@ impl Disk {
             record: Record::load(home)?,
             manifest: manifest(home)?,
             neighbours: neighbours(home)?,
+            adopted: pod_in(&home.kubeadm_copy()),
             data: DataFolder::new(&home.data).survey()?,
             archives: archive::list(home)?,
             free: rustix::fs::statvfs(&home.data)

@@ -21,6 +21,7 @@ use quorate_runner::snapshot::SeedFile;
 use serde_json::{Value, json};
 
 use crate::api_server::{self, ApiServer};
+use crate::archive::Worth;
 use crate::host::{Home, Host, text};
 use crate::manifest::{Manifest, REVISION_ANNOTATION, set_named, set_survivor};
 use crate::observe::Disk;
@@ -208,7 +209,7 @@ The nodes of the other members must be off or wiped, or there may be two cluster
             archive::set_aside(
                 home,
                 if source.is_some() { "unfinished" } else { &name },
-                usize::MAX,
+                Worth::Kept,
             )?;
             source = source.or(archive::find(&archive::list(home)?, &name).cloned());
         }

@@ -19,6 +19,14 @@ pub struct Member {
     pub own_flags: Vec<String>,
 }
 
+impl Member {
+    /// Kubernetes' builds of etcd had no etcdutl before 3.6.5, and from 3.6 etcdctl cannot restore.
+    pub fn cannot_restore(&self) -> bool {
+        (Version::new(6, 0)..Version::new(6, 5)).contains(&self.version)
+            && self.image.contains(&format!(":{}-", self.version))
+    }
+}
+
 pub fn members(control_planes: &[Node], mirrors: &[Pod]) -> Result<Vec<Member>> {
     let mut members = Vec::new();
     for node in control_planes.iter().map(ResourceExt::name_any) {
@@ -79,6 +87,18 @@ mod tests {
             "status": {"conditions": [{"type": "Ready", "status": ready}]},
         });
         members(&[from_value(json!({"metadata": {"name": node}}))?], &[from_value(pod)?])
+    }
+
+    #[test]
+    fn knows_the_images_that_no_recovery_could_use() {
+        for (tag, lacks) in
+            [("3.5.21-0", false), ("3.6.4-0", true), ("v3.6.4", false), ("3.6.5-0", false)]
+        {
+            let mut found = survey("n1", "True", "--a").unwrap().remove(0);
+            found.image = format!("mirror.test/etcd:{tag}");
+            found.version = tag.split('-').next().unwrap().parse().unwrap();
+            assert_eq!(found.cannot_restore(), lacks, "{tag}");
+        }
     }
 
     #[test]

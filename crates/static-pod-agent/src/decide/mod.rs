@@ -13,6 +13,7 @@ use quorate_core::{
 use quorate_launcher::Identity;
 pub use report::{report, request};
 
+use crate::archive::Worth;
 use crate::host::Home;
 use crate::lookup::Lookups;
 use crate::observe::Disk;
@@ -112,7 +113,7 @@ pub enum Step {
     /// Remove the manifest.
     Stop,
     /// Set the data aside under this member's name.
-    Archive(String),
+    Archive(String, Worth),
     /// Delete the certificates and the record.
     Forget,
 }
@@ -126,7 +127,7 @@ impl Step {
                 | Self::Stamp(_)
                 | Self::Write(..)
                 | Self::Stop
-                | Self::Archive(_)
+                | Self::Archive(..)
                 | Self::Forget
         )
     }

@@ -1,6 +1,9 @@
 //! A member that is to stop, and then to leave the node.
 
+use quorate_launcher::VerdictKind;
+
 use super::{Decision, Facts, Step};
+use crate::archive::Worth;
 use crate::lookup::Mirror;
 use crate::manifest::{Found, Kind};
 use crate::record::{Ownership, Record};
@@ -29,8 +32,22 @@ pub fn decide(facts: &Facts, record: &Record, release: bool) -> Decision {
     let has_data = data.has_log || data.has_database || data.identity.is_some();
     match release {
         false => Decision::Rest,
-        true if has_data && !succeeded => Decision::Do(Step::Archive(record.member.clone())),
+        true if has_data && !succeeded => {
+            Decision::Do(Step::Archive(record.member.clone(), worth(facts, record)))
+        }
         true => Decision::Do(Step::Forget),
+    }
+}
+
+fn worth(facts: &Facts, record: &Record) -> Worth {
+    let cause = facts.ledger.member(&record.member).and_then(|member| member.cause);
+    // The node may know more than the planner did, which could not hear from it.
+    let verdict = facts.disk.verdict.as_ref();
+    let is_suspect = verdict.is_some_and(|it| it.kind != VerdictKind::DataMissing)
+        || record.ownership(&facts.disk.data) == Ownership::Foreign;
+    match cause {
+        Some(cause) if !cause.sets_data_aside() && !is_suspect => Worth::Expendable,
+        _ => Worth::Kept,
     }
 }
 

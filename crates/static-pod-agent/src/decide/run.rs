@@ -210,7 +210,9 @@ fn write(facts: &Facts, member: &Member, record: &Record) -> Decision {
         let message = format!("this node has no archive of the data of {}", wanted.member);
         return Decision::Blocked(Problem::new(ProblemReason::RestoreFailed, message));
     }
-    let next = Blueprint { home, record, address, config, host, first_start, survivor }.manifest();
+    let adopted = facts.disk.adopted.as_ref();
+    let next = Blueprint { home, record, address, config, host, first_start, survivor, adopted }
+        .manifest();
     // With one or two voters, the API that would bring a better order may hang on this member.
     let is_vital = facts.ledger.voters() <= 2 && member.view.role == Some(Role::Voter);
     let previous = record.manifest.as_ref().filter(|held| {

@@ -8,7 +8,7 @@ use quorate_launcher::settings;
 use quorate_runner::{etcd, flags::translate, pod::literal};
 use serde_json::{Value, json};
 
-use super::flags;
+use super::{Manifest, flags};
 use crate::host::{Home, text};
 use crate::record::{Held, Record};
 
@@ -30,6 +30,8 @@ pub struct Blueprint<'a> {
     pub first_start: Option<&'a FirstStart>,
     /// The archive that a founder is rebuilt from.
     pub survivor: Option<&'a Path>,
+    /// kubeadm's last manifest on this node.
+    pub adopted: Option<&'a Manifest>,
 }
 
 /// Mounts an archive for the launcher to read, in place of any other.
@@ -117,7 +119,6 @@ impl Blueprint<'_> {
         let mounts = self.folders().map(|(name, path, writable)| {
             json!({"name": name, "mountPath": text(&path), "readOnly": !writable})
         });
-        let modest = json!({"requests": {"cpu": "100m", "memory": "100Mi"}});
         json!({
             "name": "etcd",
             "image": self.config.image(),
@@ -126,7 +127,7 @@ impl Blueprint<'_> {
             "command": [literal(&text(&self.home.host.installed_launcher())), "run"],
             "args": Vec::from_iter(self.flags().iter().map(|flag| literal(flag))),
             "env": Vec::from_iter(environment),
-            "resources": self.config.pod_template.resources.as_ref().map_or(modest, |it| json!(it)),
+            "resources": self.resources(),
             "readinessProbe": {
                 "httpGet": {"host": "127.0.0.1", "port": self.host.ports.metrics, "path": "/readyz"},
                 "periodSeconds": 1,
@@ -141,6 +142,21 @@ impl Blueprint<'_> {
             "terminationMessagePolicy": "FallbackToLogsOnError",
             "volumeMounts": mounts,
         })
+    }
+
+    /// What the spec leaves open is requested as this node's kubeadm did, or as kubeadm does by default.
+    fn resources(&self) -> Value {
+        let mut resources = json!(self.config.pod_template.resources.clone().unwrap_or_default());
+        let usual = json!({"cpu": "100m", "memory": "100Mi"});
+        let found = self.adopted.map_or(&Value::Null, |it| &it.container()["resources"]);
+        // A limit that stands alone is also the request.
+        let layers = [&found["requests"], &found["limits"], &usual];
+        for (name, amount) in layers.into_iter().filter_map(Value::as_object).flatten() {
+            if ["requests", "limits"].iter().all(|key| resources[key][name].is_null()) {
+                resources["requests"][name] = amount.clone();
+            }
+        }
+        resources
     }
 
     /// Each volume's name and path, and whether it is written to. `kubeadm reset` reads `etcd-data`.

@@ -128,6 +128,7 @@ impl Render {
             host: &host,
             first_start,
             survivor: None,
+            adopted: None,
         };
         let manifest = blueprint.manifest();
         ensure!(

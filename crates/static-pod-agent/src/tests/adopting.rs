@@ -32,6 +32,10 @@ spec:
       value: \"8000000000\"
     image: registry.k8s.io/etcd:3.6.5-0
     name: etcd
+    resources:
+      requests:
+        cpu: 2
+        ephemeral-storage: 1Gi
     volumeMounts:
     - mountPath: /var/lib/etcd
       name: etcd-data
@@ -98,6 +102,33 @@ fn adopting_restarts_nothing_and_the_ordered_restart_keeps_the_users_flags() {
     node.launch();
     let runtime = node.settle();
     assert!(!runtime.unguarded && runtime.revision == Some(node.order().config.revision()));
+}
+
+#[test]
+fn kubeadms_requests_stay_wherever_the_spec_sets_none() {
+    let mut node = guarded();
+    let resources = |node: &Node| {
+        let pod: serde_json::Value = serde_json::from_str(&node.manifest().unwrap()).unwrap();
+        pod["spec"]["containers"][0]["resources"].clone()
+    };
+    let kept = json!({"cpu": 2, "ephemeral-storage": "1Gi", "memory": "100Mi"});
+    assert_eq!(resources(&node), json!({"requests": kept}));
+
+    let limited = json!({"limits": {"cpu": "1"}, "requests": {"memory": "4Gi"}});
+    node.order().config.pod_template.resources = serde_json::from_value(limited).unwrap();
+    node.order_restart("--log-level=error");
+    node.settle();
+    let requests = json!({"ephemeral-storage": "1Gi", "memory": "4Gi"});
+    assert_eq!(resources(&node), json!({"limits": {"cpu": "1"}, "requests": requests}));
+}
+
+#[test]
+fn a_new_member_is_never_best_effort() {
+    let mut node = Node::new(false);
+    node.assign("demo-a", None);
+    node.order().config.pod_template.resources = Some(Default::default());
+    node.sign();
+    assert!(node.manifest().unwrap().contains(r#""memory": "100Mi""#));
 }
 
 #[test]

@@ -169,6 +169,7 @@ fn data_is_set_aside_only_after_etcd_has_ended_and_few_archives_are_kept() {
     let mut node = Node::new(false);
     for (id, name) in [(1, "demo-a"), (2, "demo-b"), (3, "demo-c")] {
         node.join(name, id);
+        node.ledger.members[0].cause = Some(Cause::ScaleIn);
         let archives = node.archives();
         node.order().action = Action::DeleteData;
         let runtime = node.settle();
@@ -184,6 +185,29 @@ fn data_is_set_aside_only_after_etcd_has_ended_and_few_archives_are_kept() {
         assert!(!node.home.tls().exists() && !node.home.data.join("member").exists());
     }
     assert_eq!(node.archives(), ["000002-demo-b", "000003-demo-c"]);
+}
+
+#[test]
+fn failed_joins_push_out_only_each_other() {
+    let mut node = Node::new(false);
+    // The release marked no archive.
+    fs::create_dir_all(node.home.archives()[0].join("000001-unmarked/member")).unwrap();
+    let failed = Some(Cause::JoinAbandoned);
+    for (name, cause) in [
+        ("fenced", Some(Cause::Fenced)),
+        ("suspect", Some(Cause::Diverged)),
+        ("unknown", None),
+        ("a", failed),
+        ("b", failed),
+        ("c", failed),
+    ] {
+        node.join(name, 1);
+        node.ledger.members[0].cause = cause;
+        (node.order().action, node.process) = (Action::SetAside, None);
+        assert!(node.settle().released);
+    }
+    let names = Vec::from_iter(node.archives().iter().map(|it| it[7..].to_owned()));
+    assert_eq!(names, ["unmarked", "fenced", "suspect", "unknown", "b", "c"]);
 }
 
 #[test]
