@@ -91,6 +91,10 @@ pub struct Membership {
     /// The older minor version that etcd has made every voter's data fit for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub downgrade: Option<Version>,
+    /// Where the next compaction will cut the history. Unset while less than half of the quota is in use.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+    pub history_mark: Option<crate::HistoryMark>,
     /// The kube-apiserver that is being given another list of members, or another CA.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("x-kubernetes-map-type" = "atomic"))]

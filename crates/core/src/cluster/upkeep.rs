@@ -97,6 +97,16 @@ pub struct LeaderRequest {
     pub to: Option<String>,
 }
 
+/// A moment in the life of a database that is filling up.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HistoryMark {
+    /// The history from this revision on outlives the next compaction.
+    pub revision: i64,
+    /// How many bytes were in use then.
+    pub db_size_in_use: u64,
+}
+
 /// A restart of one member that no change of the spec asks for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Errand {

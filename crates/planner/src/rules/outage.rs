@@ -70,7 +70,11 @@ fn deliberate(round: &Round<'_>) -> Option<Wait> {
             || voter.is_about_to_restart()
     };
     let member = round.voters().find(restarts)?;
-    if round.ledger.voters() > 2 && !round.voters().all(|voter| restarts(&voter)) {
+    // A full database is defragmented even where that member cannot be spared.
+    let is_awaited = |it: Member<'_>| restarts(&it) || it.health != Health::Silent;
+    let makes_room = member.phase == Phase::Defragmenting
+        && round.voters().filter(|it| is_awaited(*it)).count() >= quorum::of(round.ledger.voters());
+    if round.ledger.voters() > 2 && !makes_room && !round.voters().all(|voter| restarts(&voter)) {
         return None;
     }
     let (name, pauses_service) = (member.name.clone(), true);
