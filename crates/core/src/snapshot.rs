@@ -1,11 +1,17 @@
 //! EtcdSnapshot: a request for one snapshot, and then the record of it.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kube::CustomResource;
+use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Problem, Stored, condition::Condition};
+use crate::{Problem, Stored, condition::Condition, is_default};
+
+/// An annotation that asks to delete an EtcdSnapshot together with its file. It holds the object's
+/// UID, so a backup tool's copy of it asks for nothing.
+pub const DELETE_FILE: &str = "quorate.dev/delete-file";
+/// The reason of Ready while that fails.
+pub const DELETE_FAILED: &str = "DeleteFailed";
 
 /// The snapshot that is wanted.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -60,6 +66,12 @@ pub struct EtcdSnapshotStatus {
     /// The last try, if that failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
+    /// Whether the schedule asked for it. Retention deletes no other.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scheduled: bool,
+    /// Shows that the file was written for this very object, and not for one that it is a copy of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seal: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -78,6 +90,12 @@ pub struct Failure {
 impl EtcdSnapshot {
     pub fn stored(&self) -> Option<&Stored> {
         self.status.as_ref()?.stored.as_ref()
+    }
+
+    /// Whether it has a file, and [`DELETE_FILE`] asks to delete that.
+    pub fn is_file_unwanted(&self) -> bool {
+        let asked = self.annotations().get(DELETE_FILE);
+        self.stored().is_some() && asked.is_some() && asked == self.metadata.uid.as_ref()
     }
 
     pub fn failure(&self) -> Option<&Failure> {

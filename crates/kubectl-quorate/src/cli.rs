@@ -77,6 +77,8 @@ pub enum Verb {
         #[arg(value_parser = name)]
         cluster: Option<String>,
     },
+    /// Delete a snapshot together with its file in the store
+    DeleteSnapshot(snapshots::Delete),
     /// Make a new cluster from a snapshot
     Restore(snapshots::Restore),
     /// Rebuild a cluster that has lost its quorum. Writes may be lost

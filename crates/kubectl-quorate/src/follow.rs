@@ -24,6 +24,18 @@ pub enum Progress {
     Stuck(String),
 }
 
+/// The object that was followed is gone.
+#[derive(Debug)]
+pub struct Deleted(String);
+
+impl std::fmt::Display for Deleted {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} was deleted", self.0)
+    }
+}
+
+impl std::error::Error for Deleted {}
+
 /// Reads `object` again until `judge` says that it is done. The API may be away meanwhile, since it
 /// may run on the very cluster that is being changed.
 pub async fn until<K: Kind>(
@@ -41,7 +53,7 @@ pub async fn until<K: Kind>(
                 Progress::Done => return Ok(now),
                 other => other,
             },
-            Ok(_) => bail!("{name} was deleted"),
+            Ok(_) => bail!(Deleted(name)),
             // An API server that has just started refuses what it has yet to load the rules for.
             Err(error) if error.is::<Refused>() => Progress::Stuck(error.to_string()),
             Err(error) => Progress::Working(error.to_string()),

@@ -61,6 +61,7 @@ async fn run(Cli { global, verb }: Cli) -> Result<Exit> {
         Verb::Resume(it) => requests::pause(session, it, false).await,
         Verb::Snapshot(flags) => snapshots::take(session, flags).await,
         Verb::Snapshots { cluster } => snapshots::list(session, cluster).await,
+        Verb::DeleteSnapshot(flags) => snapshots::delete(session, flags).await,
         Verb::Restore(flags) => snapshots::restore(session, flags).await,
         Verb::Recover(flags) => recover::run(session, flags).await,
         Verb::Adopt(flags) => adopt::run(session, flags).await,

@@ -1,18 +1,19 @@
-//! `snapshot`, `snapshots` and `restore`.
+//! `snapshot`, `snapshots`, `delete-snapshot` and `restore`.
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use jiff::Timestamp;
 use kube::ResourceExt;
+use kube::api::{Patch, PatchParams};
 use quorate_core::{
-    EtcdCluster, EtcdClusterSpec, EtcdSnapshot, EtcdSnapshotSpec, Store, Version, condition,
-    labels, names,
+    DELETE_FAILED, DELETE_FILE, EtcdCluster, EtcdClusterSpec, EtcdSnapshot, EtcdSnapshotSpec,
+    Store, Version, condition, labels, names,
 };
 use serde_json::{Value, json};
 
 use crate::{
     api::{Session, full_name},
-    cli::{self, Subject},
+    cli::{self, Consent, Subject, Waiting},
     exit::Exit,
     follow::{self, Progress},
     out,
@@ -25,6 +26,17 @@ pub struct Take {
     /// The name of the EtcdSnapshot [default: the cluster's, and a random end]
     #[arg(long, value_parser = cli::name)]
     name: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Delete {
+    /// The EtcdSnapshot
+    #[arg(value_parser = cli::name)]
+    snapshot: String,
+    #[command(flatten)]
+    consent: Consent,
+    #[command(flatten)]
+    waiting: Waiting,
 }
 
 #[derive(Args)]
@@ -126,6 +138,7 @@ pub async fn list(session: &Session, cluster: Option<String>) -> Result<Exit> {
             age.unwrap_or_default(),
             stored.map(|it| it.revision.to_string()).unwrap_or_default(),
             stored.map(|it| out::bytes(it.size)).unwrap_or_default(),
+            if it.status.as_ref().is_some_and(|it| it.scheduled) { "yes" } else { "no" }.to_owned(),
             place
                 .or_else(|| Some(format!("not stored: {}", ready(it)?.message)))
                 .unwrap_or_default(),
@@ -133,10 +146,46 @@ pub async fn list(session: &Session, cluster: Option<String>) -> Result<Exit> {
     };
     out::result(session.flags.output, &json!({"items": all}), || match all.is_empty() {
         true => String::new(),
-        false => {
-            out::table(["NAME", "CLUSTER", "AGE", "REVISION", "SIZE", "FILE"], all.iter().map(row))
-        }
+        false => out::table(
+            ["NAME", "CLUSTER", "AGE", "REVISION", "SIZE", "SCHEDULED", "FILE"],
+            all.iter().map(row),
+        ),
     })?;
+    Ok(Exit::Done)
+}
+
+pub async fn delete(session: &Session, flags: Delete) -> Result<Exit> {
+    ensure!(!session.flags.all_namespaces, "say which namespace, with -n in place of -A");
+    let (name, api) = (&flags.snapshot, session.chosen::<EtcdSnapshot>());
+    let snapshot = session.get(&api, name).await?;
+    let snapshot = snapshot
+        .with_context(|| format!("there is no EtcdSnapshot {name} in {}", session.place()))?;
+    let stored = snapshot.stored().with_context(|| {
+        format!("{name} is not stored: remove it with `kubectl delete etcdsnapshot {name}`")
+    })?;
+    let url = stored.store.url_of(&stored.file);
+    out::confirm(&flags.consent, &format!("Delete {name} and its file {url} for good?"))?;
+
+    let uid = snapshot.uid();
+    let request = json!({"metadata": {"uid": uid, "annotations": {DELETE_FILE: uid}}});
+    session.call(api.patch(name, &PatchParams::default(), &Patch::Merge(request))).await?;
+    if !flags.waiting.no_wait {
+        let judge = |now: &EtcdSnapshot| {
+            Ok(match ready(now).filter(|it| it.status != "True") {
+                Some(it) if it.reason == DELETE_FAILED => Progress::Stuck(it.message.clone()),
+                Some(it) => Progress::Working(it.message.clone()),
+                None => Progress::Stuck("waiting for snapshot-manager".to_owned()),
+            })
+        };
+        // snapshot-manager deletes the object once the file is gone.
+        match follow::until(session, &api, &snapshot, &flags.waiting, judge).await {
+            Err(error) if !error.is::<follow::Deleted>() => return Err(error),
+            _ => {}
+        }
+    }
+    let outcome = if flags.waiting.no_wait { "requested to delete" } else { "deleted" };
+    let text = || out::plain(&format!("{name}: {outcome} {url}")) + "\n";
+    out::result(session.flags.output, &snapshot, text)?;
     Ok(Exit::Done)
 }
 

@@ -1,21 +1,46 @@
 //! The names of Quorate's files in a store. They are all the index that there is.
+//!
+//! Files are in order by revision, since a clock may have been wrong when one was named.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
-use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
-use quorate_core::Retention;
+use jiff::{SignedDuration, Timestamp, civil::DateTime, tz::TimeZone};
+use quorate_core::{Period, Retention};
+use serde::{Deserialize, Serialize};
 
-/// With the version of the format.
-const SUFFIX: &str = ".v1.db.zst";
+const V1: &str = ".v1.db.zst";
+const V2: &str = ".v2.db.zst";
 const TIME: &str = "%Y%m%dT%H%M%SZ";
+const SCHEDULED: &str = "scheduled";
+const KEPT: &str = "kept";
+/// How far apart two clocks may be that both work.
+const SKEW: SignedDuration = SignedDuration::from_mins(1);
 
-/// `<cluster>_<incarnation>_<time>_r<revision>.v1.db.zst`
+/// `<cluster>_<incarnation>_<time>_r<revision>_<writer>_<scheduled or kept>.v2.db.zst`
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Entry {
-    pub taken_at: Timestamp,
     pub revision: i64,
+    pub taken_at: Timestamp,
     pub prefix: String,
+    /// A name of version 1 ends after the revision.
+    pub series: Option<Series>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Series {
+    /// Tells a cluster from its copies, which have its name and its incarnation.
+    pub writer: String,
+    pub is_scheduled: bool,
+}
+
+/// Which scheduled files stay.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pruning {
+    pub retention: Retention,
+    /// The longest that the schedule waits between two snapshots.
+    pub interval: Period,
 }
 
 /// A later cluster of the same name has another, and so leaves these files alone.
@@ -25,55 +50,92 @@ pub fn prefix(cluster: &str, incarnation: &str) -> String {
 
 impl Entry {
     pub fn parse(file: &str) -> Option<Self> {
-        let parts: Vec<_> = file.strip_suffix(SUFFIX)?.split('_').collect();
-        let [cluster, incarnation, time, revision] = parts[..] else { return None };
+        let stem = file.strip_suffix(V2).or_else(|| file.strip_suffix(V1))?;
+        let parts: Vec<_> = stem.split('_').collect();
+        let (&[cluster, incarnation, time, revision], rest) = parts.split_first_chunk()?;
+        let series = match *rest {
+            [writer, kind] => {
+                Some(Series { writer: writer.to_owned(), is_scheduled: kind == SCHEDULED })
+            }
+            _ => None,
+        };
         let entry = Self {
+            revision: revision.strip_prefix('r')?.parse().ok()?,
             taken_at: DateTime::strptime(TIME, time)
                 .ok()?
                 .to_zoned(TimeZone::UTC)
                 .ok()?
                 .timestamp(),
-            revision: revision.strip_prefix('r')?.parse().ok()?,
             prefix: prefix(cluster, incarnation),
+            series,
         };
         (entry.file() == file).then_some(entry)
     }
 
-    /// Whether both are of one cluster, and this is the older.
-    pub fn precedes(&self, other: &Self) -> bool {
-        self.prefix == other.prefix && self < other
+    pub fn file(&self) -> String {
+        let start = format!("{}{}_r{}", self.prefix, self.taken_at.strftime(TIME), self.revision);
+        match &self.series {
+            Some(Series { writer, is_scheduled }) => {
+                format!("{start}_{writer}_{}{V2}", if *is_scheduled { SCHEDULED } else { KEPT })
+            }
+            None => format!("{start}{V1}"),
+        }
     }
 
-    pub fn file(&self) -> String {
-        format!("{}{}_r{}{SUFFIX}", self.prefix, self.taken_at.strftime(TIME), self.revision)
+    pub fn writer(&self) -> Option<&str> {
+        self.series.as_ref().map(|series| series.writer.as_str())
+    }
+
+    /// Whether both are of one series of one cluster, and this is the older.
+    pub fn precedes(&self, other: &Self) -> bool {
+        self.prefix == other.prefix && self.series == other.series && self < other
+    }
+
+    /// The newest has the greatest. At one revision, a date in the future loses to any other.
+    pub fn recency(&self, now: Timestamp) -> (i64, bool, Timestamp) {
+        (self.revision, self.taken_at.duration_since(now) <= SKEW, self.taken_at)
     }
 }
 
-/// A guess between two clusters, or two lives of one, could bring back the wrong data.
+/// A guess between two clusters, two lives of one or two copies could bring back the wrong data.
 pub fn newest(files: &[String]) -> Result<String> {
-    let mut entries: Vec<_> = files.iter().filter_map(|file| Entry::parse(file)).collect();
-    entries.sort_by(|a, b| b.cmp(a));
-    let mut seen = BTreeSet::new();
-    entries.retain(|entry| seen.insert(entry.prefix.clone()));
-    let newest: Vec<_> = entries.iter().take(3).map(Entry::file).collect();
+    let (now, mut seen) = (Timestamp::now(), BTreeSet::new());
+    let all: Vec<_> = files.iter().filter_map(|file| Entry::parse(file)).collect();
+    let mut heads: Vec<_> = all.iter().collect();
+    heads.sort_by_key(|entry| Reverse(entry.recency(now)));
+    heads.retain(|&entry| seen.insert((&entry.prefix, entry.writer())));
+    // Files of version 1 name no writer. If one began where they end, they are its past.
+    heads.retain(|head| {
+        let mut named = all.iter().filter(|it| it.prefix == head.prefix && it.series.is_some());
+        let follows = |it: &Entry| it.revision >= head.revision && it.taken_at >= head.taken_at;
+        head.series.is_some() || named.clone().next().is_none() || !named.all(follows)
+    });
+    heads.sort_by_key(|entry| Reverse(entry.taken_at));
+    let newest: Vec<_> = heads.into_iter().take(3).map(Entry::file).collect();
     match &newest[..] {
         [] => bail!("it has no snapshot of Quorate's: to restore another file, name it"),
         [only] => Ok(only.clone()),
         _ => bail!(
-            "it has snapshots of several clusters, so name a file, such as {}",
+            "it has snapshots of several clusters, or copies of one, so name a file, such as {}",
             newest.join(" or ")
         ),
     }
 }
 
-/// The files of `latest`'s cluster that go, and the oldest that stays. `latest` does, whatever the clocks say.
-pub fn expired(files: &[String], latest: &Entry, retention: Retention) -> (Vec<String>, String) {
+/// The files of `latest`'s series that go, and the oldest that stays. `latest` always does.
+pub fn expired(files: &[String], latest: &Entry, pruning: Pruning) -> (Vec<String>, String) {
+    let Pruning { retention, interval } = pruning;
     let entries = files.iter().filter_map(|file| Entry::parse(file));
     let mut earlier: Vec<_> = entries.filter(|it| it.precedes(latest)).collect();
     earlier.sort_by(|a, b| b.cmp(a));
+    let (mut age, mut later) = (0_u64, latest.taken_at);
+    // A gap that the schedule cannot explain is a clock's jump or an outage, and ages nothing more.
     let is_young = |entry: &&Entry| {
-        let age = latest.taken_at.duration_since(entry.taken_at).unsigned_abs();
-        retention.age.is_none_or(|limit| age <= limit.0)
+        let gap = u64::try_from(later.duration_since(entry.taken_at).as_secs()).unwrap_or(0);
+        let interval = interval.0.as_secs();
+        age = age.saturating_add(if gap > interval.saturating_mul(2) { interval } else { gap });
+        later = entry.taken_at;
+        retention.age.is_none_or(|limit| age <= limit.0.as_secs())
     };
     let kept = earlier
         .iter()
@@ -82,4 +144,92 @@ pub fn expired(files: &[String], latest: &Entry, retention: Retention) -> (Vec<S
         .count();
     let oldest = earlier[..kept].last().unwrap_or(latest).file();
     (earlier[kept..].iter().map(Entry::file).collect(), oldest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// An hour in the year 3000 or so.
+    const FUTURE: i64 = 9_000_000;
+
+    fn by(writer: &str, revision: i64, hour: i64) -> Entry {
+        let series = Series { writer: writer.to_owned(), is_scheduled: true };
+        Entry {
+            revision,
+            taken_at: Timestamp::from_second(hour * 3600).unwrap(),
+            prefix: prefix("a", "life"),
+            series: Some(series).filter(|_| !writer.is_empty()),
+        }
+    }
+
+    fn kept(mut entry: Entry) -> Entry {
+        entry.series.as_mut().unwrap().is_scheduled = false;
+        entry
+    }
+
+    fn files(entries: &[Entry]) -> Vec<String> {
+        entries.iter().map(Entry::file).collect()
+    }
+
+    /// What an hourly schedule prunes once the last of `entries` is stored.
+    fn pruned(entries: &[Entry], count: u16, hours: Option<u64>) -> Vec<String> {
+        let retention = Retention { count, age: hours.map(|it| Period::seconds(it * 3600)) };
+        let pruning = Pruning { retention, interval: Period::seconds(3600) };
+        expired(&files(entries), entries.last().unwrap(), pruning).0
+    }
+
+    #[test]
+    fn names_of_both_versions_are_read() {
+        for (file, entry) in [
+            ("a_life_19700101T010000Z_r7.v1.db.zst", by("", 7, 1)),
+            ("a_life_19700101T010000Z_r7_w_scheduled.v2.db.zst", by("w", 7, 1)),
+            ("a_life_19700101T010000Z_r7_w_kept.v2.db.zst", kept(by("w", 7, 1))),
+        ] {
+            assert_eq!(Entry::parse(file), Some(entry));
+        }
+        for end in [".v2.db.zst", "_w_kept.v1.db.zst", "_w_other.v2.db.zst", "_w_kept.v3.db.zst"] {
+            assert_eq!(Entry::parse(&format!("a_life_19700101T010000Z_r7{end}")), None, "{end}");
+        }
+    }
+
+    #[test]
+    fn retention_takes_only_the_scheduled_files_of_one_writer() {
+        let all =
+            [by("w", 1, 1), by("", 1, 1), kept(by("w", 2, 2)), by("copy", 3, 3), by("w", 4, 4)];
+        assert_eq!(pruned(&all, 1, None), files(&all[..1]));
+        assert_eq!(pruned(&all, 2, None), [""; 0]);
+    }
+
+    #[test]
+    fn a_file_from_the_future_ages_no_other_and_is_pruned_in_its_turn() {
+        let all = [by("w", 1, 1), by("w", 2, 2), by("w", 3, FUTURE), by("w", 4, 3), by("w", 5, 4)];
+        assert_eq!(pruned(&all[..3], 9, Some(2)), [""; 0]);
+        assert_eq!(pruned(&all, 9, Some(2)), files(&all[..1]));
+        assert_eq!(pruned(&all[2..], 2, None), files(&all[2..3]));
+    }
+
+    #[test]
+    fn a_file_from_the_future_is_the_newest_only_until_the_next() {
+        let all = [by("w", 1, 1), by("w", 2, FUTURE), by("w", 2, 2), kept(by("w", 3, 3))];
+        for end in 1..=all.len() {
+            assert_eq!(newest(&files(&all[..end])).unwrap(), all[end - 1].file());
+        }
+    }
+
+    #[test]
+    fn the_newest_is_never_a_guess_between_a_cluster_and_its_copy() {
+        let upgraded = [by("", 1, 1), by("", 2, 2), by("w", 2, 3)];
+        assert_eq!(newest(&files(&upgraded[..2])).unwrap(), upgraded[1].file());
+        assert_eq!(newest(&files(&upgraded)).unwrap(), upgraded[2].file());
+        let later_life = Entry { prefix: prefix("a", "later"), ..by("w", 9, 9) };
+        for pair in [
+            [by("w", 5, 5), by("copy", 9, 9)],
+            [by("", 5, 5), by("copy", 3, 9)],
+            [by("", 5, 5), later_life],
+        ] {
+            let error = newest(&files(&pair)).unwrap_err().to_string();
+            assert!(files(&pair).iter().all(|file| error.contains(file)), "{error}");
+        }
+    }
 }

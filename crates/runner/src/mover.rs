@@ -7,9 +7,10 @@ use k8s_openapi::api::core::v1::{
     Container, EnvVar, HostPathVolumeSource, PersistentVolumeClaimVolumeSource, SecretVolumeSource,
     Volume,
 };
-use quorate_core::{Retention, Seed, Store, StoreKind, Stored};
+use quorate_core::{ClusterId, Seed, Store, StoreKind, Stored};
 use serde::{Deserialize, Serialize};
 
+use crate::catalog::Pruning;
 use crate::pod::{container, literal, mount};
 
 /// The variable that holds a [`Job`].
@@ -17,10 +18,13 @@ pub const JOB: &str = "QUORATE_JOB";
 /// The names of its container.
 pub const SAVE: &str = "save-snapshot";
 pub const FETCH: &str = "fetch-snapshot";
+pub const DELETE: &str = "delete-snapshot";
 /// The folders in it: the store's Secret, a claim or a node's folder, and what the job is about.
 pub const SECRET_DIR: &str = "/store/secret";
 pub const VOLUME_DIR: &str = "/store/volume";
 pub const WORK_DIR: &str = "/work";
+/// Where a save keeps its copy of the database.
+pub const SCRATCH_DIR: &str = "/scratch";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -31,41 +35,52 @@ pub enum Job {
     Fetch(Seed),
     /// The same, from the member at this URL. Its Secret is a client certificate, and it answers nothing.
     Copy(String),
+    /// It answers nothing. A file that is gone already counts as deleted.
+    Delete { store: Store, file: String },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Save {
     /// The member's client URL.
     pub member: String,
+    /// The cluster that the member must belong to, if the names of the files depend on that.
+    pub cluster_id: Option<ClusterId>,
     pub store: Store,
     /// How the names of this cluster's files begin. See [`crate::catalog::prefix`].
     pub prefix: String,
-    pub retention: Retention,
+    /// See [`crate::catalog::Series`].
+    pub writer: String,
+    /// Only a scheduled snapshot has this.
+    pub pruning: Option<Pruning>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Saved {
     pub stored: Stored,
-    /// The first of this cluster's files that is left, or why the old ones could not be removed.
-    pub oldest: Result<String, String>,
+    /// After pruning, the first file of its series that is left, or why the old ones could not be removed.
+    pub oldest: Result<Option<String>, String>,
 }
 
 impl Job {
     /// Its Pod needs both volumes. `source` is a [`store_volume`], or the Secret for a copy.
     pub fn container(&self, image: &str, source: Option<&Volume>, work: &str) -> Container {
-        let saves = matches!(self, Self::Save(_));
+        let name = match self {
+            Self::Save(_) => SAVE,
+            Self::Fetch(_) | Self::Copy(_) => FETCH,
+            Self::Delete { .. } => DELETE,
+        };
         let of_store = source.into_iter().map(|volume| match volume.secret {
             Some(_) => mount(&volume.name, SECRET_DIR, false),
-            None => mount(&volume.name, VOLUME_DIR, saves),
+            None => mount(&volume.name, VOLUME_DIR, name != FETCH),
         });
         // It has only string keys, the one thing that could make this fail.
         let job = literal(&serde_json::to_string(self).unwrap_or_default());
         Container {
             command: Some(vec!["/usr/local/bin/snapshot-mover".to_owned()]),
             env: Some(vec![EnvVar { name: JOB.to_owned(), value: Some(job), value_from: None }]),
-            volume_mounts: Some(of_store.chain([mount(work, WORK_DIR, !saves)]).collect()),
-            ..container(if saves { SAVE } else { FETCH }, image)
+            volume_mounts: Some(of_store.chain([mount(work, WORK_DIR, name == FETCH)]).collect()),
+            ..container(name, image)
         }
     }
 }

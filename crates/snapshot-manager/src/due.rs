@@ -1,43 +1,84 @@
 //! Which snapshots the spec asks for. No I/O.
 
+use std::iter::successors;
+
+use croner::Cron;
+use croner::errors::CronError;
 use croner::parser::{CronParser, Seconds, Year};
 use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
-use quorate_core::{EtcdCluster, Problem, ProblemReason};
+use quorate_core::{EtcdCluster, Period, Problem, ProblemReason, fingerprint, names};
 
 /// How long a scheduled snapshot may take.
 pub const LATE: SignedDuration = SignedDuration::from_mins(15);
+/// So many of a schedule's times are searched for its longest gap. No more files are ever kept.
+const SAMPLE: usize = 1000;
 
-/// The first time in the schedule after `last`, or for want of that after the cluster was made.
-/// Times that were missed make one snapshot between them.
-pub fn scheduled(
-    cluster: &EtcdCluster,
-    last: Option<Timestamp>,
-) -> Result<Option<Timestamp>, Problem> {
-    let schedule = cluster.spec.backup.as_ref().and_then(|backup| backup.schedule.as_ref());
-    let Some((schedule, since)) =
-        schedule.zip(last.or(cluster.creation_timestamp().map(|it| it.0)))
-    else {
-        return Ok(None);
-    };
-    let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).build();
-    let since = chrono::DateTime::from_timestamp(since.as_second(), 0).unwrap_or_default();
-    let next = parser.parse(schedule).and_then(|cron| cron.find_next_occurrence(&since, false));
-    next.map(|next| Timestamp::from_second(next.timestamp()).ok()).map_err(|error| {
+/// The next scheduled snapshot.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Turn {
+    /// It is for the first time in the schedule after this. Times that were missed make one snapshot.
+    pub since: Timestamp,
+    pub at: Timestamp,
+    /// Of its EtcdSnapshot. No other turn has it, even if a clock shows the same time twice.
+    pub name: String,
+}
+
+fn schedule(cluster: &EtcdCluster) -> Option<&str> {
+    cluster.spec.backup.as_ref()?.schedule.as_deref()
+}
+
+fn parse(schedule: &str) -> Result<Cron, CronError> {
+    CronParser::builder()
+        .seconds(Seconds::Disallowed)
+        .year(Year::Disallowed)
+        .build()
+        .parse(schedule)
+}
+
+fn after(cron: &Cron, time: Timestamp) -> Result<Option<Timestamp>, CronError> {
+    let time = chrono::DateTime::from_timestamp(time.as_second(), 0).unwrap_or_default();
+    Ok(Timestamp::from_second(cron.find_next_occurrence(&time, false)?.timestamp()).ok())
+}
+
+/// The turn that status leads to.
+pub fn turn(cluster: &EtcdCluster, now: Timestamp) -> Result<Option<Turn>, Problem> {
+    let status = cluster.backup();
+    let since = status
+        .and_then(|it| it.scheduled_since.as_ref().map(|since| since.0))
+        .or_else(|| Some(status?.last.as_ref()?.taken_at.0))
+        .or_else(|| Some(cluster.creation_timestamp()?.0));
+    // A time that is still to come is from a clock that was wrong.
+    turn_after(cluster, since.map_or(now, |since| since.min(now)))
+}
+
+pub fn turn_after(cluster: &EtcdCluster, since: Timestamp) -> Result<Option<Turn>, Problem> {
+    let Some(schedule) = schedule(cluster) else { return Ok(None) };
+    // The API keeps no finer time.
+    let since = Timestamp::from_microsecond(since.as_microsecond()).unwrap_or(since);
+    let at = parse(schedule).and_then(|cron| after(&cron, since)).map_err(|error| {
         let message = format!("backup.schedule {schedule:?} names no time: {error}");
         Problem::new(ProblemReason::InvalidSchedule, message)
-    })
+    })?;
+    Ok(at.map(|at| {
+        let name = name(cluster, &at.strftime("%Y%m%d-%H%M").to_string(), &since.to_string());
+        Turn { since, at, name }
+    }))
 }
 
-/// A name is for one life of the cluster, since an EtcdSnapshot outlives that.
-fn name(cluster: &EtcdCluster, what: &str) -> Option<String> {
-    let life: String =
-        cluster.incarnation()?.chars().filter(char::is_ascii_alphanumeric).take(5).collect();
-    Some(format!("{}-{what}-{}", cluster.name_any(), life.to_ascii_lowercase()))
+/// The longest that the schedule waits between two snapshots. Without one, no time passes.
+pub fn interval(cluster: &EtcdCluster, now: Timestamp) -> Period {
+    let cron = schedule(cluster).and_then(|schedule| parse(schedule).ok());
+    let next = |time: &Timestamp| after(cron.as_ref()?, *time).ok()?;
+    let times: Vec<_> = successors(next(&now), next).take(SAMPLE).collect();
+    let gaps = times.windows(2).map(|pair| pair[1].duration_since(pair[0]).unsigned_abs());
+    Period(gaps.max().unwrap_or_default())
 }
 
-pub fn scheduled_name(cluster: &EtcdCluster, at: Timestamp) -> Option<String> {
-    name(cluster, &at.strftime("%Y%m%d-%H%M").to_string())
+/// A name is for one EtcdCluster object, since an EtcdSnapshot outlives that.
+fn name(cluster: &EtcdCluster, what: &str, occasion: &str) -> String {
+    let bits = fingerprint((cluster.uid().unwrap_or_default() + occasion).as_bytes());
+    format!("{}-{what}-{}", cluster.name_any(), names::random_text(bits, 5))
 }
 
 /// The snapshot to take before the first member goes to another minor version.
@@ -47,6 +88,6 @@ pub fn before_upgrade(cluster: &EtcdCluster) -> Option<String> {
     let versions: Vec<_> =
         ledger.members.iter().filter(|it| it.is_voter()).filter_map(|it| it.version).collect();
     let is_ahead = !versions.is_empty() && versions.iter().all(|it| it.minor != to.minor);
-    name(cluster, &format!("before-3-{}-{}", to.minor, cluster.metadata.generation?))
-        .filter(|_| is_ahead)
+    let what = format!("before-3-{}-{}", to.minor, cluster.metadata.generation?);
+    is_ahead.then(|| name(cluster, &what, ""))
 }

@@ -3,7 +3,9 @@
 
 mod attempt;
 mod due;
+mod lineage;
 mod mover;
+mod receipt;
 mod reconcile;
 mod restore;
 #[cfg(test)]

@@ -1,17 +1,16 @@
 //! A Pod of snapshot-mover: making one, and reading what became of it.
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{Pod, PodSecurityContext, PodSpec, Volume};
-use kube::ResourceExt;
-use quorate_core::{EtcdCluster, Problem, ProblemReason, Store, fingerprint, labels};
-use quorate_runner::mover::{Job, store_volume};
-use quorate_runner::pod::{containers, last_exit, unprivileged};
+use k8s_openapi::api::core::v1::{EmptyDirVolumeSource, Pod, PodSecurityContext, PodSpec, Volume};
+use quorate_core::{EtcdCluster, Problem, ProblemReason, Store, StoreKind, fingerprint, labels};
+use quorate_runner::mover::{Job, SCRATCH_DIR, store_volume};
+use quorate_runner::pod::{containers, is_running, last_exit, mount, since, unprivileged};
 use quorate_runner::trouble::{last_words, trouble};
 use quorate_runtime::{Object, owned_meta};
 use serde_json::{from_value, json};
 
-/// Ends one that hangs, so that the next try can begin.
-const DEADLINE_SECONDS: i64 = 3 * 3600;
+/// How long its node may take to start one. Once it runs, it ends itself if it makes no progress.
+const START_SECONDS: u64 = 1800;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum State {
@@ -24,6 +23,7 @@ pub enum State {
 
 pub fn state(pod: &Pod, now: Timestamp) -> State {
     let status = pod.status.as_ref();
+    let waited = since(status.and_then(|it| it.start_time.as_ref()), now).as_secs();
     match containers(pod).find_map(last_exit) {
         Some(exit) if exit.exit_code == 0 => {
             State::Succeeded(exit.message.clone().unwrap_or_default())
@@ -31,6 +31,10 @@ pub fn state(pod: &Pod, now: Timestamp) -> State {
         Some(exit) => State::Failed(last_words(exit)),
         None if status.and_then(|it| it.phase.as_deref()) == Some("Failed") => {
             State::Failed(status.and_then(|it| it.message.clone()).unwrap_or_default())
+        }
+        None if waited > START_SECONDS && !containers(pod).any(is_running) => {
+            let cause = "its Pod does not start: see that Pod's Events".to_owned();
+            State::Failed(trouble(pod, None, now).map_or(cause, |problem| problem.message))
         }
         None => State::Working(trouble(pod, None, now).or_else(|| lacks_claim(pod))),
     }
@@ -44,24 +48,25 @@ fn lacks_claim(pod: &Pod) -> Option<Problem> {
 }
 
 /// Changes with whatever could mend a Pod that is stuck.
-pub fn revision(cluster: &EtcdCluster, store: &Store, image: &str) -> String {
-    let inputs = json!([store, image, cluster.spec.pod_template, cluster.incarnation()]);
+pub fn revision(cluster: Option<&EtcdCluster>, store: &Store, image: &str) -> String {
+    let (template, life) = cluster.map(|it| (&it.spec.pod_template, it.incarnation())).unzip();
+    let inputs = json!([store, image, template, life]);
     format!("{:016x}", fingerprint(inputs.to_string().as_bytes()))
 }
 
 /// It has no incarnation label, so nothing takes it for a member's. With `node`, it runs there as root.
 pub fn pod<K: Object>(
-    cluster: &EtcdCluster,
+    (name, cluster): (&str, Option<&EtcdCluster>),
     owner: &K,
     (job, store): (&Job, &Store),
     work: Volume,
     node: Option<&str>,
     image: &str,
 ) -> serde_json::Result<Pod> {
-    let (name, template) = (cluster.name_any(), &cluster.spec.pod_template);
+    let template = cluster.map(|it| it.spec.pod_template.clone()).unwrap_or_default();
     let mut own = template.metadata.labels.clone();
     own.extend([
-        (labels::CLUSTER.to_owned(), name.clone()),
+        (labels::CLUSTER.to_owned(), name.to_owned()),
         (labels::REVISION.to_owned(), revision(cluster, store, image)),
         ("app.kubernetes.io/name".to_owned(), "snapshot-mover".to_owned()),
         ("app.kubernetes.io/managed-by".to_owned(), "quorate".to_owned()),
@@ -77,11 +82,21 @@ pub fn pod<K: Object>(
         "requests": {"cpu": "50m", "memory": "64Mi"},
         "limits": {"memory": "256Mi"},
     }))?;
+    let mut volumes: Vec<_> = source.into_iter().chain([work]).collect();
+    if matches!(job, Job::Save(_)) {
+        let empty_dir = Some(EmptyDirVolumeSource::default());
+        volumes.push(Volume { name: "scratch".to_owned(), empty_dir, ..Volume::default() });
+        container.volume_mounts.get_or_insert_default().push(mount("scratch", SCRATCH_DIR, true));
+    }
+    if node.is_some() && store.location().is_some_and(|it| it.kind == StoreKind::Claim) {
+        // Files on a claim belong to the user that saved them, and root needs this to read them.
+        let security = container.security_context.get_or_insert_default();
+        security.capabilities.get_or_insert_default().add = Some(vec!["DAC_OVERRIDE".to_owned()]);
+    }
     let mut spec = PodSpec {
         containers: vec![container],
-        volumes: Some(source.into_iter().chain([work]).collect()),
+        volumes: Some(volumes),
         restart_policy: Some("Never".to_owned()),
-        active_deadline_seconds: Some(DEADLINE_SECONDS),
         security_context: Some(
             template.security_context.as_deref().cloned().unwrap_or_else(unprivileged),
         ),
@@ -92,7 +107,7 @@ pub fn pod<K: Object>(
         image_pull_secrets: Some(template.image_pull_secrets.clone()),
         ..PodSpec::default()
     };
-    if let Some(static_pods) = cluster.static_pods() {
+    if let Some(static_pods) = cluster.and_then(EtcdCluster::static_pods) {
         // No other node's kubelet gets to read its Secrets.
         let nodes = static_pods.node_selector.clone().into_iter().filter(|_| node.is_none());
         spec.node_selector.get_or_insert_default().extend(nodes);

@@ -1,10 +1,12 @@
 //! Observe, decide, act, report.
 
+mod deleting;
 mod restoring;
 mod saving;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -15,6 +17,13 @@ use quorate_runtime::{
     Cache, Events, Failures, Guard, Key, Next, Object, Reconciler, Setup, Trigger, is_owned_by,
 };
 use serde_json::json;
+
+use crate::attempt::Scene;
+use crate::due;
+use crate::lineage::Lineage;
+
+/// A timer does not notice that the clock was set, and no event tells of a Pod that never starts.
+const LONGEST_SLEEP: Duration = Duration::from_secs(300);
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -110,9 +119,20 @@ impl Reconciler for SnapshotManager {
             failures: Failures::default(),
             wakes: Vec::new(),
         };
-        self.attend_to_snapshots(&mut round, cluster).await?;
+        let mut snapshots = self.snapshots.of(key);
+        snapshots
+            .retain(|it| it.spec.cluster == key.name && it.metadata.deletion_timestamp.is_none());
+        snapshots.sort_by_key(|it| it.creation_timestamp());
+        let lineage = cluster.and_then(|cluster| Lineage::of(cluster, &snapshots));
+        let turn = cluster.map_or(Ok(None), |cluster| due::turn(cluster, round.now));
+        round.status.problem = turn.as_ref().err().cloned();
+        let turn = turn.unwrap_or_default();
+        let (lineage, turn) = (lineage.as_ref(), turn.as_ref());
+        let scene = Scene { name: &key.name, cluster, lineage, turn, now: round.now };
+
+        self.attend_to_snapshots(&mut round, scene, &snapshots).await?;
         if let Some(cluster) = cluster {
-            self.ask_for_snapshots(&mut round, cluster).await;
+            self.ask_for_snapshots(&mut round, scene, cluster).await;
             self.attend_to_restore(&mut round, cluster).await?;
             if round.status != was {
                 self.clusters
@@ -121,8 +141,9 @@ impl Reconciler for SnapshotManager {
             }
         }
         let wake = round.wakes.iter().filter(|at| **at > round.now).min();
-        let next =
-            wake.map_or(Next::Done, |at| Next::After(at.duration_since(round.now).unsigned_abs()));
+        let has_mover = snapshots.iter().any(|it| round.mover_of(&**it).is_some());
+        let sleep = wake.map(|at| at.duration_since(round.now).unsigned_abs().min(LONGEST_SLEEP));
+        let next = sleep.or(has_mover.then_some(LONGEST_SLEEP)).map_or(Next::Done, Next::After);
         let has_problem =
             round.failures.problem().is_some() || round.status.restore_problem.is_some();
         round.failures.finish(has_problem, next)

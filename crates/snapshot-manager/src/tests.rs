@@ -1,9 +1,17 @@
+use std::sync::Arc;
+
 use jiff::Timestamp;
-use quorate_core::{EtcdCluster, EtcdSnapshot, ProblemReason};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use kube::ResourceExt;
+use quorate_core::{ClusterId, DELETE_FILE, EtcdCluster, EtcdSnapshot, ProblemReason};
+use quorate_runner::catalog::{Entry, Series};
+use quorate_runner::mover::{Job, Save};
 use serde_json::{Value, from_value, json};
 
-use crate::mover::State;
-use crate::{attempt, due, restore};
+use crate::attempt::{self, Obstacle, Scene};
+use crate::lineage::Lineage;
+use crate::mover::{self, State};
+use crate::{due, receipt, restore};
 
 fn at(time: &str) -> Timestamp {
     format!("2030-01-01T{time}:00Z").parse().unwrap()
@@ -20,7 +28,7 @@ fn cluster(backup: Value) -> EtcdCluster {
     let members =
         [member("a", "Active", true), member("b", "Draining", false), member("c", "Active", false)];
     from_value(json!({
-        "metadata": {"name": "demo", "namespace": "ns", "generation": 4, "creationTimestamp": at("00:10")},
+        "metadata": {"name": "demo", "namespace": "ns", "uid": "1", "generation": 4, "creationTimestamp": at("00:10")},
         "spec": {"replicas": 3, "version": "3.6.17", "backup": backup},
         "status": {"incarnation": "life", "members": members},
     }))
@@ -32,7 +40,8 @@ fn on_claim(schedule: Option<&str>) -> EtcdCluster {
 }
 
 fn snapshot() -> EtcdSnapshot {
-    from_value(json!({"metadata": {"name": "s"}, "spec": {"cluster": "demo"}})).unwrap()
+    from_value(json!({"metadata": {"name": "s", "uid": "s1"}, "spec": {"cluster": "demo"}}))
+        .unwrap()
 }
 
 fn saved(url: &str) -> State {
@@ -40,24 +49,180 @@ fn saved(url: &str) -> State {
     State::Succeeded(json!({"stored": stored, "oldest": {"Ok": "f"}}).to_string())
 }
 
-fn after(mut snapshot: EtcdSnapshot, pod: &str, state: &State) -> EtcdSnapshot {
-    snapshot.status =
-        Some(attempt::status(&snapshot, Some((pod, state)), None, None, at("01:00")).0);
-    snapshot
+/// Judges `cluster` at 01:00.
+fn in_scene<T>(cluster: Option<&EtcdCluster>, look: impl FnOnce(Scene<'_>) -> T) -> T {
+    let (lineage, now) = (cluster.and_then(|it| Lineage::of(it, &[])), at("01:00"));
+    let turn = cluster.and_then(|it| due::turn(it, now).unwrap());
+    look(Scene { name: "demo", cluster, lineage: lineage.as_ref(), turn: turn.as_ref(), now })
+}
+
+fn job(cluster: Option<&EtcdCluster>, snapshot: &EtcdSnapshot) -> Result<Save, Obstacle> {
+    in_scene(cluster, |scene| scene.job_for(snapshot))
+}
+
+fn judged(
+    cluster: &EtcdCluster,
+    mut snapshot: EtcdSnapshot,
+    mover: Option<(&str, &State)>,
+) -> EtcdSnapshot {
+    let status = in_scene(Some(cluster), |scene| scene.status(&snapshot, mover, None).0);
+    if let Some(patch) = status.stored.as_ref().and_then(|it| receipt::patch(&snapshot, it)) {
+        snapshot.metadata.annotations =
+            from_value(patch["metadata"]["annotations"].clone()).unwrap();
+    }
+    EtcdSnapshot { status: Some(status), ..snapshot }
+}
+
+fn after(snapshot: EtcdSnapshot, pod: &str, state: &State) -> EtcdSnapshot {
+    judged(&on_claim(None), snapshot, Some((pod, state)))
+}
+
+/// A snapshot that `cluster` has stored.
+fn taken(cluster: &EtcdCluster, revision: i64, time: &str) -> Arc<EtcdSnapshot> {
+    let Save { store, prefix, writer, .. } = job(Some(cluster), &snapshot()).unwrap();
+    let series = Some(Series { writer, is_scheduled: true });
+    let file = Entry { revision, taken_at: at(time), prefix, series }.file();
+    let stored = json!({"store": store, "file": file, "revision": revision, "size": 2, "sha256": "", "takenAt": at(time)});
+    let answer = State::Succeeded(json!({"stored": stored, "oldest": {"Ok": null}}).to_string());
+    Arc::new(judged(cluster, snapshot(), Some(("p", &answer))))
+}
+
+fn applied_again(cluster: &EtcdCluster) -> EtcdCluster {
+    let mut again = cluster.clone();
+    again.metadata.uid = Some("2".to_owned());
+    again
+}
+
+/// As a backup tool brings it back, if it is told to keep status.
+fn copied(snapshot: &EtcdSnapshot) -> EtcdSnapshot {
+    let mut copy = snapshot.clone();
+    copy.metadata.uid = Some("s2".to_owned());
+    copy
+}
+
+fn static_pods(id: u64) -> EtcdCluster {
+    let mut cluster = on_claim(None);
+    cluster.metadata.namespace = Some("quorate-system".to_owned());
+    cluster.spec.static_pods = from_value(json!({"nodeSelector": {"a": "b"}})).unwrap();
+    cluster.status.as_mut().unwrap().membership.cluster_id = Some(ClusterId(id));
+    cluster
+}
+
+fn writer(cluster: &EtcdCluster, snapshots: &[Arc<EtcdSnapshot>]) -> String {
+    Lineage::of(cluster, snapshots).unwrap().writer
 }
 
 #[test]
 fn a_snapshot_comes_from_a_follower_that_stays_and_says_why_if_it_cannot() {
-    assert_eq!(
-        attempt::job("demo", Some(&on_claim(None))).unwrap().member,
-        "https://c.ns.svc:2379"
-    );
-    let obstacle =
-        |cluster: Option<EtcdCluster>| attempt::job("demo", cluster.as_ref()).unwrap_err().0;
+    assert_eq!(job(Some(&on_claim(None)), &snapshot()).unwrap().member, "https://c.ns.svc:2379");
+    let obstacle = |cluster: Option<EtcdCluster>| job(cluster.as_ref(), &snapshot()).unwrap_err().0;
     assert_eq!(obstacle(None), "ClusterMissing");
     assert_eq!(obstacle(Some(cluster(Value::Null))), "NoStore");
     assert_eq!(obstacle(Some(cluster(json!({"store": {"url": "node://n1/etc"}})))), "NoStore");
     assert_eq!(obstacle(Some(EtcdCluster { status: None, ..on_claim(None) })), "NoQuorum");
+}
+
+#[test]
+fn a_try_that_failed_is_repeated_with_another_member_whatever_the_clock_did() {
+    let failed = after(snapshot(), "p1", &State::Failed("it is damaged".to_owned()));
+    assert_eq!(job(Some(&on_claim(None)), &failed).unwrap().member, "https://a.ns.svc:2379");
+    let tries = ["01:00", "01:01", "00:30"].map(|now| attempt::may_try(&failed, at(now)));
+    assert_eq!(tries, [false, true, true]);
+}
+
+#[test]
+fn only_the_snapshot_that_the_schedule_waits_for_prunes() {
+    let cluster = on_claim(Some("0,20 * * * *"));
+    let named = |since| {
+        let mut snapshot = snapshot();
+        snapshot.metadata.name = Some(due::turn_after(&cluster, at(since)).unwrap().unwrap().name);
+        snapshot
+    };
+    let pruning = |snapshot: &EtcdSnapshot| job(Some(&cluster), snapshot).unwrap().pruning;
+    assert_eq!(pruning(&named("00:10")).unwrap().interval.0.as_secs(), 40 * 60);
+    assert_eq!((pruning(&snapshot()), pruning(&named("00:05"))), (None, None));
+
+    // It stays the schedule's when that is edited.
+    let begun = judged(&cluster, named("00:10"), None);
+    assert!(job(Some(&on_claim(Some("5 * * * *"))), &begun).unwrap().pruning.is_some());
+}
+
+#[test]
+fn a_snapshot_that_comes_back_without_status_is_not_taken_again() {
+    let demo = on_claim(None);
+    let original = taken(&demo, 7, "00:30");
+    let bare = EtcdSnapshot { status: None, ..copied(&original) };
+    assert!(receipt::is_taken(&bare));
+    assert_eq!(judged(&demo, bare.clone(), None).stored(), original.stored());
+
+    let moved = judged(&cluster(json!({"store": {"url": "pvc://other"}})), bare.clone(), None);
+    assert!(moved.stored().is_none() && receipt::is_taken(&moved));
+    assert_eq!(moved.status.unwrap().conditions[0].reason, "StoredElsewhere");
+
+    let mut renamed = bare;
+    renamed.metadata.name = Some("another".to_owned());
+    assert!(!receipt::is_taken(&renamed));
+}
+
+#[test]
+fn a_cluster_that_is_applied_again_goes_on_with_its_files_and_a_copy_begins_its_own() {
+    let original = on_claim(None);
+    let (first, again) = (taken(&original, 7, "00:30"), applied_again(&original));
+    let restored = judged(&again, EtcdSnapshot { status: None, ..copied(&first) }, None);
+    let copies = [Arc::new(copied(&first)), Arc::new(restored)];
+    assert_ne!(writer(&again, &copies), writer(&original, &[]));
+    assert_eq!(writer(&again, &[first]), writer(&original, &[]));
+
+    // A control plane that is restored elsewhere has even the same UIDs.
+    let snapshots = [taken(&static_pods(1), 7, "00:30")];
+    assert_ne!(writer(&static_pods(2), &snapshots), writer(&static_pods(1), &snapshots));
+}
+
+#[test]
+fn the_last_snapshot_is_its_own_newest_by_revision_and_never_one_that_is_being_deleted() {
+    let demo = on_claim(None);
+    let last = |was: &EtcdSnapshot, others: &[Arc<EtcdSnapshot>]| {
+        Lineage::of(&demo, &[]).unwrap().last(was.stored(), others, at("01:00"))
+    };
+    let (ahead, foreign) = (taken(&demo, 7, "23:00"), taken(&applied_again(&demo), 99, "00:55"));
+    for newer in [taken(&demo, 7, "00:50"), taken(&demo, 8, "00:50")] {
+        let all = [newer, Arc::new(copied(&foreign))];
+        assert_eq!(last(&ahead, &all).as_ref(), all[0].stored());
+        assert_eq!(last(&foreign, &all).as_ref(), all[0].stored());
+    }
+
+    let mut unwanted = (*taken(&demo, 9, "00:59")).clone();
+    unwanted.annotations_mut().insert(DELETE_FILE.to_owned(), "s1".to_owned());
+    assert!(unwanted.is_file_unwanted() && !copied(&unwanted).is_file_unwanted());
+    let all = [ahead, Arc::new(unwanted)];
+    assert_eq!(last(&all[1], &all).as_ref(), all[0].stored());
+}
+
+#[test]
+fn a_mover_has_no_deadline_and_on_a_node_can_read_what_another_user_saved() {
+    let cluster = static_pods(1);
+    let store = cluster.spec.backup.clone().unwrap().store;
+    let job = Job::Fetch(from_value(json!({"store": store})).unwrap());
+    let spec = |node| {
+        let of = ("demo", Some(&cluster));
+        json!(
+            mover::pod(of, &snapshot(), (&job, &store), Default::default(), node, "i")
+                .unwrap()
+                .spec
+        )
+    };
+    let added =
+        |node| spec(node)["containers"][0]["securityContext"]["capabilities"]["add"].clone();
+    assert_eq!([added(None), added(Some("n1"))], [Value::Null, json!(["DAC_OVERRIDE"])]);
+    assert_eq!(spec(None)["activeDeadlineSeconds"], Value::Null);
+
+    let state = |state: Value| {
+        let container = json!({"name": "c", "image": "", "imageID": "", "ready": false, "restartCount": 0, "state": state});
+        let status = json!({"startTime": at("01:00"), "containerStatuses": [container]});
+        mover::state(&from_value(json!({"status": status})).unwrap(), at("23:00"))
+    };
+    assert_eq!(state(json!({"running": {}})), State::Working(None));
+    assert!(matches!(state(json!({"waiting": {}})), State::Failed(_)));
 }
 
 #[test]
@@ -77,7 +242,12 @@ fn each_failure_counts_once_and_stands_until_a_try_succeeds() {
 
 #[test]
 fn the_schedule_goes_on_from_the_last_snapshot_and_a_bad_one_is_named() {
-    let next = |schedule, last: Option<&str>| due::scheduled(&on_claim(schedule), last.map(at));
+    let next = |schedule, last: Option<&str>| {
+        let mut cluster = on_claim(schedule);
+        let status = cluster.status.as_mut().unwrap().backup.insert(Default::default());
+        status.last = last.and_then(|time| taken(&on_claim(None), 1, time).stored().cloned());
+        due::turn(&cluster, at("13:00")).map(|turn| turn.map(|turn| turn.at))
+    };
     assert_eq!(next(Some("0 */6 * * *"), None), Ok(Some(at("06:00"))));
     assert_eq!(next(Some("0 */6 * * *"), Some("06:00")), Ok(Some(at("12:00"))));
     assert_eq!(next(None, None), Ok(None));
@@ -91,12 +261,29 @@ fn the_schedule_goes_on_from_the_last_snapshot_and_a_bad_one_is_named() {
 }
 
 #[test]
+fn the_schedule_goes_on_when_a_clock_that_was_ahead_is_put_right() {
+    let mut cluster = on_claim(Some("0 * * * *"));
+    let status = cluster.status.as_mut().unwrap().backup.insert(Default::default());
+    status.last = taken(&on_claim(None), 1, "22:00").stored().cloned();
+    assert_eq!(due::turn(&cluster, at("01:30")).unwrap().unwrap().at, at("02:00"));
+
+    let status = cluster.status.as_mut().unwrap().backup.as_mut().unwrap();
+    status.scheduled_since = Some(MicroTime(at("22:00")));
+    let turn = due::turn(&cluster, at("01:30")).unwrap().unwrap();
+    assert_eq!((turn.since, turn.at), (at("01:30"), at("02:00")));
+    // A snapshot that was taken for 02:00 by the wrong clock does not stand for this one.
+    assert_ne!(turn.name, due::turn_after(&cluster, at("01:00")).unwrap().unwrap().name);
+}
+
+#[test]
 fn only_a_change_of_minor_that_has_not_begun_asks_for_a_snapshot() {
     let mut cluster = on_claim(None);
     cluster.spec.version = "3.6.18".parse().unwrap();
     assert_eq!(due::before_upgrade(&cluster), None);
     cluster.spec.version = "3.7.4".parse().unwrap();
-    assert_eq!(due::before_upgrade(&cluster).as_deref(), Some("demo-before-3-7-4-life"));
+    assert!(due::before_upgrade(&cluster).unwrap().starts_with("demo-before-3-7-4-"));
+    // Its generations begin anew, and the old snapshot must not pass for a fresh one.
+    assert_ne!(due::before_upgrade(&applied_again(&cluster)), due::before_upgrade(&cluster));
     cluster.status.as_mut().unwrap().membership.members[1].version = Some(cluster.spec.version);
     assert_eq!(due::before_upgrade(&cluster), None);
 }

@@ -10,6 +10,7 @@ use quorate_launcher::settings::{PERMIT_USED_FILE, SEED_FILE};
 use quorate_runner::catalog;
 use quorate_runner::snapshot::SeedFile;
 
+use crate::progress::Progress;
 use crate::save;
 use crate::store::Folder;
 
@@ -18,18 +19,24 @@ pub fn is_done(state: &Path) -> Result<bool> {
 }
 
 /// Returns the snapshot's URL.
-pub async fn run(seed: &Seed, folder: &Folder, state: &Path) -> Result<String> {
-    let newest = async { catalog::newest(&folder.files().await?) };
+pub async fn run(
+    seed: &Seed,
+    folder: &Folder,
+    state: &Path,
+    progress: &Progress,
+) -> Result<String> {
     let file = match &seed.file {
         Some(file) => file.clone(),
-        None => newest.await.with_context(|| format!("cannot restore from {}", seed.store.url))?,
+        None => catalog::newest(&folder.files().await?)?,
     };
     let url = seed.store.url_of(&file);
-    download(folder, &file, state).await.with_context(|| format!("cannot restore {url}"))?;
+    let downloaded = download(folder, &file, state, progress).await;
+    downloaded.with_context(|| format!("cannot restore {url}"))?;
     Ok(url)
 }
 
-async fn download(folder: &Folder, file: &str, state: &Path) -> Result<()> {
+async fn download(folder: &Folder, file: &str, state: &Path, progress: &Progress) -> Result<()> {
+    folder.check_readable(file)?;
     let mut pieces = match folder.objects.get(&folder.path_of(file)?).await {
         Err(object_store::Error::NotFound { .. }) => return Err(anyhow!("there is no such file")),
         found => found?.into_stream(),
@@ -37,14 +44,20 @@ async fn download(folder: &Folder, file: &str, state: &Path) -> Result<()> {
     let mut seed = SeedFile::new(state);
     while let Some(bytes) = pieces.try_next().await? {
         seed.append(&bytes)?;
+        progress.awaits("the store to send more");
     }
+    progress.awaits_flush();
     seed.finish()
 }
 
 /// A member gives a snapshot without a quorum too.
-pub async fn copy(url: &str, tls: &Path, state: &Path) -> Result<()> {
+pub async fn copy(url: &str, tls: &Path, state: &Path, progress: &Progress) -> Result<()> {
+    progress.awaits("etcd");
     let mut snapshot = save::dial(url, tls).await?.snapshot().await?;
     let (mut seed, mut outcome) = (SeedFile::new(state), Ok(()));
-    while outcome.is_ok() && snapshot.read(|bytes| outcome = seed.append(bytes)).await? {}
+    while outcome.is_ok() && snapshot.read(|bytes| outcome = seed.append(bytes)).await? {
+        progress.awaits("etcd");
+    }
+    progress.awaits_flush();
     outcome.and_then(|()| seed.finish())
 }

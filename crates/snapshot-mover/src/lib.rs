@@ -2,6 +2,8 @@
 //! controller makes, talks to no API server, and answers in its termination message.
 
 mod fetch;
+mod pages;
+mod progress;
 mod save;
 mod store;
 #[cfg(test)]
@@ -10,52 +12,79 @@ mod tests;
 use std::{env, fs, path::Path, process::ExitCode};
 
 use anyhow::{Context, Result};
-use quorate_runner::mover::{JOB, Job, SECRET_DIR, VOLUME_DIR, WORK_DIR};
+use quorate_core::Seed;
+use quorate_runner::mover::{JOB, Job, SCRATCH_DIR, SECRET_DIR, VOLUME_DIR, WORK_DIR};
 use quorate_runner::pod::TERMINATION_LOG;
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::progress::{PART_FACTOR, Progress, STALL};
 use crate::store::{Folder, Secrets};
 
 pub fn main() -> ExitCode {
-    let secrets = Secrets::new(Path::new(SECRET_DIR));
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let outcome = runtime.context("cannot start tokio").and_then(|runtime| {
-        let outcome = runtime.block_on(async {
-            // PID 1 ignores a signal that it has no handler for.
-            let mut terminate = signal(SignalKind::terminate())?;
-            tokio::select! {
-                outcome = run(&secrets) => outcome,
-                _ = terminate.recv() => anyhow::bail!("it was told to stop"),
-            }
-        });
-        // A name lookup that hangs must not hold up the exit.
-        runtime.shutdown_background();
-        outcome
+    let secrets = || Secrets::new(Path::new(SECRET_DIR));
+    let outcome = job().and_then(|job| {
+        let failure = failure(&job);
+        let work = move |progress: &Progress| unless_stopped(run(&job, &secrets(), progress));
+        progress::watch(STALL, work).context(failure)
     });
     let code = if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
-    let answer = outcome.unwrap_or_else(|error| secrets.explain(&error));
+    let answer = outcome.unwrap_or_else(|error| secrets().explain(&error));
     eprintln!("{answer}");
     fs::write(TERMINATION_LOG, answer).map_or(ExitCode::FAILURE, |()| code)
 }
 
-async fn run(secrets: &Secrets) -> Result<String> {
+fn job() -> Result<Job> {
     let job =
         env::var(JOB).with_context(|| format!("{JOB} is not set: controllers run this program"))?;
-    let job: Job = serde_json::from_str(&job).with_context(|| format!("{JOB} is not a job"))?;
+    serde_json::from_str(&job).with_context(|| format!("{JOB} is not a job"))
+}
+
+fn failure(job: &Job) -> String {
+    match job {
+        Job::Save(save) => format!("cannot save to {}", save.store.url),
+        Job::Fetch(Seed { store, file: Some(file), .. }) => {
+            format!("cannot restore {}", store.url_of(file))
+        }
+        Job::Fetch(seed) => format!("cannot restore from {}", seed.store.url),
+        Job::Copy(url) => format!("cannot copy the data of {url}"),
+        Job::Delete { store, file } => format!("cannot delete {}", store.url_of(file)),
+    }
+}
+
+fn unless_stopped<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.context("cannot start tokio")?;
+    let outcome = runtime.block_on(async {
+        // PID 1 ignores a signal that it has no handler for.
+        let mut terminate = signal(SignalKind::terminate())?;
+        tokio::select! {
+            outcome = work => outcome,
+            _ = terminate.recv() => anyhow::bail!("it was told to stop"),
+        }
+    });
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn run(job: &Job, secrets: &Secrets, progress: &Progress) -> Result<String> {
     let (volume, work) = (Path::new(VOLUME_DIR), Path::new(WORK_DIR));
-    let open = |store| Folder::open(store, secrets, volume);
-    match &job {
+    // A download whose connection falls silent is resumed on another before the job is given up.
+    let silence = if matches!(job, Job::Save(_)) { STALL * PART_FACTOR } else { STALL / 3 };
+    let open = |store| Folder::open(store, secrets, volume, silence);
+    match job {
         Job::Save(save) => {
-            let saved = save::run(save, &open(&save.store)?, work, secrets).await;
-            let saved = saved.with_context(|| format!("cannot save to {}", save.store.url))?;
+            let (folder, member) = (open(&save.store)?, save::dial(&save.member, work).await?);
+            let scratch = Path::new(SCRATCH_DIR);
+            let saved = save::run(save, &member, (&folder, secrets), scratch, progress).await?;
             Ok(serde_json::to_string(&saved)?)
         }
         // An init container runs again when its node has restarted.
         Job::Fetch(_) | Job::Copy(_) if fetch::is_done(work)? => Ok(String::new()),
-        Job::Fetch(seed) => fetch::run(seed, &open(&seed.store)?, work).await,
+        Job::Fetch(seed) => fetch::run(seed, &open(&seed.store)?, work, progress).await,
         Job::Copy(url) => {
-            let copied = fetch::copy(url, Path::new(SECRET_DIR), work).await;
-            copied.map(|()| String::new()).with_context(|| format!("cannot copy the data of {url}"))
+            fetch::copy(url, Path::new(SECRET_DIR), work, progress).await.map(|()| String::new())
         }
+        Job::Delete { store, file } => open(store)?.delete(file).await.map(|()| String::new()),
     }
 }

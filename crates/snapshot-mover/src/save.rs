@@ -1,31 +1,39 @@
-//! From a member to a store.
+//! From a member to a store, by way of the local disk. While a member sends a snapshot it reuses no
+//! page and cannot defragment, so the store has no part in that.
 
-use std::{fs, io::Write, path::Path};
+use std::fs::{self, File};
+use std::io::{Read, Seek, Write};
+use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use object_store::{ObjectStoreExt, WriteMultipart};
 use quorate_core::{
-    Retention, Stored,
+    Stored,
     names::{self, secret_key},
 };
 use quorate_etcd::{Connection, Credentials};
 use quorate_launcher::durable::At;
-use quorate_runner::catalog::{self, Entry};
+use quorate_runner::catalog::{self, Entry, Pruning, Series};
 use quorate_runner::mover::{Save, Saved};
 use quorate_runner::snapshot::Checked;
 use ring::digest::{self, SHA256};
 use tokio::task::spawn_blocking;
 
+use crate::pages;
+use crate::progress::Progress;
 use crate::store::{Folder, Secrets};
 
 /// S3 takes 10,000 parts of at least 5 MiB. One is filled while two are on their way.
 const PART: usize = 8 << 20;
 const PARTS_IN_FLIGHT: usize = 2;
 const LEVEL: i32 = 1;
-/// So much is checked and compressed on another thread while the next is read.
+/// So much is worked on by another thread while this one serves the network.
 const BATCH: usize = 1 << 20;
+/// etcd may share the disk, and its own syncs would queue behind one large flush.
+const BATCHES_PER_SYNC: usize = 16;
+const SPOOL: &str = "snapshot.db";
 
 /// `tls` has the files of a client Secret.
 pub async fn dial(url: &str, tls: &Path) -> Result<Connection> {
@@ -39,86 +47,148 @@ pub async fn dial(url: &str, tls: &Path) -> Result<Connection> {
     Ok(Connection::tls(url, host, &credentials).await?)
 }
 
-pub async fn run(job: &Save, folder: &Folder, tls: &Path, secrets: &Secrets) -> Result<Saved> {
-    let member = dial(&job.member, tls).await?;
+/// `scratch` is a folder with room for the member's database.
+pub async fn run(
+    job: &Save,
+    member: &Connection,
+    (folder, secrets): (&Folder, &Secrets),
+    scratch: &Path,
+    progress: &Progress,
+) -> Result<Saved> {
+    folder.make_private()?;
+    progress.awaits("etcd");
     let from = || format!("reading from {}", job.member);
     // A snapshot is of the member's own data, which after this has all that was committed.
     member.linearizable_read().await.with_context(from)?;
     let status = member.status().await.with_context(from)?;
+    ensure!(
+        job.cluster_id.is_none_or(|id| id == status.cluster_id),
+        "{} belongs to another cluster than the one that was to be saved",
+        job.member
+    );
     let taken_at = Timestamp::from_second(Timestamp::now().as_second())?;
-    let entry = Entry { taken_at, revision: status.revision, prefix: job.prefix.clone() };
+    let series = Some(Series { writer: job.writer.clone(), is_scheduled: job.pruning.is_some() });
+    let entry = Entry { revision: status.revision, taken_at, prefix: job.prefix.clone(), series };
 
     let mut snapshot = member.snapshot().await.with_context(from)?;
-    let pieces = async |piece: &mut Vec<u8>| {
+    let pieces = async move |piece: &mut Vec<u8>| {
         snapshot.read(|bytes| piece.extend_from_slice(bytes)).await.with_context(from)
     };
-    let (size, sha256) = upload(folder, &entry, pieces).await?;
-    let (store, file) = (job.store.clone(), entry.file());
+    let copy = spool(scratch, pieces, progress).await?;
+    pages::check(&copy, || progress.awaits("the node's disk")).with_context(|| {
+        format!("the database of {} is damaged, so replace that member", job.member)
+    })?;
+    let (size, sha256) = upload(folder, &entry, copy, progress).await?;
+
+    let oldest = match job.pruning {
+        Some(pruning) => prune(folder, &entry, pruning, progress).await.map(Some),
+        None => Ok(None),
+    };
     Ok(Saved {
         stored: Stored {
-            store,
-            file,
+            store: job.store.clone(),
+            file: entry.file(),
             revision: entry.revision,
             size,
             sha256,
             version: status.version,
             taken_at: Time(taken_at),
         },
-        oldest: prune(folder, &entry, job.retention).await.map_err(|error| secrets.explain(&error)),
+        oldest: oldest.map_err(|error| secrets.explain(&error)),
     })
 }
 
-/// `next` appends a piece, and returns false at the end. The file appears only if all of it is
-/// sound. Returns its size and its SHA-256.
+/// Copies a whole snapshot into `scratch`. `next` appends a piece, and returns false at the end.
+pub async fn spool(
+    scratch: &Path,
+    mut next: impl AsyncFnMut(&mut Vec<u8>) -> Result<bool>,
+    progress: &Progress,
+) -> Result<File> {
+    let path = scratch.join(SPOOL);
+    let file = File::options().read(true).write(true).create(true).truncate(true).open(&path);
+    let (mut checked, mut batch) = (Checked::new(file.at(&path)?), Vec::new());
+    let (mut batches, mut has_more) = (0_usize, true);
+    while has_more || !batch.is_empty() {
+        let full = std::mem::replace(&mut batch, Vec::with_capacity(BATCH + BATCH / 8));
+        batches += 1;
+        let writing = spawn_blocking(move || {
+            checked.write_all(&full)?;
+            if batches.is_multiple_of(BATCHES_PER_SYNC) {
+                checked.inner().sync_data()?;
+            }
+            std::io::Result::Ok(checked)
+        });
+        while has_more && batch.len() < BATCH {
+            progress.awaits("etcd");
+            has_more = next(&mut batch).await?;
+        }
+        progress.awaits("the node's disk");
+        checked = writing.await?.context("cannot copy the database to the node's disk")?;
+    }
+    checked.finish().context("what etcd sent is not whole")
+}
+
+/// The file appears only once it is whole. Returns its size and its SHA-256.
 pub async fn upload(
     folder: &Folder,
     entry: &Entry,
-    mut next: impl AsyncFnMut(&mut Vec<u8>) -> Result<bool>,
+    mut copy: File,
+    progress: &Progress,
 ) -> Result<(u64, String)> {
-    folder.clear_drafts(|file| Entry::parse(file).is_some_and(|it| it.prefix == entry.prefix))?;
+    copy.rewind()?;
+    let mut packer = zstd::stream::read::Encoder::new(copy, LEVEL)?;
+    packer.include_checksum(true)?;
+    progress.awaits("the store to begin the upload");
+    folder.clear_drafts(|file| {
+        Entry::parse(file).is_some_and(|it| {
+            it.prefix == entry.prefix && it.writer().is_none_or(|it| Some(it) == entry.writer())
+        })
+    })?;
     let upload = folder.objects.put_multipart(&folder.path_of(&entry.file())?).await?;
     let mut upload = WriteMultipart::new_with_chunk_size(upload, PART);
     let (mut size, mut hash) = (0, digest::Context::new(&SHA256));
-    let mut send = async |packed: &mut Vec<u8>| {
-        upload.wait_for_capacity(PARTS_IN_FLIGHT).await?;
-        size += packed.len() as u64;
-        hash.update(packed);
-        upload.write(packed);
-        packed.clear();
-        anyhow::Ok(())
-    };
-    let copy = async {
-        let mut packer = zstd::Encoder::new(Vec::new(), LEVEL)?;
-        packer.include_checksum(true)?;
-        let (mut checked, mut batch) = (Checked::new(packer), Vec::new());
-        let (mut packed, mut has_more) = (Vec::new(), true);
-        while has_more || !batch.is_empty() {
-            let full = std::mem::replace(&mut batch, Vec::with_capacity(BATCH + BATCH / 8));
-            let packing = spawn_blocking(move || checked.write_all(&full).map(|()| checked));
-            send(&mut packed).await?;
-            while has_more && batch.len() < BATCH {
-                has_more = next(&mut batch).await?;
+    let sent = async {
+        loop {
+            progress.awaits_part();
+            let packing = spawn_blocking(move || {
+                let mut packed = Vec::with_capacity(BATCH);
+                let read = packer.by_ref().take(BATCH as u64).read_to_end(&mut packed);
+                read.map(|_| (packer, packed))
+            });
+            upload.wait_for_capacity(PARTS_IN_FLIGHT).await?;
+            let packed;
+            (packer, packed) = packing.await??;
+            if packed.is_empty() {
+                return anyhow::Ok(());
             }
-            checked = packing.await??;
-            std::mem::swap(checked.inner().get_mut(), &mut packed);
+            size += packed.len() as u64;
+            hash.update(&packed);
+            upload.write(&packed);
         }
-        send(&mut packed).await?;
-        send(&mut checked.finish().context("what etcd sent is not whole")?.finish()?).await?;
-        anyhow::Ok(())
     };
-    if let Err(error) = copy.await {
+    if let Err(error) = sent.await {
         // The first error is the one that explains.
         let _ = upload.abort().await;
         return Err(error);
     }
     upload.finish().await?;
+    // A volume with a default ACL ignores the umask.
+    folder.make_private()?;
     Ok((size, hash.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect()))
 }
 
-pub async fn prune(folder: &Folder, latest: &Entry, retention: Retention) -> Result<String> {
-    let (expired, oldest) = catalog::expired(&folder.files().await?, latest, retention);
+/// Returns the oldest file that stays.
+pub async fn prune(
+    folder: &Folder,
+    latest: &Entry,
+    pruning: Pruning,
+    progress: &Progress,
+) -> Result<String> {
+    progress.awaits("the store to list its files");
+    let (expired, oldest) = catalog::expired(&folder.files().await?, latest, pruning);
     for file in expired.iter().rev() {
-        folder.objects.delete(&folder.path_of(file)?).await?;
+        progress.awaits("the store to delete an old file");
+        folder.delete(file).await?;
     }
     Ok(oldest)
 }

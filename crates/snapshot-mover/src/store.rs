@@ -1,21 +1,24 @@
 //! Reaching a store. Credentials come from its Secret alone, and never from the machine.
 
 use std::{
-    fs,
+    fs::{self, File, Permissions},
+    io::ErrorKind,
+    os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path as FilePath, PathBuf},
     time::Duration,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use object_store::{
-    Certificate, ClientOptions, ObjectStore, RetryConfig, aws::AmazonS3Builder,
+    Certificate, ClientOptions, ObjectStore, ObjectStoreExt, RetryConfig, aws::AmazonS3Builder,
     azure::MicrosoftAzureBuilder, gcp::GoogleCloudStorageBuilder, local::LocalFileSystem,
     path::Path,
 };
 use quorate_core::{Store, StoreKind};
 use quorate_launcher::durable::At;
+use quorate_runner::catalog::Entry;
+use rustix::{fs::Mode, process::umask};
 
-const STALL: Duration = Duration::from_secs(120);
 const CA: &str = "ca.crt";
 
 /// The files of a store's Secret.
@@ -74,7 +77,13 @@ pub struct Folder {
 }
 
 impl Folder {
-    pub fn open(store: &Store, secrets: &Secrets, volume: &FilePath) -> Result<Self> {
+    /// A request to a bucket is given up after `silence` with no answer.
+    pub fn open(
+        store: &Store,
+        secrets: &Secrets,
+        volume: &FilePath,
+        silence: Duration,
+    ) -> Result<Self> {
         let location =
             store.location().with_context(|| format!("{} is no store's URL", store.url))?;
         let path = if location.kind == StoreKind::Node { "" } else { location.path };
@@ -105,7 +114,7 @@ impl Folder {
                 let builder = endpoint.into_iter().fold(builder, |it, url| it.with_endpoint(url));
                 Box::new(
                     builder
-                        .with_client_options(client(store, secrets)?)
+                        .with_client_options(client(store, secrets, silence)?)
                         .with_retry(retry)
                         .build()?,
                 )
@@ -124,7 +133,7 @@ impl Folder {
                 let builder = endpoint.iter().fold(builder, |it, url| it.with_base_url(url));
                 Box::new(
                     builder
-                        .with_client_options(client(store, secrets)?)
+                        .with_client_options(client(store, secrets, silence)?)
                         .with_retry(retry)
                         .build()?,
                 )
@@ -137,7 +146,7 @@ impl Folder {
                 let builder = endpoint.into_iter().fold(builder, |it, url| it.with_endpoint(url));
                 Box::new(
                     builder
-                        .with_client_options(client(store, secrets)?)
+                        .with_client_options(client(store, secrets, silence)?)
                         .with_retry(retry)
                         .build()?,
                 )
@@ -155,6 +164,48 @@ impl Folder {
         Ok(listed.iter().filter_map(|it| it.location.filename()).map(str::to_owned).collect())
     }
 
+    /// A file that is gone already counts as deleted.
+    pub async fn delete(&self, file: &str) -> Result<()> {
+        match self.objects.delete(&self.path_of(file)?).await {
+            Err(object_store::Error::NotFound { .. }) => Ok(()),
+            other => Ok(other?),
+        }
+    }
+
+    /// Leaves to its owner alone each file that this process makes from now on, and each snapshot
+    /// that is on the volume. Those may be older than this rule, or opened up for an `fsGroup`.
+    pub fn make_private(&self) -> Result<()> {
+        // object_store takes no mode.
+        umask(Mode::RWXG | Mode::RWXO);
+        let Some(folder) = &self.local else { return Ok(()) };
+        for entry in fs::read_dir(folder).if_present(folder)?.into_iter().flatten().flatten() {
+            let is_snapshot = entry.file_name().to_str().and_then(Entry::parse).is_some();
+            let is_open = |it: fs::Metadata| it.is_file() && it.mode() & 0o077 != 0;
+            if is_snapshot && entry.metadata().is_ok_and(is_open) {
+                // It may be another user's, or on a volume that has no modes. A backup matters more.
+                if let Err(error) = fs::set_permissions(entry.path(), Permissions::from_mode(0o600))
+                {
+                    eprintln!("cannot make {} private: {error}", entry.path().display());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Says what to change if a file on the volume is another user's.
+    pub fn check_readable(&self, file: &str) -> Result<()> {
+        let Some(path) = self.local.as_ref().map(|folder| folder.join(file)) else { return Ok(()) };
+        if File::open(&path).is_err_and(|error| error.kind() == ErrorKind::PermissionDenied) {
+            let owner =
+                path.ancestors().find_map(|it| fs::metadata(it).ok()).map_or(0, |it| it.uid());
+            bail!(
+                "only user {owner} may read it: in podTemplate.securityContext, set runAsUser to \
+                 that, or an fsGroup that the volume does not have yet"
+            );
+        }
+        Ok(())
+    }
+
     /// On a volume, an upload that was killed leaves a file whose name ends in `#` and a number.
     pub fn clear_drafts(&self, is_ours: impl Fn(&str) -> bool) -> Result<()> {
         let Some(folder) = &self.local else { return Ok(()) };
@@ -170,7 +221,7 @@ impl Folder {
 }
 
 /// The image has no roots of trust, so the public ones are built in.
-fn client(store: &Store, secrets: &Secrets) -> Result<ClientOptions> {
+fn client(store: &Store, secrets: &Secrets, silence: Duration) -> Result<ClientOptions> {
     // It fails only if that has been done.
     #[expect(deprecated, reason = "ring is the one provider that the workspace builds")]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -188,6 +239,6 @@ fn client(store: &Store, secrets: &Secrets) -> Result<ClientOptions> {
         .with_no_system_certificates(true)
         .with_allow_http(store.endpoint.as_ref().is_some_and(|url| url.starts_with("http://")))
         .with_timeout_disabled()
-        .with_read_timeout(STALL);
+        .with_read_timeout(silence);
     Ok(roots.into_iter().fold(options, ClientOptions::with_root_certificate))
 }

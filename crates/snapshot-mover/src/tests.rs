@@ -1,9 +1,13 @@
+mod real_etcd;
+
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use jiff::Timestamp;
-use quorate_core::{Period, Retention, Seed, Store};
+use quorate_core::{Period, Retention, Store};
 use quorate_launcher::settings::SEED_FILE;
-use quorate_runner::catalog::{self, Entry};
+use quorate_runner::catalog::{Entry, Pruning, Series};
 use ring::digest::{SHA256, digest};
 use tempfile::TempDir;
 
@@ -31,6 +35,7 @@ fn entry(prefix: &str, hour: i64) -> Entry {
         taken_at: Timestamp::from_second(hour * 3600).unwrap(),
         revision: hour,
         prefix: prefix.to_owned(),
+        series: Some(Series { writer: "w".to_owned(), is_scheduled: true }),
     }
 }
 
@@ -41,7 +46,7 @@ impl Claim {
         let root = tempfile::tempdir().unwrap();
         fs::create_dir(root.path().join("in")).unwrap();
         let folder =
-            Folder::open(&store("pvc://claim/in"), &Secrets::new(root.path()), root.path());
+            Folder::open(&store("pvc://claim/in"), &Secrets::new(root.path()), root.path(), STALL);
         Self(root, folder.unwrap())
     }
 
@@ -61,7 +66,9 @@ impl Claim {
         let mut pieces = bytes.chunks(30_000);
         let next =
             async |piece: &mut Vec<u8>| Ok(pieces.next().map(|it| piece.extend(it)).is_some());
-        save::upload(&self.1, entry, next).await
+        let progress = Progress::unwatched();
+        let copy = save::spool(self.0.path(), next, &progress).await?;
+        save::upload(&self.1, entry, copy, &progress).await
     }
 
     /// What the launcher would get, or the error. Nothing else may be left for it.
@@ -69,7 +76,7 @@ impl Claim {
         let seed =
             Seed { store: store("pvc://claim/in"), file: file.map(Into::into), snapshot: None };
         let state = tempfile::tempdir().unwrap();
-        let outcome = fetch::run(&seed, &self.1, state.path()).await;
+        let outcome = fetch::run(&seed, &self.1, state.path(), &Progress::unwatched()).await;
         assert_eq!(fs::read_dir(&state).unwrap().count(), usize::from(outcome.is_ok()));
         outcome
             .map(|_| fs::read(state.path().join(SEED_FILE)).unwrap())
@@ -82,7 +89,7 @@ async fn what_is_saved_is_plain_zstd_and_comes_back_as_does_an_uncompressed_file
     let (claim, entry) = (Claim::new(), entry("a_life_", 1));
     fs::write(claim.path(&format!("{}#1", entry.file())), "left by a kill").unwrap();
     let (size, sha256) = claim.save(&entry, &snapshot()).await.unwrap();
-    assert_eq!(claim.names(), ["a_life_19700101T010000Z_r1.v1.db.zst"]);
+    assert_eq!(claim.names(), ["a_life_19700101T010000Z_r1_w_scheduled.v2.db.zst"]);
     let file = fs::read(claim.path(&entry.file())).unwrap();
     assert_eq!(
         (size, format!("SHA256:{sha256}")),
@@ -125,13 +132,56 @@ async fn a_bad_file_is_refused_by_name() {
     assert!(claim.fetch(None).await.unwrap_err().contains("no snapshot of Quorate's"));
 }
 
+#[tokio::test]
+async fn no_other_user_can_read_a_snapshot_and_one_of_version_1_still_restores() {
+    let (claim, old) = (Claim::new(), "a_life_19700101T000000Z_r1.v1.db.zst");
+    fs::write(claim.path(old), zstd::encode_all(&snapshot()[..], 1).unwrap()).unwrap();
+    fs::write(claim.path("notes"), "").unwrap();
+    for file in [old, "notes"] {
+        fs::set_permissions(claim.path(file), fs::Permissions::from_mode(0o644)).unwrap();
+    }
+    assert!(claim.fetch(None).await == Ok(snapshot()));
+    let new = entry("a_life_", 1);
+    claim.save(&new, &snapshot()).await.unwrap();
+    let mode = |file| fs::metadata(claim.path(file)).unwrap().mode() & 0o777;
+    assert_eq!([old, &new.file(), "notes"].map(mode), [0o600, 0o600, 0o644]);
+}
+
+#[tokio::test]
+async fn deleting_a_file_twice_is_no_error() {
+    let claim = Claim::new();
+    fs::write(claim.path("x.db"), "").unwrap();
+    for _ in 0..2 {
+        claim.1.delete("x.db").await.unwrap();
+        assert_eq!(claim.names(), [""; 0]);
+    }
+}
+
 #[test]
-fn the_newest_is_chosen_only_among_one_clusters_snapshots() {
-    let mut files = [2, 10, 3].map(|hour| entry("a_life_", hour).file()).to_vec();
-    assert_eq!(catalog::newest(&files).unwrap(), files[1]);
-    files.push(entry("a_later_", 11).file());
-    let error = catalog::newest(&files).unwrap_err().to_string();
-    assert!(error.contains(&files[1]) && error.contains(&files[3]), "{error}");
+fn a_fetch_from_a_volume_that_hangs_is_given_up() {
+    let claim = Claim::new();
+    // To open a pipe blocks as a dead mount does.
+    let mode = rustix::fs::Mode::RWXU;
+    rustix::fs::mkfifoat(rustix::fs::CWD, claim.path("x.db"), mode).unwrap();
+    let Claim(root, folder) = claim;
+    let state = root.path().to_owned();
+    let seed = Seed { store: store("pvc://claim/in"), file: Some("x.db".into()), snapshot: None };
+    let fetched = progress::watch(Duration::from_secs(1), move |progress| {
+        unless_stopped(fetch::run(&seed, &folder, &state, progress))
+    });
+    assert_eq!(fetched.unwrap_err().to_string(), "no progress for 1s while waiting for the store");
+}
+
+#[test]
+fn a_job_that_advances_may_take_longer_than_any_one_step() {
+    let outcome = progress::watch(Duration::from_secs(2), |progress| {
+        for _ in 0..60 {
+            std::thread::sleep(Duration::from_millis(40));
+            progress.awaits("the next step");
+        }
+        Ok("done")
+    });
+    assert_eq!(outcome.unwrap(), "done");
 }
 
 #[tokio::test]
@@ -147,7 +197,9 @@ async fn pruning_keeps_the_newest_and_all_that_this_cluster_did_not_write() {
         [(9, None, 1), (4, None, 2), (9, Some(7200), 3), (9, Some(60), 5), (0, None, 5)]
     {
         let retention = Retention { count, age: age.map(Period::seconds) };
-        assert_eq!(save::prune(&claim.1, &ours(5), retention).await.unwrap(), ours(oldest).file());
+        let pruning = Pruning { retention, interval: Period::seconds(3600) };
+        let first = save::prune(&claim.1, &ours(5), pruning, &Progress::unwatched()).await;
+        assert_eq!(first.unwrap(), ours(oldest).file());
         let mut left: Vec<_> =
             (oldest..=5).map(|hour| ours(hour).file()).chain(others.clone()).collect();
         left.sort();
@@ -164,7 +216,8 @@ fn each_cloud_needs_its_credentials_and_no_error_repeats_them() {
         ("gs://b", "service-account.json"),
         ("az://b", "AZURE_STORAGE_ACCOUNT"),
     ] {
-        let error = Folder::open(&store(url), &secrets, root.path()).err().unwrap().to_string();
+        let error =
+            Folder::open(&store(url), &secrets, root.path(), STALL).err().unwrap().to_string();
         assert_eq!(error, format!("the Secret keys does not exist, or has no {key}"));
     }
     fs::write(root.path().join("AWS_ACCESS_KEY_ID"), "AKIA123\r\n").unwrap();

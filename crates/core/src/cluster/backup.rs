@@ -1,6 +1,6 @@
 //! The parts of the API for taking snapshots, and for beginning a cluster from one.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +14,7 @@ pub struct Backup {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 128))]
     pub schedule: Option<String>,
-    /// Which of this cluster's snapshots stay in the store. The newest always does.
+    /// Which of this cluster's scheduled snapshots stay in the store. The newest always does, and so does any that was asked for.
     #[serde(default)]
     pub retention: Retention,
 }
@@ -92,7 +92,7 @@ pub struct Retention {
     /// How many to keep at most.
     #[schemars(range(min = 1, max = 1000))]
     pub count: u16,
-    /// How long to keep one at most.
+    /// How long to keep one. A time in which no snapshots were taken does not count.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub age: Option<Period>,
 }
@@ -158,6 +158,9 @@ pub struct BackupStatus {
     /// The newest snapshot of this life of the cluster.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last: Option<Stored>,
+    /// The next scheduled snapshot is for the first time in the schedule after this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scheduled_since: Option<MicroTime>,
     /// When the next scheduled snapshot will be late.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub late_at: Option<Time>,

@@ -55,8 +55,9 @@ impl SnapshotManager {
         to: Delivery<'_>,
     ) -> Result<()> {
         let (job, image) = (Job::Fetch(to.seed.clone()), &self.flags.mover_image);
+        let of = (round.key.name.as_str(), Some(cluster));
         let wanted =
-            mover::pod(cluster, to.member, (&job, &to.seed.store), to.work, Some(to.node), image)?;
+            mover::pod(of, to.member, (&job, &to.seed.store), to.work, Some(to.node), image)?;
         let earlier = cluster.backup().and_then(|backup| backup.restore_problem.clone());
         let Some(pod) = round.mover_of(to.member) else {
             round.failures.note(self.pods.create(&wanted).await);

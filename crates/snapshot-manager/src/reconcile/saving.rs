@@ -1,78 +1,100 @@
 //! One cluster's EtcdSnapshots. They are taken one at a time, the oldest first.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use k8s_openapi::api::core::v1::{Pod, SecretVolumeSource, Volume};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use kube::ResourceExt;
 use quorate_core::{EtcdCluster, EtcdSnapshot, EtcdSnapshotSpec, Stored, labels, names};
-use quorate_runner::catalog::{Entry, prefix};
+use quorate_runner::catalog::Entry;
 use quorate_runner::mover::{Job, Save, Saved};
 use quorate_runtime::{ApiError, Guard};
 
 use super::{Round, SnapshotManager};
+use crate::attempt::{self, Scene};
 use crate::mover::{self, State};
-use crate::{attempt, due};
+use crate::{due, receipt};
 
 impl SnapshotManager {
     pub(super) async fn attend_to_snapshots(
         &self,
         round: &mut Round<'_>,
-        cluster: Option<&EtcdCluster>,
+        scene: Scene<'_>,
+        snapshots: &[Arc<EtcdSnapshot>],
     ) -> Result<()> {
-        let (key, now) = (round.key, round.now);
-        let mut snapshots = self.snapshots.of(key);
-        snapshots
-            .retain(|it| it.spec.cluster == key.name && it.metadata.deletion_timestamp.is_none());
-        snapshots.sort_by_key(|it| it.creation_timestamp());
-        let job = attempt::job(&key.name, cluster);
-        let mut is_busy = snapshots.iter().any(|it| round.mover_of(&**it).is_some());
-        for snapshot in &snapshots {
-            let (mut pod, mut refusal) = (round.mover_of(&**snapshot), None);
-            if let Some((cluster, job)) =
-                cluster.zip(job.as_ref().ok()).filter(|_| snapshot.stored().is_none())
-            {
-                let retry_at = snapshot.failure().map(|failure| failure.retry_at.0);
-                if !std::mem::replace(&mut is_busy, true) && retry_at.is_none_or(|at| at <= now) {
-                    let made = self.pods.create(&self.saver(cluster, snapshot, job)?).await;
-                    pod = round.failures.note(made);
-                    refusal = round.failures.problem();
-                }
-            }
-            let state = pod.as_ref().map(|pod| (pod.name_any(), mover::state(pod, now)));
-            let state = state.as_ref().map(|(name, state)| (name.as_str(), state));
-            let (status, problem) =
-                attempt::status(snapshot, state, job.as_ref().err(), refusal.as_ref(), now);
-            round.wakes.extend(status.failure.as_ref().map(|failure| failure.retry_at.0));
-            round.status.problem = round.status.problem.take().or(problem);
-            if snapshot.status.as_ref() != Some(&status) {
-                self.snapshots.apply_status(snapshot, &status, Guard::Unchanged).await?;
-            }
-            // Its answer is recorded, so the Pod can go.
-            let Some((pod, (_, state))) = pod.zip(state) else { continue };
-            if let Some(saved) = attempt::saved(state) {
-                self.forget_pruned(round, snapshot, &saved).await?;
-            }
-            let wanted = cluster
-                .zip(job.as_ref().ok())
-                .map(|(it, job)| mover::revision(it, &job.store, &self.flags.mover_image));
-            let is_outdated =
-                wanted.is_some_and(|it| labels::get(&pod.metadata, labels::REVISION) != Some(&it));
-            if is_outdated || !matches!(state, State::Working(_)) {
-                self.pods.delete(&pod).await?;
+        let is_saving = |it: &EtcdSnapshot| round.mover_of(it).is_some() && !round.is_deleting(it);
+        let mut is_busy = snapshots.iter().any(|it| is_saving(it));
+        for snapshot in snapshots {
+            if round.is_deleting(snapshot) {
+                self.delete_file(round, scene.cluster, snapshot).await?;
+            } else {
+                self.take(round, scene, snapshot, &mut is_busy).await?;
             }
         }
         Ok(())
     }
 
-    fn saver(&self, cluster: &EtcdCluster, snapshot: &EtcdSnapshot, job: &Save) -> Result<Pod> {
-        let secret_name = Some(names::operator_secret(&cluster.name_any()));
+    async fn take(
+        &self,
+        round: &mut Round<'_>,
+        scene: Scene<'_>,
+        snapshot: &Arc<EtcdSnapshot>,
+        is_busy: &mut bool,
+    ) -> Result<()> {
+        let (mut pod, mut refusal) = (round.mover_of(&**snapshot), None);
+        if !receipt::is_taken(snapshot)
+            && !std::mem::replace(is_busy, true)
+            && attempt::may_try(snapshot, round.now)
+            && let Some((cluster, job)) = scene.cluster.zip(scene.job_for(snapshot).ok())
+        {
+            let made = self.pods.create(&self.saver(cluster, snapshot, job)?).await;
+            pod = round.failures.note(made);
+            refusal = round.failures.problem();
+        }
+        let state = pod.as_ref().map(|pod| (pod.name_any(), mover::state(pod, round.now)));
+        let state = state.as_ref().map(|(name, state)| (name.as_str(), state));
+        let (status, problem) = scene.status(snapshot, state, refusal.as_ref());
+        round.wakes.extend(status.failure.as_ref().map(|failure| failure.retry_at.0));
+        round.status.problem = round.status.problem.take().or(problem);
+
+        let mut latest = snapshot.clone();
+        if let Some(patch) = status.stored.as_ref().and_then(|it| receipt::patch(snapshot, it)) {
+            latest = self.snapshots.merge(snapshot, patch, Guard::Unchanged).await?;
+        }
+        if snapshot.status.as_ref() != Some(&status) {
+            self.snapshots.apply_status(&latest, &status, Guard::Unchanged).await?;
+            // The next try may succeed with another member, and status then forgets this one.
+            let [was, is] = [snapshot.failure(), status.failure.as_ref()];
+            self.events.problem(&**snapshot, was.map(|it| &it.problem), is.map(|it| &it.problem));
+        }
+        // Its answer is recorded, so the Pod can go.
+        let Some((pod, (_, state))) = pod.zip(state) else { return Ok(()) };
+        if let Some(saved) = attempt::saved(state) {
+            self.forget_pruned(round, snapshot, &saved).await?;
+        }
+        let wanted = scene
+            .job(0)
+            .ok()
+            .map(|job| mover::revision(scene.cluster, &job.store, &self.flags.mover_image));
+        let is_outdated =
+            wanted.is_some_and(|it| labels::get(&pod.metadata, labels::REVISION) != Some(&it));
+        if is_outdated || !matches!(state, State::Working(_)) {
+            self.pods.delete(&pod).await?;
+        }
+        Ok(())
+    }
+
+    fn saver(&self, cluster: &EtcdCluster, snapshot: &EtcdSnapshot, job: Save) -> Result<Pod> {
+        let name = cluster.name_any();
+        let secret_name = Some(names::operator_secret(&name));
         let secret = Some(SecretVolumeSource { secret_name, ..SecretVolumeSource::default() });
         let work = Volume { name: "tls".to_owned(), secret, ..Volume::default() };
-        let (store, job) = (&job.store, Job::Save(job.clone()));
+        let store = job.store.clone();
         Ok(mover::pod(
-            cluster,
+            (&name, Some(cluster)),
             snapshot,
-            (&job, store),
+            (&Job::Save(job), &store),
             work,
             store.node(),
             &self.flags.mover_image,
@@ -87,7 +109,7 @@ impl SnapshotManager {
         saved: &Saved,
     ) -> Result<()> {
         let oldest = match &saved.oldest {
-            Ok(oldest) => oldest,
+            Ok(oldest) => oldest.as_deref().and_then(Entry::parse),
             Err(why) => {
                 self.events.warning(
                     snapshot,
@@ -98,8 +120,8 @@ impl SnapshotManager {
             }
         };
         let is_gone = |it: &Stored| {
-            let entries = Entry::parse(&it.file).zip(Entry::parse(oldest));
-            it.store == saved.stored.store && entries.is_some_and(|(it, kept)| it.precedes(&kept))
+            let entries = Entry::parse(&it.file).zip(oldest.as_ref());
+            it.store == saved.stored.store && entries.is_some_and(|(it, kept)| it.precedes(kept))
         };
         for old in self.snapshots.of(round.key).iter().filter(|it| it.stored().is_some_and(is_gone))
         {
@@ -109,42 +131,43 @@ impl SnapshotManager {
     }
 
     /// Makes the EtcdSnapshots that the schedule and a change of version ask for.
-    pub(super) async fn ask_for_snapshots(&self, round: &mut Round<'_>, cluster: &EtcdCluster) {
-        let snapshots = self.snapshots.of(round.key);
-        let ours = prefix(&round.key.name, cluster.incarnation().unwrap_or_default());
-        let stored =
-            snapshots.iter().filter_map(|it| it.stored()).filter(|it| it.file.starts_with(&ours));
-        let last = round
-            .status
-            .last
-            .iter()
-            .chain(stored)
-            .max_by_key(|it| (it.taken_at.0, it.revision))
-            .cloned();
-        let scheduled = due::scheduled(cluster, last.as_ref().map(|it| it.taken_at.0));
-        let next = scheduled.clone().unwrap_or_default();
-        round.status.problem = scheduled.err().or(round.status.problem.take());
-        round.status.last = last;
-        round.wakes.extend(next);
+    pub(super) async fn ask_for_snapshots(
+        &self,
+        round: &mut Round<'_>,
+        scene: Scene<'_>,
+        cluster: &EtcdCluster,
+    ) {
+        let (key, now) = (round.key, round.now);
+        let snapshots = self.snapshots.of(key);
+        if let Some(lineage) = scene.lineage {
+            round.status.last = lineage.last(round.status.last.as_ref(), &snapshots, now);
+        }
+        let find = |name: &String| self.snapshots.get(&key.namespace, name);
+        let turn = match scene.turn {
+            Some(turn) if find(&turn.name).is_some_and(|it| receipt::is_taken(&it)) => {
+                due::turn_after(cluster, now).unwrap_or_default()
+            }
+            turn => turn.cloned(),
+        };
+        round.status.scheduled_since = turn.as_ref().map(|turn| MicroTime(turn.since));
+        round.status.late_at =
+            turn.as_ref().and_then(|turn| turn.at.checked_add(due::LATE).ok()).map(Time);
+        round.wakes.extend(turn.as_ref().map(|turn| turn.at));
 
-        let is_pending = snapshots.iter().any(|it| it.stored().is_none());
-        let by_schedule = next
-            .filter(|at| *at <= round.now && !is_pending)
-            .and_then(|at| due::scheduled_name(cluster, at));
-        round.status.late_at = next.and_then(|at| at.checked_add(due::LATE).ok()).map(Time);
+        let is_pending = snapshots.iter().any(|it| !receipt::is_taken(it));
+        let by_schedule = turn.filter(|turn| turn.at <= now && !is_pending).map(|turn| turn.name);
         let by_upgrade = due::before_upgrade(cluster);
-        let find = |name: &String| self.snapshots.get(&round.key.namespace, name);
         if by_upgrade.as_ref().and_then(find).is_some_and(|it| it.stored().is_some()) {
             round.status.before_generation = cluster.metadata.generation;
         }
-        if attempt::job(&round.key.name, Some(cluster)).is_err() {
+        if scene.job(0).is_err() {
             return;
         }
         for name in by_upgrade.iter().chain(&by_schedule).filter(|name| find(name).is_none()) {
             let mut snapshot =
-                EtcdSnapshot::new(name, EtcdSnapshotSpec { cluster: round.key.name.clone() });
-            snapshot.metadata.namespace = Some(round.key.namespace.clone());
-            snapshot.labels_mut().insert(labels::CLUSTER.to_owned(), round.key.name.clone());
+                EtcdSnapshot::new(name, EtcdSnapshotSpec { cluster: key.name.clone() });
+            snapshot.metadata.namespace = Some(key.namespace.clone());
+            snapshot.labels_mut().insert(labels::CLUSTER.to_owned(), key.name.clone());
             match self.snapshots.create(&snapshot).await {
                 Err(ApiError::AlreadyExists(_)) => {}
                 made => drop(round.failures.note(made)),

@@ -3,7 +3,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use anyhow::{Context, Result, ensure};
 use quorate_core::condition::READY;
-use quorate_e2e::api::{Api, CLUSTERS, CONFIG_MAPS, NAMESPACES, SNAPSHOTS, text};
+use quorate_e2e::api::{Api, CLAIMS, CLUSTERS, CONFIG_MAPS, NAMESPACES, PODS, SNAPSHOTS, text};
 use quorate_e2e::hosts::StaticCluster;
 use quorate_e2e::{S3, scenario, until};
 use serde_json::json;
@@ -91,6 +91,9 @@ fn static_pods_are_saved_to_a_nodes_folder_and_restored_from_it() -> Result<()> 
         let seen = original.dial_at(&original.ready_on(&["n2"])?[0])?.put("key", "saved")?;
         let stored = original.snapshot("static")?;
         ensure!(s.host("n3")?.list("/var/backups/etcd").contains(&stored.file), "it is not on n3");
+        let mut stat = s.lab.node("n3")?.command("stat")?;
+        let mode = stat.args(["-c%a", &format!("/var/backups/etcd/{}", stored.file)]).read()?;
+        assert_eq!(mode.trim(), "600");
         original.delete()?;
 
         let spec = json!({
@@ -105,6 +108,74 @@ fn static_pods_are_saved_to_a_nodes_folder_and_restored_from_it() -> Result<()> 
             etcd.has_moved_past(seen)?;
         }
         copy.raised_no_false_alarm()?;
+        copy.delete()
+    })
+}
+
+#[test]
+fn a_private_snapshot_on_a_claim_is_restored_by_another_user() -> Result<()> {
+    scenario("private", |s| {
+        let demo = s.found(json!({"replicas": 1, "backup": {"store": s.store_on_claim()?}}))?;
+        demo.dial()?.put("key", "saved")?;
+        let (stored, folder) = (demo.snapshot("first")?, s.store_folder()?);
+        let old = folder.join("demo_old_20260101T000000Z_r1.v1.db.zst");
+        fs::copy(folder.join(&stored.file), &old)?;
+        std::os::unix::fs::chown(&old, Some(65532), None)?;
+        fs::set_permissions(&old, fs::Permissions::from_mode(0o644))?;
+        let second = demo.snapshot("second")?;
+        for file in [old, folder.join(&stored.file), folder.join(&second.file)] {
+            assert_eq!(fs::metadata(&file)?.permissions().mode() & 0o777, 0o600, "{file:?}");
+        }
+
+        let context = json!({
+            "runAsNonRoot": true, "runAsUser": 1234, "runAsGroup": 1234,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        });
+        let spec = json!({
+            "replicas": 1,
+            "podTemplate": {"securityContext": context},
+            "bootstrap": {"restore": {"snapshot": "first"}},
+        });
+        s.create("stranger", spec.clone())?.complains(READY, "only user 65532 may read it")?;
+        s.api.delete(CLUSTERS, "stranger")?;
+        s.api.gone(CLUSTERS, "stranger")?;
+        s.api.none_left(PODS, "quorate.dev/cluster=stranger")?;
+
+        let mut spec = spec;
+        spec["podTemplate"]["securityContext"]["fsGroup"] = json!(1234);
+        let copy = s.create("copy", spec)?;
+        copy.ready()?;
+        assert_eq!(copy.dial()?.get("key")?.as_deref(), Some("saved"));
+        Ok(())
+    })
+}
+
+#[test]
+fn static_pods_are_restored_from_a_private_snapshot_on_a_claim() -> Result<()> {
+    scenario("claimed", |s| {
+        let system = s.api.in_namespace("quorate-system");
+        let claim = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+        system.create(CLAIMS, &json!({"metadata": {"name": "backups"}, "spec": claim}))?;
+        s.on_exit(move || {
+            system.delete(SNAPSHOTS, "claimed")?;
+            ["saved", "fetched"].into_iter().try_for_each(|name| system.delete(CLUSTERS, name))?;
+            system.delete(CLAIMS, "backups")
+        });
+        let spec = |port: u16| {
+            let ports = json!({"client": port, "peer": port + 1, "metrics": port + 2});
+            let pods = json!({"nodeSelector": {"kubernetes.io/hostname": "n2"}, "ports": ports});
+            json!({"replicas": 1, "staticPods": pods, "backup": {"store": {"url": "pvc://backups/etcd"}}})
+        };
+        let original = StaticCluster::found(s, "saved", spec(2879))?;
+        original.dial_at(&original.ready_on(&["n2"])?[0])?.put("key", "saved")?;
+        original.snapshot("claimed")?;
+        original.delete()?;
+
+        let mut spec = spec(2979);
+        spec["bootstrap"] = json!({"restore": {"snapshot": "claimed"}});
+        let copy = StaticCluster::found(s, "fetched", spec)?;
+        let value = copy.dial_at(&copy.ready_on(&["n2"])?[0])?.get("key")?;
+        assert_eq!(value.as_deref(), Some("saved"));
         copy.delete()
     })
 }

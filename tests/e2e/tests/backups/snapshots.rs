@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use quorate_core::condition::{BACKUP_READY, READY};
-use quorate_e2e::api::SNAPSHOTS;
 use quorate_e2e::{S3, scenario, throughout, until_every};
 use serde_json::json;
 use xtask::process::Run;
@@ -68,23 +67,14 @@ fn an_upload_outlives_the_controllers_and_is_made_again_if_it_is_killed() -> Res
 }
 
 #[test]
-fn the_schedule_is_kept_old_ones_are_pruned_and_stock_etcdutl_reads_them() -> Result<()> {
+fn stock_etcdutl_reads_a_snapshot_and_a_bad_schedule_is_named() -> Result<()> {
     scenario("schedule", |s| {
-        let backup = json!({"store": s.store_on_claim()?, "retention": {"count": 2}});
-        let demo = s.found(json!({"replicas": 1, "backup": backup}))?;
+        let demo = s.found(json!({"replicas": 1, "backup": {"store": s.store_on_claim()?}}))?;
         let (first, folder) = (demo.snapshot("first")?, s.store_folder()?);
-        fs::write(folder.join("notes.txt"), "not Quorate's")?;
-        let second = demo.snapshot("second")?;
-
-        demo.edit(json!({"backup": {"schedule": "* * * * *"}}))?;
-        s.api.gone(SNAPSHOTS, "first")?;
-        demo.edit(json!({"backup": {"schedule": null}}))?;
-        let left = [&first.file, &second.file, "notes.txt"].map(|file| folder.join(file).exists());
-        assert_eq!(left, [false, true, true]);
 
         let scratch = tempfile::tempdir()?;
         let plain = scratch.path().join("snapshot.db");
-        fs::write(&plain, zstd::decode_all(fs::File::open(folder.join(&second.file))?)?)?;
+        fs::write(&plain, zstd::decode_all(fs::File::open(folder.join(&first.file))?)?)?;
         let mut etcdutl = Command::new(tools::etcd(ETCD_3_6)?.etcdutl);
         etcdutl.args(["snapshot", "restore"]).arg(plain).arg("--data-dir");
         etcdutl.arg(scratch.path().join("data")).read()?;

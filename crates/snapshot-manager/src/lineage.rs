@@ -1,0 +1,85 @@
+//! Which snapshots are a cluster's own. No I/O.
+//!
+//! A copy that a backup tool makes has the cluster's name, its incarnation and perhaps its status,
+//! but each of its objects has a new UID. So has an EtcdCluster that was deleted and applied again,
+//! but that one finds the very EtcdSnapshots that were taken for it.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use kube::ResourceExt;
+use quorate_core::{ClusterId, EtcdCluster, EtcdSnapshot, Stored, fingerprint, names};
+use quorate_runner::catalog::{self, Entry};
+
+#[derive(Clone, Debug)]
+pub struct Lineage {
+    /// These two are in the names of the files that it writes.
+    pub prefix: String,
+    pub writer: String,
+    /// Static pods may hold the API's own objects. A copy of those has the same UIDs, and only
+    /// etcd's ID tells it from the original.
+    pub cluster_id: Option<ClusterId>,
+}
+
+impl Lineage {
+    /// None until the cluster is known well enough.
+    pub fn of(cluster: &EtcdCluster, snapshots: &[Arc<EtcdSnapshot>]) -> Option<Self> {
+        let cluster_id = match cluster.static_pods() {
+            Some(_) => Some(cluster.status.as_ref()?.membership.cluster_id?),
+            None => None,
+        };
+        let prefix = catalog::prefix(&cluster.name_any(), cluster.incarnation()?);
+        let mut lineage = Self { prefix, writer: String::new(), cluster_id };
+        let newest = snapshots.iter().filter_map(|it| lineage.taken_here(it)).max();
+        let inherited = newest.and_then(|entry| entry.series).map(|series| series.writer);
+        lineage.writer = inherited.unwrap_or_else(|| lineage.mark(cluster.uid()));
+        Some(lineage)
+    }
+
+    fn mark(&self, uid: Option<String>) -> String {
+        let id = self.cluster_id.map(|id| id.to_string()).unwrap_or_default();
+        names::random_text(fingerprint((uid.unwrap_or_default() + &id).as_bytes()), 10)
+    }
+
+    /// What status says of a snapshot that has just been stored. It is true of no copy.
+    pub fn seal(&self, snapshot: &EtcdSnapshot, stored: &Stored) -> Option<String> {
+        self.is_writer_of(stored).then(|| self.mark(snapshot.uid()))
+    }
+
+    fn entry(&self, stored: &Stored) -> Option<Entry> {
+        Entry::parse(&stored.file).filter(|entry| entry.prefix == self.prefix)
+    }
+
+    fn is_writer_of(&self, stored: &Stored) -> bool {
+        self.entry(stored).is_some_and(|entry| entry.writer() == Some(&self.writer))
+    }
+
+    fn taken_here(&self, snapshot: &EtcdSnapshot) -> Option<Entry> {
+        let seal = snapshot.status.as_ref()?.seal.as_ref()?;
+        self.entry(snapshot.stored()?).filter(|_| *seal == self.mark(snapshot.uid()))
+    }
+
+    /// The snapshot that a recovery would begin from. `was` is the one that status has. One that
+    /// this cluster wrote goes before any that it only knows of.
+    pub fn last(
+        &self,
+        was: Option<&Stored>,
+        snapshots: &[Arc<EtcdSnapshot>],
+        now: Timestamp,
+    ) -> Option<Stored> {
+        let is_doomed = |stored: &Stored| {
+            let is_it = |it: &Stored| it.file == stored.file;
+            snapshots.iter().any(|it| it.is_file_unwanted() && it.stored().is_some_and(is_it))
+        };
+        let known =
+            snapshots.iter().filter_map(|it| Some((it.stored()?, self.taken_here(it).is_some())));
+        known
+            .chain(was.map(|stored| (stored, self.is_writer_of(stored))))
+            .filter_map(|(stored, is_own)| {
+                Some((stored, (is_own, self.entry(stored)?.recency(now))))
+            })
+            .filter(|(stored, _)| !is_doomed(stored))
+            .max_by_key(|(_, rank)| *rank)
+            .map(|(stored, _)| stored.clone())
+    }
+}

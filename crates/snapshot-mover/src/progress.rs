@@ -1,0 +1,68 @@
+//! A job may take any time, and ends once it stands still. It is watched from another thread,
+//! since a call to a hung volume never returns.
+
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::{thread, time::Duration};
+
+use anyhow::{Result, bail};
+use quorate_core::Period;
+
+pub const STALL: Duration = Duration::from_secs(120);
+/// A store says nothing until it has a whole part of an upload, which on a slow line takes long.
+pub const PART_FACTOR: u32 = 5;
+
+enum Report<T> {
+    /// What the job waits for now, and how many times the usual patience that deserves.
+    Awaits(&'static str, u32),
+    Done(Result<T>),
+}
+
+pub struct Progress(Box<dyn Fn(&'static str, u32) + Send>);
+
+impl Progress {
+    /// The job has come a step further, and now waits for `what`.
+    pub fn awaits(&self, what: &'static str) {
+        (self.0)(what, 1);
+    }
+
+    pub fn awaits_part(&self) {
+        (self.0)("the store to take a part of the upload", PART_FACTOR);
+    }
+
+    /// A disk, too, says nothing until it has the whole file.
+    pub fn awaits_flush(&self) {
+        (self.0)("the node's disk", PART_FACTOR);
+    }
+}
+
+/// A job that is given up runs on until the process ends.
+pub fn watch<T: Send + 'static>(
+    patience: Duration,
+    job: impl FnOnce(&Progress) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let (sender, reports) = mpsc::channel();
+    // Sending fails only once the job has been given up.
+    let send = |sender: &Sender<Report<T>>, report| drop(sender.send(report));
+    let steps = sender.clone();
+    let progress =
+        Progress(Box::new(move |what, factor| send(&steps, Report::Awaits(what, factor))));
+    thread::Builder::new().spawn(move || send(&sender, Report::Done(job(&progress))))?;
+    let (mut awaited, mut limit) = ("the store", patience);
+    loop {
+        match reports.recv_timeout(limit) {
+            Ok(Report::Awaits(what, factor)) => (awaited, limit) = (what, patience * factor),
+            Ok(Report::Done(outcome)) => return outcome,
+            Err(RecvTimeoutError::Timeout) => {
+                bail!("no progress for {} while waiting for {awaited}", Period(limit))
+            }
+            Err(RecvTimeoutError::Disconnected) => bail!("snapshot-mover panicked: see its log"),
+        }
+    }
+}
+
+#[cfg(test)]
+impl Progress {
+    pub fn unwatched() -> Self {
+        Self(Box::new(|_, _| ()))
+    }
+}

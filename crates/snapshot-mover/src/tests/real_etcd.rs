@@ -1,0 +1,169 @@
+//! Saves from a real etcd on loopback.
+
+use std::fs::File;
+use std::io::Write;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::os::unix::fs::FileExt;
+use std::process::{Child, Command, Stdio};
+
+use quorate_etcd::Connection;
+use quorate_runner::mover::{Save, Saved};
+use xtask::tools::{self, ETCD_3_5, ETCD_3_6, ETCD_3_7};
+
+use super::*;
+
+const PAGE: usize = 4096;
+
+struct Member {
+    process: Child,
+    folder: TempDir,
+    etcdctl: PathBuf,
+    address: SocketAddr,
+}
+
+impl Member {
+    /// Each test has a `number`, and so an address whose ports no other can take.
+    fn start(version: &str, number: u8) -> Self {
+        let (programs, folder) = (tools::etcd(version).unwrap(), tempfile::tempdir().unwrap());
+        let [.., high, low] = std::process::id().to_be_bytes();
+        let ip = Ipv4Addr::new(127, high, low, number);
+        let listeners = [(); 2].map(|()| TcpListener::bind((ip, 0)).unwrap());
+        let [address, peer] = listeners.map(|listener| listener.local_addr().unwrap());
+        let process = Command::new(programs.etcd)
+            .arg("--data-dir")
+            .arg(folder.path())
+            .args(["--unsafe-no-fsync", "--heartbeat-interval=20", "--election-timeout=100"])
+            .arg(format!("--listen-client-urls=http://{address}"))
+            .arg(format!("--advertise-client-urls=http://{address}"))
+            .arg(format!("--listen-peer-urls=http://{peer}"))
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let member = Self { process, folder, etcdctl: programs.etcdctl, address };
+        member.ctl(&["get", "any"], "");
+        member
+    }
+
+    fn ctl(&self, words: &[&str], input: &str) {
+        let mut etcdctl = Command::new(&self.etcdctl)
+            .arg(format!("--endpoints=http://{}", self.address))
+            .args(["--dial-timeout=60s", "--command-timeout=60s"])
+            .args(words)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
+        etcdctl.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+        assert!(etcdctl.wait().unwrap().success(), "etcdctl {words:?} failed");
+    }
+
+    /// Writes a tree of several leaves, one of which overflows, with a deletion in it.
+    fn fill(&self) {
+        let puts: String =
+            (0..100).map(|key| format!("put key{key} {}\n", "v".repeat(200))).collect();
+        self.ctl(&["txn"], &format!("\n{puts}put large {}\n\n\n", "x".repeat(20_000)));
+        self.ctl(&["del", "key7"], "");
+    }
+
+    async fn save(&self, folder: &Folder) -> Result<Saved> {
+        let job = Save {
+            member: "demo-a".to_owned(),
+            cluster_id: None,
+            store: store("pvc://claim/in"),
+            prefix: "a_life_".to_owned(),
+            writer: "w".to_owned(),
+            pruning: Some(Pruning {
+                retention: Retention { count: 1, age: None },
+                interval: Period::seconds(60),
+            }),
+        };
+        let (member, scratch) = (Connection::plain(self.address).await?, tempfile::tempdir()?);
+        let secrets = Secrets::new(scratch.path());
+        save::run(&job, &member, (folder, &secrets), scratch.path(), &Progress::unwatched()).await
+    }
+}
+
+impl Drop for Member {
+    fn drop(&mut self) {
+        // It fails only if etcd has ended.
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+    }
+}
+
+fn pages_with(database: &[u8], text: &[u8]) -> Vec<u64> {
+    let has = |page: &[u8]| page.windows(text.len()).any(|it| it == text);
+    let pages = database.chunks(PAGE).enumerate();
+    pages.filter(|(_, page)| has(page)).map(|(index, _)| (index * PAGE) as u64).collect()
+}
+
+#[tokio::test]
+async fn a_zeroed_page_is_refused_and_the_last_sound_snapshot_stays() {
+    for version in [ETCD_3_5, ETCD_3_6, ETCD_3_7] {
+        let (member, claim) = (Member::start(version, 2), Claim::new());
+        member.save(&claim.1).await.unwrap();
+        member.fill();
+        let sound = member.save(&claim.1).await.unwrap().stored.file;
+        assert_eq!(claim.names(), [&*sound]);
+
+        let path = member.folder.path().join("member/snap/db");
+        let database = File::options().write(true).open(&path).unwrap();
+        for at in pages_with(&fs::read(&path).unwrap(), b"key50") {
+            database.write_all_at(&[0; PAGE], at).unwrap();
+        }
+        let error = format!("{:#}", member.save(&claim.1).await.unwrap_err());
+        assert!(error.contains("the database of demo-a is damaged"), "{version}: {error}");
+        assert_eq!(claim.names(), [sound]);
+    }
+}
+
+#[tokio::test]
+async fn damage_to_any_page_of_the_tree_is_found_and_none_makes_the_check_panic() {
+    let (member, claim) = (Member::start(ETCD_3_6, 3), Claim::new());
+    member.fill();
+    member.ctl(&["defrag"], "");
+    member.save(&claim.1).await.unwrap();
+    let (whole, file) = (claim.fetch(None).await.unwrap(), tempfile::tempfile().unwrap());
+    let check = |at: u64, bytes: &[u8]| {
+        file.write_all_at(&whole, 0).and_then(|()| file.write_all_at(bytes, at)).unwrap();
+        pages::check(&file, || ())
+    };
+    check(0, &[]).unwrap();
+    let leaves = pages_with(&whole, b"vvvv");
+    assert!(leaves.len() > 4, "{leaves:?}");
+    for (index, &at) in leaves.iter().enumerate() {
+        let neighbour = leaves[(index + 1) % leaves.len()] as usize;
+        assert!(check(at, &[0; PAGE]).is_err(), "a blank page at {at}");
+        assert!(check(at + 16, &[0; 512]).is_err(), "a blank sector at {at}");
+        assert!(
+            check(at + 8, &whole[neighbour + 8..][..PAGE - 8]).is_err(),
+            "others' keys at {at}"
+        );
+    }
+    let starts = (0..whole.len() as u64).step_by(PAGE);
+    let offsets = starts.flat_map(|page| (page..page + 64).step_by(4));
+    assert!(offsets.filter(|at| check(*at, &[0xff; 4]).is_err()).count() > leaves.len());
+}
+
+#[tokio::test]
+async fn etcd_has_sent_its_whole_snapshot_before_a_store_can_hang() {
+    let member = Member::start(ETCD_3_6, 4);
+    // More than the buffers on the way can hold.
+    (0..16).for_each(|key| member.ctl(&["put", &key.to_string()], &"x".repeat(1 << 20)));
+    let (silent, keys) =
+        (tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap(), tempfile::tempdir().unwrap());
+    for key in ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"] {
+        fs::write(keys.path().join(key), "test").unwrap();
+    }
+    let endpoint = Some(format!("http://{}", silent.local_addr().unwrap()));
+    let bucket = Store { endpoint, ..store("s3://bucket") };
+    let folder = Folder::open(&bucket, &Secrets::new(keys.path()), keys.path(), STALL).unwrap();
+    let meanwhile = async {
+        let _held = silent.accept().await.unwrap();
+        // A defragment waits for every open snapshot.
+        member.ctl(&["defrag"], "");
+    };
+    tokio::select! {
+        outcome = member.save(&folder) => panic!("the store said nothing, yet: {outcome:?}"),
+        () = meanwhile => {}
+    }
+}
