@@ -4,7 +4,9 @@ use std::{ffi::OsString, fs, io, path::Path, process::ExitCode, sync::Arc, time:
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::{REFUSED_EXIT_CODE, durable, durable::At, launch::launch, probe, settings::Settings};
+use crate::{
+    REFUSED_EXIT_CODE, durable, durable::At, launch::launch, probe, settings::Settings, trim,
+};
 
 /// kube-proxy syncs at most once a second.
 const LINGER: Duration = Duration::from_millis(1300);
@@ -14,6 +16,7 @@ Usage: launcher run [ETCD FLAG]...   become etcd, if the data and the permit all
        launcher install DEST         copy this program to DEST
        launcher probe IP:PORT        succeed if etcd's /readyz does
        launcher linger FILE          take a moment, if FILE says true
+       launcher trim FOLDER KEPT PID delete spent log segments, while its parent is PID
        launcher idle                 do nothing until told to end";
 
 pub fn run(arguments: &[OsString]) -> ExitCode {
@@ -24,6 +27,7 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
             probe::ready(&address.to_string_lossy()).map(|()| ExitCode::SUCCESS)
         }
         [verb, path] if verb == "linger" => linger(Path::new(path)),
+        [verb, member, kept, parent] if verb == "trim" => trim(Path::new(member), kept, parent),
         [verb] if verb == "idle" => idle(),
         [verb] if verb == "--help" => {
             println!("{USAGE}");
@@ -55,6 +59,11 @@ fn linger(serving: &Path) -> io::Result<ExitCode> {
         std::thread::sleep(LINGER);
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn trim(member: &Path, kept: &OsString, parent: &OsString) -> io::Result<ExitCode> {
+    let number = |text: &OsString| text.to_string_lossy().parse::<u32>().map_err(io::Error::other);
+    trim::run(member, number(kept)? as usize, number(parent)?).map(|()| ExitCode::SUCCESS)
 }
 
 fn idle() -> io::Result<ExitCode> {

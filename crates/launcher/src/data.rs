@@ -194,7 +194,7 @@ fn find_damage(
 }
 
 /// The files with an extension, in the order of their names.
-fn files(folder: &Path, extension: &str) -> io::Result<Vec<PathBuf>> {
+pub(crate) fn files(folder: &Path, extension: &str) -> io::Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for entry in fs::read_dir(folder).if_present(folder)?.into_iter().flatten() {
         let path = entry.at(folder)?.path();

@@ -16,11 +16,12 @@ use crate::{
     data::DataFolder,
     decide,
     durable::{self, At},
-    presence, program, restore,
+    presence, program, progress, restore,
     settings::{
         ETCD_INITIAL_CLUSTER, PEERS_FILE, PENDING, PERMIT_FILE, PERMIT_USED_FILE, SEED_FILE,
         Settings,
     },
+    trim,
 };
 
 const POLL: Duration = Duration::from_millis(20);
@@ -36,6 +37,7 @@ pub fn launch(settings: &Settings, flags: &[OsString]) -> io::Result<Verdict> {
     let marker = settings.state_dir.join(PERMIT_USED_FILE);
     let (mut label, mut peers) = (settings.permit.clone(), settings.peers.clone());
     let mut must_catch_up = settings.joins;
+    let mut answers = false;
     loop {
         let found = folder.inspect(&settings.identity)?;
         let facts = Facts {
@@ -53,6 +55,11 @@ pub fn launch(settings: &Settings, flags: &[OsString]) -> io::Result<Verdict> {
             Decision::Refuse(verdict) => return Ok(verdict),
             Decision::Wait => (label, peers) = await_permit(&settings.pod_info_dir)?,
             Decision::Start(start) => {
+                let takes_time = settings.joins || settings.seeded || settings.survivor.is_some();
+                if start == Start::First && takes_time && !std::mem::replace(&mut answers, true) {
+                    let folders = [settings.data_dir.clone(), settings.state_dir.clone()];
+                    progress::serve(flags, &folders).unwrap_or_else(complain);
+                }
                 match start {
                     Start::First if settings.seeded || settings.survivor.is_some() => {
                         restore::run(settings)?
@@ -74,6 +81,7 @@ pub fn launch(settings: &Settings, flags: &[OsString]) -> io::Result<Verdict> {
                     catch_up::run(etcd, &settings.state_dir).unwrap_or_else(complain);
                     continue;
                 }
+                trim::spawn(folder.member(), flags).unwrap_or_else(complain);
                 let error =
                     etcd.args(take_flag(settings).map_err(complain).unwrap_or_default()).exec();
                 return Err(io::Error::new(error.kind(), format!("cannot run etcd: {error}")));

@@ -12,9 +12,11 @@ mod launch;
 pub mod presence;
 pub mod probe;
 mod program;
+mod progress;
 mod replay;
 mod restore;
 pub mod settings;
+mod trim;
 mod verdict;
 mod wal;
 

@@ -6,7 +6,7 @@ use quorate_core::names::{self, secret_key};
 use quorate_core::{Cause, CompactionMode, FirstStart, MemberConfig, Size};
 use quorate_launcher::settings;
 
-use crate::flags::translate;
+use crate::{flags::translate, log};
 
 /// Where a founder finds the data folder of a stopped survivor.
 pub const SURVIVOR_DIR: &str = "/survivor";
@@ -76,8 +76,7 @@ pub fn trust(config: &MemberConfig, incarnation: &str, tls_dir: &str) -> Vec<Str
 
 /// What Quorate sets unless a later flag says otherwise.
 pub fn defaults(config: &MemberConfig) -> Vec<String> {
-    // The log is outside the quota, and by etcd's defaults it alone fills a small volume.
-    let mut flags = vec!["--max-wals=2".to_owned(), "--snapshot-count=10000".to_owned()];
+    let mut flags = log::flags(config);
     if config.version.max_learners() > 1 {
         flags.push(format!("--max-learners={}", config.version.max_learners()));
     }

@@ -1,6 +1,7 @@
 //! The launcher in front of each supported etcd.
 
 mod member;
+mod sizes;
 
 use std::{
     fs::{self, OpenOptions},
