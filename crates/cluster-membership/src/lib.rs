@@ -3,6 +3,7 @@
 mod announce;
 mod call;
 mod hosts;
+mod launchers;
 mod links;
 mod metrics;
 mod newcomers;
@@ -23,7 +24,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use kube::Client;
 use quorate_core::{EtcdCluster, EtcdMember, names::SYSTEM_NAMESPACE};
-use quorate_planner::{Audit, Decision, Observed, Plan, Step, ledger};
+use quorate_planner::{Audit, Decision, Observed, Plan, Progress, Step, ledger};
 use quorate_runtime::{ApiError, Cache, Events, Guard, Key, Next, Reconciler, Setup};
 
 use crate::{call::Caller, hosts::Census, links::Links, metrics::Board, newcomers::Newcomers};
@@ -62,6 +63,7 @@ pub struct Memory {
     census: Census,
     links: Links,
     audit: Audit,
+    progress: Progress,
     caller: Caller,
     announced: Option<Step>,
 }
@@ -114,7 +116,9 @@ impl ClusterMembership {
             }
         };
 
+        let bytes = launchers::bytes_so_far(&cluster, &members, &survey.look).await;
         let now = Timestamp::now();
+        memory.progress.note(&cluster, &survey.look, &bytes, now);
         let plan = quorate_planner::plan(&Observed {
             cluster: &cluster,
             members: &members,
@@ -125,6 +129,7 @@ impl ClusterMembership {
             hashes: survey.hashes.as_ref(),
             blind: survey.blind.as_ref(),
             refusal: memory.caller.refusal.as_ref(),
+            progress: &memory.progress,
             etcd_repository: self.flags.etcd_repository.as_deref(),
             now,
             watching_since: memory.watching_since,
@@ -136,7 +141,7 @@ impl ClusterMembership {
         memory.audit.note(&survey.look, survey.hashes.as_ref(), now);
         announce::changes(&self.events, &cluster, &plan, &mut memory.announced);
 
-        let recorded = objects::mark_cluster(&self.clusters, recorded).await?;
+        let recorded = objects::mark_cluster(&self.clusters, recorded, &plan).await?;
         let (written, called) = futures::join!(
             objects::write_members(&self.members, &recorded, &members, &plan.writes),
             memory.caller.call(&memory.links, plan.call.as_ref()),
@@ -179,7 +184,7 @@ impl Reconciler for ClusterMembership {
         memory: &mut Memory,
     ) -> Result<Next> {
         objects::free_orphans(&self.clusters, &self.members, key, cluster.as_deref()).await?;
-        let Some(cluster) = cluster.filter(|it| it.metadata.deletion_timestamp.is_none()) else {
+        let Some(cluster) = cluster.filter(|it| !it.is_ending()) else {
             *memory = Memory::default();
             self.board.forget(key);
             self.newcomers.borrow_mut().forget(key);

@@ -6,9 +6,9 @@ use futures::future::join_all;
 use kube::ResourceExt;
 use quorate_core::{
     EtcdCluster, EtcdMember, EtcdMemberSpec, Role,
-    labels::{self, CA_FINALIZER, MEMBERSHIP_FINALIZER, VOLUMES_FINALIZER},
+    labels::{self, CA_FINALIZER, JOIN_FINALIZER, MEMBERSHIP_FINALIZER, VOLUMES_FINALIZER},
 };
-use quorate_planner::{MemberWrite, ledger};
+use quorate_planner::{Decision, MemberWrite, Plan, Step};
 use quorate_runtime::{ApiError, Cache, Guard, Key, owned_meta, restore_meta};
 use serde_json::json;
 
@@ -17,16 +17,24 @@ use serde_json::json;
 pub(crate) async fn mark_cluster(
     clusters: &Cache<EtcdCluster>,
     cluster: Arc<EtcdCluster>,
+    plan: &Plan,
 ) -> Result<Arc<EtcdCluster>, ApiError> {
-    let Some(incarnation) = &ledger(&cluster).incarnation else { return Ok(cluster) };
-    let needed = [VOLUMES_FINALIZER, CA_FINALIZER];
-    let missing: Vec<_> =
-        needed.into_iter().filter(|it| !labels::has_finalizer(&cluster.metadata, it)).collect();
-    if missing.is_empty() && cluster.owns(&cluster.metadata) {
+    let incarnation = match (&plan.decision, &plan.ledger.incarnation) {
+        (Decision::Step(Step::Inherit(incarnation)), _) | (_, Some(incarnation)) => incarnation,
+        (_, None) => return Ok(cluster),
+    };
+    let mut finalizers: Vec<_> = cluster.finalizers().iter().map(String::as_str).collect();
+    finalizers.retain(|it| *it != JOIN_FINALIZER || plan.holds_deletion);
+    // A deleted object takes no new finalizer.
+    if cluster.metadata.deletion_timestamp.is_none() {
+        let join = plan.holds_deletion.then_some(JOIN_FINALIZER);
+        let needed = [VOLUMES_FINALIZER, CA_FINALIZER].into_iter().chain(join);
+        finalizers.extend(needed.filter(|it| !labels::has_finalizer(&cluster.metadata, it)));
+    }
+    let is_labelled = labels::get(&cluster.metadata, labels::INCARNATION) == Some(incarnation);
+    if is_labelled && finalizers == cluster.finalizers() {
         return Ok(cluster);
     }
-    let finalizers: Vec<_> =
-        cluster.finalizers().iter().map(String::as_str).chain(missing).collect();
     let patch = json!({"metadata": {"labels": {labels::INCARNATION: incarnation}, "finalizers": finalizers}});
     clusters.merge(&cluster, patch, Guard::Unchanged).await
 }
@@ -141,9 +149,7 @@ pub(crate) async fn free_orphans(
     let is_orphan = |member: &EtcdMember, cluster: Option<&EtcdCluster>| {
         member.metadata.deletion_timestamp.is_some()
             && labels::has_finalizer(&member.metadata, MEMBERSHIP_FINALIZER)
-            && cluster.is_none_or(|it| {
-                it.metadata.deletion_timestamp.is_some() || !it.owns(&member.metadata)
-            })
+            && cluster.is_none_or(|it| it.is_ending() || !it.owns(&member.metadata))
     };
     let suspects: Vec<_> =
         members.of(key).into_iter().filter(|member| is_orphan(member, cluster)).collect();

@@ -8,7 +8,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use kube::{Api, Client, ResourceExt, api::ListParams};
 use quorate_core::{EtcdCluster, EtcdMember, names::SYSTEM_NAMESPACE};
-use quorate_planner::{Observed, targets};
+use quorate_planner::{Observed, Progress, targets};
 use quorate_runtime::ApiError;
 
 use crate::{call::Caller, hosts::Census, links::Links, probe};
@@ -64,6 +64,7 @@ async fn look_at(client: &Client, cluster: &EtcdCluster, links: &mut Links) -> R
         hashes: None,
         blind: None,
         refusal: None,
+        progress: &Progress::default(),
         etcd_repository: quorate_planner::ledger(cluster).etcd_repository.as_deref(),
         now,
         watching_since: now,

@@ -23,6 +23,9 @@ pub const RELEASED: &str = "quorate.dev/released";
 /// `true` on a volume whose data is foreign or suspect. Quorate never uses or deletes it again.
 pub const SET_ASIDE: &str = "quorate.dev/set-aside";
 
+/// Argo CD before 3.0 takes this for its own mark, and prunes what has it and has no owner.
+pub const INSTANCE: &str = "app.kubernetes.io/instance";
+
 /// Kubernetes' own labels on Nodes.
 pub const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 pub const ZONE: &str = "topology.kubernetes.io/zone";
@@ -33,6 +36,8 @@ pub const MEMBERSHIP_FINALIZER: &str = "quorate.dev/membership";
 pub const VOLUMES_FINALIZER: &str = "quorate.dev/volumes";
 /// Holds an EtcdCluster until cert-signer has deleted or released its CA.
 pub const CA_FINALIZER: &str = "quorate.dev/ca";
+/// Holds an EtcdCluster until its members have left the etcd that they joined.
+pub const JOIN_FINALIZER: &str = "quorate.dev/join";
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -51,7 +56,7 @@ pub fn of_cluster(cluster: &str, incarnation: &str) -> Labels {
         (CLUSTER, cluster),
         (INCARNATION, incarnation),
         ("app.kubernetes.io/name", "etcd"),
-        ("app.kubernetes.io/instance", cluster),
+        (INSTANCE, cluster),
         ("app.kubernetes.io/managed-by", "quorate"),
     ])
 }

@@ -41,9 +41,12 @@ pub fn is_label(text: &str) -> bool {
     (1..=63).contains(&text.len()) && text.chars().all(is_allowed) && text.trim_matches('-') == text
 }
 
-/// Spells `bits` in `length` characters. With no vowels, it never spells a word such as `client`.
+/// With no vowels, it never spells a word such as `client`.
+const ALPHABET: &[u8; 27] = b"bcdfghjklmnpqrstvwxz2456789";
+const MEMBER_SUFFIX: usize = 6;
+
+/// Spells `bits` in `length` characters.
 pub fn random_text(mut bits: u64, length: usize) -> String {
-    const ALPHABET: &[u8; 27] = b"bcdfghjklmnpqrstvwxz2456789";
     let mut next = || {
         let letter = ALPHABET[(bits % 27) as usize];
         bits /= 27;
@@ -54,7 +57,16 @@ pub fn random_text(mut bits: u64, length: usize) -> String {
 
 /// A name for a new member, and so for its Pod, peer Service and volume claim.
 pub fn member(cluster: &str, random: u64) -> String {
-    format!("{cluster}-{}", random_text(random, 6))
+    format!("{cluster}-{}", random_text(random, MEMBER_SUFFIX))
+}
+
+/// The member of this cluster whose [`peer_url`] is `url`, if Quorate could have made that name.
+pub fn member_at<'a>(url: &'a PeerUrl, cluster: &str, namespace: &str) -> Option<&'a str> {
+    let (name, _) = url.0.strip_prefix("https://")?.split_once('.')?;
+    let suffix = name.strip_prefix(cluster)?.strip_prefix('-')?;
+    let is_random =
+        suffix.len() == MEMBER_SUFFIX && suffix.bytes().all(|it| ALPHABET.contains(&it));
+    (is_random && peer_url(name, namespace) == *url).then_some(name)
 }
 
 /// The name in status of an old member of a joined etcd. Whoever knows its URL can derive it.

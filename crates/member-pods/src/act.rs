@@ -5,7 +5,7 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
 use quorate_core::{Action, Problem, labels};
 use quorate_launcher::Permit;
-use quorate_runtime::{ApiError, Guard, restore_meta};
+use quorate_runtime::{ApiError, Guard};
 use serde_json::{Value, json};
 
 use crate::build::{Blueprint, PEERS_ANNOTATION, permit_label};
@@ -107,6 +107,9 @@ fn found<K>(object: &Option<Arc<K>>) -> Result<&K, ApiError> {
 fn service_patch(service: &Service, blueprint: &Blueprint) -> Value {
     let mut patch = json!(blueprint.repaired_service(service));
     // A merge patch removes only the keys that it sets to null.
+    patch["metadata"]["ownerReferences"] = patch["metadata"]["ownerReferences"].take();
+    patch["metadata"]["labels"][labels::INSTANCE] =
+        patch["metadata"]["labels"][labels::INSTANCE].take();
     for key in service.spec.iter().flat_map(|spec| &spec.selector).flat_map(|keys| keys.keys()) {
         patch["spec"]["selector"][key] = patch["spec"]["selector"][key].take();
     }
@@ -116,7 +119,7 @@ fn service_patch(service: &Service, blueprint: &Blueprint) -> Value {
 /// The permit and its peers go in one write, so the launcher never sees one without the other.
 fn label_patch(pod: &Pod, blueprint: &Blueprint, marks: PodLabels) -> Value {
     let mut meta = pod.metadata.clone();
-    restore_meta(&mut meta, &blueprint.owned_meta());
+    blueprint.mark(&mut meta, &blueprint.pod_marks());
     let mut patch = json!({"labels": meta.labels, "ownerReferences": meta.owner_references});
     patch["labels"][labels::ROLE] = json!(marks.role);
     patch["labels"][labels::PERMIT] = json!(permit_label(marks.permit, meta.uid.as_deref()));

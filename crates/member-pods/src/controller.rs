@@ -39,7 +39,7 @@ pub struct MemberPods {
     client: Client,
     pub(crate) launcher_image: String,
     pub(crate) clusters: Cache<EtcdCluster>,
-    members: Cache<EtcdMember>,
+    pub(crate) members: Cache<EtcdMember>,
     pub(crate) services: Cache<Service>,
     pub(crate) claims: Cache<PersistentVolumeClaim>,
     pub(crate) pods: Cache<Pod>,
@@ -56,6 +56,9 @@ impl Reconciler for MemberPods {
         cluster: Option<Arc<EtcdCluster>>,
         refused_since: &mut Option<Instant>,
     ) -> Result<Next> {
+        if cluster.as_ref().is_none_or(|cluster| !cluster.spec.paused) {
+            self.keep_from_pruning(key).await;
+        }
         let Some(cluster) = cluster else { return Ok(Next::Done) };
         if awaits_volumes(&cluster) {
             self.let_go(key).await?;

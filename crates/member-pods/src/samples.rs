@@ -37,5 +37,5 @@ pub fn member() -> EtcdMember {
 }
 
 pub fn blueprint<'a>(member: &'a EtcdMember, order: &'a Order) -> Blueprint<'a> {
-    Blueprint { member, order, incarnation: "life" }
+    Blueprint { member, order, incarnation: "life", joined: false, service_uid: None }
 }

@@ -37,7 +37,13 @@ fn containers(version: &str) -> Vec<Container> {
     };
     let mut member = EtcdMember::new("a", spec);
     member.metadata.namespace = Some("apps".to_owned());
-    let blueprint = Blueprint { member: &member, order: &order, incarnation: "life" };
+    let blueprint = Blueprint {
+        member: &member,
+        order: &order,
+        incarnation: "life",
+        joined: false,
+        service_uid: None,
+    };
     let pod = blueprint.pod(PodLabels { role: None, permit: Permit::Pending }, "quorate");
     pod.spec.unwrap().containers
 }

@@ -93,7 +93,7 @@ impl Facts {
             enabled: cluster.spec.budget.enabled,
             paused: cluster.spec.paused,
             rebuilding: status.is_some_and(|it| it.membership.rebuilding().is_some()),
-            target: cluster.spec.target(),
+            target: cluster.wanted_voters(),
             held: status.map_or(0, |it| it.membership.held_voters(cluster.spec.storage.medium)),
             ledger: status.and_then(|status| Ledger::of(&status.membership)),
             labelled_voters,

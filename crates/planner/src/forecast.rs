@@ -9,9 +9,9 @@ mod etcd;
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use quorate_core::{EtcdCluster, EtcdMember, PeerUrl, Version, fingerprint};
+use quorate_core::{EtcdCluster, EtcdMember, PeerUrl, Version, fingerprint, labels};
 
-use crate::{Decision, Hosts, Observed, Step, Volume, ledger, plan};
+use crate::{Decision, Hosts, Observed, Progress, Step, Volume, ledger, plan};
 
 const ROUND: SignedDuration = SignedDuration::from_secs(2);
 const MAX_ROUNDS: u64 = 3000;
@@ -81,6 +81,7 @@ pub fn forecast(start: Start) -> Forecast {
             hashes: None,
             blind: None,
             refusal: None,
+            progress: &Progress::default(),
             etcd_repository: mirror.as_deref(),
             now: world.now,
             watching_since: Timestamp::UNIX_EPOCH,
@@ -103,6 +104,10 @@ pub fn forecast(start: Start) -> Forecast {
             if !known.contains(&record.name) {
                 known.push(record.name.clone());
             }
+        }
+        if let Decision::Step(Step::Inherit(incarnation)) = &end {
+            let own = world.cluster.metadata.labels.get_or_insert_default();
+            own.insert(labels::INCARNATION.to_owned(), incarnation.clone());
         }
         world.cluster.status.get_or_insert_default().membership = plan.ledger;
         plan.writes.into_iter().for_each(|write| world.write(write));

@@ -17,6 +17,7 @@ mod member;
 mod observed;
 mod orders;
 mod origin;
+mod progress;
 mod refusal;
 mod report;
 mod round;
@@ -35,6 +36,7 @@ pub use audit::{Audit, Digest, Hashes};
 pub use hosts::{ApiServer, Hosts, Node};
 pub use observed::*;
 pub use orders::MemberWrite;
+pub use progress::Progress;
 use quorate_core::Membership;
 pub use refusal::Refusal;
 pub use step::{Call, Found, Request, Step};
@@ -58,6 +60,8 @@ pub struct Plan {
     /// What brings the EtcdMembers into line with the ledger.
     pub writes: Vec<MemberWrite>,
     pub call: Option<Call>,
+    /// Whether the EtcdCluster needs [`quorate_core::labels::JOIN_FINALIZER`], before the call.
+    pub holds_deletion: bool,
     /// When to look again if no object changes. etcd's own progress raises no event.
     pub look_again: Duration,
 }
@@ -76,6 +80,7 @@ pub fn plan(seen: &Observed<'_>) -> Plan {
     report::write(&mut round, &decision, call.as_ref());
     Plan {
         writes: orders::writes(&round),
+        holds_deletion: rules::must_leave_first(&round),
         look_again: round.pace(&decision),
         ledger: round.ledger,
         decision,

@@ -9,14 +9,14 @@ use quorate_core::{
     PodState, Problem, Role, Version, labels, names,
 };
 
-use crate::{Hashes, Hosts, Refusal};
+use crate::{Hashes, Hosts, Progress, Refusal};
 
 pub struct Observed<'a> {
     /// Read before any probe began, so that its resourceVersion vouches for the answers too.
     pub cluster: &'a EtcdCluster,
     /// The EtcdMembers of this incarnation.
     pub members: &'a [&'a EtcdMember],
-    /// The claims that have this cluster's name in their label. Needed only if [`needs_volumes`].
+    /// What holds data under this cluster's name. Needed only if [`needs_volumes`].
     pub volumes: &'a [Volume],
     pub hosts: &'a Hosts,
     pub look: &'a Look,
@@ -27,6 +27,7 @@ pub struct Observed<'a> {
     pub blind: Option<&'a Problem>,
     /// How the call of the round before failed, if it did.
     pub refusal: Option<&'a Refusal>,
+    pub progress: &'a Progress,
     /// A mirror of etcd's official images.
     pub etcd_repository: Option<&'a str>,
     pub now: Timestamp,
@@ -79,13 +80,13 @@ pub struct Listed {
     pub role: Role,
 }
 
-/// A volume claim that is not being deleted.
+/// A volume claim that is not being deleted, or an EtcdMember that has outlived its EtcdCluster.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Volume {
-    /// The claim's name, which is its member's.
+    /// The name of its member.
     pub name: String,
     pub incarnation: Option<String>,
-    pub released: bool,
+    pub is_claim: bool,
     pub set_aside: bool,
 }
 
@@ -100,9 +101,15 @@ impl Volume {
         Some(Self {
             name: claim.name.clone().filter(|_| claim.deletion_timestamp.is_none())?,
             incarnation: label(labels::INCARNATION).map(str::to_owned),
-            released: label(labels::RELEASED) == Some("true"),
+            is_claim: true,
             set_aside: label(labels::SET_ASIDE) == Some("true"),
         })
+    }
+
+    /// Its data may be in memory or on a node. One that names an owner goes with that owner.
+    pub fn of_orphan(member: &ObjectMeta) -> Option<Self> {
+        let is_orphan = member.owner_references.as_ref().is_none_or(Vec::is_empty);
+        Self::of(member).filter(|_| is_orphan).map(|it| Self { is_claim: false, ..it })
     }
 }
 
@@ -123,10 +130,13 @@ pub fn ledger(cluster: &EtcdCluster) -> &Membership {
     cluster.status.as_ref().map_or(&EMPTY, |status| &status.membership)
 }
 
-/// Whether the plan depends on which volumes exist: before founding, and while recovering status.
+/// Whether the plan depends on which volumes exist: before founding, while recovering status, and in
+/// an outage, which may come of a status that was restored from before the present members.
 pub fn needs_volumes(cluster: &EtcdCluster) -> bool {
     let ledger = ledger(cluster);
-    ledger.incarnation.is_none() || (ledger.founded && ledger.cluster_id.is_none())
+    ledger.incarnation.is_none()
+        || (ledger.founded && ledger.cluster_id.is_none())
+        || (ledger.outage.is_some() && ledger.rebuilding().is_none())
 }
 
 fn may_run(record: &MemberRecord, ledger: &Membership) -> bool {

@@ -94,7 +94,10 @@ impl<'a> Round<'a> {
     /// erase all, and for static pods, where it could stop the API server.
     pub fn target(&self) -> usize {
         let must_run = self.spec.storage.medium == Medium::Memory || self.config.host.is_some();
-        self.spec.target().max(usize::from(must_run && self.externals().next().is_none()))
+        self.seen
+            .cluster
+            .wanted_voters()
+            .max(usize::from(must_run && self.externals().next().is_none()))
     }
 
     pub fn members(&self) -> impl Iterator<Item = Member<'_>> {
@@ -122,6 +125,7 @@ impl<'a> Round<'a> {
     /// Whether the old members may go: the user says so, and ours have all joined.
     pub fn is_handed_over(&self) -> bool {
         self.spec.bootstrap.join.as_ref().is_some_and(|join| join.complete)
+            && self.seen.cluster.metadata.deletion_timestamp.is_none()
             && self.own_voters().filter(|voter| !voter.is_leaving()).count() >= self.target().max(1)
     }
 

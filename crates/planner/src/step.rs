@@ -23,6 +23,8 @@ pub enum Step {
     AbandonFounding {
         failed: bool,
     },
+    /// Labels the cluster with the incarnation of an earlier namesake, whose data it then finds.
+    Inherit(String),
     /// Names the incarnation of a cluster that is to be adopted or joined.
     Begin {
         incarnation: String,

@@ -8,6 +8,7 @@ mod downgrading;
 mod draining;
 mod forecasts;
 mod founding;
+mod inheriting;
 mod joining;
 mod outlasting;
 mod placing;

@@ -2,6 +2,8 @@
 
 mod words;
 
+use std::collections::BTreeMap;
+
 use quorate_core::{Cause, Period, Problem, Size, Stranger, Version};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -9,8 +11,12 @@ pub enum Wait {
     Paused,
     /// `replicas: 0`, with the claims that hold the data. `None` if it was never founded.
     Hibernated(Option<Vec<String>>),
-    /// Volumes of an earlier namesake that nobody released.
-    OldVolumes(Vec<String>),
+    /// The members of earlier namesakes by incarnation, and why none is simply resumed.
+    OldVolumes {
+        cluster: String,
+        lives: BTreeMap<Option<String>, Vec<String>>,
+        doubt: &'static str,
+    },
     /// It has an incarnation label, but no status, members or volumes.
     NothingToRecover,
     /// `staticPods` outside the controllers' own namespace.
@@ -116,7 +122,7 @@ impl Wait {
         match self {
             Self::Paused => "Paused",
             Self::Hibernated(_) => "Hibernated",
-            Self::OldVolumes(_) => "OldVolumes",
+            Self::OldVolumes { .. } => "OldVolumes",
             Self::NothingToRecover => "NothingToRecover",
             Self::StaticPodsRefused => "StaticPodsRefused",
             Self::NothingToTakeOver { .. } => "NothingToTakeOver",

@@ -5,6 +5,7 @@
 //! returns a [`Reconciler`]. Everything runs on one thread, so nothing here needs to be `Send`.
 
 mod cache;
+mod deletion;
 mod election;
 mod error;
 mod events;

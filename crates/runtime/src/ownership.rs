@@ -37,13 +37,15 @@ pub fn owned_meta<K: Object>(owner: &K, name: &str, labels: Labels) -> ObjectMet
     }
 }
 
-/// Puts the labels and the controller of `wanted` back, and keeps what others have added.
+/// Puts the labels and the owners of `wanted` back, and keeps what others have added.
 pub fn restore_meta(object: &mut ObjectMeta, wanted: &ObjectMeta) {
     object.labels.get_or_insert_default().extend(wanted.labels.clone().unwrap_or_default());
     for owner in wanted.owner_references.iter().flatten() {
         let owners = object.owner_references.get_or_insert_default();
         if !owners.contains(owner) {
-            owners.retain(|other| other.controller != Some(true) && other.uid != owner.uid);
+            let is_rival =
+                |it: &OwnerReference| (it.controller, owner.controller) == (Some(true), Some(true));
+            owners.retain(|other| !is_rival(other) && other.uid != owner.uid);
             owners.push(owner.clone());
         }
     }

@@ -41,8 +41,7 @@ impl Standing {
 /// The cluster and its incarnation, if objects are to be kept for it. Once it is being deleted, they
 /// are the garbage collector's.
 pub fn kept(cluster: Option<&EtcdCluster>) -> Option<(&EtcdCluster, &str)> {
-    let cluster =
-        cluster.filter(|it| it.metadata.deletion_timestamp.is_none() && !it.is_misplaced())?;
+    let cluster = cluster.filter(|it| !it.is_ending() && !it.is_misplaced())?;
     Some((cluster, cluster.incarnation()?))
 }
 

@@ -69,6 +69,21 @@ impl EtcdCluster {
         self.spec.static_pods.is_some() && self.static_pods().is_none()
     }
 
+    /// Whether a deletion must wait until its members have left the etcd that they joined.
+    pub fn is_held_by_join(&self) -> bool {
+        labels::has_finalizer(&self.metadata, labels::JOIN_FINALIZER)
+    }
+
+    /// Whether it is deleted, and its members need no more care.
+    pub fn is_ending(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some() && !self.is_held_by_join()
+    }
+
+    /// The number of voters of its own that it should have now.
+    pub fn wanted_voters(&self) -> usize {
+        if self.metadata.deletion_timestamp.is_some() { 0 } else { self.spec.target() }
+    }
+
     /// Whether `object` belongs to this life of the cluster, and not to an earlier namesake.
     pub fn owns(&self, object: &kube::core::ObjectMeta) -> bool {
         self.incarnation()

@@ -58,7 +58,7 @@ const ADVICE: [(&[&str], &str); 24] = [
     (&["EtcdRefused"], "If etcd blames its links, delete one follower's Pod"),
     (
         &["OldVolumes"],
-        "Copy the claims' quorate.dev/incarnation label to the cluster to resume it, or label them quorate.dev/released=true",
+        "Label the cluster with the incarnation to resume, or set the old data aside",
     ),
     (
         &["NothingToRecover"],

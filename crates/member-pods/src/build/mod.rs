@@ -1,6 +1,7 @@
 //! The objects that a member is made of. Nothing here does I/O.
 
 mod etcd;
+mod owners;
 mod placement;
 mod pod;
 mod resources;
@@ -13,11 +14,9 @@ use k8s_openapi::api::core::v1::{
     VolumeResourceRequirements,
 };
 use k8s_openapi::apimachinery::pkg::{api::resource::Quantity, util::intstr::IntOrString};
-use kube::core::ObjectMeta;
 pub(crate) use pod::{ETCD_CONTAINER, PEERS_ANNOTATION, permit_label};
 use quorate_core::labels::{self, Labels};
 use quorate_core::{EtcdMember, Order, names};
-use quorate_runtime::{owned_meta, restore_meta};
 pub(crate) use resources::bytes;
 
 /// All that a member's objects are derived from.
@@ -26,6 +25,9 @@ pub struct Blueprint<'a> {
     pub member: &'a EtcdMember,
     pub order: &'a Order,
     pub incarnation: &'a str,
+    /// Whether the cluster is part of an etcd that something else runs.
+    pub joined: bool,
+    pub service_uid: Option<&'a str>,
 }
 
 impl<'a> Blueprint<'a> {
@@ -41,11 +43,6 @@ impl<'a> Blueprint<'a> {
         labels::of_member(&self.member.spec.cluster, self.incarnation, self.name())
     }
 
-    /// The labels and the owner of the Service and the Pod.
-    pub(crate) fn owned_meta(&self) -> ObjectMeta {
-        owned_meta(self.member, self.name(), self.labels())
-    }
-
     /// It includes an unready Pod, since peers must reach a member before it can be ready.
     pub fn service(&self) -> Service {
         let port = |name: &str, port: u16| ServicePort {
@@ -58,7 +55,7 @@ impl<'a> Blueprint<'a> {
         let mut selector = labels::selector(&self.member.spec.cluster, self.incarnation);
         selector.insert(labels::MEMBER.to_owned(), self.name().to_owned());
         Service {
-            metadata: self.owned_meta(),
+            metadata: self.service_marks(),
             spec: Some(ServiceSpec {
                 type_: Some("ClusterIP".to_owned()),
                 selector: Some(selector),
@@ -76,7 +73,7 @@ impl<'a> Blueprint<'a> {
     /// `found` with our fields put back. What the API server or others have added stays.
     pub(crate) fn repaired_service(&self, found: &Service) -> Service {
         let (wanted, mut service) = (self.service(), found.clone());
-        restore_meta(&mut service.metadata, &wanted.metadata);
+        self.mark(&mut service.metadata, &wanted.metadata);
         let (wanted, spec) =
             (wanted.spec.unwrap_or_default(), service.spec.get_or_insert_default());
         spec.type_ = wanted.type_;
@@ -90,7 +87,7 @@ impl<'a> Blueprint<'a> {
     pub fn claim(&self) -> PersistentVolumeClaim {
         let config = &self.order.config;
         PersistentVolumeClaim {
-            metadata: ObjectMeta { owner_references: None, ..self.owned_meta() },
+            metadata: self.ownerless(),
             spec: Some(PersistentVolumeClaimSpec {
                 access_modes: Some(vec!["ReadWriteOnce".to_owned()]),
                 storage_class_name: config.storage_class_name.clone(),

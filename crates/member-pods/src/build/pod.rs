@@ -120,7 +120,7 @@ impl Blueprint<'_> {
         ObjectMeta {
             labels: Some(own.labels),
             annotations: Some(own.annotations),
-            ..self.owned_meta()
+            ..self.pod_marks()
         }
     }
 

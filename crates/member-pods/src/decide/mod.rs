@@ -61,9 +61,12 @@ pub fn decide(facts: &Facts) -> Option<Step> {
         (_, Some(_)) => Some(Step::DeletePod),
         (Action::Evict | Action::Stop, None) => label_pod(facts),
         (Action::DeleteData, None) => {
-            claim.filter(|claim| !claim.terminating).map(|_| Step::DeleteClaim)
+            let live = claim.filter(|claim| !claim.terminating);
+            live.map(|_| Step::DeleteClaim).or_else(|| repair_service(facts))
         }
-        (Action::SetAside, None) => claim.map(|_| Step::SetClaimAside),
+        (Action::SetAside, None) => {
+            claim.map(|_| Step::SetClaimAside).or_else(|| repair_service(facts))
+        }
     }
 }
 
@@ -125,10 +128,15 @@ fn run(facts: &Facts) -> Option<Step> {
     }
 }
 
+/// After a release, this leaves it to go with its EtcdMember.
+fn repair_service(facts: &Facts) -> Option<Step> {
+    facts.service.ours().filter(|service| service.drifted).map(|_| Step::RepairService)
+}
+
 /// These come last, so that one which is refused holds nothing up.
 fn maintain(facts: &Facts) -> Option<Step> {
-    if facts.service.ours().is_some_and(|service| service.drifted) {
-        return Some(Step::RepairService);
+    if let Some(step) = repair_service(facts) {
+        return Some(step);
     }
     let claim = facts.claim.ours().filter(|claim| !claim.terminating && !claim.set_aside)?;
     if claim.released {

@@ -34,10 +34,16 @@ impl Objects {
     /// None if the member is to be left as it is.
     pub fn blueprint(&self) -> Option<Blueprint<'_>> {
         let (cluster, member) = (&self.cluster, &self.member);
-        if !cluster.owns(&member.metadata) || cluster.metadata.deletion_timestamp.is_some() {
+        if !cluster.owns(&member.metadata) || cluster.is_ending() {
             return None;
         }
-        Some(Blueprint { member, order: member.order()?, incarnation: cluster.incarnation()? })
+        Some(Blueprint {
+            member,
+            order: member.order()?,
+            incarnation: cluster.incarnation()?,
+            joined: cluster.is_held_by_join(),
+            service_uid: self.service.as_ref().and_then(|it| it.metadata.uid.as_deref()),
+        })
     }
 
     pub fn facts<'a>(

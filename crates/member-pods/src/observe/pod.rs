@@ -7,7 +7,6 @@ use quorate_core::condition::is_pod_ready;
 use quorate_core::{PodState, Role, labels};
 use quorate_launcher::{Permit, settings};
 pub use quorate_runner::pod::{containers, is_running, last_exit, node, verdict};
-use quorate_runtime::restore_meta;
 
 use super::trouble::{rejection, trouble};
 use super::{Lookups, since};
@@ -26,7 +25,7 @@ pub fn facts<'a>(
     let running = etcd.is_some_and(is_running);
     let phase = status.and_then(|status| status.phase.as_deref());
     let mut restored = meta.clone();
-    restore_meta(&mut restored, &blueprint.owned_meta());
+    blueprint.mark(&mut restored, &blueprint.pod_marks());
     PodFacts {
         uid,
         state: match node(pod) {

@@ -143,7 +143,7 @@ fn a_pod_as_it_was_built_needs_no_change() {
 fn an_object_is_ours_by_its_labels_or_else_by_its_owner() {
     let (member, order) = (member(), order(Action::Run));
     let blueprint = blueprint(&member, &order);
-    let owned = blueprint.owned_meta();
+    let owned = blueprint.pod_marks();
     assert!(is_ours(&blueprint, &ObjectMeta { owner_references: None, ..owned.clone() }));
     assert!(is_ours(&blueprint, &ObjectMeta { labels: None, ..owned.clone() }));
     assert!(!is_ours(&blueprint, &ObjectMeta::default()));

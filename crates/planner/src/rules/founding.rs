@@ -2,9 +2,9 @@
 
 use quorate_core::{Phase, PodState, names};
 
-use super::{backing_off, joining, new_names, problem_of, random, recovery, takeover};
+use super::{backing_off, inheriting, joining, new_names, problem_of, random, recovery, takeover};
 use crate::{
-    Decision, Step, Wait, agreement::Agreement, hosts, member::Member, needs_volumes, round::Round,
+    Decision, Step, Wait, agreement::Agreement, hosts, member::Member, progress, round::Round,
 };
 
 /// Decides everything until the cluster has served, and takes in what has no record.
@@ -12,7 +12,7 @@ pub(super) fn recover_or_found(round: &Round<'_>) -> Option<Decision> {
     if round.spec.static_pods.is_some() && round.seen.cluster.static_pods().is_none() {
         return Some(Wait::StaticPodsRefused.into());
     }
-    let unrecorded = unrecorded(round);
+    let unrecorded = inheriting::unrecorded(round);
     if !unrecorded.is_empty() {
         // Without its epoch, members that have been through a rotation would look outdated.
         if round.seen.cluster.tls().is_none() {
@@ -38,29 +38,11 @@ fn has_founders(round: &Round<'_>) -> bool {
     round.members().any(|member| member.phase == Phase::Founding)
 }
 
-fn unrecorded(round: &Round<'_>) -> Vec<String> {
-    let Some(incarnation) = round.seen.cluster.incarnation() else { return Vec::new() };
-    let objects = round.seen.members.iter().filter_map(|member| member.metadata.name.as_ref());
-    let volumes = round.seen.volumes.iter().filter(|volume| {
-        needs_volumes(round.seen.cluster)
-            && !volume.set_aside
-            && volume.incarnation.as_deref() == Some(incarnation)
-    });
-    let names = objects.chain(volumes.map(|volume| &volume.name));
-    let mut names: Vec<_> =
-        names.filter(|name| round.ledger.member(name).is_none()).cloned().collect();
-    names.sort();
-    names.dedup();
-    names
-}
-
 fn found(round: &Round<'_>) -> Decision {
-    if round.ledger.incarnation.is_none() {
-        let old = round.seen.volumes.iter().filter(|volume| !volume.released && !volume.set_aside);
-        let old: Vec<_> = old.map(|volume| volume.name.clone()).collect();
-        if !old.is_empty() {
-            return Wait::OldVolumes(old).into();
-        }
+    if round.ledger.incarnation.is_none()
+        && let Some(decision) = inheriting::earlier_life(round)
+    {
+        return decision;
     }
     if round.target() == 0 {
         return Wait::Hibernated(None).into();
@@ -123,7 +105,7 @@ fn continue_founding(round: &Round<'_>) -> Decision {
                 || round.is_on_wrong_class(*it)
         });
     let failed = founders.iter().any(|founder| {
-        let overdue = round.witnessed(&founder.since) >= round.spec.healing.join_deadline.0;
+        let overdue = progress::has_stalled(round, *founder);
         founder.loss().is_some() || (overdue && round.seen.blind.is_none())
     });
     let has_only_copy = |it: &Member<'_>| {

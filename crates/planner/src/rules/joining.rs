@@ -9,7 +9,7 @@ use std::time::Duration;
 use quorate_core::{Cause, FirstStart, Phase, PodState, Role, Version, quorum};
 
 use super::{backing_off, new_names, problem_of, repair, stopping, takeover};
-use crate::{Decision, Step, Wait, facts, hosts, member::Member, round::Round};
+use crate::{Decision, Step, Wait, facts, hosts, member::Member, progress, round::Round};
 
 /// A starting etcd opens its peer port, asks every listed member for its version, and only then
 /// answers. So two that start together wait 7 s for each other, unless one has this head start.
@@ -92,8 +92,7 @@ pub(super) fn abandon_join(round: &Round<'_>) -> Option<Decision> {
         {
             return abandon(joiner, false);
         }
-        let overdue = joiner.phase == Phase::Joining
-            && round.witnessed(&joiner.since) >= round.spec.healing.join_deadline.0;
+        let overdue = joiner.phase == Phase::Joining && progress::has_stalled(round, joiner);
         let is_misplaced = joiner.is_static()
             && joiner.phase == Phase::Preparing
             && joiner.pod() != PodState::Running

@@ -6,6 +6,7 @@
 mod api_servers;
 mod downgrade;
 mod founding;
+mod inheriting;
 mod joining;
 mod leadership;
 mod outage;
@@ -21,6 +22,7 @@ pub(crate) use leadership::is_move_over;
 pub(crate) use outage::outage;
 use quorate_core::Phase;
 pub(crate) use space::{has_free_space, rescue};
+pub(crate) use takeover::must_leave_first;
 
 use crate::{Decision, Step, Wait, agreement::Agreement, round::Round};
 

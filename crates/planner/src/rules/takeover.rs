@@ -1,5 +1,6 @@
 //! Taking in the members of a running etcd: kubeadm's to adopt, or old ones to join and outlast.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use quorate_core::{Phase, Place, ProblemReason, Role, names};
 
 use super::{founding::new_incarnation, new_names, problem_of};
@@ -111,6 +112,23 @@ fn external(view: &Answer, entry: &Listed) -> Option<Found> {
     let name = names::external_member(&peer_url);
     let place = Place { node: None, host: host.to_owned(), client_port, peer_url };
     Some(Found { name, id: entry.id, place })
+}
+
+/// Whether the old members of a joined etcd could lose their quorum with our Pods, so that a deletion
+/// must wait for ours to leave. Static pods run on after a deletion.
+pub(crate) fn must_leave_first(round: &Round<'_>) -> bool {
+    if round.config.host.is_some() {
+        return false;
+    }
+    let Some(deleted) = &round.seen.cluster.metadata.deletion_timestamp else {
+        return round.externals().next().is_some();
+    };
+    // While no old member serves, ours cannot leave. That may pass, but must not hang a deletion.
+    let may_yet_leave = round.externals().any(|old| old.is_healthy())
+        || round.witnessed(&MicroTime(deleted.0)) < round.spec.healing.grace.0;
+    round.externals().next().is_some()
+        && round.members().any(|member| !member.is_external())
+        && may_yet_leave
 }
 
 /// A member that is made or restarted before the user's own flags are known would lack them.

@@ -161,7 +161,8 @@ impl Step {
                     round.enter(name, Phase::Releasing, cause);
                 }
             }
-            Self::AddLearner(_)
+            Self::Inherit(_)
+            | Self::AddLearner(_)
             | Self::Promote(_)
             | Self::MoveLeader { .. }
             | Self::RemoveGhost(_)

@@ -13,7 +13,7 @@ impl Step {
             Self::Found { .. } | Self::AbandonFounding { .. } => "Founding",
             Self::Begin { .. } | Self::TakeIn { .. } => "TakingOver",
             Self::Direct { .. } => "RestartingAPIServer",
-            Self::Recover(_) => "Recovering",
+            Self::Inherit(_) | Self::Recover(_) => "Recovering",
             Self::Fence { .. } | Self::Accept { .. } => "Rebuilding",
             Self::Hibernate => "Hibernated",
             Self::Prepare { .. }
@@ -81,6 +81,9 @@ impl fmt::Display for Step {
                 write!(f, "founding the cluster with {}", founders.join(", "))
             }
             Self::AbandonFounding { .. } => write!(f, "giving up founders that never served"),
+            Self::Inherit(incarnation) => {
+                write!(f, "resuming the data of the earlier cluster of this name, {incarnation}")
+            }
             Self::Recover(members) => {
                 write!(f, "taking in {}, found without a record", members.join(", "))
             }

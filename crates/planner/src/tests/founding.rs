@@ -1,9 +1,4 @@
 use super::*;
-use crate::Volume;
-
-fn volume(released: bool) -> Volume {
-    Volume { name: "old".into(), incarnation: Some("life".into()), released, set_aside: false }
-}
 
 #[test]
 fn founders_get_one_permit_each_and_are_published_only_once_they_serve() {
@@ -29,23 +24,6 @@ fn a_cluster_that_lost_all_its_data_is_not_founded_again() {
 }
 
 #[test]
-fn a_labelled_cluster_without_status_recovers_and_never_founds() {
-    let mut story = Story::new(3).labelled().tls(|_| ());
-    waits(&story, "NothingToRecover");
-    story.volumes.push(volume(false));
-    assert_eq!(story.then(Step::Recover(vec!["old".into()])).order("old").first_start, None);
-}
-
-#[test]
-fn a_new_cluster_waits_for_a_namesakes_volumes_to_be_released() {
-    let mut story = Story::new(3);
-    story.volumes = vec![volume(false)];
-    waits(&story, "OldVolumes");
-    story.volumes = vec![volume(true)];
-    assert_eq!(story.round().in_phase(Phase::Founding).len(), 3);
-}
-
-#[test]
 fn a_restored_member_that_needs_a_restart_first_is_still_found_again() {
     let story = voters(1).restored().crashing("a", ProblemReason::Unschedulable).round();
     let story = story.flag("--mended").then(stop("a", Cause::Rollout));
@@ -68,4 +46,22 @@ fn hibernation_keeps_the_data_and_is_no_loss() {
     waits(&story, "Hibernated");
     assert_eq!((story.order("b").action, story.says(AVAILABLE)), (Action::Stop, Some(false)));
     assert_eq!(story.scaled(3).then(Step::Resume).order("b").action, Action::Run);
+}
+
+#[test]
+fn a_restore_is_given_up_only_when_it_stalls() {
+    let restore = serde_json::json!({"store": {"url": "pvc://backups/etcd"}});
+    let story =
+        Story::new(3).spec(|it| it.bootstrap.restore = serde_json::from_value(restore).unwrap());
+    let story = story.round().round();
+    let founder = story.in_phase(Phase::Founding).remove(0);
+    let fetching = story.runtime(&founder, |it| it.pod = PodState::Starting).after(3600);
+    waits(&fetching, "Founding");
+    let failing = fetching.problem(&founder, ProblemReason::RestoreFailed);
+    check(&failing, Step::AbandonFounding { failed: true });
+
+    let running = failing.runtime(&founder, |it| (it.pod, it.problem) = (PodState::Running, None));
+    let unpacking = running.has_received(&founder, 1).after(599);
+    waits(&unpacking, "Founding");
+    check(&unpacking.has_received(&founder, 1).after(1), Step::AbandonFounding { failed: true });
 }

@@ -91,3 +91,18 @@ fn no_joiner_raises_the_budget_while_a_leaving_member_awaits_eviction() {
     let story = voters(3).scaled(2).deleted("b").deleted("c").then(unpublish("c", Cause::Deleted));
     waits(&story, "Removing");
 }
+
+#[test]
+fn a_join_goes_on_for_as_long_as_its_data_or_its_revision_grows() {
+    let (mut story, member) = growing(3);
+    for bytes in 1..=5 {
+        story = story.has_received(&member, bytes).after(599);
+        waits(&story, "Joining");
+    }
+    let behind = |story: Story| story.up(&member).answer(&member, |it| it.caught_up = false);
+    story = behind(story).has_received(&member, 0).after(599);
+    waits(&story, "Joining");
+    // Beginning again is no progress.
+    let story = story.has_received(&member, 2).after(1);
+    check(&story, Step::AbandonJoin { member: member.clone(), failed: true });
+}

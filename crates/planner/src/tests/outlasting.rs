@@ -1,3 +1,5 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
 use super::{story::hosts::*, *};
 
 const OLD: [&str; 3] = ["a", "b", "c"];
@@ -70,4 +72,28 @@ fn after_a_restore_another_etcd_at_the_old_address_is_not_taken_in() {
     let ours = story.in_phase(Phase::Active).remove(0);
     let story = story.labelled().restored().down(&ours).unlisted(&ours);
     waits(&story.listed_at("a", Role::Voter).up("a").round(), "Recovering");
+}
+
+fn deleted(mut story: Story) -> Story {
+    story.cluster.metadata.deletion_timestamp = Some(Time(story.now));
+    story
+}
+
+#[test]
+fn a_deletion_waits_until_our_members_have_left_the_old_ones() {
+    for story in [joined(), joined().complete()] {
+        let story = deleted(story);
+        assert!(story.plan().holds_deletion);
+        let (story, _) = story.run();
+        assert_eq!((story.listed_hosts(), story.ledger().members.len()), (OLD.into(), 3));
+        assert!(!story.plan().holds_deletion);
+    }
+    assert!(!joined().complete().settled().plan().holds_deletion);
+}
+
+#[test]
+fn old_members_that_are_gone_hold_a_deletion_only_for_the_grace() {
+    let story = deleted(OLD.into_iter().fold(joined(), Story::down)).round();
+    assert!(story.plan().holds_deletion);
+    assert!(!story.after(GRACE).plan().holds_deletion);
 }

@@ -20,6 +20,7 @@ pub struct Story {
     pub doubters: Vec<String>,
     pub mirror: Option<&'static str>,
     refusal: Option<Refusal>,
+    progress: Progress,
     hosts: Hosts,
     members: BTreeMap<String, EtcdMember>,
     cluster_id: ClusterId,
@@ -93,6 +94,7 @@ impl Story {
             doubters: Vec::new(),
             mirror: None,
             refusal: None,
+            progress: Progress::default(),
             cluster_id: ClusterId(1),
             hosts,
             members,
@@ -158,6 +160,7 @@ impl Story {
             hashes: self.hashes.as_ref(),
             blind: None,
             refusal: self.refusal.as_ref(),
+            progress: &self.progress,
             etcd_repository: self.mirror,
             now: self.now,
             watching_since: self.watching_since,
@@ -189,7 +192,7 @@ impl Story {
         let is_published = |it: &EtcdMember| it.order().is_some_and(|it| it.publish == Some(true));
         let published = self.members.iter().filter(|(_, member)| is_published(member));
         let members = published.map(|(name, _)| name.clone()).collect();
-        let (ledger, target) = (self.ledger(), self.cluster.spec.target());
+        let (ledger, target) = (self.ledger(), self.cluster.wanted_voters());
         let joiners = ledger.members.iter().filter(|it| it.is_joining() && !it.is_voter()).count();
         let held = ledger.held_voters(self.cluster.spec.storage.medium);
         let min_available = Some(quorum::of((ledger.voters() + joiners).max(target)).max(held));
@@ -295,6 +298,13 @@ impl Story {
 
     pub fn after(mut self, seconds: i64) -> Self {
         self.now += SignedDuration::from_secs(seconds);
+        self
+    }
+
+    /// Its launcher says how much data it has.
+    pub fn has_received(mut self, name: &str, bytes: u64) -> Self {
+        let look = self.look();
+        self.progress.note(&self.cluster, &look, &[(name.into(), bytes)].into(), self.now);
         self
     }
 

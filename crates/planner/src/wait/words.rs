@@ -22,13 +22,19 @@ impl fmt::Display for Wait {
                 "replicas is 0. The data is in the volume claims {}: scale up to resume",
                 claims.join(", ")
             ),
-            Self::OldVolumes(claims) => write!(
-                f,
-                "the volume claims {} hold an earlier cluster of this name. To resume it, copy their \
-                 quorate.dev/incarnation label to this EtcdCluster. To start anew, label them \
-                 quorate.dev/released=true or delete them",
-                claims.join(", ")
-            ),
+            Self::OldVolumes { cluster, lives, doubt } => {
+                write!(f, "the data of an earlier cluster of this name is here, and {doubt}:")?;
+                for (incarnation, members) in lives {
+                    let incarnation = incarnation.as_deref().unwrap_or("unknown");
+                    write!(f, " incarnation {incarnation} in {};", members.join(", "))?;
+                }
+                write!(
+                    f,
+                    " to resume one, run `kubectl label etcdcluster {cluster} quorate.dev/incarnation=INCARNATION`. \
+                     To begin without them, run `kubectl label pvc,etcdmember -l quorate.dev/cluster={cluster} \
+                     quorate.dev/set-aside=true`"
+                )
+            }
             Self::NothingToRecover => write!(
                 f,
                 "the quorate.dev/incarnation label says that this cluster existed, but none of its members or \

@@ -4,3 +4,4 @@ mod certificates;
 mod objects;
 mod recoveries;
 mod room;
+mod sizes;

@@ -67,27 +67,21 @@ fn a_paused_cluster_is_observed_and_not_changed() -> Result<()> {
 }
 
 #[test]
-fn deleting_follows_when_deleted_and_a_namesake_gets_the_old_data_only_by_its_label() -> Result<()>
-{
+fn deleting_follows_when_deleted_and_a_namesake_resumes_the_old_data() -> Result<()> {
     scenario("delete", |s| {
-        let old = s.found(json!({"replicas": 1}))?;
-        let member = old.leader()?;
+        let demo = s.found(json!({"replicas": 1}))?;
+        let member = demo.leader()?;
         member.dial()?.put("old", "data")?;
-        let incarnation = old.get()?.incarnation().context("no incarnation")?.to_owned();
-        let (ca, id) = (names::ca_secret("demo", &incarnation), old.ledger()?.cluster_id);
+        let incarnation = demo.get()?.incarnation().context("no incarnation")?.to_owned();
+        let (ca, id) = (names::ca_secret("demo", &incarnation), demo.ledger()?.cluster_id);
         let label = |kind, name: &str, key: &str, value: Option<&str>| {
             s.api.patch(kind, name, &json!({"metadata": {"labels": {key: value}}}))
-        };
-        let create_as = |incarnation: &str, spec| {
-            let mut manifest = Cluster::manifest("demo", spec);
-            manifest["metadata"]["labels"] = json!({labels::INCARNATION: incarnation});
-            s.api.create(CLUSTERS, &manifest)
         };
         let only_the_old_data_and_ca_are_left = || {
             s.api.delete(CLUSTERS, "demo")?;
             s.api.gone(CLUSTERS, "demo")?;
             for kind in [MEMBERS, PODS, SERVICES, CONFIG_MAPS, BUDGETS, CLAIMS, SECRETS] {
-                s.api.none_left(kind, &format!("{},!{}", old.selector(), labels::RELEASED))?;
+                s.api.none_left(kind, &format!("{},!{}", demo.selector(), labels::RELEASED))?;
             }
             assert_eq!(s.api.names(CLAIMS, "")?, [member.name.as_str()]);
             assert_eq!(s.api.names(SECRETS, "")?, [ca.as_str()]);
@@ -96,31 +90,22 @@ fn deleting_follows_when_deleted_and_a_namesake_gets_the_old_data_only_by_its_la
         };
         only_the_old_data_and_ca_are_left()?;
 
-        let demo = &old;
-        create_as("neverexisted", json!({"replicas": 1, "storage": {"whenDeleted": "Delete"}}))?;
+        s.found(json!({"replicas": 1}))?;
+        assert_eq!((demo.voters()?, demo.ledger()?.cluster_id), (vec![member.clone()], id));
+        assert_eq!(member.dial()?.get("old")?.as_deref(), Some("data"));
+        s.api.none_left(CLAIMS, labels::RELEASED)?;
+        only_the_old_data_and_ca_are_left()?;
+
+        let spec = json!({"replicas": 1, "storage": {"whenDeleted": "Delete"}});
+        let mut manifest = Cluster::manifest("demo", spec);
+        manifest["metadata"]["labels"] = json!({labels::INCARNATION: "neverexisted"});
+        s.api.create(CLUSTERS, &manifest)?;
         demo.condition(READY, false, &["NothingToRecover"])?;
         assert_eq!(s.api.names(MEMBERS, "")?, [""; 0]);
+        label(CLAIMS, &member.name, labels::SET_ASIDE, Some("true"))?;
         label(CLUSTERS, "demo", labels::INCARNATION, None)?;
         assert_eq!(demo.ready()?[0].dial()?.get("old")?, None);
-        only_the_old_data_and_ca_are_left()?;
-
-        let has_resumed = || {
-            assert_eq!((demo.ready()?, demo.ledger()?.cluster_id), (vec![member.clone()], id));
-            assert_eq!(member.dial()?.get("old")?.as_deref(), Some("data"));
-            // A claim in use that still counted as released could be founded over.
-            s.api.none_left(CLAIMS, labels::RELEASED)
-        };
-        create_as(&incarnation, json!({"replicas": 1}))?;
-        has_resumed()?;
-        only_the_old_data_and_ca_are_left()?;
-
-        label(CLAIMS, &member.name, labels::RELEASED, None)?;
-        s.create("demo", json!({"replicas": 1}))?;
-        let message = demo.condition(READY, false, &["OldVolumes"])?;
-        ensure!(message.contains(&member.name), "it does not name the claim: {message}");
-        assert_eq!(s.api.names(MEMBERS, "")?, [""; 0]);
-        label(CLUSTERS, "demo", labels::INCARNATION, Some(&incarnation))?;
-        has_resumed()
+        only_the_old_data_and_ca_are_left()
     })
 }
 

@@ -1,8 +1,8 @@
 //! `bootstrap.join` for Pods: the way over from an etcd that someone else runs.
 
 use anyhow::{Result, ensure};
-use quorate_core::names;
-use quorate_e2e::api::{PODS, SECRETS, SERVICES};
+use quorate_core::{condition::READY, names};
+use quorate_e2e::api::{CLAIMS, MEMBERS, PODS, SECRETS, SERVICES};
 use quorate_e2e::etcd::{Credentials, Etcd};
 use quorate_e2e::{Scenario, Writer, scenario, throughout, until};
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
@@ -82,5 +82,34 @@ fn long_joins_a_running_etcd_and_removes_its_member_only_when_told() -> Result<(
         assert_eq!(demo.dial()?.get("from")?.as_deref(), Some("before"));
         writer.verify()?;
         demo.raised_no_false_alarm()
+    })
+}
+
+#[test]
+fn long_a_deletion_in_the_middle_of_a_join_leaves_the_old_etcd_its_quorum() -> Result<()> {
+    scenario("unjoin", |s| {
+        let host = names::service_host("old", s.namespace());
+        let credentials = start_old_etcd(s, &host)?;
+        let old = || Etcd::dial(&host, &host, &credentials);
+        until("the old etcd to serve", || old()?.put("from", "before"))?;
+
+        for (medium, cascade) in [("Disk", "background"), ("Memory", "foreground")] {
+            let join = json!({"endpoints": [names::url(&host, names::CLIENT_PORT)]});
+            let (tls, storage) = (json!({"caSecretName": "ca"}), json!({"medium": medium}));
+            let spec =
+                json!({"replicas": 2, "bootstrap": {"join": join}, "tls": tls, "storage": storage});
+            let demo = s.create("demo", spec)?;
+            demo.condition(READY, true, &["Ready"])?;
+            assert_eq!(old()?.members()?.len(), 3);
+
+            let cascade = format!("--cascade={cascade}");
+            s.kubectl(&["delete", "etcdcluster", "demo", &cascade, "--timeout=3m"])?;
+            assert_eq!(old()?.members()?.len(), 1);
+            old()?.put("from", medium)?;
+            for kind in [MEMBERS, PODS, SERVICES, CLAIMS] {
+                s.api.none_left(kind, &demo.selector())?;
+            }
+        }
+        Ok(())
     })
 }

@@ -136,7 +136,7 @@ impl World {
         let volumes = claims.filter(|(_, claim)| !claim.terminating).map(|(name, claim)| Volume {
             name: name.clone(),
             incarnation: self.api.cluster.incarnation().map(str::to_owned),
-            released: false,
+            is_claim: true,
             set_aside: claim.set_aside,
         });
         let blind =
@@ -153,6 +153,7 @@ impl World {
             refusal: process.refusal.as_ref(),
             etcd_repository: None,
             now,
+            progress: &planner::Progress::default(),
             watching_since: self.timestamp(process.watching_since),
             random,
         });
@@ -323,6 +324,7 @@ macro_rules! steps {
         fn kind(step: &Step) -> &'static str {
             match step {
                 $(Step::$kind { .. } => stringify!($kind),)*
+                Step::Inherit(_) => panic!("the cluster has had no earlier life"),
                 Step::Fence { .. } | Step::Accept { .. } => panic!("nobody asked for a recovery"),
             }
         }

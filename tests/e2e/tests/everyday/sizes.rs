@@ -1,0 +1,44 @@
+//! Large writes, and data that takes long to copy.
+
+use anyhow::{Result, ensure};
+use quorate_core::names::PEER_PORT;
+use quorate_e2e::{Writer, scenario, until};
+use serde_json::json;
+
+#[test]
+fn large_writes_never_fill_the_log_or_the_heap_of_members_in_memory() -> Result<()> {
+    scenario("log", |s| {
+        let demo = s.found(json!({"storage": {"medium": "Memory", "size": "1Gi"}}))?;
+        let (pods, writer, mut etcd) = (demo.pods()?, Writer::start(&demo)?, demo.dial()?);
+        for _ in 0..30 {
+            ensure!(etcd.overwrite(100, 500_000)?, "the database is full");
+            until("", || etcd.drop_history())?;
+        }
+        assert_eq!(demo.pods()?, pods);
+        writer.verify().map(drop)
+    })
+}
+
+#[test]
+fn a_join_that_takes_longer_than_its_deadline_goes_on_while_data_arrives() -> Result<()> {
+    scenario("slow", |s| {
+        let demo = s.found(json!({"replicas": 1}))?;
+        let first = demo.leader()?;
+        first.dial()?.fill(0..60)?;
+        let sent = format!("ip saddr {} tcp", first.address()?);
+        let limits = ["sport", "dport"]
+            .map(|end| format!("{sent} {end} {PEER_PORT} limit rate over 1 mbytes/second"));
+        s.drop_packets(first.node()?, &limits)?;
+
+        // On another node, so that its data passes the filter.
+        let node = first.node()?.name().to_owned();
+        s.kubectl(&["cordon", &node])?;
+        let lab = s.lab.clone();
+        s.on_exit(move || lab.kubectl(&["uncordon", &node]).map(drop));
+        demo.edit(json!({"replicas": 2, "healing": {"joinDeadline": "25s"}}))?;
+        demo.ready()?;
+        let left = demo.events("MemberLeft")?;
+        ensure!(left.is_empty(), "a join was given up: {left:?}");
+        Ok(())
+    })
+}
