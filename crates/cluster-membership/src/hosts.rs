@@ -1,13 +1,14 @@
-//! Reads the Nodes and the API servers that concern a cluster of static pods.
+//! Reads the Nodes, the agents and the API servers that concern a cluster of static pods.
 //!
 //! They are read and not watched, so that clusters of Pods cost nothing for a thousand Nodes.
 
 use std::{collections::BTreeSet, time::Duration};
 
-use futures::future::{try_join, try_join_all};
+use futures::future::{try_join_all, try_join3};
+use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::{Api, Client, api::ListParams, core::Selector};
-use quorate_core::names::MIRROR_NAMESPACE;
+use quorate_core::names::{MIRROR_NAMESPACE, SYSTEM_NAMESPACE};
 use quorate_core::{EtcdCluster, EtcdMember, StaticPods};
 use quorate_planner::{Hosts, ledger};
 use quorate_runtime::ApiError;
@@ -62,9 +63,15 @@ async fn read(
         None => ListParams::default().fields("metadata.name="),
     };
     let mirrors = ListParams::default().labels(Hosts::MIRRORS);
-    let (selected, mirrors) =
-        try_join(ApiError::call(nodes.list(&selected)), ApiError::call(pods.list(&mirrors)))
-            .await?;
+    let daemon_sets = Api::<DaemonSet>::namespaced(client.clone(), SYSTEM_NAMESPACE);
+    let (selected, mirrors, agents) = try_join3(
+        ApiError::call(nodes.list(&selected)),
+        if_allowed(pods.list(&mirrors)),
+        if_allowed(daemon_sets.get_opt(Hosts::AGENTS)),
+    )
+    .await?;
+    let is_partial = mirrors.is_none();
+    let mirrors = mirrors.map(|list| list.items).unwrap_or_default();
 
     let mut others: BTreeSet<&str> = named;
     others.extend(mirrors.iter().filter_map(|pod| pod.spec.as_ref()?.node_name.as_deref()));
@@ -72,7 +79,16 @@ async fn read(
     let others =
         try_join_all(others.iter().map(|name| ApiError::call(nodes.get_opt(name)))).await?;
     let found: Vec<_> = selected.into_iter().chain(others.into_iter().flatten()).collect();
-    Ok(Hosts::read(&found, &mirrors.items, settings))
+    let hosts = Hosts::read(&found, &mirrors, settings);
+    Ok(Hosts { is_partial, ..hosts.with_agents(&found, agents.flatten().as_ref()) })
+}
+
+/// These rights are installed with the agents, and status must be able to say that they are gone.
+async fn if_allowed<T>(call: impl Future<Output = kube::Result<T>>) -> Result<Option<T>, ApiError> {
+    match ApiError::call(call).await {
+        Err(ApiError::Rejected(_)) => Ok(None),
+        other => other.map(Some),
+    }
 }
 
 /// `None` if a key or a value has a character that would change the meaning of a query.

@@ -1,9 +1,11 @@
 //! The nodes that static pods may go on, and the API servers that run there.
 
+mod agents;
 mod read;
 
-use std::net::IpAddr;
+use std::{collections::BTreeMap, net::IpAddr};
 
+pub(crate) use agents::name_missing_agent;
 use quorate_core::{Peer, Place, fingerprint, names};
 
 use crate::{member::peer_url, round::Round};
@@ -15,6 +17,10 @@ pub struct Hosts {
     /// is taken for deleted.
     pub nodes: Vec<Node>,
     pub api_servers: Vec<ApiServer>,
+    /// The nodes that are known to have no agent, each with what to do about it.
+    pub agentless: BTreeMap<String, String>,
+    /// Whether the right to read mirror Pods, which is installed with the agents, is missing.
+    pub is_partial: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -69,7 +75,7 @@ pub(crate) fn vacancies<'r>(round: &'r Round<'_>) -> impl Iterator<Item = (&'r N
     })
 }
 
-/// Where new members can go, best first: spread over zones, and otherwise by chance, so that one
+/// Where new members can go, best first: with an agent, spread over zones, and otherwise by chance, so that one
 /// bad node does not get every try.
 pub(crate) fn free_places(round: &Round<'_>) -> Vec<Place> {
     let is_listed = |place: &Place| {
@@ -89,9 +95,11 @@ pub(crate) fn free_places(round: &Round<'_>) -> Vec<Place> {
     let staying = round.voters().filter(|voter| voter.is_healthy() && !voter.is_node_retired());
     let mut zones: Vec<_> = staying.filter_map(|voter| Some(&voter.host()?.zone)).collect();
     let mut places = Vec::new();
-    while let Some(best) = (0..free.len())
-        .min_by_key(|index| zones.iter().filter(|zone| ***zone == free[*index].0.zone).count())
-    {
+    while let Some(best) = (0..free.len()).min_by_key(|index| {
+        let (node, _) = free[*index];
+        let is_agentless = round.seen.hosts.agentless.contains_key(&node.name);
+        (is_agentless, zones.iter().filter(|zone| ***zone == node.zone).count())
+    }) {
         let (node, place) = free.remove(best);
         zones.push(&node.zone);
         places.push(place);

@@ -71,7 +71,7 @@ pub fn plan(seen: &Observed<'_>) -> Plan {
     facts::record(&mut round);
     orders::stamp(&mut round);
 
-    let decision = rules::decide(&round);
+    let decision = hosts::name_missing_agent(&round, rules::decide(&round));
     let mut call = None;
     if let Decision::Step(step) = &decision {
         call = step.take(&mut round);

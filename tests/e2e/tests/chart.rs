@@ -4,9 +4,10 @@
 use std::os::unix::fs::symlink;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
-use quorate_core::Cause;
+use anyhow::{Context, Result, ensure};
+use quorate_core::{Cause, condition};
 use quorate_e2e::api::{CLUSTERS, PODS, items};
+use quorate_e2e::hosts::StaticCluster;
 use quorate_e2e::{Cluster, HostedServer, Plugin, Scenario, Writer, manual, scenario, throughout};
 use serde_json::json;
 use tempfile::TempDir;
@@ -68,6 +69,15 @@ fn heals(demo: &Cluster) -> Result<()> {
     demo.replaces(&member, Cause::DataLost)
 }
 
+fn lacks_an_agent(cluster: &StaticCluster, words: &str) -> Result<()> {
+    cluster.follow("status to miss the agent", || {
+        let conditions = cluster.ledger()?.conditions;
+        let ready = condition::find(&conditions, condition::READY).context("no Ready")?;
+        ensure!(ready.reason == "NoAgent" && ready.message.contains(words), "{}", ready.message);
+        Ok(())
+    })
+}
+
 #[test]
 fn a_runs_the_main_job_everywhere_and_an_upgrade_or_an_uninstall_touches_no_member() -> Result<()> {
     scenario("chart", |s| {
@@ -86,7 +96,7 @@ fn a_runs_the_main_job_everywhere_and_an_upgrade_or_an_uninstall_touches_no_memb
                 "tag",
                 "--force",
                 xtask::images::IMAGE,
-                "quorate.dev/quorate:next",
+                "quorate.invalid/quorate:next",
             ];
             node.command("ctr")?.args(tag).read()?;
         }
@@ -105,17 +115,6 @@ fn a_runs_the_main_job_everywhere_and_an_upgrade_or_an_uninstall_touches_no_memb
         assert_eq!(demo.pods()?, pods);
         writer.is_undisturbed()?;
 
-        let system = s.api.in_namespace(NAMESPACE);
-        system.create(
-            CLUSTERS,
-            &Cluster::manifest("a", json!({"staticPods": {"nodeSelector": {"a": "b"}}})),
-        )?;
-        let refusal =
-            dist.install(&["--set=staticPods.enabled=false"]).err().map(|it| format!("{it:#}"));
-        ensure!(refusal.is_some_and(|it| it.contains("would be left unattended")));
-        system.delete(CLUSTERS, "a")?;
-        system.gone(CLUSTERS, "a")?;
-
         heals(&demo)?;
         hosted.verify(s)?;
         writer.verify().map(drop)
@@ -127,7 +126,7 @@ fn a_runs_the_main_job_everywhere_and_an_upgrade_or_an_uninstall_touches_no_memb
 fn b_limited_to_a_namespace_it_has_no_host_access_and_no_rights_elsewhere() -> Result<()> {
     scenario("limited", |s| {
         let dist = Unpacked::new(s)?;
-        let only = format!("--set=watchNamespaces={{{}}},staticPods.enabled=false", s.namespace());
+        let only = format!("--set=watchNamespaces={{{}}}", s.namespace());
         dist.install(&[&only, "--set=etcdRepository=mirror.test/etcd"])?;
         let mirror = |node: &xtask::lab::Node| {
             let [from, to] = ["gcr.io/etcd-development", "mirror.test"]
@@ -172,12 +171,52 @@ fn b_limited_to_a_namespace_it_has_no_host_access_and_no_rights_elsewhere() -> R
 }
 
 #[test]
-fn c_the_kustomize_base_and_the_plain_manifest_install_the_same() -> Result<()> {
+fn c_the_agent_is_opt_in_and_no_upgrade_takes_it_from_a_member_in_silence() -> Result<()> {
+    scenario("agent", |s| {
+        let (dist, system) = (Unpacked::new(s)?, s.api.in_namespace(NAMESPACE));
+        let refuses = |flags: &[&str], words: &str| {
+            let refusal = dist.install(flags).err().map(|it| format!("{it:#}"));
+            ensure!(refusal.as_ref().is_some_and(|it| it.contains(words)), "{refusal:?}");
+            Ok(())
+        };
+        let adopt = "kubectl quorate adopt --namespace quorate-system 2>&1 || true";
+        dist.install(&[])?;
+        let advice = dist.plugin.shell(adopt)?.read()?;
+        ensure!(advice.contains("staticPods.enabled=true"), advice);
+
+        let on = "--set=staticPods.enabled=true";
+        let only = |node| format!(r"--set=staticPods.nodeSelector.kubernetes\.io/hostname={node}");
+        dist.install(&[on, &only("n3")])?;
+        let agents = system.list(PODS, "app.kubernetes.io/name=static-pod-agent")?;
+        assert_eq!(Vec::from_iter(agents.iter().map(|it| &it["spec"]["nodeName"])), ["n3"]);
+        let pods = json!({"nodeSelector": {"kubernetes.io/hostname": "n2"}});
+        let lone = StaticCluster::found(s, "lone", json!({"replicas": 1, "staticPods": pods}))?;
+        lacks_an_agent(&lone, "n2")?;
+        dist.install(&[on, &only("n2")])?;
+        lone.ready_on(&["n2"])?;
+
+        refuses(&[], "add --set staticPods.enabled=true")?;
+        refuses(&[on, &only("n3")], "its node n2 lacks the label")?;
+        // This is what a tool does that renders the chart with no look at the cluster.
+        s.lab.kubectl(&["delete", "daemonset/static-pod-agent", "-n", NAMESPACE])?;
+        lacks_an_agent(&lone, "n2")?;
+        s.lab.kubectl(&["delete", "role/quorate-cluster-membership-mirrors", "-nkube-system"])?;
+        lacks_an_agent(&lone, "installed without static pods")?;
+        lone.delete()
+    })?;
+    scenario("uninstall", |s| Unpacked::new(s)?.uninstall(s))
+}
+
+#[test]
+fn d_the_kustomize_base_and_the_plain_manifest_install_the_same() -> Result<()> {
     scenario("kustomize", |s| {
         let dist = Unpacked::new(s)?;
         dist.follow("-k deploy", &["--force-conflicts"])?;
         dist.quick_start(s)?;
         dist.plugin.shell("kubectl diff --server-side -f crds/ -f deploy/quorate.yaml")?.read()?;
-        dist.follow("-f deploy/quorate.yaml", &[]).map(drop)
+        dist.follow("-f deploy/quorate.yaml", &[])?;
+        dist.follow("-f deploy/static-pods.yaml", &[])?;
+        dist.plugin.shell("kubectl diff --server-side -f crds/ -f deploy/quorate.yaml")?.read()?;
+        Ok(())
     })
 }

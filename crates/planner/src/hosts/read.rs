@@ -27,6 +27,7 @@ impl Hosts {
         Self {
             nodes: nodes.iter().map(|it| node(it, settings)).collect(),
             api_servers: mirrors.iter().filter_map(api_server).filter(is_believed).collect(),
+            ..Self::default()
         }
     }
 }

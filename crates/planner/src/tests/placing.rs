@@ -96,3 +96,13 @@ fn a_wiped_node_is_freed_though_another_voter_is_down() {
     let old = story.named("e");
     assert_ne!(story.run().0.named("e"), old);
 }
+
+#[test]
+fn a_node_with_no_agent_is_named_and_is_the_last_to_get_a_member() {
+    waits(&static_voters(3).agentless("b"), "NoAgent");
+    waits(&on_nodes(3).agentless("b").round().round(), "NoAgent");
+    waits(&static_voters(3).flag("--new").without_static_pod_rights(), "NoAgent");
+    for (lacking, chosen) in [("a", ["b", "c", "d"]), ("d", ["a", "b", "c"])] {
+        assert_eq!(on_nodes(3).spare("d").agentless(lacking).settled().listed_hosts(), chosen);
+    }
+}

@@ -233,6 +233,7 @@ impl World {
         Hosts {
             nodes: (0..self.nodes.len()).filter(exists).map(node).collect(),
             api_servers: servers.map(|server| server.mirror.clone()).collect(),
+            ..Hosts::default()
         }
     }
 }

@@ -105,6 +105,16 @@ impl Story {
         self
     }
 
+    pub fn agentless(mut self, node: &str) -> Self {
+        self.hosts.agentless.insert(node.into(), "install one".into());
+        self
+    }
+
+    pub fn without_static_pod_rights(mut self) -> Self {
+        self.hosts.is_partial = true;
+        self
+    }
+
     pub fn dead(self, node: &str) -> Self {
         self.down(node).node(node, |it| it.ready = false)
     }
