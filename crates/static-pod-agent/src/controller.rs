@@ -162,7 +162,8 @@ impl Agent {
                 member.map_or_else(|| decide_unattended(&facts), |it| decide(&facts, &it));
 
             match &decision {
-                Decision::Do(_) if cluster.spec.paused => {}
+                // Certificates would expire in a long pause, and a new one restarts nothing.
+                Decision::Do(step) if cluster.spec.paused && !matches!(step, Step::Install(_)) => {}
                 Decision::Do(step) if step.needs_live_view() && !live => {
                     let Some(fetched) = self.live(&cluster, object.as_deref()).await? else {
                         return Ok(None);

@@ -95,7 +95,7 @@ pub struct EtcdClusterSpec {
     /// Things to do once. Each is done when its text changes, so use a time or a ticket's number. Removing one does nothing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub requests: Requests,
-    /// Observe and report, but change nothing. Even a deleted Pod is not made again.
+    /// Observe, report and renew certificates, but change nothing else. Even a deleted Pod is not made again.
     #[serde(default)]
     pub paused: bool,
 }
@@ -256,7 +256,7 @@ pub struct Tls {
     pub extra_sans: Vec<String>,
     /// How long a CA that Quorate makes is valid. It is rotated after two thirds of its life.
     pub ca_lifetime: Period,
-    /// How long clients have, in a rotation, to load the client Secret again before the old CA is dropped. It ends sooner if the old CA would expire.
+    /// How long clients have, in a rotation that was asked for, to load the client Secret again before the old CA is dropped. It ends sooner if the old CA would expire. A rotation that comes with a CA's age keeps the old one until it nearly expires, unless this is lowered meanwhile.
     pub ca_overlap: Period,
     /// How long a member's or a client's certificate is valid. It is renewed after two thirds of that, or 100 s before its end if that is sooner.
     pub certificate_lifetime: Period,

@@ -10,7 +10,7 @@ use crate::step::because;
 impl fmt::Display for Wait {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Paused => write!(f, "spec.paused is set: Quorate observes and changes nothing"),
+            Self::Paused => write!(f, "spec.paused is set: Quorate only renews certificates"),
             Self::Hibernated(None) => {
                 write!(f, "replicas is 0 and there is no data: scale up to found the cluster")
             }

@@ -38,7 +38,7 @@ impl Agent {
     ) -> Result<Option<Duration>> {
         self.mounts.check()?;
         let issued = members.iter().filter_map(|member| member.certificate()?.issued.as_ref());
-        for issued in issued.filter(|_| !cluster.spec.paused) {
+        for issued in issued {
             let Some(certificate) = self.client_certificate(cluster) else { break };
             if let Some(server) = ApiServer::read(&self.host)? {
                 server.forget_old_ca(&self.host, cluster, issued)?;
@@ -114,7 +114,7 @@ impl Agent {
         has_member: bool,
         state: &mut State,
     ) -> Result<()> {
-        if cluster.spec.paused || !has_member || !home.record().exists() {
+        if !has_member || !home.record().exists() {
             return Ok(());
         }
         if !cluster.static_pods().is_some_and(|it| it.service_account_files) {
