@@ -24,3 +24,4 @@ mod watchdog;
 pub use controller::Agent;
 pub use host::Host;
 pub use observe::Disk;
+pub use trial::Trial;
