@@ -1,10 +1,12 @@
 //! What is issued, when, and by which CA. No I/O and no cryptography.
 
+mod custody;
 mod facts;
 mod rotation;
 #[cfg(test)]
 mod tests;
 
+pub use custody::{is_stranded, prefers_spare};
 pub use facts::*;
 use jiff::{SignedDuration, Timestamp};
 use quorate_core::{Problem, ProblemReason, RotationStage, WhenDeleted};
@@ -18,8 +20,13 @@ pub enum CaStep {
     Keep,
     /// Make or change the keyring, and decide again.
     Write(Change),
-    /// Put its labels back.
+    /// Write to the one of its Secret and the spare that does not count yet.
+    WriteOther(Change),
+    /// Put its labels and its finalizer back.
     Relabel,
+    /// Let its deleted Secret go.
+    LetGo,
+    DropSpare,
     Delete,
     /// Mark it as having outlived its cluster.
     Release,
@@ -70,17 +77,28 @@ pub fn decide(facts: &Facts<'_>) -> Decision {
         Ok((keys, change)) => (keys, change, None),
         Err(problem) => (None, None, Some(problem)),
     };
-    let unfit = keys.and_then(|keys| unfit(facts, facts.keyring.secret, keys.signer()));
+    let trusted = match facts.active().found {
+        Found::Usable(keys) if facts.founding || is_trusted(facts, &keys) => Some(keys),
+        _ => None,
+    };
+    // The keys change only while they are safe in one place.
+    let custody = custody::step(facts, trusted);
+    let change = change.filter(|_| custody.is_none());
+    let unfit = keys.and_then(|keys| unfit(facts, facts.active().secret, keys.signer()));
     // What is issued before the keyring has changed would have to be issued again.
     let may_sign = keys.is_some() && unfit.is_none() && change.is_none();
+    let is_untimely = |issued: Issued| {
+        facts.latest < issued.not_before || renewal(&issued, facts.lifetime) <= facts.now
+    };
     let is_due = |leaf: &LeafFacts<'_>| {
-        leaf.issued.is_none_or(|issued| {
-            !issued.as_specified
-                || !(issued.not_before..renewal(&issued, facts.lifetime)).contains(&facts.now)
-        })
+        leaf.issued.is_none_or(|issued| !issued.as_specified || is_untimely(issued))
+    };
+    // A pause holds back edits and leaves a person's alone, but it does not stop time.
+    let would_lapse = |leaf: &LeafFacts<'_>| {
+        leaf.issued.map_or(leaf.standing == Standing::Absent && !facts.founding, is_untimely)
     };
     let step = |leaf: &LeafFacts<'_>| match leaf.standing {
-        _ if facts.paused => LeafStep::Keep,
+        _ if facts.paused && !would_lapse(leaf) => LeafStep::Keep,
         Standing::Foreign => LeafStep::Keep,
         Standing::Obsolete if may_sign => LeafStep::Delete,
         _ if may_sign && is_due(leaf) => LeafStep::Issue,
@@ -89,7 +107,7 @@ pub fn decide(facts: &Facts<'_>) -> Decision {
     };
     let unfit = unfit.filter(|_| change.is_none());
     let ca = match change {
-        _ if facts.paused => CaStep::Keep,
+        _ if facts.paused && facts.founding => CaStep::Keep,
         // Without the finalizer, a deletion could leave the keyring behind unmarked.
         Some(change) if facts.held => CaStep::Write(change),
         _ if keys.is_some_and(|keys| !keys.labelled) => CaStep::Relabel,
@@ -100,26 +118,18 @@ pub fn decide(facts: &Facts<'_>) -> Decision {
     let of_leaves = facts.issued().flat_map(|it| [renewal(&it, facts.lifetime), it.not_after]);
     let of_keys = keys.into_iter().flat_map(|keys| {
         let ends = [Some(keys.current), keys.next].map(|ca| Some(ca?.trust.not_after));
-        [Some(rotation::retirement(keys.current)), overlap_end(facts, &keys)]
+        let retirement = Some(rotation::retirement(keys.current));
+        [retirement, overlap_end(facts, &keys), custody::vacancy_end(keys.progress)]
             .into_iter()
             .chain(ends)
     });
     Decision {
-        ca,
+        ca: custody.unwrap_or(ca),
         leaves: facts.leaves.iter().map(step).collect(),
         pin: pin(facts, keys),
         is_trusted: keys.is_some(),
         problem: bad_offer(facts).or(problem).or(unfit).or(taken),
         recheck: of_leaves.chain(of_keys.flatten()).filter(|deadline| *deadline > facts.now).min(),
-    }
-}
-
-impl Keys<'_> {
-    /// The CA that signs for clients.
-    fn signer(&self) -> Ca {
-        self.next
-            .filter(|_| self.progress.stage != Some(RotationStage::Trusting))
-            .unwrap_or(self.current)
     }
 }
 
@@ -190,17 +200,23 @@ fn bad_offer(facts: &Facts<'_>) -> Option<Problem> {
 
 /// The keys that the members trust, and how they are to change.
 fn keyring<'a>(facts: &Facts<'a>) -> Result<(Option<Keys<'a>>, Option<Change>), Problem> {
-    let Source { secret, found } = facts.keyring;
+    let Source { secret, found } = facts.active();
     let keys = match found {
         Found::Missing if may_begin(facts) => {
             let (epoch, request) =
                 (facts.pin.map_or(0, |pin| pin.epoch), facts.request.map(str::to_owned));
             let progress = Progress { epoch, request, ..Progress::default() };
-            return Ok((None, Some(Change { current: Pick::Wanted, next: None, progress })));
+            return Ok((None, Some(Change::first(progress))));
+        }
+        Found::Missing if is_stranded(facts) => {
+            let advice = "restore it. The members cannot serve without a CA, so a new one is made \
+                          after a minute, and clients must then load their Secret again";
+            return Err(missing(secret, advice));
         }
         Found::Missing => {
-            let advice = "restore it. A new CA would lock out the members and clients that trust \
-                          the old one. If that was a CA of your own, offer it again in spec.tls.caSecretName";
+            let advice = "restore it, or name your own CA again in spec.tls.caSecretName if it held \
+                          that. A new CA would lock out today's clients, so one is made only while \
+                          no member serves, as with spec.replicas: 0";
             return Err(missing(secret, advice));
         }
         Found::Foreign => return Err(name_taken("Secret", secret)),
@@ -214,9 +230,10 @@ fn keyring<'a>(facts: &Facts<'a>) -> Result<(Option<Keys<'a>>, Option<Change>), 
     // It comes from a backup, from before a rotation that was called off.
     if let Some(Pin { epoch, .. }) = facts.pin.filter(|pin| pin.epoch > keys.progress.epoch) {
         let progress = Progress { epoch, ..keys.progress.clone() };
-        return Ok((None, Some(Change { current: Pick::Current, next: None, progress })));
+        return Ok((None, Some(Change { next: None, progress, ..Change::none(&keys) })));
     }
-    Ok((Some(keys), rotation::change(facts, &keys)))
+    // Each stage of a rotation is a rollout, so a pause holds it where it is.
+    Ok((Some(keys), rotation::change(facts, &keys).filter(|_| !facts.paused)))
 }
 
 /// Whether a new keyring locks nobody out.
@@ -234,16 +251,26 @@ fn may_begin(facts: &Facts<'_>) -> bool {
 
 fn is_trusted(facts: &Facts<'_>, keys: &Keys<'_>) -> bool {
     let (current, epoch) = (keys.current.trust.fingerprint, keys.progress.epoch);
+    if keys.progress.stands_in {
+        let runs_on_another = |leaf: &LeafFacts<'_>| {
+            let is_of_another = |it: Issued| facts.now < it.not_after && !it.trusts(current);
+            leaf.runs == Some(true) && leaf.issued.is_some_and(is_of_another)
+        };
+        return !facts.leaves.iter().any(runs_on_another);
+    }
+    let replaced = keys.former.filter(|_| keys.progress.stage == Some(RotationStage::Replacing));
     let Some(pin) = facts.pin else {
-        let cas =
-            || [Some(current), keys.next.map(|it| it.trust.fingerprint)].into_iter().flatten();
+        let cas = [Some(keys.current), keys.next, replaced];
+        let cas = || cas.into_iter().flatten().map(|it| it.trust.fingerprint);
         let valid = || facts.issued().filter(|issued| facts.now < issued.not_after);
         return valid().next().is_none() || valid().any(|issued| cas().any(|ca| issued.trusts(ca)));
     };
     let is_known = |ca: Fingerprint| ca == pin.trust.fingerprint || Some(ca) == pin.next;
     match keys.progress.stage {
         Some(RotationStage::Replacing) if epoch > pin.epoch => {
-            pin.trust.not_after <= facts.now || is_known(current)
+            pin.trust.not_after <= facts.now
+                || is_known(current)
+                || replaced.is_some_and(|it| is_known(it.trust.fingerprint))
         }
         None if pin.next.is_none() => is_known(current),
         _ => is_known(current) && epoch >= pin.epoch,

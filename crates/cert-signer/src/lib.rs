@@ -1,8 +1,11 @@
 //! Keeps each cluster's CAs and certificates.
 
 mod applicant;
+mod clock;
 mod decide;
 mod flags;
+mod leftovers;
+mod news;
 mod profile;
 mod reconcile;
 mod round;

@@ -5,25 +5,28 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use futures::future::{join, join_all, try_join_all};
-use jiff::Timestamp;
+use futures::future::{join, join_all, try_join, try_join_all};
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
-use quorate_core::{
-    CertificateStatus, EtcdCluster, EtcdMember, RotationStage, TlsStatus, labels, names,
-};
+use quorate_core::{CertificateStatus, EtcdCluster, EtcdMember, TlsStatus, labels};
 use quorate_runtime::{ApiError, Cache, Events, Failures, Guard, Key, Next, Reconciler, Setup};
 use serde_json::json;
 
 use crate::Flags;
-use crate::decide::{CaStep, Change, LeafStep, Pick, decide, decide_deletion};
-use crate::round::{Holder, Inspected, KeyringSecret, Leaf, Round};
+use crate::clock::{self, Clock};
+use crate::decide::{CaStep, LeafStep, decide, decide_deletion, is_stranded};
+use crate::leftovers::unheld;
+use crate::news::{news, news_of_custody};
+use crate::round::{Holder, Inspected, KeyringSecret, Leaf, Round, keyring_names};
 
 /// How often a user's CA Secret is read. It has no label of ours, so no watch shows it.
 const OFFER_PERIOD: Duration = Duration::from_secs(30);
+/// How long members that cannot serve wait for a restore to bring their CA.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct CertSigner {
+    clock: Clock,
     clusters: Cache<EtcdCluster>,
     members: Cache<EtcdMember>,
     secrets: Cache<Secret>,
@@ -39,6 +42,7 @@ pub struct Memory {
     offer: Option<(Arc<Secret>, Instant, Option<i64>)>,
     /// Each member and refusal that an Event has told of.
     warned: BTreeSet<(String, String)>,
+    stranded_since: Option<Instant>,
 }
 
 impl Reconciler for CertSigner {
@@ -48,21 +52,29 @@ impl Reconciler for CertSigner {
         &self,
         key: &Key,
         cluster: Option<Arc<EtcdCluster>>,
-        Memory { inspected, offer, warned }: &mut Memory,
+        Memory { inspected, offer, warned, stranded_since }: &mut Memory,
     ) -> Result<Next> {
-        let Some(cluster) = cluster.as_deref() else { return Ok(Next::Done) };
-        if cluster.metadata.deletion_timestamp.is_some() {
+        let mut failures = Failures::default();
+        self.free_leftovers(key, cluster.as_deref(), &mut failures).await;
+        let Some(cluster) = cluster.as_deref() else {
+            *stranded_since = None;
+            return failures.finish(false, Next::Done);
+        };
+        if cluster.is_ending() {
             return self.finalize(key, cluster).await.map(|()| Next::Done);
         }
         let Some(incarnation) = cluster.incarnation().filter(|_| !cluster.is_misplaced()) else {
-            return Ok(Next::Done);
+            return failures.finish(false, Next::Done);
         };
-        let members = self.members.of(key);
-        let mut round = Round::new(cluster, incarnation, members, &self.domain, Timestamp::now());
+        let (time, members) = (self.clock.read().await?, self.members.of(key));
+        let mut round = Round::new(cluster, incarnation, members, &self.domain, time.earliest);
+        round.latest = time.latest;
         self.observe(key, &mut round, inspected).await?;
         self.observe_cas(key, &mut round, offer).await?;
+        let since = stranded_since.unwrap_or_else(Instant::now);
+        *stranded_since = (round.keyring.is_none() && is_stranded(&round.facts())).then_some(since);
+        round.has_waited = since.elapsed() >= PATIENCE;
 
-        let mut failures = Failures::default();
         self.keep_keyring(&mut round, &mut failures).await?;
         let steps = decide(&round.facts()).leaves;
         round.answer(&steps);
@@ -80,7 +92,9 @@ impl Reconciler for CertSigner {
 
 impl CertSigner {
     pub fn new(flags: Flags, setup: &mut Setup) -> Self {
+        setup.set_duty(clock::watch_for_jumps(setup.trigger()));
         Self {
+            clock: Clock::new(setup.client()),
             clusters: setup.clusters(),
             members: setup.watch(),
             secrets: setup.watch(),
@@ -101,7 +115,7 @@ impl CertSigner {
         }
         inspected.retain(|name, _| round.leaves.iter().any(|leaf| leaf.name == *name));
         let live = self.secrets.find(&key.namespace, &round.keyring_name).await?;
-        round.keyring = live.map(KeyringSecret::new);
+        round.see_keyrings(live, self.secrets.get(&key.namespace, &round.spare_name));
         Ok(())
     }
 
@@ -124,25 +138,73 @@ impl CertSigner {
             round.see_offer(live.as_deref());
             *offer = live.map(|live| (live, Instant::now(), generation));
         }
-        if round.keyring.is_some() {
-            let live = self.secrets.fetch(&key.namespace, &round.keyring_name).await?;
-            round.keyring = live.map(KeyringSecret::new);
+        if round.keyring.is_some() || round.spare.is_some() || !round.facts().founding {
+            let [keyring, spare] = [&round.keyring_name, &round.spare_name]
+                .map(|name| self.secrets.fetch(&key.namespace, name));
+            let (keyring, spare) = try_join(keyring, spare).await?;
+            round.see_keyrings(keyring, spare);
         }
         Ok(())
     }
 
     /// Its write wakes the reconcile that takes the next step, if there is one.
     async fn keep_keyring(&self, round: &mut Round<'_>, failures: &mut Failures) -> Result<()> {
-        let (secret, news) = match decide(&round.facts()).ca {
-            CaStep::Write(change) => (round.changed_keyring(&change)?, news(round, &change)),
-            CaStep::Relabel => (round.labelled_keyring(), None),
+        let (secret, news) = match (decide(&round.facts()).ca, &round.keyring, &round.spare) {
+            (CaStep::Write(change), ..) => (round.changed_keyring(&change)?, news(round, &change)),
+            (CaStep::WriteOther(change), ..) => {
+                (round.other_keyring(&change)?, news_of_custody(round, &change))
+            }
+            (CaStep::Relabel, ..) => (round.labelled_keyring(), None),
+            (CaStep::LetGo, Some(found), _) | (CaStep::DropSpare, _, Some(found)) => {
+                failures.note(self.discard(&found.live, round.cluster).await);
+                return Ok(());
+            }
             _ => return Ok(()),
         };
         if let Some(live) = failures.note(self.secrets.put(&secret).await) {
-            round.keyring = Some(KeyringSecret::new(live));
-            news.inspect(|(reason, note)| self.events.normal(round.cluster, reason, note));
+            round.see_written(live);
+            match news {
+                Some((reason @ "CALost", note)) => {
+                    self.events.warning(round.cluster, reason, &note)
+                }
+                Some((reason, note)) => self.events.normal(round.cluster, reason, &note),
+                None => {}
+            }
         }
         Ok(())
+    }
+
+    async fn update(&self, live: &Secret, wanted: &Secret) -> Result<(), ApiError> {
+        if wanted != live {
+            self.secrets.replace(wanted).await?;
+        }
+        Ok(())
+    }
+
+    async fn discard(&self, live: &Secret, cluster: &EtcdCluster) -> Result<(), ApiError> {
+        self.update(live, &unheld(live, &cluster.name_any())).await?;
+        match live.metadata.deletion_timestamp {
+            Some(_) => Ok(()),
+            None => self.secrets.delete(live).await,
+        }
+    }
+
+    /// A restore can bring a Secret with our finalizer and without its cluster, and nothing else
+    /// would take that off.
+    async fn free_leftovers(
+        &self,
+        key: &Key,
+        cluster: Option<&EtcdCluster>,
+        failures: &mut Failures,
+    ) {
+        let keyrings = cluster.and_then(|it| Some(keyring_names(&key.name, it.incarnation()?)));
+        for secret in self.secrets.of(key) {
+            let is_in_use = cluster.is_some_and(|it| it.owns(&secret.metadata))
+                || keyrings.as_ref().is_some_and(|names| names.contains(&secret.name_any()));
+            if !is_in_use && labels::get(&secret.metadata, labels::INCARNATION).is_some() {
+                failures.note(self.update(&secret, &unheld(&secret, &key.name)).await);
+            }
+        }
     }
 
     /// Returns what is under the leaf's name afterwards. The outer error is from signing.
@@ -227,7 +289,9 @@ impl CertSigner {
         }
         let wait = decision.recheck.map(|at| at.duration_since(facts.now).unsigned_abs());
         // The user's Secret wakes no one.
-        let wait = wait.into_iter().chain(facts.offer.map(|_| OFFER_PERIOD)).min();
+        let wait = wait.into_iter().chain(facts.offer.map(|_| OFFER_PERIOD));
+        // Nor does the API server's clock, when it is put right.
+        let wait = wait.chain((facts.now != facts.latest).then_some(clock::PERIOD)).min();
         let has_problem = tls.problem.is_some() || failures.problem().is_some();
         failures.finish(has_problem, wait.map_or(Next::Done, Next::After))
     }
@@ -255,8 +319,9 @@ impl CertSigner {
         if !labels::has_finalizer(&cluster.metadata, labels::CA_FINALIZER) {
             return Ok(());
         }
-        if let Some(incarnation) = cluster.incarnation() {
-            match self.settle_ca(key, cluster, &names::ca_secret(&key.name, incarnation)).await {
+        let keyrings = cluster.incarnation().map(|it| keyring_names(&key.name, it));
+        for name in keyrings.iter().flatten() {
+            match self.settle_ca(key, cluster, name).await {
                 // A Secret left behind does less harm than a deletion that hangs.
                 Err(ApiError::Rejected(why)) => self.events.warning(cluster, "CALeftBehind", &why),
                 result => result?,
@@ -275,38 +340,14 @@ impl CertSigner {
         let found = KeyringSecret::new(live.clone());
         let is_only_a_copy =
             found.keyring.as_ref().is_ok_and(|it| it.next.is_none() && !it.current.facts().is_own);
-        match decide_deletion(cluster.spec.storage.when_deleted, is_only_a_copy) {
+        match decide_deletion(self.members.when_deleted(cluster).await?, is_only_a_copy) {
             _ if !found.is_own(cluster) => Ok(()),
-            CaStep::Delete => self.secrets.delete(&live).await,
-            CaStep::Release if labels::get(&live.metadata, labels::RELEASED) != Some("true") => {
-                let mut released = Secret::clone(&live);
+            CaStep::Delete => self.discard(&live, cluster).await,
+            _ => {
+                let mut released = unheld(&live, &key.name);
                 released.labels_mut().insert(labels::RELEASED.to_owned(), "true".to_owned());
-                self.secrets.replace(&released).await.map(drop)
+                self.update(&live, &released).await
             }
-            _ => Ok(()),
         }
     }
-}
-
-/// The reason and the text of the Event for a change of the keyring.
-fn news(round: &Round<'_>, change: &Change) -> Option<(&'static str, String)> {
-    let Some(keys) = round.keys() else {
-        return Some(("CACreated", format!("the CA is in Secret {}", round.keyring_name)));
-    };
-    let note = match change.progress.stage {
-        stage if stage == keys.progress.stage && change.next != Some(Pick::Wanted) => return None,
-        Some(RotationStage::Trusting) => "the members restart to trust a new CA too",
-        Some(RotationStage::Overlapping) => {
-            "clients have certificates of the new CA, and must load their Secret again"
-        }
-        Some(RotationStage::Dropping) => "the members restart to stop trusting the old CA",
-        Some(RotationStage::Replacing) => {
-            "the CA has expired, so all members restart at once with a new one"
-        }
-        None if keys.progress.stage == Some(RotationStage::Trusting) => {
-            "the rotation is called off"
-        }
-        None => "the rotation is complete",
-    };
-    Some(("CARotation", note.to_owned()))
 }

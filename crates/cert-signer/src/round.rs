@@ -1,7 +1,10 @@
 //! One reconcile's view of a cluster's Secrets, turned into facts and into the Secrets to write.
 
 #[cfg(test)]
+mod stories;
+#[cfg(test)]
 pub mod tests;
+mod vault;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,18 +15,17 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use kube::core::ObjectMeta;
 use quorate_core::{
-    CertificateStatus, EtcdCluster, EtcdMember, Period, Rotation, TlsStatus, labels, names,
+    CertificateStatus, EtcdCluster, EtcdMember, Period, PodState, Rotation, TlsStatus, condition,
+    labels, names,
 };
 use quorate_runtime::{Claim, Standing, claim, owned_meta, restore_meta};
 
 use crate::applicant::Applicant;
-use crate::decide::{
-    Change, Decision, Facts, Found, Keys, LeafFacts, LeafStep, Pick, Pin, Source, Trust,
-    overlap_end,
-};
+use crate::decide::{Decision, Facts, Found, LeafFacts, LeafStep, Pin, Source, Trust, overlap_end};
 use crate::profile::{Profiles, Slot};
-use crate::secrets::{Authority, Contents, Keyring, Terms};
+use crate::secrets::{Authority, Contents, Terms};
 use quorate_pki::{Fault, Fingerprint};
+pub use vault::{KeyringSecret, keyring_names};
 
 /// What each Secret held at a resourceVersion, so that its signatures are checked only once.
 pub type Inspected = HashMap<String, (Option<String>, Option<Contents>)>;
@@ -44,18 +46,18 @@ pub struct Leaf {
     pub contents: Option<Contents>,
 }
 
-/// The Secret that has the keyring's name.
-pub struct KeyringSecret {
-    pub live: Arc<Secret>,
-    pub keyring: Result<Keyring, String>,
-}
-
 pub struct Round<'a> {
     pub cluster: &'a EtcdCluster,
     incarnation: &'a str,
     now: Timestamp,
+    /// The time by the later clock, if they disagree.
+    pub latest: Timestamp,
+    pub has_waited: bool,
     pub keyring_name: String,
     pub keyring: Option<KeyringSecret>,
+    pub spare_name: String,
+    pub spare: Option<KeyringSecret>,
+    uses_spare: bool,
     /// What the Secret in `spec.tls.caSecretName` holds, if there is one.
     pub offer: Option<Result<Authority, String>>,
     pub leaves: Vec<Leaf>,
@@ -67,18 +69,6 @@ pub struct Round<'a> {
 
 fn signed(period: Period) -> SignedDuration {
     SignedDuration::try_from(period.0).unwrap_or(SignedDuration::MAX)
-}
-
-impl KeyringSecret {
-    pub fn new(live: Arc<Secret>) -> Self {
-        Self { keyring: Keyring::read(&live).map_err(|fault| fault.to_string()), live }
-    }
-
-    /// It has no owner, and has the incarnation in its name. If it has lost its labels, its contents
-    /// still tell.
-    pub fn is_own(&self, cluster: &EtcdCluster) -> bool {
-        self.keyring.is_ok() || cluster.owns(&self.live.metadata)
-    }
 }
 
 impl<'a> Round<'a> {
@@ -129,14 +119,19 @@ impl<'a> Round<'a> {
             let meta = owned_meta(&*member, &names::member_secret(&member_name), labels);
             leaves.push(leaf(Holder::Member(member), meta, profiles.member(&member_name)));
         }
-        let (keyring_name, keyring, offer) = (names::ca_secret(name, incarnation), None, None);
+        let [keyring_name, spare_name] = keyring_names(name, incarnation);
         Self {
             cluster,
             incarnation,
             now,
+            latest: now,
+            has_waited: false,
             keyring_name,
-            keyring,
-            offer,
+            keyring: None,
+            spare_name,
+            spare: None,
+            uses_spare: false,
+            offer: None,
             leaves,
             applicants,
             refusals,
@@ -167,10 +162,6 @@ impl<'a> Round<'a> {
         self.offer = live.map(|live| Authority::offered(live).map_err(|fault| fault.to_string()));
     }
 
-    pub fn keys(&self) -> Option<&Keyring> {
-        self.keyring.as_ref()?.keyring.as_ref().ok()
-    }
-
     fn terms(&self, leaf: &Leaf) -> Option<Terms<'_>> {
         Some(self.keys()?.terms(matches!(leaf.holder, Holder::Member(_))))
     }
@@ -178,15 +169,22 @@ impl<'a> Round<'a> {
     pub fn facts(&self) -> Facts<'_> {
         let (spec, ledger) =
             (&self.cluster.spec, self.cluster.status.as_ref().map(|it| &it.membership));
+        let hibernated = ledger.is_some_and(|ledger| ledger.hibernated);
         let leaves = self.leaves.iter().map(|leaf| {
             let profiles = leaf.slots.iter().map(|slot| &slot.profile);
             let issued = leaf.contents.as_ref().map(|it| it.issued(profiles, self.terms(leaf)));
-            LeafFacts { secret: &leaf.name, standing: leaf.standing, issued }
+            let runs = match &leaf.holder {
+                Holder::Member(member) => Some(may_run(member)),
+                Holder::Operator | Holder::Client => None,
+            };
+            LeafFacts { secret: &leaf.name, standing: leaf.standing, issued, runs }
         });
         let applicants = self.applicants.iter().map(|applicant| LeafFacts {
             secret: "",
             standing: applicant.answer.as_ref().map_or(Standing::Absent, |_| Standing::Intact),
             issued: applicant.issued(self.keys().map(|keys| keys.terms(true))),
+            // A node runs it from its own files, whatever the API knows.
+            runs: Some(!hibernated || may_run(&applicant.member)),
         });
         let offered = match &self.offer {
             None => Found::Missing,
@@ -195,7 +193,13 @@ impl<'a> Round<'a> {
         };
         Facts {
             now: self.now,
+            latest: self.latest,
             paused: spec.paused,
+            hibernated,
+            is_down: ledger.is_some_and(|ledger| {
+                condition::holds(&ledger.conditions, condition::AVAILABLE) == Some(false)
+            }),
+            has_waited: self.has_waited,
             founding: ledger.is_some_and(|ledger| ledger.incarnation.is_some() && !ledger.founded),
             held: labels::has_finalizer(&self.cluster.metadata, labels::CA_FINALIZER),
             lifetime: signed(spec.tls.certificate_lifetime),
@@ -203,7 +207,11 @@ impl<'a> Round<'a> {
             request: spec.requests.rotate_ca.as_deref(),
             pin: self.cluster.tls().and_then(pin),
             ready_epoch: ledger.map_or(0, |ledger| ledger.trust_epoch),
-            keyring: Source { secret: &self.keyring_name, found: self.keyring_facts() },
+            keyring: self.keyring_facts(false),
+            keyring_is_deleted: self.keyring.as_ref().is_some_and(KeyringSecret::is_deleted),
+            spare: self.keyring_facts(true),
+            spare_is_deleted: self.spare.as_ref().is_some_and(KeyringSecret::is_deleted),
+            uses_spare: self.uses_spare,
             offer: spec
                 .tls
                 .ca_secret_name
@@ -211,51 +219,6 @@ impl<'a> Round<'a> {
                 .map(|secret| Source { secret, found: offered }),
             leaves: leaves.chain(applicants).collect(),
         }
-    }
-
-    fn keyring_facts(&self) -> Found<'_, Keys<'_>> {
-        let Some(secret) = &self.keyring else { return Found::Missing };
-        match &secret.keyring {
-            Err(_) if !secret.is_own(self.cluster) => Found::Foreign,
-            Err(fault) => Found::Invalid(fault),
-            Ok(Keyring { current, next, progress }) => Found::Usable(Keys {
-                current: current.facts(),
-                next: next.as_ref().map(Authority::facts),
-                progress,
-                labelled: self.labelled_keyring().metadata == secret.live.metadata,
-            }),
-        }
-    }
-
-    /// The keyring has no owner, so that it can outlive the cluster.
-    pub fn labelled_keyring(&self) -> Secret {
-        let mut secret =
-            self.keyring.as_ref().map_or_else(Secret::default, |it| Secret::clone(&it.live));
-        secret.metadata.name = Some(self.keyring_name.clone());
-        secret.metadata.namespace = self.cluster.namespace();
-        secret.labels_mut().extend(labels::of_cluster(&self.cluster.name_any(), self.incarnation));
-        secret.labels_mut().remove(labels::RELEASED);
-        secret
-    }
-
-    pub fn changed_keyring(&self, change: &Change) -> Result<Secret, Fault> {
-        let tls = &self.cluster.spec.tls;
-        let makes_one = tls.ca_secret_name.is_none()
-            && [Some(change.current), change.next].contains(&Some(Pick::Wanted));
-        let name = format!("{}-{}", self.incarnation, change.progress.epoch);
-        let made = makes_one.then(|| Authority::generate(&name, self.now, signed(tls.ca_lifetime)));
-        let made = made.transpose()?;
-        let authority = |pick| {
-            let found = match pick {
-                Pick::Current => self.keys().map(|keys| &keys.current),
-                Pick::Next => self.keys().and_then(|keys| keys.next.as_ref()),
-                Pick::Wanted => made.as_ref().or(self.offer.iter().flatten().next()),
-            };
-            found.ok_or(Fault::Missing("CA"))
-        };
-        let (mut secret, next) = (self.labelled_keyring(), change.next.map(authority).transpose()?);
-        Keyring::write(&mut secret, authority(change.current)?, next, &change.progress)?;
-        Ok(secret)
     }
 
     pub fn issue(&self, leaf: &Leaf) -> Result<Secret, Fault> {
@@ -268,7 +231,8 @@ impl<'a> Round<'a> {
 
     /// Signs for the applicants whose step it is. Reporting then delivers the answers.
     pub fn answer(&mut self, steps: &[LeafStep]) {
-        let Some(KeyringSecret { keyring: Ok(keys), .. }) = &self.keyring else { return };
+        let active = if self.uses_spare { &self.spare } else { &self.keyring };
+        let Some(KeyringSecret { keyring: Ok(keys), .. }) = active else { return };
         let lifetime = signed(self.cluster.spec.tls.certificate_lifetime);
         let steps = steps.iter().skip(self.leaves.len());
         for (applicant, step) in self.applicants.iter_mut().zip(steps) {
@@ -283,7 +247,7 @@ impl<'a> Round<'a> {
     /// The part of the cluster's status that is about its CAs.
     pub fn ca_status(&self, facts: &Facts<'_>, decision: &Decision) -> TlsStatus {
         let was = self.cluster.tls().cloned().unwrap_or_default();
-        let (rotation, request) = match (self.keys(), facts.keyring.found) {
+        let (rotation, request) = match (self.keys(), facts.active().found) {
             (Some(keyring), Found::Usable(keys)) if decision.is_trusted => {
                 let rotation = keys.progress.stage.map(|stage| Rotation {
                     stage,
@@ -322,6 +286,10 @@ impl<'a> Round<'a> {
             (&*applicant.member, status)
         })
     }
+}
+
+fn may_run(member: &EtcdMember) -> bool {
+    member.runtime().is_none_or(|it| matches!(it.pod, PodState::Running | PodState::Terminating))
 }
 
 fn pin(tls: &TlsStatus) -> Option<Pin> {

@@ -1,15 +1,31 @@
-//! Speaking for a member, with its own certificate.
+//! Speaking for a member with its own certificate, and losing the CA that signed it.
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use quorate_core::names::{self, secret_key};
+use serde_json::json;
 use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::crypto::ring;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 
-use crate::api::Api;
+use crate::Cluster;
+use crate::api::{Api, SECRETS};
 use crate::etcd::Credentials;
+
+impl Cluster {
+    pub fn ca_secret(&self) -> Result<String> {
+        Ok(names::ca_secret(&self.name, self.get()?.incarnation().context("no incarnation")?))
+    }
+
+    /// Only a Secret that is damaged first stays deleted.
+    pub fn lose_ca(&self) -> Result<()> {
+        let name = self.ca_secret()?;
+        self.api.patch(SECRETS, &name, &json!({"data": null}))?;
+        self.api.delete(SECRETS, &name)?;
+        self.api.gone(SECRETS, &name)
+    }
+}
 
 /// A gRPC server that asks its clients for no certificate.
 pub fn server_of(api: &Api, member: &str) -> Result<ServerConfig> {

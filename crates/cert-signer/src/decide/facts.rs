@@ -9,8 +9,16 @@ use quorate_pki::{Certificate, Fingerprint};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Facts<'a> {
+    /// Of two clocks that disagree, the earlier: nothing is dated or expired by the other alone.
     pub now: Timestamp,
+    /// The later. What begins after this is not valid yet by either.
+    pub latest: Timestamp,
     pub paused: bool,
+    pub hibernated: bool,
+    /// Whether status says that the cluster does not serve.
+    pub is_down: bool,
+    /// Whether it has been stranded for long enough that no restore seems to be under way.
+    pub has_waited: bool,
     /// Whether the ledger shows that the cluster has never served. False when status was lost.
     pub founding: bool,
     /// Whether the cluster has the CA finalizer.
@@ -26,6 +34,11 @@ pub struct Facts<'a> {
     pub ready_epoch: u32,
     /// Quorate's Secret with the CAs that sign.
     pub keyring: Source<'a, Keys<'a>>,
+    pub keyring_is_deleted: bool,
+    /// The Secret that has them while that one cannot.
+    pub spare: Source<'a, Keys<'a>>,
+    pub spare_is_deleted: bool,
+    pub uses_spare: bool,
     /// The Secret in `spec.tls.caSecretName`.
     pub offer: Option<Source<'a, Ca>>,
     /// The operator's Secret, the clients' and each member's. A static member has its answer in
@@ -83,8 +96,9 @@ pub enum Found<'a, T> {
 pub struct Keys<'a> {
     pub current: Ca,
     pub next: Option<Ca>,
+    pub former: Option<Ca>,
     pub progress: &'a Progress,
-    /// False if the Secret lost its labels or is marked as released.
+    /// False if the Secret's labels or its finalizer must be put right.
     pub labelled: bool,
 }
 
@@ -96,6 +110,28 @@ pub struct Progress {
     /// When that stage began.
     pub since: Timestamp,
     pub request: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub overlap: Overlap,
+    /// Whether the CA was made in place of a lost one, which may still turn up.
+    #[serde(default, skip_serializing_if = "is_default", rename = "standsIn")]
+    pub stands_in: bool,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// How long a rotation keeps the old CA.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Overlap {
+    /// For `spec.tls.caOverlap`.
+    #[default]
+    AsSpecified,
+    /// As long as it can, since nobody asked and so nobody may be reloading the clients. It holds
+    /// `spec.tls.caOverlap` as it then was: lowering that asks for an earlier end.
+    Unasked(SignedDuration),
+    /// For minutes, since the new CA's clients are locked out until the old one is dropped.
+    Brief,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -105,6 +141,8 @@ pub struct LeafFacts<'a> {
     pub standing: Standing,
     /// None unless the Secret is ours and undamaged.
     pub issued: Option<Issued>,
+    /// For a member, whether its etcd may be running.
+    pub runs: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -122,7 +160,32 @@ pub struct Issued {
     pub as_specified: bool,
 }
 
-impl Facts<'_> {
+impl Ca {
+    pub(super) fn is_valid_at(&self, time: Timestamp) -> bool {
+        (self.not_before..self.trust.not_after).contains(&time)
+    }
+}
+
+impl Keys<'_> {
+    /// The CA that signs for clients.
+    pub(super) fn signer(&self) -> Ca {
+        self.next
+            .filter(|_| self.progress.stage != Some(RotationStage::Trusting))
+            .unwrap_or(self.current)
+    }
+
+    pub(super) fn holds_the_same_as(&self, other: &Keys<'_>) -> bool {
+        (self.current, self.next, self.former, self.progress)
+            == (other.current, other.next, other.former, other.progress)
+    }
+}
+
+impl<'a> Facts<'a> {
+    /// The Secret whose keys count.
+    pub fn active(&self) -> Source<'a, Keys<'a>> {
+        if self.uses_spare { self.spare } else { self.keyring }
+    }
+
     pub(super) fn issued(&self) -> impl Iterator<Item = Issued> {
         self.leaves.iter().filter_map(|leaf| leaf.issued)
     }

@@ -27,11 +27,11 @@ fn pinned(current: Ca, next: Option<Ca>, epoch: u32) -> Option<Pin> {
 
 fn at_rest(current: Ca) -> Found<'static, Keys<'static>> {
     static NEW: LazyLock<Progress> = LazyLock::new(Progress::default);
-    Found::Usable(Keys { current, next: None, progress: &NEW, labelled: true })
+    Found::Usable(Keys { current, next: None, former: None, progress: &NEW, labelled: true })
 }
 
 const ABSENT: LeafFacts<'static> =
-    LeafFacts { secret: "leaf", standing: Standing::Absent, issued: None };
+    LeafFacts { secret: "leaf", standing: Standing::Absent, issued: None, runs: None };
 
 /// A founded cluster at second 10, whose one leaf was issued by this CA for seconds 0 to 90.
 fn settled(current: Ca) -> Facts<'static> {
@@ -46,7 +46,11 @@ fn settled(current: Ca) -> Facts<'static> {
     };
     Facts {
         now: at(10),
+        latest: at(10),
         paused: false,
+        hibernated: false,
+        is_down: false,
+        has_waited: false,
         founding: false,
         held: true,
         lifetime: SignedDuration::from_secs(90),
@@ -55,6 +59,10 @@ fn settled(current: Ca) -> Facts<'static> {
         pin: pinned(current, None, 0),
         ready_epoch: 0,
         keyring: Source { secret: "keyring", found: at_rest(current) },
+        keyring_is_deleted: false,
+        spare: Source { secret: "spare", found: Found::Missing },
+        spare_is_deleted: false,
+        uses_spare: false,
         offer: (!current.is_own)
             .then_some(Source { secret: "users", found: Found::Usable(current) }),
         leaves: vec![LeafFacts { standing: Standing::Intact, issued: Some(issued), ..ABSENT }],
@@ -75,7 +83,7 @@ impl<'a> Facts<'a> {
     }
 
     fn at(self, second: i64) -> Self {
-        Self { now: at(second), ..self }
+        Self { now: at(second), latest: at(second), ..self }
     }
 
     fn holding(self, found: Found<'a, Keys<'a>>) -> Self {
@@ -94,7 +102,8 @@ impl<'a> Facts<'a> {
     /// In epoch 5 since second 0, with every member ready in it.
     fn rotating(self, stage: RotationStage, next: Ca) -> Self {
         let Found::Usable(keys) = self.keyring.found else { panic!("it has no keys") };
-        let progress = Progress { epoch: 5, stage: Some(stage), since: at(0), request: None };
+        let progress =
+            Progress { epoch: 5, stage: Some(stage), since: at(0), ..Progress::default() };
         let keys = Keys { next: Some(next), progress: Box::leak(Box::new(progress)), ..keys };
         Self {
             pin: pinned(keys.current, keys.next, 5),
@@ -115,7 +124,7 @@ fn check(facts: Facts<'_>, leaf: LeafStep, reason: Option<ProblemReason>) -> Dec
 
 #[track_caller]
 fn writes(facts: Facts<'_>, cas: &[Pick], stage: Option<RotationStage>, epoch: u32) -> Progress {
-    let CaStep::Write(Change { current, next, progress }) = decide(&facts).ca else {
+    let CaStep::Write(Change { current, next, progress, .. }) = decide(&facts).ca else {
         panic!("{:?}", decide(&facts))
     };
     let picked = Vec::from_iter([current].into_iter().chain(next));
@@ -168,7 +177,7 @@ fn a_damaged_misnamed_or_postdated_leaf_is_issued_again() {
 }
 
 #[test]
-fn a_lost_ca_is_never_replaced_even_on_request() {
+fn a_lost_ca_is_not_replaced_on_request() {
     let lost = Facts { request: Some("now"), ..own().holding(Found::Missing) };
     for facts in [
         lost.clone(),
@@ -291,6 +300,7 @@ fn a_ca_that_has_expired_is_replaced_at_once_unless_all_trust_the_next() {
     let keys = Found::Usable(Keys {
         current: lasting(2),
         next: None,
+        former: None,
         progress: &progress,
         labelled: true,
     });
@@ -318,7 +328,12 @@ fn a_restored_cluster_takes_back_its_ca_and_leaves_without_issuing() {
 }
 
 #[test]
-fn a_pause_changes_nothing() {
+fn a_pause_holds_back_all_but_renewal() {
+    let paused = || Facts { paused: true, ..own() };
+    check(paused().at(60), Issue, None);
+    check(paused().at(2500), Issue, None);
+    check(Facts { leaves: vec![ABSENT], ..paused() }, Issue, None);
+    check(paused().leaf(|it| it.as_specified = false), Keep, None);
     check(Facts { paused: true, ..own().unfounded() }, Keep, None);
     check(Facts { paused: true, ..own().rotating(Trusting, ca(2)) }, Keep, None);
 }

@@ -5,7 +5,7 @@ use crate::decide::{CaStep, decide};
 use crate::secrets::tests::{INTERMEDIATE, ROOT, ROOT_PKCS1, SEC1, accepts, offer, text};
 use quorate_pki::Certificate;
 
-fn cluster(uid: &str, incarnation: &str) -> EtcdCluster {
+pub fn cluster(uid: &str, incarnation: &str) -> EtcdCluster {
     let mut cluster = EtcdCluster::new("a", EtcdClusterSpec::new(3, "3.6.17".parse().unwrap()));
     (cluster.metadata.namespace, cluster.metadata.uid) = (Some("ns".into()), Some(uid.into()));
     cluster.status.get_or_insert_default().membership.incarnation = Some(incarnation.into());
@@ -13,7 +13,7 @@ fn cluster(uid: &str, incarnation: &str) -> EtcdCluster {
     cluster
 }
 
-fn member(name: &str, incarnation: &str, deleted: bool, held: bool) -> Arc<EtcdMember> {
+pub fn member(name: &str, incarnation: &str, deleted: bool, held: bool) -> Arc<EtcdMember> {
     let peer_url = names::peer_url(name, "ns");
     let spec =
         EtcdMemberSpec { cluster: "a".into(), peer_url, node: None, address: None, replicas: 1 };
@@ -149,7 +149,7 @@ impl Stored {
     }
 }
 
-fn can_talk(client: &Secret, member: &Secret) -> bool {
+pub fn can_talk(client: &Secret, member: &Secret) -> bool {
     accepts(text(member, "ca.crt"), text(client, "tls.crt"), None)
         && accepts(text(client, "ca.crt"), text(member, "server.crt"), Some("localhost"))
 }

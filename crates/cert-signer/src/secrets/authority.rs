@@ -22,6 +22,10 @@ pub const NEXT: Place = Place {
     users: ["next-tls.crt", "next-tls.key"],
     own: ["next-ca.crt", "next-ca.key", "next-peer-ca.crt", "next-peer-ca.key"],
 };
+pub const FORMER: Place = Place {
+    users: ["former-tls.crt", "former-tls.key"],
+    own: ["former-ca.crt", "former-ca.key", "former-peer-ca.crt", "former-peer-ca.key"],
+};
 
 pub struct Authority {
     /// Signs the server and client certificates.

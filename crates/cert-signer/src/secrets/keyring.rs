@@ -6,7 +6,7 @@
 use k8s_openapi::api::core::v1::Secret;
 use quorate_core::RotationStage::{Dropping, Overlapping, Trusting};
 
-use super::authority::{CURRENT, NEXT};
+use super::authority::{CURRENT, FORMER, NEXT};
 use super::{Authority, check_format, field, set, set_format};
 use crate::decide::Progress;
 use quorate_pki::{Certificate, Fault, Signer};
@@ -16,6 +16,8 @@ const PROGRESS: &str = "rotation.json";
 pub struct Keyring {
     pub current: Authority,
     pub next: Option<Authority>,
+    /// The last CA that the clock alone put out of use, in case the clock was wrong.
+    pub former: Option<Authority>,
     pub progress: Progress,
 }
 
@@ -40,7 +42,7 @@ impl Keyring {
         if next.is_some() != matches!(progress.stage, Some(Trusting | Overlapping | Dropping)) {
             return Err(Fault::Progress);
         }
-        Ok(Self { current, next, progress })
+        Ok(Self { current, next, former: Authority::read(secret, FORMER).ok(), progress })
     }
 
     pub fn write(
@@ -56,6 +58,11 @@ impl Keyring {
         set(secret, PROGRESS, serde_json::to_string(progress).map_err(|_| Fault::Progress)?);
         set_format(secret);
         Ok(())
+    }
+
+    pub fn write_former(secret: &mut Secret, former: Option<&Authority>) {
+        FORMER.clear(secret);
+        former.inspect(|former| former.write(secret, FORMER));
     }
 
     /// Each stage's terms work with those of the stage before, and with no earlier ones.

@@ -81,7 +81,7 @@ pub enum RotationStage {
     Overlapping,
     /// The new CA signs all, and the members stop trusting the old one.
     Dropping,
-    /// The old CA expired before the members trusted another, so they all restart at once.
+    /// The members trust only a CA that is not valid now, so they all restart at once.
     Replacing,
 }
 

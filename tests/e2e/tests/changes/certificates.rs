@@ -86,12 +86,12 @@ fn leaves_of_two_minutes_are_renewed_with_no_restart_and_deleted_ones_are_made_a
 }
 
 #[test]
-fn a_lost_ca_is_not_replaced_even_on_request_and_works_again_once_it_is_back() -> Result<()> {
+fn a_lost_ca_is_not_replaced_while_members_serve_and_works_again_once_it_is_back() -> Result<()> {
     scenario("lost-ca", |s| {
         let demo = s.found(json!({"replicas": 1}))?;
-        let name = names::ca_secret("demo", &demo.ledger()?.incarnation.context("no incarnation")?);
+        let name = demo.ca_secret()?;
         let (data, old) = (s.api.get(SECRETS, &name)?["data"].take(), demo.client_credentials()?);
-        s.api.delete(SECRETS, &name)?;
+        demo.lose_ca()?;
         demo.edit(json!({"requests": {"rotateCA": "1"}, "tls": {"caOverlap": "0s"}}))?;
         demo.condition(READY, false, &["SecretMissing"])?;
         ensure!(s.api.find(SECRETS, &name)?.is_none(), "another CA was made");

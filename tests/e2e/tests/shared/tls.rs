@@ -104,10 +104,9 @@ fn long_waits_for_the_users_own_ca_signs_with_it_and_serves_metrics_over_tls() -
         let metrics = https(s, &demo.leader()?, METRICS_PORT, "/metrics", &client)?;
         ensure!(metrics.contains("etcd_server_has_leader 1"), "these are no metrics: {metrics}");
 
-        let incarnation = demo.ledger()?.incarnation.context("it has no incarnation")?;
         s.api.delete(SECRETS, "own-ca")?;
         demo.condition(READY, false, &["SecretMissing"])?;
-        s.api.delete(SECRETS, &names::ca_secret("demo", &incarnation))?;
+        demo.lose_ca()?;
         demo.scale(4)?;
         until("a joiner", || demo.ledger()?.pending.joining.pop().context("there is none"))?;
         let mut etcd = demo.leader()?.dial()?;
