@@ -53,7 +53,7 @@ pub async fn run(session: &Session, flags: Flags) -> Result<Exit> {
     nodes_off.sort();
     nodes_off.dedup();
     let source = member.as_deref().or(file.as_deref());
-    let source = source.unwrap_or("the survivor with the newest data, or else the last snapshot");
+    let source = source.unwrap_or("the survivor with the best data, or else the last snapshot");
     let question = format!(
         "Stop {name} for good, and rebuild it from {source}? Writes that are not in it are lost."
     );

@@ -5,7 +5,8 @@ use std::{ffi::OsString, fs, io, path::Path, process::ExitCode, sync::Arc, time:
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::{
-    REFUSED_EXIT_CODE, durable, durable::At, launch::launch, probe, settings::Settings, trim,
+    REFUSED_EXIT_CODE, Verdict, durable, durable::At, launch::launch, probe, restore,
+    settings::Settings, trim,
 };
 
 /// kube-proxy syncs at most once a second.
@@ -13,6 +14,7 @@ const LINGER: Duration = Duration::from_millis(1300);
 
 const USAGE: &str = "\
 Usage: launcher run [ETCD FLAG]...   become etcd, if the data and the permit allow it
+       launcher prepare              make a founder's data from its source, ahead of the permit
        launcher install DEST         copy this program to DEST
        launcher probe IP:PORT        succeed if etcd's /readyz does
        launcher linger FILE          take a moment, if FILE says true
@@ -22,6 +24,7 @@ Usage: launcher run [ETCD FLAG]...   become etcd, if the data and the permit all
 pub fn run(arguments: &[OsString]) -> ExitCode {
     let outcome = match arguments {
         [verb, flags @ ..] if verb == "run" => start(flags),
+        [verb] if verb == "prepare" => prepare(),
         [verb, path] if verb == "install" => install(Path::new(path)).map(|()| ExitCode::SUCCESS),
         [verb, address] if verb == "probe" => {
             probe::ready(&address.to_string_lossy()).map(|()| ExitCode::SUCCESS)
@@ -77,13 +80,23 @@ fn start(flags: &[OsString]) -> io::Result<ExitCode> {
     // Every step is safe to be cut short.
     end_on_signals(|signal| 128 + signal)?;
     let settings = Settings::from_env()?;
-    let verdict = launch(&settings, flags)?;
+    Ok(refuse(&settings, &launch(&settings, flags)?))
+}
+
+fn prepare() -> io::Result<ExitCode> {
+    end_on_signals(|signal| 128 + signal)?;
+    let settings = Settings::from_env()?;
+    Ok(restore::prepare(&settings)?
+        .map_or(ExitCode::SUCCESS, |verdict| refuse(&settings, &verdict)))
+}
+
+fn refuse(settings: &Settings, verdict: &Verdict) -> ExitCode {
     // The kubelet falls back on the end of the log, so the verdict arrives even on a full disk.
     if let Err(error) = fs::write(&settings.verdict_file, verdict.to_json()) {
         eprintln!("launcher: {}: {error}", settings.verdict_file.display());
     }
     eprintln!("{}", verdict.to_json());
-    Ok(ExitCode::from(REFUSED_EXIT_CODE))
+    ExitCode::from(REFUSED_EXIT_CODE)
 }
 
 fn install(destination: &Path) -> io::Result<()> {

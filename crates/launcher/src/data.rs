@@ -57,6 +57,7 @@ impl Inspection {
         match &self.owner {
             Found::Nobody => Owner::Nobody,
             Found::Us => Owner::Us,
+            Found::Copy(original) => Owner::Copy(original),
             Found::Other(owner) => Owner::Other(owner),
         }
     }
@@ -89,6 +90,22 @@ impl DataFolder {
         &self.member
     }
 
+    pub(crate) fn database(&self) -> PathBuf {
+        self.snapshots.join("db")
+    }
+
+    /// Its own database, and any that a leader sent and etcd has yet to take up.
+    pub(crate) fn databases(&self) -> io::Result<Vec<PathBuf>> {
+        let (mut all, own) = (files(&self.snapshots, "db")?, self.database());
+        all.extend(own.try_exists().at(&own)?.then_some(own));
+        Ok(all)
+    }
+
+    /// The files of the log, the oldest first.
+    pub(crate) fn segments(&self) -> io::Result<Vec<PathBuf>> {
+        files(&self.log, "wal")
+    }
+
     /// Changes nothing, and holds no lock that etcd would wait for.
     pub fn survey(&self) -> io::Result<Survey> {
         for path in [&self.root, &self.member, &self.log, &self.snapshots] {
@@ -105,7 +122,7 @@ impl DataFolder {
                 member_id = File::open(path).and_then(wal::member_id).if_present(path)?.flatten();
             }
         }
-        let database = self.snapshots.join("db");
+        let database = self.database();
         Ok(Survey {
             identity: Identity::read(&self.identity)?.flatten(),
             occupied: self.member.try_exists().at(&self.member)?,
@@ -156,7 +173,7 @@ impl DataFolder {
 
     /// The etcd of a force-deleted Pod may still run, and what it is writing can look damaged.
     fn lock_database(&self) -> io::Result<Option<File>> {
-        let path = self.snapshots.join("db");
+        let path = self.database();
         let Some(database) = File::open(&path).if_present(&path)? else { return Ok(None) };
         match database.try_lock_shared() {
             Ok(()) => Ok(Some(database)),

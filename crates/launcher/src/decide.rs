@@ -30,6 +30,8 @@ pub enum Owner<'a> {
     /// There is no such file.
     Nobody,
     Us,
+    /// This member, under that other peer URL: the volume was copied from another namespace.
+    Copy(&'a str),
     /// Someone else, described for people.
     Other(&'a str),
 }
@@ -68,6 +70,7 @@ pub fn decide(facts: &Facts) -> Decision {
         (Owner::Other(owner), _) => {
             refuse(VerdictKind::DataForeign, &format!("the data belongs to {owner}"))
         }
+        (Owner::Copy(original), _) => Decision::Refuse(refuse_copy(facts, original)),
         (Owner::Nobody, Data::NoLog | Data::Log | Data::Damaged(_)) => {
             refuse(VerdictKind::DataForeign, "the volume holds etcd data with no identity file")
         }
@@ -77,6 +80,11 @@ pub fn decide(facts: &Facts) -> Decision {
             // The ticket is written before both other records, and goes only when the log comes.
             let had_log = !facts.ticket && (facts.permit_used || facts.owner == Owner::Us);
             match facts.permit {
+                // A recovery can still use it, and a repair must not delete it.
+                _ if had_log && facts.data == Data::NoLog => refuse(
+                    VerdictKind::DataCorrupt,
+                    "its write-ahead log is gone, and only its database is left",
+                ),
                 _ if had_log => refuse(
                     VerdictKind::DataMissing,
                     "the member has started before, and its write-ahead log is gone",
@@ -90,6 +98,16 @@ pub fn decide(facts: &Facts) -> Decision {
             }
         }
     }
+}
+
+/// A copy has the ID, the keys and the peers of the member at `original`, and would vote beside it.
+pub(crate) fn refuse_copy(facts: &Facts, original: &str) -> Verdict {
+    let kind = match (facts.owner, facts.data) {
+        (_, Data::Empty) => VerdictKind::DataMissing,
+        (Owner::Us | Owner::Copy(_), _) => VerdictKind::DataCopied,
+        (Owner::Nobody | Owner::Other(_), _) => VerdictKind::DataForeign,
+    };
+    Verdict::new(kind, &format!("it is a copy of the member at {original}"))
 }
 
 #[cfg(test)]
@@ -134,9 +152,9 @@ mod tests {
     fn a_member_that_had_a_log_never_starts_without_it() {
         for permit in PERMITS {
             refuses(Facts { permit, permit_used: true, ..NEW }, VerdictKind::DataMissing);
-            for data in [Data::Empty, Data::NoLog] {
-                refuses(Facts { permit, owner: Owner::Us, data, ..NEW }, VerdictKind::DataMissing);
-            }
+            let own = Facts { permit, owner: Owner::Us, ..NEW };
+            refuses(own, VerdictKind::DataMissing);
+            refuses(Facts { data: Data::NoLog, ..own }, VerdictKind::DataCorrupt);
         }
     }
 

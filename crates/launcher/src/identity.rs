@@ -20,6 +20,8 @@ pub struct Identity {
 pub enum Found {
     Nobody,
     Us,
+    /// This member, under that other peer URL.
+    Copy(String),
     Other(String),
 }
 
@@ -47,6 +49,9 @@ impl Identity {
         let Some(stored) = Self::read(path)? else { return Ok(Found::Nobody) };
         Ok(match stored {
             Some(found) if found == *self => Found::Us,
+            Some(found) if found.incarnation == self.incarnation && found.member == self.member => {
+                Found::Copy(found.peer_url)
+            }
             Some(Self { incarnation, member, peer_url }) => {
                 Found::Other(format!("member {member} ({peer_url}) of incarnation {incarnation}"))
             }
@@ -71,7 +76,8 @@ mod tests {
     #[test]
     fn every_part_of_the_identity_must_match() {
         assert_eq!(compare(STORED).unwrap(), Found::Us);
-        for part in ["i1", "m1", "u1", "{", "version"] {
+        assert_eq!(compare(&STORED.replace("u1", "u2")).unwrap(), Found::Copy("u2".into()));
+        for part in ["i1", "m1", "{", "version"] {
             assert!(matches!(compare(&STORED.replace(part, "x")), Ok(Found::Other(_))), "{part}");
         }
     }

@@ -14,9 +14,9 @@ use std::{
 use crate::{
     Decision, Facts, Permit, Start, Verdict, catch_up,
     data::DataFolder,
-    decide,
+    decide::{decide, refuse_copy},
     durable::{self, At},
-    presence, program, progress, restore,
+    presence, program, progress, restore, restorer,
     settings::{
         ETCD_INITIAL_CLUSTER, PEERS_FILE, PENDING, PERMIT_FILE, PERMIT_USED_FILE, SEED_FILE,
         Settings,
@@ -33,6 +33,9 @@ pub fn launch(settings: &Settings, flags: &[OsString]) -> io::Result<Verdict> {
     let presence = settings.revision.as_ref().and_then(|revision| {
         presence::announce(&settings.state_dir, revision).map_err(complain).ok()
     });
+    if settings.revision.is_some() {
+        restorer::announce(&settings.state_dir).unwrap_or_else(complain);
+    }
     let folder = DataFolder::new(&settings.data_dir);
     let marker = settings.state_dir.join(PERMIT_USED_FILE);
     let (mut label, mut peers) = (settings.permit.clone(), settings.peers.clone());
@@ -51,6 +54,9 @@ pub fn launch(settings: &Settings, flags: &[OsString]) -> io::Result<Verdict> {
             owner: found.owner(),
             data: found.data(),
         };
+        if settings.is_copy {
+            return Ok(refuse_copy(&facts, &settings.identity.peer_url));
+        }
         match decide(&facts) {
             Decision::Refuse(verdict) => return Ok(verdict),
             Decision::Wait => (label, peers) = await_permit(&settings.pod_info_dir)?,
@@ -62,7 +68,9 @@ pub fn launch(settings: &Settings, flags: &[OsString]) -> io::Result<Verdict> {
                 }
                 match start {
                     Start::First if settings.seeded || settings.survivor.is_some() => {
-                        restore::run(settings)?
+                        if let Some(verdict) = restore::run(settings)? {
+                            return Ok(verdict);
+                        }
                     }
                     Start::First => folder.prepare_first_start(&settings.identity)?,
                     Start::Resume => {}

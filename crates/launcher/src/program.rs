@@ -3,6 +3,7 @@
 use std::{
     env,
     io::{self, BufRead, BufReader},
+    path::Path,
     process::{Command, Stdio},
 };
 
@@ -28,6 +29,20 @@ pub fn bare(program: &str) -> io::Result<Command> {
     Ok(command)
 }
 
+/// Runs etcd on a cluster of one until it has applied its log. It listens only in `scratch`.
+pub fn run_privately(data: &Path, scratch: &Path, flags: &[&str]) -> io::Result<()> {
+    let mut etcd = bare("etcd")?;
+    etcd.current_dir(scratch).arg("--data-dir").arg(data).args(flags).args([
+        "--listen-peer-urls=unix://peer:1",
+        "--listen-client-urls=unix://client:1",
+        "--advertise-client-urls=unix://client:1",
+        "--quota-backend-bytes=-1",
+        "--election-timeout=500",
+    ]);
+    run_until(&mut etcd, |line| line.contains(READY))?
+        .map_err(|cause| io::Error::other(format!("etcd does not start on that data: {cause}")))
+}
+
 /// Runs etcd, and kills it at the first line of its log that `is_done` accepts. If it ends before
 /// that, the inner error says why.
 pub fn run_until(
@@ -40,11 +55,18 @@ pub fn run_until(
     let has_arrived = log.iter_mut().flatten().map_while(Result::ok).any(|line| {
         let line = String::from_utf8_lossy(&line);
         if ["\"fatal\"", "\"panic\"", "panic:"].iter().any(|it| line.contains(it)) {
-            cause.get_or_insert(line.to_string());
+            cause.get_or_insert_with(|| gist(&line));
         }
         is_done(&line)
     });
     child.kill()?;
     let status = child.wait()?;
     Ok(has_arrived.then_some(()).ok_or_else(|| cause.unwrap_or(status.to_string())))
+}
+
+/// A line of etcd's log without its time and its stack, so that it reads the same at each try.
+fn gist(line: &str) -> String {
+    let entry: serde_json::Value = serde_json::from_str(line).unwrap_or_default();
+    let parts: Vec<_> = ["msg", "error"].iter().filter_map(|key| entry[key].as_str()).collect();
+    if parts.is_empty() { line.to_owned() } else { parts.join(": ") }
 }

@@ -1,57 +1,91 @@
 //! Makes one database of a stopped member's data. Its own database can lag behind its log.
+//!
+//! The newest sound database is restored as a private cluster of one, whose log is then given the
+//! requests that the database lacks. etcd never reads the old log, so neither damage to it nor the
+//! old cluster's members, learners and versions can keep it from starting.
 
 use std::{
-    fs, io,
+    cmp::Reverse,
+    fs::{self, File},
+    io,
     path::{Path, PathBuf},
 };
 
 use crate::{
+    backend::{self, Applied},
     data::DataFolder,
     durable::{self, At},
-    program::{self, READY},
+    program,
+    restorer::Restorer,
+    tail::Tail,
+    wal,
 };
 
-/// Works on a copy in `scratch`, with an etcd that listens only there. Returns the database.
-pub fn run(survivor: &Path, scratch: &Path) -> io::Result<PathBuf> {
-    let (from, data) = (DataFolder::new(survivor), scratch.join("data"));
-    let found = from.survey()?;
-    if !found.has_log || found.in_use {
-        let fault = if found.in_use { "is still in use" } else { "has no write-ahead log" };
-        return Err(io::Error::other(format!("cannot rebuild: the survivor's data {fault}")));
+const FLAGS: [&str; 2] = [
+    // Each entry reaches the file as it is applied, so a kill loses none.
+    "--backend-batch-limit=1",
+    "--unsafe-no-fsync",
+];
+
+/// Only reads `survivor`, and works in `scratch`. Returns the database, or proof that there can be none.
+pub(crate) fn run(
+    restorer: Restorer,
+    survivor: &Path,
+    scratch: &Path,
+) -> io::Result<Result<PathBuf, String>> {
+    // A folder that is not mounted is not an empty one.
+    fs::read_dir(survivor).at(survivor)?;
+    let from = DataFolder::new(survivor);
+    if from.survey()?.in_use {
+        return Err(io::Error::other("cannot rebuild: the survivor's data is still in use"));
     }
-    fs::remove_dir_all(scratch).if_present(scratch)?;
-    let copy = DataFolder::new(&data);
-    [scratch, &data, copy.member()].into_iter().try_for_each(durable::create_folder)?;
-    for folder in ["wal", "snap"] {
-        let (from, to) = (from.member().join(folder), copy.member().join(folder));
-        durable::create_folder(&to)?;
-        for entry in fs::read_dir(&from).at(&from)? {
-            let path = entry.at(&from)?.path();
-            if let Some(name) =
-                path.file_name().filter(|_| path.extension().is_none_or(|it| it != "tmp"))
-            {
-                fs::copy(&path, to.join(name)).at(&path)?;
-            }
-        }
+    let found = newest_database(restorer, &from)?;
+    let applied = found.as_ref().map(|(_, applied)| *applied).unwrap_or_default();
+    let tail = Tail::read(&from.segments()?, applied)?;
+    let database = match found {
+        Ok((database, _)) => database,
+        Err(_) if tail.is_whole() => empty_database(scratch)?,
+        Err(fault) => return Ok(Err(format!("its log cannot stand in for its database: {fault}"))),
+    };
+    if tail.lost() > 0 {
+        eprintln!("launcher: the last {} entries are lost to a hole in the log", tail.lost());
     }
 
-    let mut etcd = program::bare("etcd")?;
-    etcd.current_dir(scratch).args([
-        "--data-dir=data",
-        "--force-new-cluster",
-        "--listen-peer-urls=unix://peer:1",
-        "--listen-client-urls=unix://client:1",
-        "--advertise-client-urls=unix://client:1",
-        "--quota-backend-bytes=-1",
-        "--election-timeout=500",
-        // Each entry reaches the file as it is applied, so a kill loses none.
-        "--backend-batch-limit=1",
-        "--unsafe-no-fsync",
-    ]);
-    program::run_until(&mut etcd, |line| line.contains(READY))?.map_err(|cause| {
-        io::Error::other(format!(
-            "cannot rebuild: etcd does not start on the survivor's data: {cause}"
-        ))
-    })?;
-    Ok(copy.member().join("snap/db"))
+    let data = scratch.join("data");
+    restorer.restore(&database, &data, &["--skip-hash-check".to_owned()])?;
+    let copy = DataFolder::new(&data);
+    let segment = copy.segments()?.pop();
+    let segment = segment.ok_or_else(|| io::Error::other("the restore has made no log"))?;
+    wal::append(&segment, &tail.into_requests()).at(&segment)?;
+    program::run_privately(&data, scratch, &FLAGS)?;
+    Ok(Ok(copy.database()))
+}
+
+/// The inner error says why there is none.
+fn newest_database(
+    restorer: Restorer,
+    folder: &DataFolder,
+) -> io::Result<Result<(PathBuf, Applied), String>> {
+    let (mut found, mut fault) = (Vec::new(), "the database is gone".to_owned());
+    for path in folder.databases()? {
+        match File::open(&path).and_then(|file| backend::applied(&file)).at(&path)? {
+            Ok(applied) => found.push((path, applied)),
+            Err(damage) => fault = damage,
+        }
+    }
+    found.sort_by_key(|(_, applied)| Reverse(applied.index));
+    for (path, applied) in found {
+        match restorer.revision(&path)? {
+            Ok(_) => return Ok(Ok((path, applied))),
+            Err(damage) => fault = format!("the database is damaged ({damage})"),
+        }
+    }
+    Ok(Err(fault))
+}
+
+fn empty_database(scratch: &Path) -> io::Result<PathBuf> {
+    let data = scratch.join("empty");
+    durable::create_folder(&data)?;
+    program::run_privately(&data, scratch, &FLAGS)?;
+    Ok(DataFolder::new(&data).database())
 }

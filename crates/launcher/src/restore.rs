@@ -1,45 +1,90 @@
 //! A founder's first start, from a snapshot or from a survivor's data.
 
 use std::{
-    ffi::OsStr,
     fs, io,
-    path::Path,
+    path::{Path, PathBuf},
     thread,
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use crate::{
+    Verdict, VerdictKind,
     data::DataFolder,
     durable::{self, At},
     program, replay,
-    settings::{ETCD_INITIAL_CLUSTER, ETCD_TOKEN, SEED_FILE, Settings, required},
+    restorer::{Restorer, cannot_restore},
+    settings::{ETCD_INITIAL_CLUSTER, ETCD_TOKEN, PERMIT_USED_FILE, SEED_FILE, Settings, required},
 };
 
+/// In the data folder, where the data is made.
+const DRAFT: &str = "restoring";
+/// In the draft, once that is complete.
+const MADE_FILE: &str = "made";
 const POLL: Duration = Duration::from_millis(100);
 /// The Unix time of 2025, from which [`bump`] counts.
 const EPOCH: Duration = Duration::from_secs(1_735_689_600);
 const REVISIONS_A_SECOND: u64 = 10_000;
 const PLAIN_BUMP: u64 = 1_000_000_000;
 
+/// Makes the data and puts it nowhere. It needs no permit, and so shows that a source is good while
+/// the old cluster can still come back.
+pub fn prepare(settings: &Settings) -> io::Result<Option<Verdict>> {
+    let folder = DataFolder::new(&settings.data_dir);
+    let marker = settings.state_dir.join(PERMIT_USED_FILE);
+    // An init container runs again after a reboot.
+    if folder.survey()?.occupied || marker.try_exists().at(&marker)? {
+        return Ok(None);
+    }
+    make_draft(settings)
+}
+
 /// The data comes into place whole, with its identity, or not at all.
-pub fn run(settings: &Settings) -> io::Result<()> {
-    let scratch = settings.state_dir.join("replay");
+pub fn run(settings: &Settings) -> io::Result<Option<Verdict>> {
+    if let Some(verdict) = make_draft(settings)? {
+        return Ok(Some(verdict));
+    }
+    let draft = settings.data_dir.join(DRAFT);
+    durable::remove(&draft.join(MADE_FILE))?;
+    let (made, own) = (DataFolder::new(&draft), DataFolder::new(&settings.data_dir));
+    durable::rename(made.member(), own.member())?;
+    fs::remove_dir_all(&draft).at(&draft).map(|()| None)
+}
+
+fn make_draft(settings: &Settings) -> io::Result<Option<Verdict>> {
+    let (draft, scratch) = (settings.data_dir.join(DRAFT), settings.state_dir.join("replay"));
+    // Each try to found a cluster has a token of its own, and may have another source.
+    let mark = format!("{}\n", serde_json::json!({"version": 1, "token": required(ETCD_TOKEN)?}));
+    let made = draft.join(MADE_FILE);
+    if fs::read_to_string(&made).if_present(&made)?.as_ref() == Some(&mark) {
+        return Ok(None);
+    }
+    let restorer = Restorer::find()?;
+    fs::remove_dir_all(&scratch).if_present(&scratch)?;
+    durable::create_folder(&scratch)?;
     let seed = match &settings.survivor {
-        Some(survivor) => replay::run(survivor, &scratch)?,
-        None => settings.state_dir.join(SEED_FILE),
+        None => await_seed(&settings.state_dir)?,
+        Some(survivor) => match replay::run(restorer, survivor, &scratch)? {
+            Ok(database) => database,
+            Err(fault) => return Ok(Some(Verdict::new(VerdictKind::SourceUnusable, &fault))),
+        },
     };
+    durable::create_folder(&settings.data_dir)?;
+    restore(restorer, settings, &seed, &draft)?;
+    // A restore also takes what this etcd cannot run, such as the snapshot of a later release.
+    if settings.survivor.is_none() {
+        program::run_privately(&draft, &scratch, &[])?;
+    }
+    DataFolder::new(&draft).stamp(&settings.identity)?;
+    fs::remove_dir_all(&scratch).at(&scratch)?;
+    durable::write(&made, mark.as_bytes(), 0o600).map(|()| None)
+}
+
+fn await_seed(state_dir: &Path) -> io::Result<PathBuf> {
+    let seed = state_dir.join(SEED_FILE);
     while !seed.try_exists().at(&seed)? {
         thread::sleep(POLL);
     }
-    durable::create_folder(&settings.data_dir)?;
-    let draft = settings.data_dir.join("restoring");
-    fs::remove_dir_all(&draft).if_present(&draft)?;
-    restore(settings, &seed, &draft)?;
-    let made = DataFolder::new(&draft);
-    made.stamp(&settings.identity)?;
-    fs::remove_dir_all(&scratch).if_present(&scratch)?;
-    durable::rename(made.member(), DataFolder::new(&settings.data_dir).member())?;
-    fs::remove_dir_all(&draft).at(&draft)
+    Ok(seed)
 }
 
 /// The new revision follows the clock. With a fixed bump, a second restore of one snapshot would
@@ -49,13 +94,9 @@ fn bump(revision: u64, now: SystemTime) -> u64 {
     (seconds * REVISIONS_A_SECOND).checked_sub(revision).filter(|it| *it > 0).unwrap_or(PLAIN_BUMP)
 }
 
-fn restore(settings: &Settings, seed: &Path, data: &Path) -> io::Result<()> {
-    let status: serde_json::Value =
-        serde_json::from_slice(&etcdutl(seed, &["status", "--write-out=json"])?)?;
-    let revision = status["revision"].as_u64().unwrap_or(0);
+fn restore(restorer: Restorer, settings: &Settings, seed: &Path, data: &Path) -> io::Result<()> {
+    let revision = restorer.revision(seed)?.map_err(cannot_restore)?;
     let flags = [
-        "restore".to_owned(),
-        format!("--data-dir={}", data.display()),
         format!("--name={}", settings.identity.member),
         format!("--initial-advertise-peer-urls={}", settings.identity.peer_url),
         format!("--initial-cluster={}", required(ETCD_INITIAL_CLUSTER)?),
@@ -65,16 +106,7 @@ fn restore(settings: &Settings, seed: &Path, data: &Path) -> io::Result<()> {
         // Only a snapshot ends in a checksum.
         format!("--skip-hash-check={}", settings.survivor.is_some()),
     ];
-    etcdutl(seed, &flags).map(drop)
-}
-
-fn etcdutl(seed: &Path, arguments: &[impl AsRef<OsStr>]) -> io::Result<Vec<u8>> {
-    let output = program::bare("etcdutl")?.arg("snapshot").args(arguments).arg(seed).output()?;
-    let log = String::from_utf8_lossy(&output.stderr);
-    let cause = log.lines().rfind(|it| it.starts_with("Error") || it.starts_with("panic"));
-    let cause = cause.map_or_else(|| output.status.to_string(), str::to_owned);
-    let failure = || io::Error::other(format!("cannot restore the snapshot: {cause}"));
-    output.status.success().then_some(output.stdout).ok_or_else(failure)
+    restorer.restore(seed, data, &flags)
 }
 
 #[cfg(test)]

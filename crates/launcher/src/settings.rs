@@ -7,6 +7,9 @@ use crate::identity::Identity;
 /// The life of the cluster that the member belongs to.
 pub const INCARNATION: &str = "QUORATE_INCARNATION";
 pub const POD_UID: &str = "QUORATE_POD_UID";
+/// Where the Pod really is, from the downward API. Every other setting is the same in a copy of it.
+pub const POD_NAME: &str = "QUORATE_POD_NAME";
+pub const POD_NAMESPACE: &str = "QUORATE_POD_NAMESPACE";
 /// The permit label at this container start: [`PENDING`], a Pod's UID, or empty.
 pub const PERMIT: &str = "QUORATE_PERMIT";
 /// If not empty, replaces [`ETCD_INITIAL_CLUSTER`]. A joiner's Pod is made before it is added, and
@@ -46,6 +49,8 @@ pub const PEERS_FILE: &str = "peers";
 pub(crate) struct Settings {
     pub identity: Identity,
     pub pod_uid: String,
+    /// Whether the peer URL leads to another Pod than this one.
+    pub is_copy: bool,
     pub permit: String,
     pub peers: String,
     pub data_dir: PathBuf,
@@ -62,11 +67,16 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub fn from_env() -> io::Result<Self> {
+        let peer_url = required(ETCD_PEER_URL)?;
+        let place = required(POD_NAME).ok().zip(required(POD_NAMESPACE).ok());
         Ok(Self {
+            is_copy: place.is_some_and(|(pod, namespace)| {
+                !peer_url.contains(&format!("://{pod}.{namespace}."))
+            }),
             identity: Identity {
                 incarnation: required(INCARNATION)?,
                 member: required(ETCD_NAME)?,
-                peer_url: required(ETCD_PEER_URL)?,
+                peer_url,
             },
             pod_uid: required(POD_UID)?,
             permit: env::var(PERMIT).unwrap_or_default(),

@@ -24,6 +24,10 @@ pub enum VerdictKind {
     DataMissing,
     DataCorrupt,
     DataForeign,
+    /// The Pod or its data is a copy of a member that may be running elsewhere.
+    DataCopied,
+    /// No cluster can be founded from the survivor's data.
+    SourceUnusable,
 }
 
 impl Verdict {

@@ -23,6 +23,7 @@ mod report;
 mod round;
 mod rules;
 mod step;
+mod trial;
 mod trust;
 mod upgrade;
 mod wait;
@@ -69,6 +70,7 @@ pub struct Plan {
 pub fn plan(seen: &Observed<'_>) -> Plan {
     let mut round = Round::new(seen);
     facts::record(&mut round);
+    trial::record(&mut round);
     orders::stamp(&mut round);
 
     let decision = hosts::name_missing_agent(&round, rules::decide(&round));

@@ -198,7 +198,9 @@ impl<'r> Member<'r> {
     /// Proof, or a person's word, that it must go.
     pub fn doom(&self) -> Option<Cause> {
         match self.loss().map(|loss| loss.kind) {
-            Some(LossKind::DataCorrupt | LossKind::DataForeign) => Some(Cause::DataSuspect),
+            Some(LossKind::DataCorrupt | LossKind::DataForeign | LossKind::DataCopied) => {
+                Some(Cause::DataSuspect)
+            }
             Some(_) => Some(Cause::DataLost),
             None if self.is_node_gone() => Some(Cause::NodeRetired),
             None => self.is_deleted().then_some(Cause::Deleted),

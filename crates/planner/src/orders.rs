@@ -1,11 +1,11 @@
 //! The members' orders, which follow from the ledger alone.
 
 use quorate_core::{
-    Action, Assignment, Cause, EtcdView, Medium, MemberConfig, Order, PeerUrl, Phase, Place, Role,
-    Size, labels,
+    Action, Assignment, Cause, EtcdView, Medium, MemberConfig, Membership, Order, PeerUrl, Phase,
+    Place, Role, Size, labels,
 };
 
-use crate::{ledger, member::Member, round::Round};
+use crate::{ledger, member::Member, round::Round, trial};
 
 /// A change to one EtcdMember. Each but `Create` is a compare-and-swap on the object that was seen.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,7 +54,10 @@ pub(crate) fn stamp(round: &mut Round<'_>) {
             has.serial > member.serial
                 || (has.serial == member.serial && *has != order(round, *member))
         });
-        decided || (drifted && !round.spec.paused)
+        let is_stopped = |ledger: &Membership| ledger.is_stopped_for_trial(&member.name);
+        decided
+            || is_stopped(before) != is_stopped(&round.ledger)
+            || (drifted && !round.spec.paused)
     };
     let changed: Vec<_> =
         round.members().filter(changed).map(|member| member.name.clone()).collect();
@@ -74,7 +77,9 @@ fn order(round: &Round<'_>, member: Member<'_>) -> Order {
         Phase::Releasing | Phase::Released => Action::DeleteData,
         Phase::Removed if round.is_read_live(member) => Action::Run,
         Phase::Quarantined | Phase::Removed => Action::Stop,
-        _ if round.ledger.hibernated => Action::Stop,
+        _ if round.ledger.hibernated || round.ledger.is_stopped_for_trial(&member.name) => {
+            Action::Stop
+        }
         // No budget lets one of two voters go. The pause is announced instead.
         Phase::Stopping if round.ledger.voters() <= 2 || member.skips_budget() => {
             if member.is_static() { Action::Run } else { Action::Stop }
@@ -101,6 +106,9 @@ fn order(round: &Round<'_>, member: Member<'_>) -> Order {
 /// A member keeps the configuration that it has until it is cleared for another.
 fn config(round: &Round<'_>, member: Member<'_>) -> MemberConfig {
     let config = match member.config() {
+        None if member.phase == Phase::Founding => {
+            trial::config(round).unwrap_or_else(|| round.config.clone())
+        }
         None => round.config.clone(),
         Some(has) if !round.is_cleared(member) => grown(has, round.config.size),
         Some(has) => MemberConfig {

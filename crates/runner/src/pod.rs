@@ -12,6 +12,8 @@ use quorate_core::LossKind;
 use quorate_launcher::{Verdict, VerdictKind};
 
 pub const TERMINATION_LOG: &str = "/dev/termination-log";
+/// The init container in which a founder makes its data from a snapshot or a survivor.
+pub const PREPARE_CONTAINER: &str = "prepare-data";
 const USER: i64 = 65532;
 
 pub fn unprivileged() -> PodSecurityContext {
@@ -98,5 +100,7 @@ pub fn loss_kind(verdict: &Verdict) -> LossKind {
         VerdictKind::DataMissing => LossKind::DataMissing,
         VerdictKind::DataCorrupt => LossKind::DataCorrupt,
         VerdictKind::DataForeign => LossKind::DataForeign,
+        VerdictKind::DataCopied => LossKind::DataCopied,
+        VerdictKind::SourceUnusable => LossKind::SourceUnusable,
     }
 }

@@ -8,7 +8,9 @@ use quorate_core::{Problem, ProblemReason};
 use serde_json::Value;
 
 use crate::mover;
-use crate::pod::{condition, containers, is_running, last_exit, node, since, verdict};
+use crate::pod::{
+    PREPARE_CONTAINER, condition, containers, is_running, last_exit, node, since, verdict,
+};
 
 /// A joiner that cannot reach its peers gives up after 30 s, in each of its two runs.
 const SHORT_RUN: Duration = Duration::from_secs(90);
@@ -98,7 +100,7 @@ fn crashing(container: &ContainerStatus, now: Timestamp) -> Option<Problem> {
     };
     (failing && !container.ready && verdict(exit).is_none()).then(|| {
         let (name, code) = (&container.name, exit.exit_code);
-        if name == mover::FETCH {
+        if name == mover::FETCH || name == PREPARE_CONTAINER {
             return Problem::new(ProblemReason::RestoreFailed, last_words(exit));
         }
         let message = format!("{name} keeps exiting with code {code}: {}", last_words(exit));

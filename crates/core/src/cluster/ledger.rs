@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     ApiServerOrder, ClusterId, Errand, FirstStart, Health, Medium, MemberId, PeerUrl, Place,
-    Problem, Recovery, Role, Version, condition::Condition, is_default,
+    Problem, Recovery, Role, Trial, Version, condition::Condition, is_default,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -103,6 +103,10 @@ pub struct Membership {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub outage: Option<String>,
+    /// The source of a recovery, while it is tried. Until that has worked, the old cluster can come back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+    pub trial: Option<Trial>,
     /// The last recovery from a lost quorum.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("x-kubernetes-map-type" = "atomic"))]

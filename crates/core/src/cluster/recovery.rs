@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Membership, Version, is_default};
+use crate::{Loss, LossKind, Membership, Version, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -43,12 +43,33 @@ pub struct Recovery {
     /// How many of them may still run without making a quorum.
     #[serde(default)]
     pub harmless: usize,
-    /// The voters whose data was not known to be gone, the newest first.
+    /// The voters whose data was not known to be gone, the best first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub survivors: Vec<Survivor>,
     /// What the cluster is rebuilt from, and what may be lost.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Trial {
+    /// The outage that it is to end.
+    pub outage: String,
+    /// Whether a request calls for it, and not healing.recoverWhenLost alone.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub requested: bool,
+    /// What is being tried. Unset, there is nothing to try, or a person must choose.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// The voters whose data is not known to be gone, the best first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub survivors: Vec<Survivor>,
+    /// The old members that are stopped for it. They run again if it fails or is called off.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stopped: Vec<String>,
+    /// Whether the new member found no room beside the Pods of the old ones.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub crowded: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -70,9 +91,23 @@ pub struct Survivor {
     /// Its image, where that was not the official one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
+    /// Why the member could not start on its data, or why no cluster can be made from that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub flaw: Option<Loss>,
+}
+
+impl Survivor {
+    pub fn is_unusable(&self) -> bool {
+        self.flaw.as_ref().is_some_and(|flaw| flaw.kind == LossKind::SourceUnusable)
+    }
 }
 
 impl Membership {
+    /// Whether a member is stopped while the source of a recovery is tried.
+    pub fn is_stopped_for_trial(&self, member: &str) -> bool {
+        self.trial.iter().flat_map(|trial| &trial.stopped).any(|name| name == member)
+    }
+
     /// The recovery whose new cluster has yet to serve.
     pub fn rebuilding(&self) -> Option<&Recovery> {
         self.recovery.as_ref().filter(|recovery| !recovery.done)

@@ -1,6 +1,7 @@
 //! The launcher in front of each supported etcd.
 
 mod member;
+mod rebuilds;
 mod sizes;
 
 use std::{
@@ -15,6 +16,10 @@ use std::{
 
 use member::{LAUNCHER, Member, UID};
 use quorate_launcher::{VerdictKind::*, settings::*};
+use rebuilds::{
+    a_rebuild_keeps_what_the_survivor_did_not_know_to_be_committed,
+    a_rebuild_takes_whatever_is_sound,
+};
 use xtask::tools::{DEFAULT_ETCD_VERSION, ETCD_3_5, ETCD_3_6, ETCD_3_7};
 
 const DATABASE: &str = "volume/data/member/snap/db";
@@ -42,6 +47,8 @@ on_each_version!(
     foreign_data_is_refused,
     a_rebuild_has_the_writes_that_were_only_in_the_survivors_log_and_happens_once,
     a_flag_for_one_start_cannot_keep_etcd_from_the_next,
+    a_rebuild_keeps_what_the_survivor_did_not_know_to_be_committed,
+    a_rebuild_takes_whatever_is_sound,
     a_damaged_database_is_corrupt,
     a_lost_database_is_corrupt_once_the_log_cannot_rebuild_it,
     a_damaged_log_is_corrupt_but_a_torn_tail_is_not,
@@ -112,7 +119,7 @@ fn a_later_pod_resumes_without_a_permit(version: &str) {
 fn a_wiped_member_never_starts_though_it_still_has_its_permit(version: &str) {
     let mut member = stopped(version);
     fs::remove_file(member.path(LOG)).unwrap();
-    member.refuses(DataMissing);
+    member.refuses(DataCorrupt);
     fs::remove_dir_all(member.path("volume/data")).unwrap();
     member.refuses(DataMissing);
 

@@ -80,10 +80,20 @@ impl Member {
     }
 
     pub fn spawn(&mut self) {
+        self.launch("run");
+    }
+
+    /// Runs the init container of a founder.
+    pub fn prepare(&mut self) -> ExitStatus {
+        self.launch("prepare");
+        self.exit()
+    }
+
+    fn launch(&mut self, verb: &str) {
         self.kill();
         fs::write(self.path("verdict"), "").unwrap();
         let mut launcher = Command::new(LAUNCHER);
-        launcher.arg("run").args(&self.flags).env_clear().envs(&self.env);
+        launcher.arg(verb).args(&self.flags).env_clear().envs(&self.env);
         launcher.stderr(File::create(self.path("log")).unwrap());
         self.process = Some(launcher.spawn().unwrap());
     }
@@ -180,6 +190,16 @@ impl Member {
 
     pub fn put(&self, key: &str, value: &str) {
         let output = self.etcdctl(&["put", key, value]);
+        assert!(output.status.success(), "{output:?}");
+    }
+
+    /// For a value that is too long for an argument.
+    pub fn put_large_value(&self, key: &str, value: &str) {
+        fs::write(self.path("value"), value).unwrap();
+        let mut etcdctl = Command::new(&self.programs.etcdctl);
+        etcdctl.args(["--endpoints", &self.client, "--command-timeout=60s", "--dial-timeout=60s"]);
+        etcdctl.args(["--max-request-bytes=9000000", "put", key]);
+        let output = etcdctl.stdin(File::open(self.path("value")).unwrap()).output().unwrap();
         assert!(output.status.success(), "{output:?}");
     }
 

@@ -35,7 +35,7 @@ fn spent_log_segments_go_without_etcds_purge_and_etcd_starts_on_the_rest() {
 #[test]
 fn a_restore_says_how_much_has_arrived() {
     let mut member = Member::new(DEFAULT_ETCD_VERSION);
-    member.env.insert(SEEDED, "true".to_owned());
+    member.env.extend([(SEEDED, "true".to_owned()), (ETCD_TOKEN, "new".to_owned())]);
     member.spawn();
     for bytes in [1 << 20, 2 << 20] {
         fs::write(member.path("state/.seed.db"), vec![1; bytes]).unwrap();

@@ -13,7 +13,9 @@ use quorate_core::{Medium, labels};
 use quorate_launcher::{Permit, settings};
 use quorate_runner::etcd::SURVIVOR_DIR;
 use quorate_runner::mover::{self, Job};
-use quorate_runner::pod::{TERMINATION_LOG, container, literal, mount, unprivileged};
+use quorate_runner::pod::{
+    PREPARE_CONTAINER, TERMINATION_LOG, container, literal, mount, unprivileged,
+};
 
 use super::{Blueprint, etcd, placement, resources};
 use crate::PodLabels;
@@ -62,12 +64,19 @@ impl Blueprint<'_> {
             };
             etcd.volume_mounts.get_or_insert_default().push(data);
         }
+        let prepare = source.is_some().then(|| Container {
+            command: Some(vec![LAUNCHER.to_owned(), "prepare".to_owned()]),
+            env: etcd.env.clone(),
+            resources: etcd.resources.clone(),
+            volume_mounts: etcd.volume_mounts.clone(),
+            ..container(PREPARE_CONTAINER, &self.order.config.image())
+        });
         volumes.extend(source);
         let proxy = self.order.config.metrics_tls.then(|| self.metrics_proxy(&etcd));
         Pod {
             metadata: self.pod_meta(marks),
             spec: Some(PodSpec {
-                init_containers: Some([install].into_iter().chain(fetch).collect()),
+                init_containers: Some([install].into_iter().chain(fetch).chain(prepare).collect()),
                 containers: [etcd].into_iter().chain(proxy).collect(),
                 volumes: Some(volumes),
                 security_context: Some(security),
@@ -165,6 +174,8 @@ impl Blueprint<'_> {
             });
         let fields = [
             (settings::POD_UID, field("metadata.uid".to_owned())),
+            (settings::POD_NAME, field("metadata.name".to_owned())),
+            (settings::POD_NAMESPACE, field("metadata.namespace".to_owned())),
             (settings::PERMIT, permit_field()),
             (settings::PEERS, peers_field()),
         ];

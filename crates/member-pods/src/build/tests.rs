@@ -144,3 +144,19 @@ fn a_service_is_repaired_without_undoing_the_api_servers_defaults() {
     edited.metadata.owner_references = None;
     assert_eq!(blueprint.repaired_service(&edited), stored);
 }
+
+#[test]
+fn a_founder_makes_its_data_before_its_pod_runs_and_any_pod_knows_where_it_is() {
+    let mut order = Order { first_start: Some(first_start(None)), ..order(Action::Run) };
+    order.config.survivor = serde_json::from_value(json!({"member": "demo-z"})).unwrap();
+    let first = pod(&order, Permit::Pending);
+    let (prepare, etcd) = (&first["spec"]["initContainers"][1], &first["spec"]["containers"][0]);
+    assert_eq!(prepare["command"][1], "prepare");
+    assert!(["image", "env", "volumeMounts"].iter().all(|field| prepare[field] == etcd[field]));
+
+    let later = pod(&order, Permit::Withheld);
+    assert_eq!(later["spec"]["initContainers"].as_array().unwrap().len(), 1);
+    let namespace = json!({"fieldRef": {"fieldPath": "metadata.namespace"}});
+    let variable = json!({"name": "QUORATE_POD_NAMESPACE", "valueFrom": namespace});
+    assert!(later["spec"]["containers"][0]["env"].as_array().unwrap().contains(&variable));
+}

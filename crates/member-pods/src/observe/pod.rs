@@ -6,6 +6,7 @@ use kube::ResourceExt;
 use quorate_core::condition::is_pod_ready;
 use quorate_core::{PodState, Role, labels};
 use quorate_launcher::{Permit, settings};
+use quorate_runner::pod::PREPARE_CONTAINER;
 pub use quorate_runner::pod::{containers, is_running, last_exit, node, verdict};
 
 use super::trouble::{rejection, trouble};
@@ -51,7 +52,11 @@ pub fn facts<'a>(
         },
         peers_outdated: starts_with_other_peers(pod, blueprint).is_some(),
         drifted: restored != *meta,
-        verdict: etcd.filter(|_| !running).and_then(last_exit).and_then(verdict),
+        verdict: containers(pod)
+            .filter(|it| {
+                [PREPARE_CONTAINER, ETCD_CONTAINER].contains(&&*it.name) && !is_running(it)
+            })
+            .find_map(|it| verdict(last_exit(it)?)),
         trouble: trouble(pod, lookups.pod_warning.as_deref(), now),
         retrying: running
             && status

@@ -29,7 +29,7 @@ pub(super) fn recover_or_found(round: &Round<'_>) -> Option<Decision> {
     Some(if has_founders(round) { continue_founding(round) } else { found(round) })
 }
 
-/// For a cluster whose old members are fenced.
+/// For a cluster that is being rebuilt.
 pub(super) fn found_again(round: &Round<'_>) -> Decision {
     if has_founders(round) { continue_founding(round) } else { make_founders(round) }
 }
@@ -75,7 +75,7 @@ fn make_founders(round: &Round<'_>) -> Decision {
 /// One member restores a snapshot, so that all have the same. The rest join it.
 fn founders_wanted(round: &Round<'_>) -> usize {
     match round.spec.bootstrap.restore {
-        _ if round.ledger.rebuilding().is_some() => 1,
+        _ if round.ledger.founded => 1,
         Some(_) => round.target().min(1),
         None => round.target(),
     }

@@ -1,4 +1,5 @@
-//! Rebuilding after a lost quorum: fence every member, found a new cluster of one, and let it grow.
+//! Rebuilding after a lost quorum: try the source, fence every member, found a new cluster of one,
+//! and let it grow.
 //!
 //! The incarnation stays, and with it the certificates and the Service. The new cluster has another
 //! ID, so etcd itself refuses the old members.
@@ -6,13 +7,11 @@
 use std::time::Duration;
 
 use quorate_core::{
-    Health, LossKind, Phase, Place, PodState, Recovery, Role, quorum, recovered_at,
+    Phase, Place, PodState, Problem, ProblemReason, Recovery, Survivor, Trial, recovered_at,
 };
 
-use super::{founding, new_names};
-use crate::{
-    Answer, Decision, Found, Step, Wait, agreement::Agreement, member::Member, origin, round::Round,
-};
+use super::{founding, new_names, outage, problem_of};
+use crate::{Answer, Decision, Found, Step, Wait, member::Member, origin, round::Round, trial};
 
 /// A restore adds as many in ten seconds.
 const RECENT_REVISIONS: i64 = 100_000;
@@ -28,49 +27,86 @@ pub(super) fn rebuild(round: &Round<'_>) -> Option<Decision> {
 }
 
 fn begin(round: &Round<'_>) -> Option<Decision> {
-    let is_out = matches!(round.agreement, Agreement::Silence) && round.seen.blind.is_none();
-    round.ledger.outage.as_ref().filter(|_| is_out && !round.ledger.hibernated)?;
-    let is_asked = origin::request(round.seen, &round.ledger).is_some();
-    if !(is_asked || (round.spec.healing.recover_when_lost && is_beyond_doubt(round))) {
-        return None;
+    if !trial::is_due(round) {
+        // No other rule may run, since one would give the founder its permit.
+        let wait = || outage(round).unwrap_or(Wait::Unsettled).into();
+        return round.ledger.trial.is_some().then(wait);
     }
-    let survivors = origin::survivors(round.seen, &round.ledger);
-    // A removal may have landed unseen.
-    let leaving = round.voters().filter(|it| it.is_leaving()).count();
-    let voters = round.ledger.voters().max(survivors.len()).saturating_sub(leaving).max(1);
-    let strangers = round.ledger.strangers.iter().filter(|it| it.role == Role::Voter).count();
-    let harmless = (quorum::of(voters) - 1).checked_sub(strangers);
-    let blocked = |why: String| Some(Wait::RecoveryBlocked(why).into());
-    let Some(harmless) = harmless.filter(|_| round.externals().next().is_none()) else {
-        return blocked(
-            "it has voters that Quorate cannot stop: mend those, or restore into a new EtcdCluster"
-                .to_owned(),
-        );
+    Some(match &round.ledger.trial {
+        Some(trial) => try_source(round, trial),
+        None => fence(round, origin::survivors(round.seen, &round.ledger)),
+    })
+}
+
+fn fence(round: &Round<'_>, survivors: Vec<Survivor>) -> Decision {
+    let Some(harmless) = trial::harmless(round, &survivors) else {
+        let why =
+            "it has voters that Quorate cannot stop: mend those, or restore into a new EtcdCluster";
+        return Wait::RecoveryBlocked(why.to_owned()).into();
     };
     match origin::choose(round.seen, &round.ledger, &survivors) {
-        Ok(_) => Some(Step::Fence { survivors, harmless }.into()),
-        Err(why) => blocked(why),
+        Ok(_) => Step::Fence { survivors, harmless }.into(),
+        Err(why) => Wait::RecoveryBlocked(why).into(),
     }
 }
 
-/// Whether no quorum can return, and there is no choice to make among the rest.
-fn is_beyond_doubt(round: &Round<'_>) -> bool {
-    // A Pod on a node that is cut off may serve on, whatever has become of its claim or its object.
-    let is_gone = |it: &Member<'_>| {
-        let has_ended = |kind| match kind {
-            LossKind::DataMissing | LossKind::DataCorrupt | LossKind::DataForeign => true,
-            _ => !matches!(it.pod(), PodState::Running | PodState::Terminating),
-        };
-        it.health == Health::Silent && it.loss().is_some_and(|loss| has_ended(loss.kind))
+fn try_source(round: &Round<'_>, trial: &Trial) -> Decision {
+    let source = trial.source.as_deref().unwrap_or_default();
+    let failure = |problem: &Problem| {
+        let why = format!("{source} has failed its trial, so no member is fenced: {problem}");
+        Wait::RecoveryBlocked(why).into()
     };
-    let (gone, rest): (Vec<_>, Vec<_>) = round.voters().partition(is_gone);
-    // A learner's promotion may have landed unseen.
-    let unseen =
-        round.members().filter(|it| it.role == Some(Role::Learner) && !is_gone(it)).count();
-    let voters = round.ledger.voters() + unseen;
-    round.ledger.cluster_id.is_some()
-        && voters - gone.len() < quorum::of(voters)
-        && (rest.len() <= 1 || rest.iter().all(|it| it.answer.is_some()))
+    let Some(founder) = trial::founder(round) else {
+        if let Err(why) = origin::choose(round.seen, &round.ledger, &trial.survivors) {
+            return Wait::RecoveryBlocked(why).into();
+        }
+        let read = trial::config(round).and_then(|it| it.survivor).filter(|it| !it.live);
+        return match (founding::found_again(round), read.and_then(|it| round.member(&it.member))) {
+            (Decision::Wait(Wait::BackingOff { problem: Some(problem), .. }), _) => {
+                failure(&problem)
+            }
+            (Decision::Step(_), Some(member)) if !has_stopped(&member) => {
+                awaits_stop(member).into()
+            }
+            (decision, _) => decision,
+        };
+    };
+
+    let Some(config) = trial::config(round) else {
+        return Step::AbandonFounding { failed: false }.into();
+    };
+    // What it has copied from memory may be all that is left, whatever the spec says by now.
+    let holds_copy = config.survivor.as_ref().is_some_and(|it| it.live)
+        && founder.config().is_some_and(|has| has.survivor == config.survivor);
+    let is_outdated = founder.revision != Some(config.revision())
+        || founder.is_deleted()
+        || round.is_on_wrong_class(founder);
+    if is_outdated && (!holds_copy || founder.problem().is_some()) {
+        return Step::AbandonFounding { failed: false }.into();
+    }
+    let has_failed = founder.problem().is_some_and(|it| it.reason == ProblemReason::RestoreFailed);
+    // Where nothing is stopped, the kubelet may go on trying.
+    if founder.loss().is_some() || (has_failed && !trial.stopped.is_empty()) {
+        return Step::AbandonFounding { failed: true }.into();
+    }
+    // Its last init container has made the data.
+    if founder.obeyed().is_some_and(|runtime| runtime.pod == PodState::Running) {
+        return fence(round, trial.survivors.clone());
+    }
+    match founder.problem() {
+        Some(problem) if has_failed => failure(problem),
+        _ => problem_of(round, Phase::Founding)
+            .unwrap_or_else(|| Wait::Rebuilding(format!("{} to try {source}", founder.name)))
+            .into(),
+    }
+}
+
+fn has_stopped(member: &Member<'_>) -> bool {
+    member.obeyed().is_some_and(|runtime| runtime.pod == PodState::Absent)
+}
+
+fn awaits_stop(source: Member<'_>) -> Wait {
+    Wait::Rebuilding(format!("{} to stop, so that its data can be read", source.name))
 }
 
 fn go_on(round: &Round<'_>, recovery: &Recovery) -> Decision {
@@ -105,18 +141,13 @@ fn fencing(round: &Round<'_>, recovery: &Recovery) -> Option<Wait> {
         return Some(Wait::Rebuilding(format!("{} to leave the client Service", member.name)));
     }
     let off = origin::request(round.seen, &round.ledger).map_or(&[][..], |it| &it.nodes_off);
-    let has_stopped =
-        |it: &Member<'_>| it.obeyed().is_some_and(|runtime| runtime.pod == PodState::Absent);
     let is_off = |it: &Member<'_>| it.node.as_ref().is_some_and(|node| off.contains(node));
     let origin = round.config.survivor.as_ref();
     let is_origin = |it: &Member<'_>| origin.is_some_and(|origin| origin.member == it.name);
     if let Some(member) =
         fenced().find(|it| is_origin(it) && !has_stopped(it) && !round.is_read_live(*it))
     {
-        return Some(Wait::Rebuilding(format!(
-            "{} to stop, so that its data can be read",
-            member.name
-        )));
+        return Some(awaits_stop(member));
     }
     let running: Vec<_> = fenced().filter(|it| !has_stopped(it) && !is_off(it)).collect();
     // Those that are read while they run cannot be waited for.

@@ -9,7 +9,7 @@ use quorate_core::{
 };
 
 use super::{Found, Step};
-use crate::{facts, hosts, origin, round::Round};
+use crate::{facts, hosts, origin, round::Round, trial};
 
 const FIRST_BACKOFF: Duration = Duration::from_secs(5);
 /// Between tries, a drain may evict a member in memory that there is no room to replace.
@@ -23,22 +23,20 @@ impl Step {
                 round.ledger.incarnation = Some(incarnation.clone());
                 let founders = hosts::newcomers(round, founders);
                 let peers = founders.iter().map(|(peer, _)| peer.clone()).collect();
-                let start = FirstStart {
-                    token: Some(token.clone()),
-                    peers,
-                    permit: None,
-                    replaces: round
-                        .ledger
-                        .rebuilding()
-                        .map(|it| it.fenced.clone())
-                        .unwrap_or_default(),
+                let on_trial = trial::config(round);
+                let replaces = match round.ledger.rebuilding() {
+                    Some(recovery) => recovery.fenced.clone(),
+                    None if on_trial.is_some() => old_members(round),
+                    None => Vec::new(),
                 };
-                if let Some(recovery) = &mut round.ledger.recovery {
-                    recovery.message =
-                        origin::describe(round.seen, &round.config, &recovery.survivors);
-                }
+                let start =
+                    FirstStart { token: Some(token.clone()), peers, permit: None, replaces };
+                describe_recovery(round);
                 for (peer, place) in founders {
                     add(round, &peer.name, Phase::Founding, place, Some(&start));
+                    if let Some(config) = &on_trial {
+                        round.edit(&peer.name, |it| it.revision = Some(config.revision()));
+                    }
                 }
             }
             Self::AbandonFounding { failed } => {
@@ -56,6 +54,7 @@ impl Step {
                 }
                 if *failed {
                     back_off(round, problem);
+                    round.ledger.trial.iter_mut().for_each(|trial| trial.stopped.clear());
                 }
             }
             Self::Begin { incarnation } => round.ledger.incarnation = Some(incarnation.clone()),
@@ -68,6 +67,7 @@ impl Step {
                 let (outage, survivors) = (round.ledger.outage.clone(), survivors.clone());
                 round.ledger.recovery =
                     Some(Recovery { outage, survivors, harmless: *harmless, ..fence(round) });
+                describe_recovery(round);
             }
             Self::Accept { cluster_id, member } => {
                 let message = format!(
@@ -188,16 +188,29 @@ fn take_in(round: &mut Round<'_>, cluster_id: ClusterId, members: &[Found]) {
     }
 }
 
+fn describe_recovery(round: &mut Round<'_>) {
+    if let Some(recovery) = round.ledger.recovery.as_mut().filter(|it| !it.done) {
+        recovery.message = origin::describe(round.seen, &round.config, &recovery.survivors);
+    }
+}
+
+fn old_members(round: &Round<'_>) -> Vec<String> {
+    let old = round.members().filter(|it| !it.is_removed() && !it.is_blank());
+    old.map(|it| it.name.clone()).collect()
+}
+
 /// No list shows these members gone, so whatever is left of their data is set aside.
 fn fence(round: &mut Round<'_>) -> Recovery {
+    let founder = trial::founder(round).map(|it| it.name.clone());
+    round.ledger.trial = None;
+    // Its deadline counts from here.
+    let now = MicroTime(round.now);
+    founder.iter().for_each(|name| round.edit(name, |it| it.since = now.clone()));
     // One that was removed earlier may hold what the survivor lacks.
     let kept = round.members().filter(|it| !matches!(it.phase, Phase::Releasing | Phase::Released));
-    let kept: Vec<_> = kept.map(|it| it.name.clone()).collect();
-    let fenced = round
-        .members()
-        .filter(|it| !it.is_removed() && !it.is_blank())
-        .map(|it| it.name.clone())
-        .collect();
+    let kept: Vec<_> =
+        kept.map(|it| it.name.clone()).filter(|name| Some(name) != founder.as_ref()).collect();
+    let fenced = old_members(round);
     for name in kept {
         round.enter(&name, Phase::Removed, Some(Cause::Fenced));
         round.edit(&name, |it| {

@@ -85,6 +85,8 @@ impl World {
                 VerdictKind::DataMissing => LossKind::DataMissing,
                 VerdictKind::DataCorrupt => LossKind::DataCorrupt,
                 VerdictKind::DataForeign => LossKind::DataForeign,
+                VerdictKind::DataCopied => LossKind::DataCopied,
+                VerdictKind::SourceUnusable => LossKind::SourceUnusable,
             }),
         }
     }
