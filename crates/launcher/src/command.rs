@@ -5,7 +5,7 @@ use std::{ffi::OsString, fs, io, path::Path, process::ExitCode, sync::Arc, time:
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::{
-    REFUSED_EXIT_CODE, Verdict, durable, durable::At, launch::launch, probe, restore,
+    REFUSED_EXIT_CODE, Verdict, durable, durable::At, fence, launch::launch, probe, restore,
     settings::Settings, trim,
 };
 
@@ -31,6 +31,10 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
         }
         [verb, path] if verb == "linger" => linger(Path::new(path)),
         [verb, member, kept, parent] if verb == "trim" => trim(Path::new(member), kept, parent),
+        [verb, parent, state, flags @ ..] if verb == "watch" => {
+            fence::watch(&parent.to_string_lossy(), Path::new(state), flags)
+                .map(|()| ExitCode::SUCCESS)
+        }
         [verb] if verb == "idle" => idle(),
         [verb] if verb == "--help" => {
             println!("{USAGE}");
@@ -80,6 +84,7 @@ fn start(flags: &[OsString]) -> io::Result<ExitCode> {
     // Every step is safe to be cut short.
     end_on_signals(|signal| 128 + signal)?;
     let settings = Settings::from_env()?;
+    fence::check(&settings.state_dir, flags)?;
     Ok(refuse(&settings, &launch(&settings, flags)?))
 }
 

@@ -1,5 +1,5 @@
 //! Runs before etcd on every container start, decides from local files whether it may start, and
-//! then becomes it. It needs no network, so its guard holds with every controller down.
+//! then becomes it. It needs no API server, so its guard holds with every controller down.
 
 mod backend;
 mod catch_up;
@@ -7,6 +7,7 @@ mod command;
 mod data;
 mod decide;
 pub mod durable;
+pub mod fence;
 mod identity;
 mod launch;
 pub mod presence;

@@ -4,6 +4,7 @@ use std::{fs, io, path::Path};
 
 use quorate_launcher::DataFolder;
 use quorate_launcher::durable::{self, At};
+use quorate_launcher::fence::VOTERS_FILE;
 use quorate_launcher::settings::{PEERS_FILE, PERMIT_FILE};
 
 use crate::decide::Step;
@@ -21,6 +22,9 @@ pub fn act(home: &Home, disk: &Disk, step: &Step, archives: usize) -> io::Result
         Step::MakeKeys => tls::keep_keys(&home.tls()).map(drop),
         Step::Install(issued) => tls::install(&home.tls(), issued),
         Step::Permit { token, permit, peers } => grant(home, token, permit, peers),
+        Step::Voters { token, text } => {
+            host::keep(&home.state(token).join(VOTERS_FILE), text, 0o600)
+        }
         Step::Write(record, trial) => write(home, disk, record, trial.as_deref()),
         Step::PutBack(text) => put(home, disk, text),
         Step::Stop => stop(home, disk),

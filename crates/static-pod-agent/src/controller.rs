@@ -282,6 +282,7 @@ impl Agent {
             | Step::Stamp(_)
             | Step::MakeKeys
             | Step::Permit { .. }
+            | Step::Voters { .. }
             | Step::Forget => {}
         }
     }

@@ -8,6 +8,7 @@ use std::{
 
 use jiff::Timestamp;
 use quorate_launcher::durable::At;
+use quorate_launcher::fence::VOTERS_FILE;
 use quorate_launcher::settings::{PEERS_FILE, PERMIT_FILE};
 use quorate_launcher::{DataFolder, REFUSED_EXIT_CODE, Survey, Verdict, presence};
 
@@ -37,6 +38,8 @@ pub struct Disk {
     pub launchers: BTreeMap<String, Option<String>>,
     pub permit: Option<String>,
     pub peers: Option<String>,
+    /// What the launcher has been told of the other voters.
+    pub voters: Option<String>,
     pub verdict: Option<Verdict>,
     pub tls: Tls,
     pub trial: Option<Trial>,
@@ -66,6 +69,7 @@ impl Disk {
         if let Some(Record { token, .. }) = &disk.record {
             disk.permit = host::read(&home.state(token).join(PERMIT_FILE))?;
             disk.peers = host::read(&home.state(token).join(PEERS_FILE))?;
+            disk.voters = host::read(&home.state(token).join(VOTERS_FILE))?;
             disk.verdict = host::read(&home.verdict(token))?
                 .and_then(|text| Verdict::from_termination(REFUSED_EXIT_CODE.into(), &text));
         }

@@ -107,6 +107,11 @@ pub enum Step {
         permit: String,
         peers: String,
     },
+    /// Tell the launcher where to ask, after a reboot, whether a recovery has replaced its cluster.
+    Voters {
+        token: String,
+        text: String,
+    },
     /// Write the manifest that this record holds, which starts or restarts the member.
     Write(Box<Record>, Option<Box<Trial>>),
     PutBack(String),

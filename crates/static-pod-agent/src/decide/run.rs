@@ -1,7 +1,12 @@
 //! A member that is to run.
 
+use std::net::SocketAddr;
+
 use jiff::SignedDuration;
-use quorate_core::{Health, IssuedCertificates, LossKind, Problem, ProblemReason, Role, quorum};
+use quorate_core::{
+    Health, IssuedCertificates, LossKind, MemberRecord, Problem, ProblemReason, Role, quorum,
+};
+use quorate_launcher::fence::Voters;
 use quorate_launcher::settings::PENDING;
 use quorate_runner::etcd::initial_cluster;
 use quorate_runner::pod::loss_kind;
@@ -36,6 +41,7 @@ pub fn decide(facts: &Facts, member: &Member, record: &Record) -> Decision {
         .or_else(|| stamp(facts, member, record))
         .or_else(|| certify(facts, member))
         .or_else(|| first_start(facts, member, record))
+        .or_else(|| voters(facts, member, record))
         .unwrap_or_else(|| manifest(facts, member, record))
 }
 
@@ -117,6 +123,21 @@ fn permit(facts: &Facts, record: &Record, permit: &str, peers: Option<String>) -
     (disk.permit.as_deref() != Some(permit) || disk.peers.as_ref() != Some(&peers)).then(|| {
         Decision::Do(Step::Permit { token: record.token.clone(), permit: permit.to_owned(), peers })
     })
+}
+
+/// Only a member that serves in the ledger's cluster is known to be of it.
+fn voters(facts: &Facts, member: &Member, record: &Record) -> Option<Decision> {
+    let serves = |it: &&MemberRecord| it.is_voter() && it.health == Health::Healthy;
+    facts.ledger.member(member.name).filter(serves)?;
+    let others = facts.ledger.members.iter().filter(|it| it.name != member.name);
+    let address = |other: &MemberRecord| {
+        let place = other.place.as_ref().filter(|_| other.is_voter() && !other.is_external())?;
+        Some(SocketAddr::new(place.host.parse().ok()?, place.client_port))
+    };
+    let text =
+        Voters::new(facts.ledger.cluster_id?.0, others.filter_map(address).collect()).to_json();
+    (facts.disk.voters.as_ref() != Some(&text))
+        .then(|| Decision::Do(Step::Voters { token: record.token.clone(), text }))
 }
 
 fn manifest(facts: &Facts, member: &Member, record: &Record) -> Decision {

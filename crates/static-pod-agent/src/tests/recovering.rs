@@ -81,3 +81,31 @@ fn no_order_from_before_a_recovery_touches_its_member() {
     assert!(node.settle().ready);
     assert_eq!((node.record().member.as_str(), node.manifest()), ("new", manifest));
 }
+
+#[test]
+fn the_launcher_is_told_of_the_other_voters_only_while_its_member_serves_among_them() {
+    let mut node = voter();
+    let told = |node: &mut Node| {
+        node.settle();
+        Disk::read(&node.home).unwrap().voters
+    };
+    let own = &mut node.ledger.members[0];
+    (own.role, own.health) = (Some(Role::Voter), Health::Healthy);
+    for (address, role) in [("10.0.0.2", Role::Voter), ("10.0.0.3", Role::Learner)] {
+        let place = Some(Place::on_node("other", address, Ports::default()));
+        let own = node.ledger.members[0].clone();
+        node.ledger.members.push(MemberRecord {
+            name: address.into(),
+            role: Some(role),
+            place,
+            ..own
+        });
+    }
+    node.ledger.cluster_id = Some(ClusterId(5));
+    let stored = "{\"clusterId\":5,\"others\":[\"10.0.0.2:2379\"],\"version\":1}";
+    let parsed = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
+    assert_eq!(parsed(&told(&mut node).unwrap()), parsed(stored));
+
+    (node.ledger.cluster_id, node.ledger.members[0].role) = (Some(ClusterId(6)), None);
+    assert_eq!(parsed(&told(&mut node).unwrap()), parsed(stored));
+}
