@@ -5,8 +5,8 @@ use std::{ffi::OsString, fs, io, path::Path, process::ExitCode, sync::Arc, time:
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::{
-    REFUSED_EXIT_CODE, Verdict, durable, durable::At, fence, launch::launch, probe, restore,
-    settings::Settings, trim,
+    REFUSED_EXIT_CODE, Verdict, durable, durable::At, fence, launch::launch, probe, rehearsal,
+    restore, settings::Settings, trim,
 };
 
 /// kube-proxy syncs at most once a second.
@@ -15,6 +15,7 @@ const LINGER: Duration = Duration::from_millis(1300);
 const USAGE: &str = "\
 Usage: launcher run [ETCD FLAG]...   become etcd, if the data and the permit allow it
        launcher prepare              make a founder's data from its source, ahead of the permit
+       launcher rehearse             the same, but keep only the outcome, in the state folder
        launcher install DEST         copy this program to DEST
        launcher probe IP:PORT        succeed if etcd's /readyz does
        launcher linger FILE          take a moment, if FILE says true
@@ -25,6 +26,7 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
     let outcome = match arguments {
         [verb, flags @ ..] if verb == "run" => start(flags),
         [verb] if verb == "prepare" => prepare(),
+        [verb] if verb == "rehearse" => rehearse(),
         [verb, path] if verb == "install" => install(Path::new(path)).map(|()| ExitCode::SUCCESS),
         [verb, address] if verb == "probe" => {
             probe::ready(&address.to_string_lossy()).map(|()| ExitCode::SUCCESS)
@@ -93,6 +95,11 @@ fn prepare() -> io::Result<ExitCode> {
     let settings = Settings::from_env()?;
     Ok(restore::prepare(&settings)?
         .map_or(ExitCode::SUCCESS, |verdict| refuse(&settings, &verdict)))
+}
+
+fn rehearse() -> io::Result<ExitCode> {
+    end_on_signals(|signal| 128 + signal)?;
+    rehearsal::run(&Settings::from_env()?).map(|()| ExitCode::SUCCESS)
 }
 
 fn refuse(settings: &Settings, verdict: &Verdict) -> ExitCode {

@@ -14,6 +14,7 @@ pub mod presence;
 pub mod probe;
 mod program;
 mod progress;
+pub mod rehearsal;
 mod replay;
 mod restore;
 pub mod restorer;

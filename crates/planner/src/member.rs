@@ -151,7 +151,15 @@ impl<'r> Member<'r> {
     }
 
     pub fn problem(&self) -> Option<&'r Problem> {
-        self.runtime()?.problem.as_ref()
+        // What would fail in a recovery is not why a member is down, or has yet to serve.
+        let is_beside =
+            |it: &Problem| it.reason == ProblemReason::CannotRecover && !self.is_healthy();
+        self.runtime()?.problem.as_ref().filter(|problem| !is_beside(problem))
+    }
+
+    /// Why no founder could be made with the image that it runs.
+    pub fn cannot_recover(&self) -> Option<&'r Problem> {
+        self.runtime()?.problem.as_ref().filter(|it| it.reason == ProblemReason::CannotRecover)
     }
 
     /// Why its own Pod does not run, if another configuration could mend that.

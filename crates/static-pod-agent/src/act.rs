@@ -108,7 +108,7 @@ fn forget(home: &Home, archives: usize) -> io::Result<()> {
 fn clear(home: &Home) -> io::Result<()> {
     Trial::remove(&home.host, &home.manifest_name())?;
     durable::remove(&home.kubeadm_copy())?;
-    for folder in [home.tls(), home.states()] {
+    for folder in [home.tls(), home.states(), home.rehearsals()] {
         fs::remove_dir_all(&folder).if_present(&folder)?;
     }
     Ok(())

@@ -180,6 +180,11 @@ impl Home {
         self.state(token).join("verdict")
     }
 
+    /// Where `recover` tries its source.
+    pub fn rehearsals(&self) -> PathBuf {
+        self.root.join("rehearsal")
+    }
+
     pub fn service_account(&self) -> PathBuf {
         self.root.join("serviceaccount")
     }

@@ -2,6 +2,8 @@
 //!
 //! The member keeps its address and its certificates. Its new name tells the controllers of it.
 
+mod rehearsal;
+
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -12,6 +14,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
+use clap::builder::NonEmptyStringValueParser;
 use jiff::Timestamp;
 use quorate_core::{FirstStart, Peer, PeerUrl, recovered_name};
 use quorate_launcher::durable::{self, At};
@@ -20,6 +23,7 @@ use quorate_runner::etcd::{self, SURVIVOR_DIR};
 use quorate_runner::snapshot::SeedFile;
 use serde_json::{Value, json};
 
+use self::rehearsal::Rehearsal;
 use crate::api_server::{self, ApiServer};
 use crate::archive::Worth;
 use crate::host::{Home, Host, text};
@@ -44,10 +48,16 @@ pub(crate) struct Recover {
     /// One of Quorate's snapshots, or what `etcdctl snapshot save` made, in place of this node's data
     #[arg(long)]
     snapshot: Option<PathBuf>,
+    /// Another image of the same etcd release, if the member's own has no etcdutl
+    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
+    image: Option<String>,
+    /// Do not try the source first, as when the disk has no room for that
+    #[arg(long)]
+    untried: bool,
     /// Do not ask. The other members' nodes are off or wiped
     #[arg(long)]
     yes: bool,
-    /// Seconds to wait for the kubelet to stop the old etcd, and for the new one to serve
+    /// Seconds to wait for each of the trial, the old etcd's stop and the new one's start
     #[arg(long, default_value_t = 600)]
     wait_seconds: u64,
     #[command(flatten)]
@@ -61,6 +71,7 @@ pub(crate) struct Plan {
     held: Held,
     url: String,
     metrics: String,
+    image: Option<String>,
     has_data: bool,
     /// What an earlier run that was cut short has set aside.
     archive: Option<PathBuf>,
@@ -126,8 +137,17 @@ impl Recover {
             bail!("its etcd has a quorum, so there is nothing to recover");
         }
 
-        let has_data = disk.data.has_log
-            && (old.is_recovered() || old.ownership(&disk.data) != Ownership::Foreign);
+        ensure!(
+            disk.cannot_restore.is_none() || self.image.is_some(),
+            "nothing was changed: this member's image has no etcdutl. Give one that has with --image"
+        );
+
+        let has_data = match old.ownership(&disk.data) {
+            Ownership::Stamped => disk.data.has_log || disk.data.has_database,
+            Ownership::Foreign => disk.data.has_log && old.is_recovered(),
+            Ownership::Unstamped => true,
+            Ownership::Vacant => false,
+        };
         let archive =
             archive::find(&disk.archives, &old.member).filter(|_| old.is_recovered()).cloned();
         ensure!(
@@ -135,7 +155,7 @@ impl Recover {
             "{} has none of this member's data: use another node, or --snapshot",
             text(&home.data)
         );
-        Ok(Plan { home, old, held, url, metrics, has_data, archive })
+        Ok(Plan { home, old, held, url, metrics, image: self.image.clone(), has_data, archive })
     }
 
     fn describe(&self, plan: &Plan) -> Result<String> {
@@ -154,12 +174,13 @@ impl Recover {
             format!("\n  3. Restart this node's kube-apiserver with --etcd-servers={}", plan.url)
         });
         Ok(format!(
-            "To recover {}:
+            "To recover {}{}:
   1. Stop this node's etcd, and move its data from {} into {}
   2. Start a new cluster of one member from {from}{}
 {lost}
 The nodes of the other members must be off or wiped, or there may be two clusters.",
             self.cluster,
+            if self.untried { "" } else { ", once the source has passed a trial" },
             text(&plan.home.data),
             text(&plan.home.archives()[0]),
             server.unwrap_or_default(),
@@ -184,12 +205,9 @@ The nodes of the other members must be off or wiped, or there may be two cluster
         let start =
             FirstStart { token: Some(token.clone()), peers, permit: None, replaces: Vec::new() };
         act::grant(home, &token, &token, &etcd::initial_cluster(&start))?;
-        if let Some(file) = &self.snapshot {
-            let state = home.state(&token);
-            copy(file, &state)
-                .inspect_err(|_| drop(fs::remove_dir_all(&state)))
-                .with_context(|| format!("nothing was changed: cannot restore {}", text(file)))?;
-        }
+        self.check_source(plan, &identity, &start)
+            .inspect_err(|_| drop(fs::remove_dir_all(home.state(&token))))
+            .context("nothing was changed")?;
         let record = |held| Record {
             manifest: Some(held),
             own_args: old.own_args.clone(),
@@ -229,6 +247,34 @@ The nodes of the other members must be off or wiped, or there may be two cluster
         Ok(durable::write(&home.manifest(), manifest.as_bytes(), 0o600)?)
     }
 
+    /// Puts a snapshot into the founder's folder, and sees that a cluster comes of the source.
+    fn check_source(&self, plan: &Plan, identity: &Identity, start: &FirstStart) -> Result<()> {
+        let token = start.token.as_deref().unwrap_or_default();
+        let state = plan.home.state(token);
+        if let Some(file) = &self.snapshot {
+            copy(file, &state).with_context(|| format!("cannot restore {}", text(file)))?;
+        }
+        if self.untried {
+            return Ok(());
+        }
+        let rehearsal = Rehearsal::new(&plan.home, token)?;
+        let survivor = match &self.snapshot {
+            Some(_) => rehearsal.take_seed(&state).map(|()| None)?,
+            None if plan.has_data => Some(
+                rehearsal.copy_data().context("cannot copy the data for a trial: see --untried")?,
+            ),
+            None => plan.archive.clone(),
+        };
+        let founder = plan.manifest(identity, start, survivor.as_deref())?;
+        rehearsal.start(&founder.text, survivor.as_deref())?;
+        println!("Trying the source in the static pod {}.", rehearsal.pod());
+        self.wait("the kubelet to run the trial: see its log", || {
+            rehearsal.has_passed().context("the source has failed its trial")
+        })?;
+        // The quorum may have come back meanwhile.
+        self.plan().map(drop)
+    }
+
     fn wait(&self, what: &str, mut is_done: impl FnMut() -> Result<bool>) -> Result<()> {
         let started = Instant::now();
         while !is_done()? {
@@ -255,6 +301,9 @@ impl Plan {
         let mut pod: Value = serde_json::from_str(&self.held.text.replace(&self.old.token, token))?;
         pod["metadata"]["annotations"][REVISION_ANNOTATION] = json!(REVISION);
         set_survivor(&mut pod, survivor);
+        if let Some(image) = &self.image {
+            pod["spec"]["containers"][0]["image"] = json!(image);
+        }
         let own = etcd::environment(
             &identity.member,
             &identity.peer_url,

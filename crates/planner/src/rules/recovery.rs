@@ -44,9 +44,16 @@ fn fence(round: &Round<'_>, survivors: Vec<Survivor>) -> Decision {
             "it has voters that Quorate cannot stop: mend those, or restore into a new EtcdCluster";
         return Wait::RecoveryBlocked(why.to_owned()).into();
     };
+    let mut founder = round.config.clone();
     match origin::choose(round.seen, &round.ledger, &survivors) {
-        Ok(_) => Step::Fence { survivors, harmless }.into(),
-        Err(why) => Wait::RecoveryBlocked(why).into(),
+        Ok(origin) => origin.apply(&mut founder),
+        Err(why) => return Wait::RecoveryBlocked(why).into(),
+    }
+    let has_its_image =
+        |it: &Member<'_>| it.config().is_some_and(|it| it.image() == founder.image());
+    match round.members().filter(has_its_image).find_map(|it| it.cannot_recover()) {
+        Some(problem) => Wait::RecoveryBlocked(format!("no member is fenced: {problem}")).into(),
+        None => Step::Fence { survivors, harmless }.into(),
     }
 }
 

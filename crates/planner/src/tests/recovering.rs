@@ -274,3 +274,18 @@ fn copies_from_another_namespace_become_a_cluster_and_none_is_deleted() {
     );
     assert!(["a", "b", "c"].iter().all(|it| story.record(it).cause == Some(Cause::Fenced)));
 }
+
+#[test]
+fn an_image_that_cannot_restore_is_reported_at_rest_and_fences_nobody() {
+    let lacking = || {
+        let problem = quorate_core::Problem::new(ProblemReason::CannotRecover, "no etcdutl");
+        static_voters(3).runtime("a", |it| it.problem = Some(problem))
+    };
+    waits(&lacking(), "CannotRecover");
+    waits(&lacking().dead("a").round(), "MemberSilent");
+
+    let story = asked(lacking().dead("b").dead("c").round(), |_| ());
+    waits(&story, "RecoveryBlocked");
+    let mended = story.spec(|spec| spec.image = Some("mirror.test/etcd:v3".into()));
+    assert!(matches!(mended.plan().decision, Decision::Step(Step::Fence { .. })));
+}

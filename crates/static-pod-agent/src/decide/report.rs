@@ -53,7 +53,12 @@ pub fn report(facts: &Facts, member: &Member, decision: &Decision) -> Runtime {
         let last = last.and_then(|last| last.problem.as_ref());
         let found = mirror.and_then(|pod| trouble(pod, None, facts.now));
         let found = found.filter(|_| !(running && member.is_healthy()));
-        runtime.problem = runtime.problem.or(facts.shadow()).or(steady(found, last, running));
+        let lack = facts.disk.cannot_restore.as_ref().filter(|_| !runtime.unguarded).map(|lack| {
+            let message = format!("a lost quorum could not be rebuilt, because {lack}");
+            Problem::new(ProblemReason::CannotRecover, message)
+        });
+        runtime.problem =
+            runtime.problem.or(facts.shadow()).or(steady(found, last, running)).or(lack);
     }
     runtime
 }

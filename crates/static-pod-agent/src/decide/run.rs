@@ -52,6 +52,10 @@ fn loss(facts: &Facts, member: &Member, record: &Record) -> Option<Decision> {
         first_start.is_some_and(|it| it.permit.as_ref().is_none_or(|it| *it == record.token));
     let missing = |detail| Some(lost(LossKind::DataMissing, detail));
     match record.ownership(data) {
+        // A recovery can use what is left, so it must be kept.
+        Ownership::Stamped if record.stamped && !data.has_log && data.has_database => {
+            Some(lost(LossKind::DataCorrupt, "its write-ahead log is gone, but not its database"))
+        }
         _ if !data.has_log && (record.stamped || !may_start) => {
             missing("its write-ahead log is gone")
         }

@@ -1,9 +1,41 @@
+use std::{thread, time::Duration};
+
 use clap::Parser;
+use quorate_launcher::{durable, rehearsal::OUTCOME_FILE};
 
 use super::*;
 use crate::recover::Recover;
 
 fn recover(node: &Node, flags: &[&str]) -> anyhow::Result<()> {
+    run(node, &[&["--untried", "--wait-seconds=0"], flags].concat())
+}
+
+/// Plays the kubelet and the launcher of the trial, which ends in `fault`. Returns its manifest too.
+fn recover_after_trial(
+    node: &Node,
+    flags: &[&str],
+    fault: Option<&str>,
+) -> (anyhow::Result<()>, String) {
+    let path = node.home.host.manifest_dir.join("rehearsal-demo.yaml");
+    let before = (node.manifest(), node.record());
+    thread::scope(|scope| {
+        let command = scope.spawn(|| run(node, &[&["--wait-seconds=60"], flags].concat()));
+        while !path.exists() && !command.is_finished() {
+            thread::sleep(Duration::from_millis(5));
+        }
+        let manifest = fs::read_to_string(&path).unwrap();
+        assert_eq!((node.manifest(), node.record()), before);
+        let folder = fs::read_dir(node.home.rehearsals()).unwrap().next().unwrap().unwrap().path();
+        assert!(folder.join("source/member/snap/db").exists());
+        assert!(manifest.contains(&text(&folder.join("source"))));
+        assert!(!manifest.contains(&text(&node.home.data)), "it could write to the data");
+        let outcome = json!({"version": 1, "fault": fault}).to_string();
+        durable::write(&folder.join(OUTCOME_FILE), outcome.as_bytes(), 0o600).unwrap();
+        (command.join().unwrap(), manifest)
+    })
+}
+
+fn run(node: &Node, flags: &[&str]) -> anyhow::Result<()> {
     let host = &node.home.host;
     let folders = [
         ("manifest", &host.manifest_dir),
@@ -11,7 +43,7 @@ fn recover(node: &Node, flags: &[&str]) -> anyhow::Result<()> {
         ("kubeadm-data", &host.kubeadm_data_dir),
     ];
     let folders = folders.map(|(name, path)| format!("--{name}-dir={}", text(path)));
-    let fixed = ["recover", "--cluster=demo", "--wait-seconds=0"].into_iter();
+    let fixed = ["recover", "--cluster=demo"].into_iter();
     let command = Recover::parse_from(
         fixed.chain(folders.iter().map(String::as_str)).chain(flags.iter().copied()),
     );
@@ -108,4 +140,39 @@ fn the_launcher_is_told_of_the_other_voters_only_while_its_member_serves_among_t
 
     (node.ledger.cluster_id, node.ledger.members[0].role) = (Some(ClusterId(6)), None);
     assert_eq!(parsed(&told(&mut node).unwrap()), parsed(stored));
+}
+
+#[test]
+fn a_source_that_fails_its_trial_stops_nothing() {
+    let node = voter();
+    let before = node.files();
+    let (outcome, _) = recover_after_trial(&node, &[], Some("a page is damaged"));
+    let error = format!("{:#}", outcome.unwrap_err());
+    assert!(error.contains("a page is damaged") && node.files() == before, "{error}");
+}
+
+#[test]
+fn an_image_with_no_etcdutl_is_reported_and_recovers_only_with_another() {
+    let mut node = voter();
+    let told = node.home.state(&node.record().token).join("restorer");
+    fs::write(told, r#"{"version":1,"lack":"the image has no etcdutl"}"#).unwrap();
+    assert_eq!(node.problem(), Some(ProblemReason::CannotRecover));
+    node.process = None;
+    let before = node.files();
+    assert!(recover(&node, &[]).unwrap_err().to_string().contains("--image"));
+    assert!(node.files() == before);
+
+    let (outcome, trial) = recover_after_trial(&node, &["--image=mirror.test/whole"], None);
+    outcome.unwrap();
+    assert!([trial, node.manifest().unwrap()].iter().all(|it| it.contains("mirror.test/whole")));
+}
+
+#[test]
+fn a_database_without_its_log_is_kept_and_recovered_from() {
+    let mut node = voter();
+    node.process = None;
+    fs::remove_dir_all(node.home.data.join("member/wal")).unwrap();
+    assert_eq!(node.loss(), Some(LossKind::DataCorrupt));
+    recover(&node, &[]).unwrap();
+    assert_eq!(node.archives().len(), 1);
 }

@@ -17,7 +17,18 @@ use crate::THREE;
 #[test]
 fn a_grows_from_one_control_plane_to_three_members() -> Result<()> {
     story("grow", |s| {
-        let writer = ApiWriter::start(s)?;
+        let (n1, writer) = (s.host("n1")?, ApiWriter::start(s)?);
+        let requests = || -> Result<_> {
+            Ok(n1.mirror_pod("etcd")?["spec"]["containers"][0]["resources"]["requests"].clone())
+        };
+        fs::write(n1.host_path(ETCD_MANIFEST), n1.read(ETCD_MANIFEST)?.replace("100Mi", "123Mi"))?;
+        let has_its_requests = || {
+            until("etcd to have kubeadm's requests", || {
+                ensure!(requests()?["memory"] == "123Mi", "it has others");
+                Ok(())
+            })
+        };
+        has_its_requests()?;
         let main = StaticCluster::adopted(s)?;
         let first = main.follow("n1 to be adopted", || main.votes_on(&["n1"]))?.remove(0);
         let founder = main.listed_at(&first)?.remove(0);
@@ -27,7 +38,8 @@ fn a_grows_from_one_control_plane_to_three_members() -> Result<()> {
         let voters = main.ready_on(&THREE)?;
         main.feeds_the_api_servers(s)?;
 
-        assert_eq!(s.host("n1")?.etcd_servers()?.split(',').count(), 3);
+        has_its_requests()?;
+        assert_eq!(n1.etcd_servers()?.split(',').count(), 3);
         assert_eq!(main.listed_at(&first)?[0], founder);
         ensure!(s.host("n3")?.read(ETCD_MANIFEST)?.contains("--unsafe-no-fsync"), "not inherited");
         writer.verify(&main, &voters)

@@ -1,12 +1,14 @@
 //! The etcd under the API loses its quorum for good, and one command brings it back.
 
 use std::fs;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use quorate_e2e::api::{CONFIG_MAPS, text};
 use quorate_e2e::hosts::{ApiWriter, ETCD_MANIFEST, Host, MAIN, StaticCluster, story};
-use quorate_e2e::{Scenario, runbook, until};
+use quorate_e2e::{Background, Scenario, runbook, until};
 use serde_json::json;
+use xtask::images::IMAGE;
 use xtask::lab::Node;
 use xtask::process::{Run, in_parallel};
 
@@ -48,16 +50,18 @@ fn make(s: &Scenario, name: &str) -> Result<i64> {
 }
 
 #[test]
-fn a_rebuilds_from_the_last_control_planes_own_data() -> Result<()> {
+fn a_rebuilds_from_one_nodes_data_and_the_other_two_come_back_fenced() -> Result<()> {
     story("own-data", |s| {
         let (main, n3) = (StaticCluster::adopted(s)?, s.host("n3")?);
         main.change(json!({"backup": {"store": {"url": "node://n2/var/backups/etcd"}}}))?;
-        main.ready_on(&THREE)?;
+        let old = main.ready_on(&THREE)?;
+        let old_id = main.listed_at(&old[0])?[0].id;
         let refusal = follow(&n3, "recover --cluster", "main\n").err().context("it went ahead")?;
         ensure!(format!("{refusal:#}").contains("has a quorum"), refusal);
         let seen = make(s, "kept")?;
 
-        wipe(s, &["n1", "n2"])?;
+        let away = [s.lab.node("n1")?, s.lab.node("n2")?];
+        Node::off_together(&away)?;
         let manifest = n3.read(ETCD_MANIFEST)?;
         until("the question", || {
             let refusal =
@@ -65,10 +69,30 @@ fn a_rebuilds_from_the_last_control_planes_own_data() -> Result<()> {
             ensure!(format!("{refusal:#}").contains("not confirmed"), refusal);
             Ok(())
         })?;
+        // Quorate's own image has no etcdutl.
+        let mut unfit = n3.command("/var/lib/quorate/_bin/static-pod-agent")?;
+        let refusal = unfit.args(["recover", "--cluster", MAIN, "--yes", "--image", IMAGE]).read();
+        let refusal = refusal.err().context("it went ahead")?;
+        ensure!(format!("{refusal:#}").contains("its trial: the image has no etcdutl"), refusal);
         assert_eq!(n3.read(ETCD_MANIFEST)?, manifest);
         eprintln!("{}", follow(&n3, "recover --cluster", "main\n")?);
+
+        let never_serves = Background::repeat(Duration::from_millis(200), {
+            let main = main.clone();
+            move || {
+                let listed = main.listed_at(&old[0]).unwrap_or_default();
+                ensure!(listed.iter().all(|it| it.id != old_id), "the old cluster is back");
+                Ok(())
+            }
+        });
+        in_parallel(&away, Node::boot)?;
         serves_again(s, &main, seen)?;
-        ensure!(!n3.list("/var/lib/etcd/quorate-archive").is_empty(), "no copy is kept");
+        never_serves.finish()?;
+        for node in THREE {
+            let (host, folder) = (s.host(node)?, "/var/lib/etcd/quorate-archive");
+            let first = host.list(folder).into_iter().next().context("no copy is kept")?;
+            assert_eq!(host.list(&format!("{folder}/{first}")), ["member"], "it may be pruned");
+        }
         Ok(())
     })
 }
