@@ -10,7 +10,7 @@ use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::{Api, Client, api::ListParams, core::Selector};
 use quorate_core::names::{MIRROR_NAMESPACE, SYSTEM_NAMESPACE};
 use quorate_core::{EtcdCluster, EtcdMember, StaticPods};
-use quorate_planner::{Hosts, ledger};
+use quorate_planner::{Hosts, Remains, ledger};
 use quorate_runtime::ApiError;
 use tokio::time::Instant;
 
@@ -43,7 +43,10 @@ impl Census {
         // The planner takes a Node that is missing for deleted, so that is never from memory.
         let is_whole = named.iter().all(|name| self.hosts.nodes.iter().any(|it| it.name == *name));
         if !(is_fresh && is_whole) {
-            self.hosts = read(client, settings, named).await?;
+            let (hosts, remains) =
+                (read(client, settings, named).await?, remains(client, cluster).await?);
+            let is_partial = hosts.is_partial || remains.is_none();
+            self.hosts = Hosts { is_partial, remains: remains.unwrap_or_default(), ..hosts };
             self.taken = Some((Instant::now(), generation));
         }
         Ok(&self.hosts)
@@ -81,6 +84,14 @@ async fn read(
     let found: Vec<_> = selected.into_iter().chain(others.into_iter().flatten()).collect();
     let hosts = Hosts::read(&found, &mirrors, settings);
     Ok(Hosts { is_partial, ..hosts.with_agents(&found, agents.flatten().as_ref()) })
+}
+
+/// `None` if they may not be read.
+async fn remains(client: &Client, cluster: &EtcdCluster) -> Result<Option<Vec<Remains>>, ApiError> {
+    let Some(selector) = Remains::selector(cluster) else { return Ok(Some(Vec::new())) };
+    let pods = Api::<Pod>::namespaced(client.clone(), MIRROR_NAMESPACE);
+    let mirrors = if_allowed(pods.list(&ListParams::default().labels(&selector))).await?;
+    Ok(mirrors.map(|mirrors| mirrors.iter().filter_map(Remains::of).collect()))
 }
 
 /// These rights are installed with the agents, and status must be able to say that they are gone.

@@ -2,11 +2,13 @@
 
 mod agents;
 mod read;
+pub(crate) mod remains;
 
 use std::{collections::BTreeMap, net::IpAddr};
 
 pub(crate) use agents::name_missing_agent;
 use quorate_core::{Peer, Place, fingerprint, names};
+pub use remains::Remains;
 
 use crate::{member::peer_url, round::Round};
 
@@ -21,6 +23,8 @@ pub struct Hosts {
     pub agentless: BTreeMap<String, String>,
     /// Whether the right to read mirror Pods, which is installed with the agents, is missing.
     pub is_partial: bool,
+    /// Needed only if there is a [`Remains::selector`].
+    pub remains: Vec<Remains>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -34,7 +34,7 @@ mod tests;
 use std::time::Duration;
 
 pub use audit::{Audit, Digest, Hashes};
-pub use hosts::{ApiServer, Hosts, Node};
+pub use hosts::{ApiServer, Hosts, Node, Remains};
 pub use observed::*;
 pub use orders::MemberWrite;
 pub use progress::Progress;

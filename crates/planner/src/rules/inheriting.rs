@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 
 use quorate_core::{Medium, names};
 
-use crate::{Decision, Step, Wait, needs_volumes, round::Round};
+use crate::{Decision, Step, Wait, hosts, needs_volumes, round::Round};
 
 /// For a cluster with no incarnation. While data exists under its name, it never starts empty.
 pub(super) fn earlier_life(round: &Round<'_>) -> Option<Decision> {
+    if let Some(decision) = hosts::remains::earlier_life(round) {
+        return Some(decision);
+    }
     let remains = || round.seen.volumes.iter().filter(|volume| !volume.set_aside);
     let mut lives = BTreeMap::<_, Vec<_>>::new();
     for volume in remains() {
@@ -44,6 +47,7 @@ pub(super) fn unrecorded(round: &Round<'_>) -> Vec<String> {
     });
     let listed = listed.filter(|name| !round.ledger.retired.iter().any(|it| it == name));
     let names = objects.chain(volumes.map(|volume| volume.name.as_str())).chain(listed);
+    let names = names.chain(hosts::remains::unrecorded(round));
     let mut names: Vec<_> =
         names.filter(|name| round.ledger.member(name).is_none()).map(str::to_owned).collect();
     names.sort();

@@ -298,7 +298,8 @@ fn recover(round: &mut Round<'_>, names: &[String]) {
         round.ledger.hibernated = round.target() == 0;
     }
     for name in names {
-        add(round, name, Phase::Recovering, place_of(round, name), None);
+        let place = place_of(round, name).or_else(|| hosts::remains::place_of(round, name));
+        add(round, name, Phase::Recovering, place, None);
         let member = round.member(name);
         let role = member.and_then(|member| Role::of(&member.object?.metadata));
         let revision = member.and_then(|member| Some(member.config()?.revision()));

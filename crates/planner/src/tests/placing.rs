@@ -106,3 +106,15 @@ fn a_node_with_no_agent_is_named_and_is_the_last_to_get_a_member() {
         assert_eq!(on_nodes(3).spare("d").agentless(lacking).settled().listed_hosts(), chosen);
     }
 }
+
+#[test]
+fn static_pods_that_outlived_their_cluster_are_resumed_or_waited_for_and_never_replaced() {
+    let again = || on_nodes(1).spare("b").tls(|_| ()).left_on("b", "life");
+    check(&again(), Step::Inherit("life".into()));
+    let story = again().labelled().then(Step::Recover(vec!["old-b".into()]));
+    assert_eq!(story.named("b"), "old-b");
+    assert_eq!(story.order("old-b").first_start, None);
+
+    waits(&again().left_on("a", "another"), "NodeInUse");
+    waits(&again().node("b", |node| node.selected = false), "NodeInUse");
+}

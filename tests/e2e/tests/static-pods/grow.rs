@@ -112,6 +112,14 @@ fn c_runs_a_second_cluster_on_other_ports() -> Result<()> {
             ensure!(events.ledger()?.members.len() == 1, "there are more");
             Ok(())
         })?;
+        let left = events.ledger()?.members.remove(0).node.context("it has no node")?;
+        events.delete()?;
+
+        // Two other nodes are free for an empty one.
+        let again = json!({"replicas": 1, "staticPods": static_pods});
+        let events = StaticCluster::found(s, "events", again)?;
+        let place = events.ready_on(&[&left])?.remove(0);
+        assert_eq!(events.dial_at(&place)?.get("key")?.as_deref(), Some("value"));
         events.delete()?;
         assert_eq!((n1.container("etcd")?, n1.container("kube-apiserver")?), before);
         writer.always_found_a_server()?;

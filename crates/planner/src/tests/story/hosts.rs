@@ -115,6 +115,17 @@ impl Story {
         self
     }
 
+    /// The static pod of an earlier namesake runs on this node.
+    pub fn left_on(mut self, node: &str, incarnation: &str) -> Self {
+        self.hosts.remains.push(crate::Remains {
+            member: format!("old-{node}"),
+            incarnation: incarnation.into(),
+            node: node.into(),
+            is_adopted: false,
+        });
+        self
+    }
+
     pub fn dead(self, node: &str) -> Self {
         self.down(node).node(node, |it| it.ready = false)
     }
