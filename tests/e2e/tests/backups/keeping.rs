@@ -13,6 +13,8 @@ use serde_json::json;
 use xtask::lab::HUB_ADDRESS;
 
 const PAGE: usize = 4096;
+/// A value by which its page is found.
+const MARK: &str = "in the page that is zeroed";
 
 fn every_minute(store: &serde_json::Value) -> serde_json::Value {
     json!({"store": store, "schedule": "* * * * *", "retention": {"count": 1}})
@@ -91,7 +93,7 @@ fn a_damaged_database_is_reported_and_costs_no_sound_snapshot() -> Result<()> {
         let store = s.store_on_claim()?;
         let demo = s.found(json!({"replicas": 1, "backup": {"store": store}}))?;
         let mut etcd = demo.dial()?;
-        etcd.put("key", "in the page that is zeroed")?;
+        etcd.put("key", MARK)?;
         (0..50).try_for_each(|key| etcd.put(&key.to_string(), &"x".repeat(500)).map(drop))?;
         demo.edit(json!({"backup": every_minute(&store)}))?;
         scheduled(&demo, None)?;
@@ -100,7 +102,7 @@ fn a_damaged_database_is_reported_and_costs_no_sound_snapshot() -> Result<()> {
         let path = member.data()?.join("snap/db");
         let database = File::options().write(true).open(&path)?;
         for (index, page) in fs::read(&path)?.chunks(PAGE).enumerate() {
-            if page.windows(6).any(|it| it == b"zeroed") {
+            if page.windows(MARK.len()).any(|it| it == MARK.as_bytes()) {
                 database.write_all_at(&[0; PAGE], (index * PAGE) as u64)?;
             }
         }
@@ -112,7 +114,7 @@ fn a_damaged_database_is_reported_and_costs_no_sound_snapshot() -> Result<()> {
         let restore = json!({"store": store});
         let copy = s.create("copy", json!({"replicas": 1, "bootstrap": {"restore": restore}}))?;
         copy.ready()?;
-        assert_eq!(copy.dial()?.get("key")?.as_deref(), Some("in the page that is zeroed"));
+        assert_eq!(copy.dial()?.get("key")?.as_deref(), Some(MARK));
         Ok(())
     })
 }
@@ -146,6 +148,25 @@ fn a_copy_with_the_same_name_and_incarnation_keeps_to_its_own_files() -> Result<
                 "{files:?} lacks some of {theirs:?}"
             );
             ensure!(!files.contains(&first.file), "it does not prune its own");
+            Ok(())
+        })
+    })
+}
+
+#[test]
+fn a_cluster_that_is_deleted_and_applied_again_goes_on_pruning_its_files() -> Result<()> {
+    scenario("again", |s| {
+        let spec = json!({"replicas": 1, "backup": every_minute(&s.store_on_claim()?)});
+        let before = scheduled(&s.found(spec.clone())?, None)?;
+        s.api.delete(CLUSTERS, "demo")?;
+        s.api.gone(CLUSTERS, "demo")?;
+
+        let demo = s.found(spec)?;
+        let (revision, folder) = (demo.dial()?.put("key", "later")?, s.store_folder()?);
+        until("a later snapshot to take its place", || {
+            let last = demo.get()?.backup().and_then(|it| it.last.clone()).context("none")?;
+            ensure!(last.revision >= revision, "{last:?}");
+            ensure!(!folder.join(&before.file).exists(), "it is not pruned");
             Ok(())
         })
     })
