@@ -1,4 +1,4 @@
-# Three members with mutual TLS, a disruption budget, and a volume of 1Gi each.
+# Three members with mutual TLS, a disruption budget, and a volume of 8Gi each.
 apiVersion: etcd.quorate.dev/v1alpha1
 kind: EtcdCluster
 metadata:

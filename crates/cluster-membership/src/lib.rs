@@ -2,6 +2,7 @@
 
 mod announce;
 mod call;
+mod growth;
 mod hosts;
 mod launchers;
 mod links;
@@ -11,6 +12,7 @@ mod objects;
 mod probe;
 mod rescue;
 mod rivals;
+mod sweep;
 mod volumes;
 
 use std::{
@@ -24,10 +26,12 @@ use anyhow::Result;
 use jiff::Timestamp;
 use kube::Client;
 use quorate_core::{EtcdCluster, EtcdMember, names::SYSTEM_NAMESPACE};
-use quorate_planner::{Audit, Decision, Observed, Plan, Progress, Step, ledger};
+use quorate_planner::{Audit, Decision, Observed, Plan, Progress, Step, headroom, ledger};
 use quorate_runtime::{ApiError, Cache, Events, Guard, Key, Next, Reconciler, Setup};
 
-use crate::{call::Caller, hosts::Census, links::Links, metrics::Board, newcomers::Newcomers};
+use crate::{
+    call::Caller, growth::Growth, hosts::Census, links::Links, metrics::Board, newcomers::Newcomers,
+};
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -64,6 +68,7 @@ pub struct Memory {
     links: Links,
     audit: Audit,
     progress: Progress,
+    growth: Growth,
     caller: Caller,
     announced: Option<Step>,
 }
@@ -147,9 +152,15 @@ impl ClusterMembership {
             memory.caller.call(&memory.links, plan.call.as_ref()),
         );
         written?;
+        let sooner = [
+            memory.growth.pace(headroom(&members, &survey.look), Instant::now()),
+            memory.audit.pace(&recorded),
+        ];
         Ok(Next::After(match plan.decision {
             Decision::Step(_) => called.unwrap_or(Duration::ZERO),
-            Decision::Wait(_) | Decision::Settled => plan.look_again,
+            Decision::Wait(_) | Decision::Settled => {
+                sooner.into_iter().flatten().fold(plan.look_again, Duration::min)
+            }
         }))
     }
 

@@ -13,6 +13,8 @@ use quorate_planner::Target;
 use quorate_runtime::ApiError;
 use tokio::time::Instant;
 
+use crate::sweep::Sweep;
+
 #[derive(Default)]
 pub(crate) struct Links {
     /// With the fingerprint that status showed when they were read.
@@ -20,6 +22,7 @@ pub(crate) struct Links {
     members: BTreeMap<String, (String, Connection)>,
     /// When the members were last made to count their size in use.
     pub recounted_at: Option<Instant>,
+    pub sweep: Sweep,
 }
 
 impl Links {

@@ -8,7 +8,7 @@ use kube::Client;
 use quorate_core::{EtcdCluster, EtcdMember, Problem, Role};
 use quorate_etcd::{Connection, Error, ListedMember, Status};
 use quorate_planner::{
-    Answer, Audit, Digest, Hashes, Hosts, Listed, Look, Target, needs_second_look, seeds, targets,
+    Answer, Audit, Hashes, Hosts, Listed, Look, Target, needs_second_look, seeds, targets,
 };
 use quorate_runtime::ApiError;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
@@ -43,10 +43,11 @@ pub(crate) async fn survey(
     if let Some(problem) = links.connect(client, cluster, &targets).await? {
         return Ok(Survey { blind: Some(problem), ..Survey::default() });
     }
-    let mut survey = Survey { look: look(links, &targets).await, ..Survey::default() };
+    let mut survey = Survey { look: look(cluster, links, &targets).await, ..Survey::default() };
     if needs_second_look(cluster, &targets, &survey.look) {
         links.connect(client, cluster, &targets).await?;
-        survey.first_look = Some(std::mem::replace(&mut survey.look, look(links, &targets).await));
+        survey.first_look =
+            Some(std::mem::replace(&mut survey.look, look(cluster, links, &targets).await));
     }
     if let Some(revision) = audit.due(cluster, &survey.look, Timestamp::now()) {
         survey.hashes = Some(hashes(links, &survey.look, revision).await);
@@ -54,11 +55,12 @@ pub(crate) async fn survey(
     Ok(survey)
 }
 
-pub(crate) async fn look(links: &mut Links, targets: &[Target<'_>]) -> Look {
+pub(crate) async fn look(cluster: &EtcdCluster, links: &mut Links, targets: &[Target<'_>]) -> Look {
     let asked = targets.iter().filter_map(|target| Some((target, links.get(target.name)?)));
-    let replies =
-        join_all(asked.map(async |(target, connection)| (target, ask(connection, target).await)))
-            .await;
+    let replies = join_all(
+        asked.map(async |(target, connection)| (target, ask(cluster, connection, target).await)),
+    )
+    .await;
     let mut look = Look::new();
     for (target, reply) in replies {
         match reply {
@@ -76,7 +78,11 @@ pub(crate) async fn look(links: &mut Links, targets: &[Target<'_>]) -> Look {
     look
 }
 
-async fn ask(connection: &Connection, target: &Target<'_>) -> Result<Answer, Error> {
+async fn ask(
+    cluster: &EtcdCluster,
+    connection: &Connection,
+    target: &Target<'_>,
+) -> Result<Answer, Error> {
     let first = timeout(if target.expected { PATIENT } else { BRIEF }, connection.status());
     let status = first.await.map_err(|_| Error::Timeout)??;
     if status.role == Role::Learner || status.leader.is_none() {
@@ -90,8 +96,8 @@ async fn ask(connection: &Connection, target: &Target<'_>) -> Result<Answer, Err
         return Ok(answer(status, None));
     };
     let mut answer = answer(status, Some(list));
-    if !answer.no_space.is_empty() {
-        let remembers = timeout(PATIENT, connection.remembers(answer.compaction() - 1)).await;
+    if let Some(revision) = answer.next_compaction(cluster) {
+        let remembers = timeout(PATIENT, connection.remembers(revision - 1)).await;
         answer.has_history = remembers == Ok(Ok(true));
     }
     Ok(answer)
@@ -165,21 +171,12 @@ async fn test_learners(links: &Links, look: &mut Look) {
     .await;
 }
 
-async fn hashes(links: &Links, look: &Look, revision: i64) -> Hashes {
-    let digest = async |name: &String| {
-        let connection = links.get(name)?;
-        // After this read the member must have the revision, which another had before it.
-        timeout(PATIENT, connection.linearizable_read()).await.ok()?.ok()?;
-        let digest = match connection.hash(revision).await {
-            Ok(it) => Digest::Hash { hash: it.hash, compact_revision: it.compact_revision },
-            Err(Error::FutureRevision) => Digest::Behind,
-            Err(error) => {
-                tracing::debug!(member = name, "no hash: {error}");
-                return None;
-            }
-        };
-        Some((name.clone(), digest))
-    };
-    let serving = look.iter().filter(|(_, answer)| answer.serves());
-    join_all(serving.map(|(name, _)| digest(name))).await.into_iter().flatten().collect()
+async fn hashes(links: &mut Links, look: &Look, revision: i64) -> Hashes {
+    let serving = || look.iter().filter(|(_, answer)| answer.serves());
+    let in_use = serving().map(|(_, answer)| answer.db_size_in_use).max().unwrap_or(0);
+    let mut sweep = std::mem::take(&mut links.sweep);
+    let voters: Vec<_> = serving().filter_map(|(name, _)| Some((name, links.get(name)?))).collect();
+    let hashes = sweep.compare(&voters, revision, in_use).await;
+    links.sweep = sweep;
+    hashes
 }

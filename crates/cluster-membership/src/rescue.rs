@@ -16,10 +16,18 @@ use crate::{call::Caller, hosts::Census, links::Links, probe};
 const AT_REST: Duration = Duration::from_secs(10);
 const AT_WORK: Duration = Duration::from_secs(1);
 
+/// What is remembered of one cluster.
+#[derive(Default)]
+struct Watch {
+    links: Links,
+    /// Who served at the last look with the alarm up, and since when that has been so.
+    serving: Option<(Vec<String>, Timestamp)>,
+}
+
 pub(crate) async fn run(client: Client) -> anyhow::Error {
-    let mut links = BTreeMap::new();
+    let mut watches = BTreeMap::new();
     loop {
-        let has_acted = look_at_all(&client, &mut links).await.unwrap_or_else(|error| {
+        let has_acted = look_at_all(&client, &mut watches).await.unwrap_or_else(|error| {
             tracing::debug!("cannot look for a full control plane: {error:#}");
             false
         });
@@ -27,26 +35,27 @@ pub(crate) async fn run(client: Client) -> anyhow::Error {
     }
 }
 
-async fn look_at_all(client: &Client, links: &mut BTreeMap<String, Links>) -> Result<bool> {
+async fn look_at_all(client: &Client, watches: &mut BTreeMap<String, Watch>) -> Result<bool> {
     let api = Api::<EtcdCluster>::namespaced(client.clone(), SYSTEM_NAMESPACE);
     let mut clusters = ApiError::call(api.list(&ListParams::default())).await?.items;
     clusters.retain(|it| it.static_pods().is_some() && it.metadata.deletion_timestamp.is_none());
-    links.retain(|uid, _| clusters.iter().any(|it| it.uid().as_ref() == Some(uid)));
+    watches.retain(|uid, _| clusters.iter().any(|it| it.uid().as_ref() == Some(uid)));
     let mut has_acted = false;
     for cluster in &clusters {
-        let links = links.entry(cluster.uid().unwrap_or_default()).or_default();
-        has_acted |= look_at(client, cluster, links).await?;
+        let watch = watches.entry(cluster.uid().unwrap_or_default()).or_default();
+        has_acted |= look_at(client, cluster, watch).await?;
     }
     Ok(has_acted)
 }
 
-async fn look_at(client: &Client, cluster: &EtcdCluster, links: &mut Links) -> Result<bool> {
+async fn look_at(client: &Client, cluster: &EtcdCluster, watch: &mut Watch) -> Result<bool> {
+    let (links, before) = (&mut watch.links, watch.serving.take());
     // A static pod's address is in the ledger.
     let targets = targets(cluster, &[]);
     if links.connect(client, cluster, &targets).await?.is_some() {
         return Ok(false);
     }
-    let look = probe::look(links, &targets).await;
+    let look = probe::look(cluster, links, &targets).await;
     if look.values().all(|answer| answer.no_space.is_empty()) {
         return Ok(false);
     }
@@ -54,6 +63,10 @@ async fn look_at(client: &Client, cluster: &EtcdCluster, links: &mut Links) -> R
     let members = ApiError::call(api.list(&ListParams::default())).await?;
     let members: Vec<_> = members.iter().filter(|it| cluster.owns(&it.metadata)).collect();
     let (mut census, now) = (Census::default(), Timestamp::now());
+    let serving = look.iter().filter(|(_, answer)| answer.serves());
+    let serving: Vec<_> = serving.map(|(name, _)| name.clone()).collect();
+    let watching_since = before.filter(|(was, _)| *was == serving).map_or(now, |(_, since)| since);
+    watch.serving = Some((serving, watching_since));
     let Some((step, call)) = quorate_planner::rescue(&Observed {
         cluster,
         members: &members,
@@ -67,7 +80,7 @@ async fn look_at(client: &Client, cluster: &EtcdCluster, links: &mut Links) -> R
         progress: &Progress::default(),
         etcd_repository: quorate_planner::ledger(cluster).etcd_repository.as_deref(),
         now,
-        watching_since: now,
+        watching_since,
         random: 0,
     }) else {
         return Ok(false);

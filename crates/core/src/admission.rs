@@ -4,7 +4,7 @@ mod backup;
 
 pub(crate) use backup::snapshot_rules;
 
-use crate::{LOG_ROOM, Period, Size, Version, names::MAX_CLUSTER_NAME};
+use crate::{LOG_ROOM, Medium, Period, Size, Version, names::MAX_CLUSTER_NAME};
 
 /// A CEL rule on the field at `path`. `[]` in a path stands for each item of a list.
 pub(crate) struct Rule {
@@ -126,12 +126,25 @@ fn version_rules() -> Vec<Rule> {
     rules.into_iter().chain(floors).collect()
 }
 
+/// The size that `storage` has or defaults to.
+fn size_of(storage: &str) -> String {
+    let (memory, disk) = (Medium::Memory.default_size(), Medium::Disk.default_size());
+    format!(
+        "(has({storage}.size) ? quantity({storage}.size) : \
+         {storage}.medium == 'Memory' ? quantity('{memory}') : quantity('{disk}'))"
+    )
+}
+
 fn storage_rules() -> Vec<Rule> {
     vec![
         size("spec.storage.size", "512Mi"),
         rule(
-            "spec.storage.size",
-            "!isQuantity(self) || !quantity(self).isLessThan(quantity(oldSelf))",
+            "spec.storage",
+            format!(
+                "(has(self.size) && !isQuantity(self.size)) || !{}.isLessThan({})",
+                size_of("self"),
+                size_of("oldSelf")
+            ),
             "a volume cannot shrink: keep storage.size at least as large as it was",
         ),
         rule(
@@ -155,8 +168,9 @@ fn etcd_rules() -> Vec<Rule> {
             format!(
                 "has(self.staticPods) || !has(self.etcd) || !has(self.etcd.quota) || \
                  !isQuantity(self.etcd.quota) || \
-                 !isQuantity(self.storage.size) || !quantity(self.storage.size).isLessThan(\
-                 quantity(self.etcd.quota).add(quantity(self.etcd.quota)).add(quantity('{LOG_ROOM}')))"
+                 (has(self.storage.size) && !isQuantity(self.storage.size)) || !{}.isLessThan(\
+                 quantity(self.etcd.quota).add(quantity(self.etcd.quota)).add(quantity('{LOG_ROOM}')))",
+                size_of("self.storage")
             ),
             format!(
                 "a volume holds the log and, in a defragment, two copies of the database: make \

@@ -12,12 +12,15 @@ use tower::util::BoxCloneSyncService;
 
 use crate::channel::Channel;
 use crate::route::Route;
-use crate::{Credentials, Error, Status};
+use crate::{Credentials, Error, Page, Span, Status};
 
 /// etcd gives up on a proposal after 7 s. A caller that cannot wait that long drops the call.
 const CALL: Duration = Duration::from_secs(8);
 /// HashKV reads the whole database.
 const HASH: Duration = Duration::from_secs(40);
+
+/// The largest page of several keys. One key is as large as etcd let it be.
+const PAGE: usize = 8 << 20;
 
 /// A connection to one member. It dials at its first call, and again after a failure.
 #[derive(Clone)]
@@ -121,6 +124,19 @@ impl Connection {
         Ok(self.status().await?.applied_index.max(before + 1))
     }
 
+    /// Reads the member's own data as it was at `revision`.
+    pub async fn page(&self, span: &Span, revision: i64) -> Result<Page, Error> {
+        let options = GetOptions::new()
+            .with_serializable()
+            .with_revision(revision)
+            .with_range(span.end.clone().unwrap_or_else(|| vec![0]))
+            .with_limit(span.limit.try_into().unwrap_or(i64::MAX));
+        let largest = if span.limit > 1 { PAGE } else { usize::MAX };
+        let mut client = self.0.kv_client().max_decoding_message_size(largest);
+        within(CALL, client.get(span.from.clone(), Some(options))).await.map(Page::from)
+    }
+
+    /// The member takes no write until it has read its whole database.
     pub async fn hash(&self, revision: i64) -> Result<Hash, Error> {
         let reply = within(HASH, self.0.maintenance_client().hash_kv(revision)).await?;
         Ok(Hash { hash: reply.hash(), compact_revision: reply.compact_version() })
@@ -184,10 +200,10 @@ impl Connection {
         within(CALL, self.0.kv_client().compact(revision, Some(physical))).await.map(drop)
     }
 
-    /// Brings this member's size in use up to date. etcd counts at each commit, and a Hash begins
-    /// with one. It then reads the whole database, even if the call is dropped.
+    /// Brings this member's size in use up to date. etcd counts at each commit, and a snapshot
+    /// begins with one. It reads no further once the stream is dropped.
     pub async fn recount(&self) -> Result<(), Error> {
-        within(HASH, self.0.maintenance_client().hash()).await.map(drop)
+        self.snapshot().await?.read(|_| ()).await.map(drop)
     }
 
     /// This member answers nothing until it is done, and goes on if the call is dropped.

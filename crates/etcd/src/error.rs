@@ -34,12 +34,14 @@ pub enum Error {
     Compacted,
     #[error("the member does not have that revision")]
     FutureRevision,
+    #[error("the answer is too large")]
+    TooLarge,
     #[error("{0}")]
     Other(String),
 }
 
 /// Codes differ between releases, and these words do not.
-const KNOWN: [(&str, Error); 14] = [
+const KNOWN: [(&str, Error); 15] = [
     ("request timed out", Error::Timeout),
     ("no leader", Error::NoLeader),
     ("not leader", Error::NotLeader),
@@ -54,6 +56,7 @@ const KNOWN: [(&str, Error); 14] = [
     ("ID not found", Error::NoSuchMember),
     ("required revision has been compacted", Error::Compacted),
     ("required revision is a future revision", Error::FutureRevision),
+    ("decoded message length too large", Error::TooLarge),
 ];
 
 impl From<etcd_client::Error> for Error {

@@ -7,10 +7,12 @@ mod channel;
 mod connection;
 mod credentials;
 mod error;
+mod page;
 mod route;
 mod status;
 
 pub use connection::{Connection, Hash, ListedMember, Snapshot};
 pub use credentials::Credentials;
 pub use error::Error;
+pub use page::{Entry, Page, Span};
 pub use status::Status;

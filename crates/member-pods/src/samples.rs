@@ -7,7 +7,8 @@ use quorate_core::{
 use crate::build::Blueprint;
 
 pub fn order(action: Action) -> Order {
-    let config = EtcdClusterSpec::new(3, Version::new(6, 17)).member_config();
+    let mut config = EtcdClusterSpec::new(3, Version::new(6, 17)).member_config();
+    config.size = quorate_core::Size::mebibytes(1024);
     Order { serial: 7, action, publish: None, first_start: None, config }
 }
 

@@ -1,21 +1,22 @@
 //! Whether the voters hold the same data.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
 use quorate_core::{EtcdCluster, MemberId, condition, quorum};
 
 use crate::{Look, ledger, round::Round};
 
-/// Each serving voter's HashKV at the revision that [`Audit::due`] gave, after a linearizable read.
+/// What each serving voter holds at the revision that [`Audit::due`] gave, after a linearizable read.
 pub type Hashes = BTreeMap<String, Digest>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Digest {
-    Hash {
-        hash: u32,
-        compact_revision: i64,
-    },
+    /// Of all its data.
+    Hash { hash: u32, compact_revision: i64 },
+    /// A large database is compared a part at a time. Those whose part is equal have one number, and
+    /// once all parts were, each gets the same `Hash`.
+    Part(usize),
     /// It does not have that revision, though it has applied the whole log.
     Behind,
 }
@@ -27,12 +28,32 @@ pub struct Audit {
     members: Vec<String>,
     /// How many comparisons in a row have lacked a hash, or had hashes that cannot be compared.
     failures: u32,
+    /// Whether some parts of the data have been compared, and others have yet to be.
+    is_sweeping: bool,
+    /// Whether that sweep is the first for one of the members.
+    has_newcomer: bool,
 }
 
 /// How soon a comparison that failed, or found a fault, is repeated.
 const RETRY_SECONDS: i64 = 5;
+/// How many parts of a sweep are compared in one `healing.consistencyInterval`.
+const PARTS: u32 = 20;
+/// The least time between two parts, for when the result is awaited.
+const HURRIED: Duration = Duration::from_secs(1);
 
 impl Audit {
+    /// The time between two parts, while a sweep is under way.
+    pub fn pace(&self, cluster: &EtcdCluster) -> Option<Duration> {
+        let consistent = condition::holds(&ledger(cluster).conditions, condition::CONSISTENT);
+        let at_rest = (cluster.spec.healing.consistency_interval.0 / PARTS).max(HURRIED);
+        let is_awaited = self.has_newcomer || consistent != Some(true);
+        (self.is_sweeping && self.failures == 0).then_some(if is_awaited {
+            HURRIED
+        } else {
+            at_rest
+        })
+    }
+
     /// The revision at which to collect hashes now, if it is time to.
     pub fn due(&self, cluster: &EtcdCluster, look: &Look, now: Timestamp) -> Option<i64> {
         let serving = || look.iter().filter(|(_, answer)| answer.serves());
@@ -46,6 +67,8 @@ impl Audit {
             // An idle cluster that is compacted at its last revision has no hash until it is written.
             (_, failures) => (RETRY_SECONDS << (failures - 1).min(16)).min(at_rest),
         };
+        let interval =
+            self.pace(cluster).map_or(interval, |it| interval.min(it.as_secs().cast_signed()));
         let elapsed = self.last.is_none_or(|last| now.duration_since(last).as_secs() >= interval);
         let joined = serving().any(|(name, _)| !self.members.contains(name));
         let changed = consistent == Some(false) && serving().count() != self.members.len();
@@ -61,13 +84,16 @@ impl Audit {
             self.members.retain(|name| look.get(name).is_some_and(|answer| answer.serves()));
             return;
         };
-        self.members = look
-            .iter()
-            .filter(|(_, answer)| answer.serves())
-            .map(|(name, _)| name.clone())
-            .collect();
+        let serving = look.iter().filter(|(_, answer)| answer.serves());
+        let serving: Vec<_> = serving.map(|(name, _)| name.clone()).collect();
+        self.has_newcomer |= serving.iter().any(|name| !self.members.contains(name));
+        self.members = serving;
         let complete = hashes.len() == self.members.len() && comparable(hashes.values());
         self.failures = if complete { 0 } else { self.failures.saturating_add(1) };
+        if complete {
+            self.is_sweeping = hashes.values().any(|digest| matches!(digest, Digest::Part(_)));
+            self.has_newcomer &= self.is_sweeping;
+        }
         self.last = Some(now);
     }
 }
@@ -76,7 +102,7 @@ impl Audit {
 fn comparable<'a>(digests: impl Iterator<Item = &'a Digest>) -> bool {
     let mut compacted = digests.filter_map(|digest| match digest {
         Digest::Hash { compact_revision, .. } => Some(compact_revision),
-        Digest::Behind => None,
+        Digest::Part(_) | Digest::Behind => None,
     });
     let first = compacted.next();
     compacted.all(|revision| Some(revision) == first)
@@ -157,8 +183,13 @@ fn compare_hashes(round: &Round<'_>) -> Verdict {
         }
     }
     let needed = quorum::of(round.ledger.voters());
+    let was_equal = condition::holds(&round.ledger.conditions, condition::CONSISTENT) == Some(true);
     match groups.as_slice() {
         [(Digest::Hash { .. }, members)] if members.len() >= needed => return Verdict::Equal,
+        // An equal part upholds a finding, but only a whole sweep makes one.
+        [(Digest::Part(_), members)] if members.len() >= needed && was_equal => {
+            return Verdict::Equal;
+        }
         [] | [_] => return Verdict::Unknown,
         _ if mixed => return Verdict::Unknown,
         _ if !comparable(groups.iter().map(|(digest, _)| digest)) => return Verdict::Incomplete,

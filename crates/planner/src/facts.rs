@@ -48,6 +48,7 @@ pub(crate) fn record(round: &mut Round<'_>) {
             round.ledger.leader_request = request.map(|it| it.id.clone());
         }
         trust::record(round);
+        round.ledger.history_mark = rules::history_mark(round);
     }
     if rules::is_order_over(round) {
         round.ledger.api_server = None;

@@ -60,7 +60,7 @@ pub struct Answer {
     pub corrupt: Vec<MemberId>,
     /// The members that a NOSPACE alarm names.
     pub no_space: Vec<MemberId>,
-    /// Whether it remembers the revision before [`Self::compaction`]. Needed only with that alarm.
+    /// Whether it remembers the revision before [`Self::next_compaction`]. Needed only if there is one.
     pub has_history: bool,
     /// Its member list, if it served a linearizable read. Every other field is read after that.
     pub list: Option<Vec<Listed>>,
@@ -226,16 +226,32 @@ pub fn needs_second_look(cluster: &EtcdCluster, targets: &[Target<'_>], look: &L
     first.is_some_and(differs) || targets.iter().any(faltered)
 }
 
+/// How much more the member with the least room can store before it reaches its quota. `None` while
+/// etcd takes no writes anyway.
+pub fn headroom(members: &[&EtcdMember], look: &Look) -> Option<u64> {
+    let left = |member: &&EtcdMember| {
+        let answer =
+            look.get(member.metadata.name.as_ref()?).filter(|it| it.no_space.is_empty())?;
+        member.order()?.config.enforced_quota().0.checked_sub(answer.db_size_in_use)
+    };
+    members.iter().filter_map(left).min()
+}
+
 impl Answer {
     /// Whether it served a linearizable read and still knows its leader.
     pub fn serves(&self) -> bool {
         self.list.is_some() && self.leader.is_some()
     }
 
-    /// The revision to compact at. etcd has no hash for a revision that it has compacted at, so
-    /// that is not the last.
+    /// The revision to compact at. It is the last, which may be the very deletion that makes room.
     pub fn compaction(&self) -> i64 {
-        self.revision - 1
+        self.revision
+    }
+
+    /// Where the history would be cut if it had to be, now that room is short.
+    pub fn next_compaction(&self, cluster: &EtcdCluster) -> Option<i64> {
+        let marked = ledger(cluster).history_mark.map(|mark| mark.revision);
+        if self.no_space.is_empty() { marked } else { Some(self.compaction()) }
     }
 
     pub(crate) fn agrees_with(&self, other: &Self) -> bool {

@@ -14,7 +14,7 @@ use crate::{
     audit::Verdict,
     ledger,
     member::Member,
-    origin, upgrade,
+    origin, rules, upgrade,
 };
 
 /// How often a settled cluster is probed.
@@ -36,6 +36,8 @@ pub(crate) struct Round<'a> {
     pub config: MemberConfig,
     pub revision: String,
     pub version_blocked: Option<Wait>,
+    /// Why the disks or the data keep the members from the size or the quota in the spec.
+    pub room_blocked: Option<Wait>,
     /// In whole microseconds, as the API stores it.
     pub now: Timestamp,
 }
@@ -66,6 +68,7 @@ impl<'a> Round<'a> {
         if let Some(host) = &mut config.host {
             host.inherited_args = ledger.inherited_args.clone().unwrap_or_default();
         }
+        let room_blocked = rules::hold_quota(seen, &ledger, &mut config);
         // With status lost, the old members of a joined etcd show as strangers.
         config.open_peers |= ledger.members.iter().any(|it| it.is_external() && !it.is_removed())
             || (seen.cluster.spec.bootstrap.join.is_some()
@@ -79,6 +82,7 @@ impl<'a> Round<'a> {
             revision: config.revision(),
             config,
             version_blocked,
+            room_blocked,
             now: Timestamp::from_microsecond(seen.now.as_microsecond()).unwrap_or(seen.now),
         }
     }
@@ -210,9 +214,9 @@ impl<'a> Round<'a> {
         }
     }
 
-    /// Whether its volume claim asks for less than it should.
+    /// Whether its volume is smaller than it should be.
     pub fn is_cramped(&self, member: Member<'_>) -> bool {
-        member.runtime().and_then(|it| it.size).is_some_and(|size| size < self.config.size)
+        rules::volume(member).is_some_and(|size| size < self.config.size)
     }
 
     /// Why it must give way to a new member, even while it is healthy.

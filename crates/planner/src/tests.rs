@@ -15,6 +15,7 @@ mod placing;
 mod recovering;
 mod relinking;
 mod repairing;
+mod room;
 mod rotating;
 mod space;
 mod stopping;

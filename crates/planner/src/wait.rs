@@ -107,6 +107,24 @@ pub enum Wait {
         member: String,
         needed: Size,
     },
+    /// The data does not fit into the spec's quota. The members keep theirs, or none joins.
+    QuotaTooSmall {
+        wanted: Size,
+        stored: Size,
+        kept: Option<Size>,
+    },
+    /// An expansion has not ended within the grace.
+    VolumeTooSmall {
+        member: String,
+        has: Size,
+        wanted: Size,
+        needs_restart: bool,
+    },
+    /// A static pod's node has less than this free.
+    NoRoomToJoin {
+        member: String,
+        needed: Size,
+    },
     /// The alarm stays. The last two say what would help, and the spec does not allow.
     NoSpace {
         has_volumes: bool,
@@ -149,6 +167,9 @@ impl Wait {
             Self::VersionBlocked { .. } => "VersionBlocked",
             Self::Strangers(_) => "Stranger",
             Self::NoSpace { .. } => "NoSpace",
+            Self::QuotaTooSmall { .. } => "QuotaTooSmall",
+            Self::VolumeTooSmall { .. } => "VolumeTooSmall",
+            Self::NoRoomToJoin { .. } => "NoRoomToJoin",
             Self::ApiServerUntrusting { .. } => "APIServerUntrusting",
             Self::Downgrading(_) => "Downgrading",
             Self::SnapshotFirst(_) => "SnapshotFirst",

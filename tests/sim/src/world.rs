@@ -112,7 +112,8 @@ impl World {
             spec.storage.medium = Medium::Memory;
         }
         spec.budget.enabled = dice.percent(90);
-        spec.maintenance.compact_when_full = true;
+        // Small enough that the quota grows with it.
+        spec.storage.size = quorate_core::Size::mebibytes(1024);
         spec.healing = Healing {
             grace: Period::seconds(if weather.is_brief() { 300 } else { 20 }),
             join_deadline: Period::seconds(if weather.is_brief() { 600 } else { 40 }),

@@ -124,23 +124,35 @@ impl EtcdClusterSpec {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
+#[serde(rename_all = "camelCase", from = "WrittenStorage")]
 pub struct Storage {
-    /// The size of each member's volume, at least 512Mi. It can grow but not shrink.
     pub size: Size,
-    /// The StorageClass of each member's volume. Unset, the default class is used. A change replaces the members one at a time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub storage_class_name: Option<String>,
-    /// Disk gives each member a volume claim. Memory gives it a tmpfs, which is lost with its Pod or when its node restarts. It cannot be changed.
     pub medium: Medium,
-    /// What becomes of the volumes and the CA when the EtcdCluster is deleted.
     pub when_deleted: WhenDeleted,
 }
 
-impl Default for Storage {
+// The size has no default in the schema, where that could not depend on the medium.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+struct WrittenStorage {
+    /// The size of each member's volume, at least 512Mi. It can grow but not shrink. Unset, it is 8Gi on Disk and 1Gi in Memory.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    size: Option<Size>,
+    /// The StorageClass of each member's volume. Unset, the default class is used. A change replaces the members one at a time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    storage_class_name: Option<String>,
+    /// Disk gives each member a volume claim. Memory gives it a tmpfs, which is lost with its Pod or when its node restarts. It cannot be changed.
+    medium: Medium,
+    /// What becomes of the volumes and the CA when the EtcdCluster is deleted.
+    when_deleted: WhenDeleted,
+}
+
+impl Default for WrittenStorage {
     fn default() -> Self {
         Self {
-            size: Size::mebibytes(1024),
+            size: None,
             storage_class_name: None,
             medium: Medium::Disk,
             when_deleted: WhenDeleted::Retain,
@@ -148,10 +160,38 @@ impl Default for Storage {
     }
 }
 
+impl From<WrittenStorage> for Storage {
+    fn from(written: WrittenStorage) -> Self {
+        let WrittenStorage { size, storage_class_name, medium, when_deleted } = written;
+        Self {
+            size: size.unwrap_or(medium.default_size()),
+            storage_class_name,
+            medium,
+            when_deleted,
+        }
+    }
+}
+
+impl Default for Storage {
+    fn default() -> Self {
+        WrittenStorage::default().into()
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Medium {
     Disk,
     Memory,
+}
+
+impl Medium {
+    /// A disk has room for etcd's usual quota of 2Gi. A tmpfs is reserved in its node's memory.
+    pub fn default_size(self) -> Size {
+        Size::mebibytes(match self {
+            Self::Disk => 8192,
+            Self::Memory => 1024,
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -166,7 +206,7 @@ pub struct PodTemplate {
     /// Labels and annotations for the Pod.
     #[serde(default, skip_serializing_if = "is_default")]
     pub metadata: PodMetadata,
-    /// The etcd container's resources. With Memory storage, the memory request and limit are raised to cover the tmpfs.
+    /// The etcd container's resources. Unset, it requests 50m of CPU and half of the quota in memory, at least 256Mi. With Memory storage, the memory request and limit are raised to cover the tmpfs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resources: Option<ResourceRequirements>,
     /// The Pod's affinity. Unless it has a podAntiAffinity, members prefer nodes of their own.
@@ -216,7 +256,7 @@ impl PodMetadata {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct EtcdSettings {
-    /// The database size at which etcd refuses writes. Unset, it is 30% of storage.size, at most 2Gi, and small enough to leave room for the log and for a defragment's second copy. Static pods then have etcd's own default.
+    /// The database size at which etcd refuses writes. Unset, it is 30% of storage.size, at most 2Gi, and small enough to leave room for the log and for a defragment's second copy. Static pods then have etcd's own default. A quota that the data does not fit into is not rolled out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quota: Option<Size>,
     /// Lets etcd drop old revisions by itself. Leave it unset under kube-apiserver, which compacts.
@@ -298,7 +338,7 @@ pub struct Healing {
     pub grace: Period,
     /// How long a new member has to start and catch up before it is removed and tried afresh.
     pub join_deadline: Period,
-    /// How often the voters' hashes are compared. They are also compared whenever a voter joins or returns.
+    /// How often the voters' data is compared. It is also compared whenever a voter joins or returns. Over 16Mi, this is the rest between two sweeps, and a sweep reads up to 80Mi in this time.
     pub consistency_interval: Period,
     /// Rebuild unasked once the data of too many voters is proven gone for a quorum ever to return. Writes may be lost.
     #[serde(skip_serializing_if = "is_default")]

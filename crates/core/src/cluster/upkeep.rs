@@ -4,16 +4,21 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, Period, RecoveryRequest, Size, is_default};
+use crate::{Cause, Period, RecoveryRequest, Size};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Maintenance {
     /// When a member's database is rewritten to give back its free space.
     pub defragment: Defragment,
-    /// Lets Quorate drop all history when the database has reached its quota. Watchers that lag must then list again.
-    #[serde(skip_serializing_if = "is_default")]
+    /// Lets Quorate drop old history before it fills the quota, and all of it if the database is full nonetheless. Watchers that lag must then list again. Off, writes stop when the quota is reached.
     pub compact_when_full: bool,
+}
+
+impl Default for Maintenance {
+    fn default() -> Self {
+        Self { defragment: Defragment::default(), compact_when_full: true }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -90,8 +90,12 @@ impl MemberConfig {
         if self.host.is_none() {
             return self.quota();
         }
-        let inherited = self.size_in_flag("--quota-backend-bytes=");
-        self.etcd.quota.or(inherited).unwrap_or(Size::mebibytes(2048))
+        self.etcd.quota.unwrap_or_else(|| self.quota_on_host())
+    }
+
+    /// The quota of a static pod for which the spec sets none.
+    pub fn quota_on_host(&self) -> Size {
+        self.size_in_flag("--quota-backend-bytes=").unwrap_or(Size::mebibytes(2048))
     }
 
     /// The most that one request can count against the quota. etcd's gRPC server lets in 512 KiB
@@ -157,7 +161,26 @@ mod tests {
     use crate::EtcdClusterSpec;
 
     fn config() -> MemberConfig {
-        EtcdClusterSpec::new(3, Version::new(6, 17)).member_config()
+        let config = EtcdClusterSpec::new(3, Version::new(6, 17)).member_config();
+        MemberConfig { size: Size::mebibytes(1024), ..config }
+    }
+
+    #[test]
+    fn by_default_a_disk_holds_the_usual_quota_and_a_tmpfs_stays_modest() {
+        for (storage, size, quota) in [
+            (r#"{}"#, 8192, 2048),
+            (r#"{"storageClassName": "fast"}"#, 8192, 2048),
+            (r#"{"medium": "Memory"}"#, 1024, 307),
+            (r#"{"medium": "Disk", "size": "1Gi"}"#, 1024, 307),
+        ] {
+            let spec = format!(r#"{{"replicas": 3, "version": "3.6.17", "storage": {storage}}}"#);
+            let config = serde_json::from_str::<EtcdClusterSpec>(&spec).unwrap().member_config();
+            assert_eq!(
+                [config.size, config.quota()],
+                [size, quota].map(Size::mebibytes),
+                "{storage}"
+            );
+        }
     }
 
     #[test]

@@ -49,6 +49,12 @@ pub struct Runtime {
     /// The size that the claim asks for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub size: Option<Size>,
+    /// The size that its volume has. An expansion that has not ended leaves this smaller.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub capacity: Option<Size>,
+    /// Whether all that is left of an expansion is done when the volume is next mounted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub grows_on_restart: bool,
     /// Whether the API server refuses to expand the claim to the size in the order.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cannot_grow: bool,

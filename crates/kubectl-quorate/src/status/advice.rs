@@ -54,6 +54,15 @@ const ADVICE: [(&[&str], &str); 24] = [
         &["NoSpace"],
         "Raise etcd.quota (for Pods, storage.size too), or set maintenance.compactWhenFull",
     ),
+    (
+        &["QuotaTooSmall"],
+        "Raise etcd.quota (for Pods, storage.size too), or make the database smaller",
+    ),
+    (
+        &["VolumeTooSmall"],
+        "See why it does not grow: `kubectl describe pvc -l quorate.dev/cluster=CLUSTER`",
+    ),
+    (&["NoRoomToJoin"], "Free space on the node"),
     (&["NoRoomToDefragment"], "Raise storage.size, or free space on the node"),
     (&["EtcdRefused"], "If etcd blames its links, delete one follower's Pod"),
     (

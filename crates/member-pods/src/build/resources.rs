@@ -7,6 +7,8 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use quorate_core::{Medium, MemberConfig, Size};
 
 const LEAST_HEAP: Size = Size::mebibytes(256);
+/// What a quiet member uses. With no limit, a busy one takes what its node has to spare.
+const CPU: &str = "50m";
 
 /// A quantity in any of the forms that the API server stores, rounded up to whole bytes.
 pub fn bytes(quantity: &Quantity) -> Option<Size> {
@@ -16,13 +18,21 @@ pub fn bytes(quantity: &Quantity) -> Option<Size> {
     text.parse().ok().or_else(milli).or_else(exponent)
 }
 
+/// A Pod that requests nothing is the first to be starved or evicted. etcd maps its whole database
+/// into memory, but the kernel can drop the pages that are free or hold old history.
+fn by_default(config: &MemberConfig) -> ResourceRequirements {
+    let memory = Size::mebibytes(config.quota().0 >> 21).max(LEAST_HEAP);
+    let requests = [("cpu", CPU.to_owned()), ("memory", memory.to_string())];
+    let requests = requests.map(|(name, amount)| (name.to_owned(), Quantity(amount)));
+    ResourceRequirements { requests: Some(requests.into()), ..Default::default() }
+}
+
 /// A tmpfs counts against the container's memory. Its size already allows for a defragment.
 pub fn of_etcd(config: &MemberConfig) -> Option<ResourceRequirements> {
-    let own = config.pod_template.resources.clone();
+    let mut resources = config.pod_template.resources.clone().unwrap_or_else(|| by_default(config));
     if config.medium == Medium::Disk {
-        return own;
+        return Some(resources);
     }
-    let mut resources = own.unwrap_or_default();
     let mut least = Size(config.size.0.saturating_add(config.quota().max(LEAST_HEAP).0));
     for amounts in [&mut resources.requests, &mut resources.limits] {
         let amounts = amounts.get_or_insert_default();
@@ -43,5 +53,24 @@ pub fn of_metrics_proxy(etcd: &ResourceRequirements) -> ResourceRequirements {
         requests: etcd.requests.as_ref().map(like),
         limits: etcd.limits.as_ref().map(like),
         claims: None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use quorate_core::{EtcdClusterSpec, Version};
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_member_requests_what_fits_its_quota_unless_the_user_has_set_resources() {
+        let mut config = EtcdClusterSpec::new(3, Version::new(6, 17)).member_config();
+        assert_eq!(json!(of_etcd(&config)), json!({"requests": {"cpu": "50m", "memory": "1Gi"}}));
+        config.etcd.quota = Some(Size::mebibytes(32));
+        assert_eq!(json!(of_etcd(&config))["requests"]["memory"], "256Mi");
+        let own = json!({"limits": {"memory": "200Mi"}});
+        config.pod_template.resources = serde_json::from_value(own.clone()).unwrap();
+        assert_eq!(json!(of_etcd(&config)), own);
     }
 }

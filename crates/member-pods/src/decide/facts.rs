@@ -60,6 +60,10 @@ pub struct ClaimFacts<'a> {
     pub phase: ClaimPhase,
     /// The size that it asks for, if that could be read.
     pub size: Option<Size>,
+    /// The size that its volume has, once it is bound.
+    pub capacity: Option<Size>,
+    /// Whether the volume has grown, and its file system has yet to.
+    pub resize_pending: bool,
     pub class: Option<&'a str>,
     pub terminating: bool,
     pub set_aside: bool,
@@ -117,6 +121,8 @@ impl<'a> ClaimFacts<'a> {
             name,
             phase: ClaimPhase::Bound,
             size: Some(size),
+            capacity: Some(size),
+            resize_pending: false,
             class: None,
             terminating: false,
             set_aside: false,

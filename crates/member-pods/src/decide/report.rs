@@ -36,6 +36,8 @@ pub fn report(facts: &Facts) -> Runtime {
         pvc_name: claim.map_or("", |claim| claim.name).to_owned(),
         storage_class_name: claim.and_then(|claim| claim.class).map(str::to_owned),
         size: claim.and_then(|claim| claim.size),
+        capacity: claim.and_then(|claim| claim.capacity),
+        grows_on_restart: claim.is_some_and(|claim| claim.resize_pending),
         cannot_grow: false,
         problem: if loss.is_none() { problem(facts) } else { None },
         loss,

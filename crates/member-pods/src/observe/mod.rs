@@ -97,6 +97,8 @@ fn claim_facts<'a>(
 ) -> ClaimFacts<'a> {
     let (meta, spec) = (&claim.metadata, claim.spec.as_ref());
     let requests = spec.and_then(|spec| spec.resources.as_ref()?.requests.as_ref());
+    let status = claim.status.as_ref();
+    let mut conditions = status.into_iter().flat_map(|it| it.conditions.iter().flatten());
     ClaimFacts {
         name: meta.name.as_deref().unwrap_or_default(),
         phase: match claim_phase(claim) {
@@ -108,6 +110,9 @@ fn claim_facts<'a>(
             },
         },
         size: requests.and_then(|requests| bytes(requests.get("storage")?)),
+        capacity: status.and_then(|status| bytes(status.capacity.as_ref()?.get("storage")?)),
+        resize_pending: conditions
+            .any(|it| it.type_ == "FileSystemResizePending" && it.status == "True"),
         class: spec.and_then(|spec| spec.storage_class_name.as_deref()),
         terminating: meta.deletion_timestamp.is_some(),
         set_aside: labels::get(meta, labels::SET_ASIDE).is_some(),

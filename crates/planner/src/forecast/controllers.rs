@@ -88,6 +88,7 @@ impl World {
         (runtime.order_serial, runtime.role) = (order.serial, role);
         if runtime.size.is_some_and(|size| size < order.config.size) {
             runtime.cannot_grow = !self.volumes_grow;
+            runtime.capacity.take_if(|_| self.volumes_grow);
             runtime.size = runtime.size.max(self.volumes_grow.then_some(order.config.size));
         }
         match order.action {

@@ -6,6 +6,7 @@
 mod api_servers;
 mod downgrade;
 mod founding;
+mod history;
 mod inheriting;
 mod joining;
 mod leadership;
@@ -13,14 +14,17 @@ mod outage;
 mod recovery;
 mod repair;
 mod rest;
+mod room;
 mod space;
 mod stopping;
 mod takeover;
 
 pub(crate) use api_servers::{is_managed, is_order_over, untrusting};
+pub(crate) use history::history_mark;
 pub(crate) use leadership::is_move_over;
 pub(crate) use outage::outage;
 use quorate_core::Phase;
+pub(crate) use room::{hold_quota, volume};
 pub(crate) use space::{has_free_space, rescue};
 pub(crate) use takeover::must_leave_first;
 
@@ -37,15 +41,16 @@ const WITH_QUORUM: &[Rule] = &[
     takeover::take_in_strangers,
     joining::permit_first_start,
     repair::release_data,
-    joining::prepare_members,
+    |round| room::hold_join(round).or_else(|| joining::prepare_members(round)),
     repair::finish_removal,
     repair::clear_leftovers,
+    history::compact,
     joining::promote_learner,
     stopping::restart_broken_member,
     repair::replace_silent_member,
     downgrade::cancel,
     stopping::relink,
-    joining::add_learner,
+    |round| room::hold_join(round).or_else(|| joining::add_learner(round)),
     stopping::continue_stop,
     space::relieve,
     api_servers::direct,
@@ -53,6 +58,7 @@ const WITH_QUORUM: &[Rule] = &[
     downgrade::enable,
     stopping::roll_outdated_member,
     space::defragment,
+    space::defragment_in_place,
     leadership::leave_cordoned_node,
     leadership::move_on_request,
     rest::settle,

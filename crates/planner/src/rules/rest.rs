@@ -42,7 +42,10 @@ fn fault(round: &Round<'_>) -> Option<Wait> {
         let advice = format!("kubeadm's manifest runs a newer etcd, so set spec.version to {from}");
         return Some(Wait::VersionBlocked { from, to: round.spec.version, advice });
     }
-    round.version_blocked.clone().or_else(|| space::no_space(round))
+    // A volume that does not grow is why a full database gets no larger quota.
+    let stuck = round.room_blocked.clone().filter(|it| matches!(it, Wait::VolumeTooSmall { .. }));
+    let room = stuck.or_else(|| space::no_space(round)).or_else(|| round.room_blocked.clone());
+    round.version_blocked.clone().or(room)
 }
 
 fn lag(round: &Round<'_>) -> Option<Wait> {
@@ -58,7 +61,10 @@ fn lag(round: &Round<'_>) -> Option<Wait> {
         });
     }
     if let Some(member) = round.members().find(|member| round.is_cramped(*member)) {
-        return Some(Wait::Settling(format!("the volume of {} to grow", member.name)));
+        return Some(Wait::Settling(format!(
+            "the volume of {} to grow to {}",
+            member.name, round.config.size
+        )));
     }
     let status = round.seen.cluster.status.as_ref()?;
     let enforced = status.budget.as_ref().and_then(|budget| budget.min_available);

@@ -5,14 +5,20 @@
 
 use std::time::Duration;
 
-use quorate_core::{Cause, LOG_ROOM, Medium, Size};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use quorate_core::{Cause, LOG_ROOM, Medium, Phase, Size};
 
-use super::{api_servers, stopping};
+use super::{api_servers, room, stopping, takeover};
 use crate::{Answer, Decision, Step, Wait, member::Member, round::Round};
 
 /// The least time between two defragments of a member, and the same while etcd refuses writes.
 const REST: Duration = Duration::from_secs(3600);
 const SHORT_REST: Duration = Duration::from_secs(60);
+/// How long a full database waits for a voter that is silent, and for a step that is under way.
+const SILENCE: Duration = Duration::from_secs(5);
+const STEP: Duration = Duration::from_secs(60);
+/// The first of those where no ledger shows whether that voter is being defragmented.
+const UNEXPLAINED_SILENCE: Duration = Duration::from_secs(20);
 /// A member that restarts leaves less free space than this as it is.
 const NEGLIGIBLE: u64 = 1 << 20;
 
@@ -31,21 +37,26 @@ pub(crate) fn has_free_space(answer: &Answer) -> bool {
     free_space(answer) > NEGLIGIBLE
 }
 
-/// The quota that it runs with.
 fn quota(round: &Round<'_>, member: Member<'_>) -> u64 {
-    member.config().unwrap_or(&round.config).enforced_quota().0
+    room::quota(member, &round.config)
 }
 
-/// With less than a twentieth of the quota left, or too little for the write that raised it, the
-/// alarm would be back at once. A tiny quota cannot spare more than half.
 fn fits(round: &Round<'_>, member: Member<'_>, size: u64) -> bool {
-    let quota = quota(round, member);
-    let write = member.config().unwrap_or(&round.config).largest_write().0;
-    size <= quota - write.clamp(quota / 20, quota / 2)
+    room::fits(size, quota(round, member), member.config().unwrap_or(&round.config))
 }
 
+/// One that is over its quota, as after a restore, raises the alarm only with the next write.
 fn is_full(round: &Round<'_>, member: Member<'_>) -> bool {
-    member.answer.is_some_and(|it| !it.no_space.is_empty() && !fits(round, member, it.db_size))
+    let is_quota_known = !member.is_external() && takeover::awaits_flags(round).is_none();
+    member.answer.is_some_and(|it| match it.no_space.is_empty() {
+        true => is_quota_known && it.db_size > quota(round, member),
+        false => !fits(round, member, it.db_size),
+    })
+}
+
+/// Whether it has been silent for too long for writes to wait on it.
+fn is_away(round: &Round<'_>, member: Member<'_>) -> bool {
+    member.silent_since.as_ref().is_some_and(|since| round.witnessed(since) >= SILENCE)
 }
 
 pub(super) fn need(round: &Round<'_>, member: Member<'_>) -> Option<Need> {
@@ -76,13 +87,13 @@ fn lack_of_room(member: Member<'_>) -> Option<Size> {
     let free = match member.is_static() {
         true => runtime.free_bytes.unwrap_or(0),
         false => {
-            let volume = runtime.size.or(member.config().map(|config| config.size))?;
+            let volume = room::volume(member).or(member.config().map(|config| config.size))?;
             volume.0.saturating_sub(answer.db_size + LOG_ROOM.0)
         }
     };
     // A node's figure is true to a tenth.
     let needed = answer.db_size_in_use + if member.is_static() { free / 9 } else { 0 };
-    (free < needed).then_some(Size::mebibytes(answer.db_size_in_use.div_ceil(1 << 20)))
+    (free < needed).then_some(room::rounded_up(answer.db_size_in_use))
 }
 
 /// Whether members are defragmented while they run.
@@ -111,8 +122,42 @@ pub(super) fn defragment(round: &Round<'_>) -> Option<Decision> {
     }
 }
 
+/// Makes room when no member can be taken out of service for it, as with a voter cut off. Reads then
+/// pause too, but writes have stopped already and would stay so.
+pub(super) fn defragment_in_place(round: &Round<'_>) -> Option<Decision> {
+    round.quorum()?.group.view.no_space.first()?;
+    let is_under_way = |it: Member<'_>| match it.phase {
+        _ if it.is_removed() || round.is_steady(it) => false,
+        Phase::Active if !it.is_healthy() => !is_away(round, it),
+        _ => round.since(&it.since) < STEP,
+    };
+    if round.members().any(is_under_way) {
+        return None;
+    }
+    let is_free = |it: &Member<'_>| {
+        it.phase == Phase::Active || (it.is_stepping_down() && it.cause == Some(Cause::Defragment))
+    };
+    next_in_place(round, round.voters().filter(is_free)).map(Decision::Step)
+}
+
+fn next_in_place<'r>(round: &Round<'_>, voters: impl Iterator<Item = Member<'r>>) -> Option<Step> {
+    let would_help = |it: &Member<'_>| {
+        it.is_healthy()
+            && is_full(round, *it)
+            && need(round, *it).is_some()
+            && lack_of_room(*it).is_none()
+    };
+    let member = voters.filter(would_help).min_by_key(|it| it.leader)?;
+    Some(Step::Defragment(member.name.clone()))
+}
+
 /// The steps against a NOSPACE alarm, other than defragments.
 pub(super) fn relieve(round: &Round<'_>) -> Option<Decision> {
+    relieve_without(round, |voter| is_away(round, voter))
+}
+
+/// If a voter that is away comes back full, it raises the alarm again and has its turn then.
+fn relieve_without(round: &Round<'_>, is_away: impl Fn(Member<'_>) -> bool) -> Option<Decision> {
     let view = round.quorum()?.group.view;
     let alarm = *view.no_space.first()?;
     // The quota of an old member is not known.
@@ -121,7 +166,7 @@ pub(super) fn relieve(round: &Round<'_>) -> Option<Decision> {
     }
     let has_room =
         |voter: Member<'_>| voter.answer.is_some_and(|it| fits(round, voter, it.db_size));
-    if round.voters().all(has_room) {
+    if round.voters().all(|voter| has_room(voter) || is_away(voter)) {
         return Some(Step::DisarmNoSpace(alarm).into());
     }
     // History is the last thing to give up: a defragment alone may leave room enough.
@@ -135,7 +180,8 @@ pub(super) fn relieve(round: &Round<'_>) -> Option<Decision> {
 
 /// Why the alarm stays, once no step is left.
 pub(super) fn no_space(round: &Round<'_>) -> Option<Wait> {
-    let view = Some(round.quorum()?.group.view).filter(|view| !view.no_space.is_empty())?;
+    let is_over = round.voters().any(|voter| is_full(round, voter));
+    let view = Some(round.quorum()?.group.view).filter(|it| is_over || !it.no_space.is_empty())?;
     let maintenance = &round.spec.maintenance;
     Some(Wait::NoSpace {
         has_volumes: round.config.host.is_none(),
@@ -150,12 +196,12 @@ pub(crate) fn rescue(round: &Round<'_>) -> Option<Step> {
     if round.spec.paused || !api_servers::holds_the_api(round) {
         return None;
     }
-    if let Some(Decision::Step(step)) = relieve(round) {
+    // The caller watches anew whenever other members serve.
+    let has_waited = round.since(&MicroTime(round.seen.watching_since)) >= UNEXPLAINED_SILENCE;
+    if let Some(Decision::Step(step)) = relieve_without(round, |it| has_waited && !it.is_healthy())
+    {
         return Some(step);
     }
-    let would_help = |it: &Member<'_>| {
-        is_full(round, *it) && need(round, *it).is_some() && lack_of_room(*it).is_none()
-    };
-    let member = round.voters().filter(would_help).min_by_key(|it| it.leader)?;
-    round.voters().all(|voter| voter.is_healthy()).then(|| Step::Defragment(member.name.clone()))
+    let may_go_on = has_waited || round.voters().all(|voter| voter.is_healthy());
+    next_in_place(round, round.voters()).filter(|_| may_go_on && round.quorum().is_some())
 }

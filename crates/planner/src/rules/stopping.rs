@@ -4,7 +4,7 @@ use std::{cmp::Reverse, time::Duration};
 
 use quorate_core::{Cause, Errand, Health, Medium, Phase, ProblemReason};
 
-use super::{api_servers, leadership::hand_over, repair, space, takeover};
+use super::{api_servers, leadership::hand_over, repair, room, space, takeover};
 use crate::{Decision, Request, Step, Wait, facts, hosts, member::Member, round::Round, trust};
 
 /// How long a member is left alone after a restart that was to mend its links.
@@ -102,7 +102,7 @@ pub(super) fn roll_outdated_member(round: &Round<'_>) -> Option<Decision> {
     let outdated = round
         .voters()
         .filter(|voter| can_roll(round, *voter) && round.condemnation(*voter).is_none())
-        .filter(|voter| !round.is_cramped(*voter));
+        .filter(|voter| !room::awaits_volume(round, *voter));
     let member = outdated.min_by_key(|voter| voter.leader)?;
     let wait = hindrance(round).or_else(|| takeover::awaits_flags(round));
     let uncertified = || {
@@ -184,7 +184,7 @@ pub(super) fn call_off_stop(round: &Round<'_>) -> Option<Decision> {
             too_many || is_wrong_one
         } else {
             member.cause == Some(Cause::Rollout)
-                && (!round.is_outdated(*member) || round.is_cramped(*member))
+                && (!round.is_outdated(*member) || room::awaits_volume(round, *member))
         };
         let others_fail =
             round.others(*member).any(|other| !other.is_healthy() && !is_expected_down(&other));

@@ -136,7 +136,10 @@ impl fmt::Display for Step {
                 write!(f, "clearing the NOSPACE alarm of {id}: there is room again")
             }
             Self::Compact(revision) => {
-                write!(f, "dropping the history before revision {revision}: the database is full")
+                write!(
+                    f,
+                    "dropping the history before revision {revision}, to stay within the quota"
+                )
             }
             Self::Defragment(member) => {
                 write!(f, "defragmenting {member}, whose clients wait until it is done")

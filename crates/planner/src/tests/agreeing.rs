@@ -1,7 +1,7 @@
 use quorate_core::ClusterId;
 
 use super::{story::id, *};
-use crate::{Audit, Hashes};
+use crate::{Audit, Digest, Hashes};
 
 #[test]
 fn a_member_that_disagrees_with_the_majority_is_stopped_and_its_data_kept() {
@@ -149,4 +149,35 @@ fn a_dispute_calls_off_a_stop_so_that_a_disowned_leader_has_an_heir() {
     let story = story.unlisted(third).hashes(&[("a", 1), (draining, 2)]).deleted("a");
     let handover = Step::MoveLeader { from: "a".into(), to: draining.into() };
     check(&story.then(keep(draining)), handover);
+}
+
+fn parts(mut story: Story, sides: &[(&str, usize)]) -> Story {
+    story.hashes =
+        Some(sides.iter().map(|(it, side)| ((*it).into(), Digest::Part(*side))).collect());
+    story
+}
+
+#[test]
+fn one_part_that_differs_convicts_but_only_a_whole_sweep_acquits() {
+    check(&parts(voters(3), &[("a", 0), ("b", 0), ("c", 2)]), quarantine("c"));
+    let disputed = parts(voters(2), &[("a", 0), ("b", 1)]).round();
+    let story = parts(disputed, &[("a", 0), ("b", 0)]).round();
+    waits(&story, "Inconsistent");
+    assert_eq!(story.hashes(&[("a", 0), ("b", 0)]).round().says(CONSISTENT), Some(true));
+}
+
+#[test]
+fn a_sweep_hurries_for_a_new_member_and_takes_its_time_at_rest() {
+    let mut story = voters(3).hashes(&[("a", 0), ("b", 0), ("c", 0)]).round();
+    let (look, whole) = (story.look(), story.hashes.clone().unwrap());
+    let part: Hashes = whole.keys().map(|name| (name.clone(), Digest::Part(0))).collect();
+    let (mut audit, mut tries) = (Audit::default(), Vec::new());
+    for second in 0..400 {
+        if audit.due(&story.cluster, &look, story.now).is_some() {
+            tries.push(second);
+            audit.note(&look, Some(if tries.len() % 3 == 0 { &whole } else { &part }), story.now);
+        }
+        story = story.after(1);
+    }
+    assert_eq!(tries, [0, 1, 2, 302, 317, 332]);
 }

@@ -8,8 +8,10 @@ fn sized(story: Story, size: u64, in_use: u64) -> Story {
     story.answers(|it| (it.db_size, it.db_size_in_use) = (size << 20, in_use << 20))
 }
 
+/// With history that it may not drop.
 fn full(in_use: u64) -> Story {
     sized(voters(3), 307, in_use)
+        .spec(|spec| spec.maintenance.compact_when_full = false)
         .answers(|it| (it.no_space, it.has_history, it.revision) = (vec![id("a")], true, 50))
 }
 
@@ -121,7 +123,7 @@ fn history_is_dropped_only_where_the_spec_allows_and_a_defragment_would_not_do()
     let allowed = |story: Story| story.spec(|spec| spec.maintenance.compact_when_full = true);
     waits(&full(300), "NoSpace");
     check(&allowed(full(100)), unpublish("b", Cause::Defragment));
-    let compacted = allowed(full(300)).then(Step::Compact(49));
+    let compacted = allowed(full(300)).then(Step::Compact(50));
     check(&compacted, unpublish("b", Cause::Defragment));
     waits(&sized(compacted, 300, 300), "NoSpace");
 }
@@ -144,16 +146,42 @@ fn the_etcd_under_the_api_is_given_room_with_no_write_to_the_api() {
     let all = ["a", "b", "c"];
     let free = |story: Story, node| story.runtime(node, |it| it.free_bytes = Some(1 << 40));
     let story = sized(all.into_iter().fold(static_voters(3), free), 2048, 2000)
-        .answers(|it| (it.no_space, it.has_history, it.revision) = (vec![id("a")], true, 50))
-        .spec(|spec| spec.maintenance.compact_when_full = true);
+        .answers(|it| (it.no_space, it.has_history, it.revision) = (vec![id("a")], true, 50));
     let step = |story: &Story| story.ask(crate::rescue).map(|(step, _)| step);
     assert_eq!(step(&story), None, "the ledger can be written");
 
     let story = story.api_server("a", &all);
-    assert_eq!(step(&story), Some(Step::Compact(49)));
+    assert_eq!(step(&story), Some(Step::Compact(50)));
     let story = sized(story, 2048, 10);
     assert!(matches!(step(&story), Some(Step::Defragment(name)) if !story.record(&name).leader));
-    let story = story.unreachable("c");
+    let story = story.unreachable("c").controller_restarts();
     assert_eq!(step(&story), None, "another may be at it");
+    let story = story.after(20);
+    assert!(matches!(step(&story), Some(Step::Defragment(_))), "it is away");
+    let story = sized(story, 10, 10).answer("c", |it| it.db_size = 2048 << 20);
+    assert_eq!(step(&story), Some(Step::DisarmNoSpace(id("a"))));
     assert_eq!(step(&sized(story.reachable(), 10, 10)), Some(Step::DisarmNoSpace(id("a"))));
+}
+
+#[test]
+fn two_voters_make_room_while_the_third_is_cut_off() {
+    let shrunk = |story: Story, name| story.answer(name, |it| it.db_size = it.db_size_in_use);
+    let story = full(100).down("c").round();
+    waits(&story, "MemberSilent");
+    let story = story.after(5).then(Step::Defragment("b".into()));
+    waits(&story.unreachable("b"), "Defragmenting");
+
+    let story = full(100).down("c").round().after(5).then(Step::Defragment("b".into()));
+    waits(&story, "NoSpace");
+    let story = shrunk(story, "b").round().then(Step::Defragment("a".into()));
+    check(&shrunk(story, "a"), Step::DisarmNoSpace(id("a")));
+}
+
+#[test]
+fn a_full_database_does_not_wait_long_for_a_joiner_that_is_stuck() {
+    let story = full(100).scaled(4).round();
+    let joiner = story.in_phase(Phase::Preparing).remove(0);
+    let story = story.uncertified(&joiner);
+    waits(&story, "NoSpace");
+    check(&story.after(60), Step::Defragment("b".into()));
 }

@@ -118,7 +118,7 @@ fn a_request_restarts_each_member_once_with_one_move_and_removing_it_restarts_no
 #[test]
 fn a_change_that_no_member_runs_restarts_none() {
     let story = voters(3).spec(|spec| {
-        spec.maintenance.compact_when_full = true;
+        spec.maintenance.compact_when_full = false;
         spec.tls.extra_sans = vec!["example.com".into()];
     });
     assert_eq!(story.plan().decision, Decision::Settled);

@@ -80,7 +80,8 @@ fn settle(story: Story, count: usize) -> Story {
 impl Story {
     /// A cluster that has just been applied.
     pub fn new(replicas: usize) -> Self {
-        let spec = EtcdClusterSpec::new(replicas as i32, Version::new(6, 17));
+        let mut spec = EtcdClusterSpec::new(replicas as i32, Version::new(6, 17));
+        spec.storage.size = Size::mebibytes(1024);
         let mut cluster = EtcdCluster::new("demo", spec);
         (cluster.metadata.namespace, cluster.metadata.uid) = (Some("ns".into()), Some("1".into()));
         let now = Timestamp::UNIX_EPOCH;

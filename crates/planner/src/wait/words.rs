@@ -171,6 +171,37 @@ impl fmt::Display for Wait {
                 ];
                 ways.iter().filter(|(helps, _)| **helps).try_for_each(|(_, way)| f.write_str(way))
             }
+            Self::QuotaTooSmall { wanted, stored, kept } => {
+                write!(
+                    f,
+                    "the database has about {stored}, and a quota of {wanted} would stop writes. "
+                )?;
+                match kept {
+                    Some(kept) => write!(f, "The members keep their quota of {kept}")?,
+                    None => write!(f, "No member joins")?,
+                }
+                write!(
+                    f,
+                    " until etcd.quota is raised (for Pods, with storage.size to hold it), or the \
+                     database is compacted and defragmented to fit"
+                )
+            }
+            Self::VolumeTooSmall { member, has, wanted, needs_restart: true } => write!(
+                f,
+                "the volume of {member} has {has}, and grows to {wanted} when its Pod restarts. To \
+                 restart the members in turn, set spec.requests.restart"
+            ),
+            Self::VolumeTooSmall { member, has, wanted, needs_restart: false } => write!(
+                f,
+                "the volume of {member} has {has} and has not grown to {wanted}, so the quota is not \
+                 raised. See kubectl describe pvc {member}, or delete that EtcdMember to replace it \
+                 with one on a new volume"
+            ),
+            Self::NoRoomToJoin { member, needed } => write!(
+                f,
+                "{member} cannot join: its node needs {needed} free for the database and the log. \
+                 Free space there, or take the node out of staticPods.nodeSelector"
+            ),
             Self::NoRoomToDefragment { member, needed } => write!(
                 f,
                 "{member} has no room for the second copy of its database, {needed}, that a \

@@ -52,14 +52,14 @@ fn members_in_memory_are_defragmented_on_request_and_keep_their_pods() -> Result
 fn a_full_database_returns_to_service_unaided_or_with_a_larger_quota() -> Result<()> {
     scenario("full", |s| {
         let demo =
-            s.found(json!({"etcd": {"quota": "32Mi"}, "maintenance": {"compactWhenFull": true}}))?;
+            s.found(json!({"etcd": {"quota": "32Mi"}, "maintenance": {"compactWhenFull": false}}))?;
         let fills_and_serves_again = |remedy| {
             ensure!(!demo.leader()?.dial()?.write_history(80)?, "etcd took more than its quota");
             demo.edit(remedy)?;
             until("writes to be taken again", || demo.dial()?.put("key", "value"))?;
             demo.ready()
         };
-        let voters = fills_and_serves_again(json!({}))?;
+        let voters = fills_and_serves_again(json!({"maintenance": {"compactWhenFull": true}}))?;
         demo.edit(json!({"maintenance": {"compactWhenFull": false}}))?;
         demo.ready()?;
         let revision = until("a write", || demo.dial()?.put("key", "history"))?;
@@ -72,7 +72,8 @@ fn a_full_database_returns_to_service_unaided_or_with_a_larger_quota() -> Result
 #[test]
 fn a_compaction_by_hand_returns_a_full_database_to_service() -> Result<()> {
     scenario("by-hand", |s| {
-        let demo = s.found(json!({"etcd": {"quota": "8Mi"}}))?;
+        let demo =
+            s.found(json!({"etcd": {"quota": "8Mi"}, "maintenance": {"compactWhenFull": false}}))?;
         let (voters, mut etcd) = (demo.voters()?, demo.leader()?.dial()?);
         // Values this small leave next to no free pages, and one commit compacts them all.
         ensure!(!etcd.overwrite(1000, 12 << 10)?, "etcd took more than its quota");
@@ -92,7 +93,7 @@ fn a_compaction_by_hand_returns_a_full_database_to_service() -> Result<()> {
 #[test]
 fn a_larger_size_reaches_every_volume() -> Result<()> {
     scenario("grow", |s| {
-        let demo = s.found(json!({}))?;
+        let demo = s.found(json!({"storage": {"size": "1Gi"}}))?;
         let writer = Writer::busy(&demo)?;
         demo.edit(json!({"storage": {"size": "2Gi"}}))?;
         for voter in demo.ready()? {

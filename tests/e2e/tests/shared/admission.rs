@@ -74,7 +74,7 @@ fn accepts_every_example() -> Result<()> {
 #[test]
 fn accepts_replicas_and_version_alone_and_fills_in_safe_defaults() -> Result<()> {
     let spec = &create("dry-run", json!({}))?["spec"];
-    assert_eq!(spec["storage"], json!({"size": "1Gi", "medium": "Disk", "whenDeleted": "Retain"}));
+    assert_eq!(spec["storage"], json!({"size": "8Gi", "medium": "Disk", "whenDeleted": "Retain"}));
     assert_eq!(spec["budget"]["enabled"], true);
     assert_eq!(spec["healing"]["grace"], "5m");
     Ok(())
@@ -157,6 +157,8 @@ fn rejects_a_smaller_volume_or_another_medium() -> Result<()> {
         edit(json!({"storage": {"size": "2048Mi"}}))?;
         edit(json!({"storage": {"size": "3Gi"}}))?;
         refused(edit(json!({"storage": {"size": "2G"}})), "a volume cannot shrink")?;
+        edit(json!({"storage": {"size": "9Gi"}}))?;
+        refused(edit(json!({"storage": {"size": null}})), "a volume cannot shrink")?;
         refused(edit(json!({"storage": null})), "a volume cannot shrink")?;
         refused(edit(json!({"storage": {"medium": "Memory"}})), "storage.medium cannot change")
     })
@@ -167,7 +169,7 @@ fn rejects_storage_that_cannot_work() -> Result<()> {
     for size in ["1Mi", "1GB", "-1Gi", "large", "1e9"] {
         rejects(json!({"storage": {"size": size}}), "a size of at least 512Mi")?;
     }
-    rejects(json!({"etcd": {"quota": "385Mi"}}), "at least twice etcd.quota plus 256Mi")?;
+    rejects(json!({"etcd": {"quota": "3969Mi"}}), "at least twice etcd.quota plus 256Mi")?;
     rejects(json!({"replicas": 0, "storage": {"medium": "Memory"}}), "would erase a cluster")?;
     let storage = json!({"medium": "Memory", "storageClassName": "fast"});
     rejects(json!({"storage": storage}), "remove storageClassName")

@@ -35,7 +35,7 @@ fn rotates_its_ca_on_request_and_then_refuses_the_old_one() -> Result<()> {
 fn goes_down_a_minor_version_and_returns_to_service_from_a_full_database() -> Result<()> {
     scenario("full", |s| {
         // Whether a defragment alone makes room depends on how etcd batched the writes.
-        let off = json!({"defragment": {"enabled": false}});
+        let off = json!({"compactWhenFull": false, "defragment": {"enabled": false}});
         let demo = s.found(json!({"etcd": {"quota": "16Mi"}, "maintenance": off}))?;
         let voters = demo.voters()?;
         until("a first write", || demo.dial()?.put("kept", "value"))?;

@@ -151,8 +151,12 @@ impl World {
         let goes = new.cause.is_some_and(|cause| !cause.is_passing());
         let grace = spec.healing.grace.0.as_millis() as Millis;
         let served_at = self.witness.seen_serving.get(&new.name);
-        let is_planned =
-            matches!(new.phase, Phase::Stopping | Phase::Defragmenting) && voters().count() > 2;
+        // Once etcd refuses writes, a member may be defragmented where it stands.
+        let makes_room =
+            new.phase == Phase::Defragmenting && serving().any(|it| !it.no_space.is_empty());
+        let is_planned = matches!(new.phase, Phase::Stopping | Phase::Defragmenting)
+            && voters().count() > 2
+            && !makes_room;
         let answer = sighting.look.get(&new.name).filter(|answer| answer.serves());
         let deletes = new.phase == Phase::Releasing && has_data && !new.cause?.sets_data_aside();
         let is_new_cause = old.is_none_or(|old| old.cause != new.cause);
