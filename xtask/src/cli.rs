@@ -14,7 +14,7 @@ use crate::images::{self, Profile};
 use crate::lab::{self, Lab, Node, Shape};
 use crate::process::in_parallel;
 use crate::stage::stage;
-use crate::{bench, demo, dist, generate, install, interrupt, soak, test, tools};
+use crate::{bench, demo, dist, generate, install, interrupt, release, soak, test, tools};
 
 /// Builds, checks and runs Quorate
 #[derive(Parser)]
@@ -71,6 +71,8 @@ enum Verb {
     Images(Build),
     /// Write an archive with the image, the plugin, the manifests and the docs to target/dist
     Dist(Build),
+    /// Build the last release from the git history, once, and print its folder
+    LastRelease,
     /// Write crds/ and docs/api.md from the types, and the plain manifests from the chart
     Generate {
         /// Only compare, and fail on a difference
@@ -213,6 +215,10 @@ fn run(verb: Verb) -> Result<()> {
         }
         Verb::Dist(build) => {
             println!("{}", dist::build(profile(build.debug))?.display());
+            Ok(())
+        }
+        Verb::LastRelease => {
+            println!("{}", release::build()?.display());
             Ok(())
         }
         Verb::Generate { check: true } => generate::check(),

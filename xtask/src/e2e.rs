@@ -6,7 +6,7 @@ use crate::cargo::cargo;
 use crate::lab::{Lab, Shape};
 use crate::process::Run;
 use crate::stage::stage;
-use crate::tools;
+use crate::{release, tools};
 
 /// Begins the name of a variant that `cargo xtask test` runs only with `--long`.
 pub const LONG_TEST: &str = "long_";
@@ -28,6 +28,8 @@ pub enum Suite {
     Everyday,
     /// Long: Helm and Kustomize install the archive of `cargo xtask dist` in an empty lab
     Chart,
+    /// Long: the last release makes clusters in an empty lab, and is upgraded under writes
+    Upgrade,
     /// Long: one control plane grows to three members, and nodes come and go
     Grow,
     /// Long: a cluster grows out of a rendered first member
@@ -48,21 +50,23 @@ impl Suite {
     /// The suites that leave their lab as they found it, and so share one.
     pub const PODS: [Self; 2] = [Self::Shared, Self::Disruptive];
     /// The suites that have a target of their own.
-    pub const TARGETS: [Self; 7] = [
+    pub const TARGETS: [Self; 8] = [
         Self::Shared,
         Self::Chart,
         Self::Disruptive,
         Self::Changes,
         Self::Backups,
         Self::Everyday,
+        Self::Upgrade,
         Self::StaticPods,
     ];
     /// The suites that `cargo xtask test --long` adds.
-    pub const LONG: [Self; 11] = [
+    pub const LONG: [Self; 12] = [
         Self::Chart,
         Self::Changes,
         Self::Backups,
         Self::Everyday,
+        Self::Upgrade,
         Self::Grow,
         Self::Render,
         Self::Kubeadm,
@@ -81,6 +85,7 @@ impl Suite {
             Self::Backups => "backups",
             Self::Everyday => "everyday",
             Self::Chart => "chart",
+            Self::Upgrade => "upgrade",
             Self::Upkeep => "upkeep",
             Self::Recover => "recover",
             Self::Soak => "soak",
@@ -101,6 +106,7 @@ impl Suite {
             | Self::Backups
             | Self::Everyday
             | Self::Chart
+            | Self::Upgrade
             | Self::Grow => usual,
             Self::StaticPods | Self::Kubeadm | Self::Upkeep | Self::Recover | Self::Soak => {
                 Shape { control_planes: 3, ..usual }
@@ -146,6 +152,10 @@ pub fn build(suites: &[Suite]) -> Result<()> {
     tools::prometheus()?;
     // The tests run the plugin. Examples turn on the features that their own build has.
     cargo()?.args(["build", "--workspace", "--locked", "--bins", "--examples"]).run()?;
+    // After that build, whose dependencies it reuses.
+    if suites.contains(&Suite::Upgrade) {
+        release::build()?;
+    }
     cargo()?
         .args(["test", "--workspace", "--locked", "--no-run"])
         .args(suites.iter().map(|suite| suite.flag()))

@@ -16,6 +16,7 @@ mod generate;
 pub mod images;
 pub mod install;
 pub mod lab;
+pub mod release;
 pub mod soak;
 mod test;
 pub mod tools;

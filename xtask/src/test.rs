@@ -90,7 +90,7 @@ pub fn in_labs(
         let shape = suites.first().map(|suite| suite.shape()).unwrap_or_default();
         let lab = stage("Start the lab", || Lab::up(shape))?;
         let install = || match suites {
-            [Suite::Chart] => Ok(()),
+            [Suite::Chart | Suite::Upgrade] => Ok(()),
             _ => stage("Install", || install::install_archive(&lab, &archive)),
         };
         let outcome = install()
