@@ -73,6 +73,7 @@ impl<'a> Round<'a> {
         config.open_peers |= ledger.members.iter().any(|it| it.is_external() && !it.is_removed())
             || (seen.cluster.spec.bootstrap.join.is_some()
                 && ledger.strangers.iter().any(|stranger| stranger.role == Role::Voter));
+        config.edition = upgrade::affordable_edition(&ledger, &config);
         Self {
             seen,
             spec: &seen.cluster.spec,

@@ -116,6 +116,7 @@ impl EtcdClusterSpec {
             open_peers: self.bootstrap.adopt.is_some(),
             restart: self.requests.restart.clone(),
             trust_epoch: 0,
+            edition: MemberConfig::EDITION,
             errand: None,
             seed: None,
             survivor: None,

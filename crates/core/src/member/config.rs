@@ -48,6 +48,9 @@ pub struct MemberConfig {
     /// The cluster's tls.epoch.
     #[serde(default, skip_serializing_if = "is_default")]
     pub trust_epoch: u32,
+    /// Raised by a release of Quorate whose defaults running members should restart for.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub edition: u32,
     /// What this one member was last restarted for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub errand: Option<Errand>,
@@ -73,6 +76,9 @@ pub struct HostConfig {
 }
 
 impl MemberConfig {
+    /// The [`Self::edition`] of this release.
+    pub const EDITION: u32 = 1;
+
     pub fn image(&self) -> String {
         let official = || format!("gcr.io/etcd-development/etcd:v{}", self.version);
         self.image.clone().unwrap_or_else(official)
@@ -132,6 +138,9 @@ impl MemberConfig {
         if self.seed.is_some() || self.survivor.is_some() {
             revision = digest(&(revision, &self.seed, &self.survivor));
         }
+        if self.edition > 0 {
+            revision = digest(&(revision, self.edition));
+        }
         match &self.errand {
             Some(errand) => format!("{revision}-{}", digest(errand)),
             None => revision,
@@ -185,7 +194,7 @@ mod tests {
 
     #[test]
     fn the_revision_of_a_stored_config_never_changes() {
-        assert_eq!(config().revision(), "65d497f3804ccfb3");
+        assert_eq!(MemberConfig { edition: 0, ..config() }.revision(), "65d497f3804ccfb3");
     }
 
     #[test]

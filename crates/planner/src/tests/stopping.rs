@@ -33,6 +33,15 @@ fn a_stop_is_called_off_when_another_voter_fails() {
 }
 
 #[test]
+fn new_defaults_are_rolled_out_only_where_that_stops_no_writes() {
+    check(&voters(3).of_the_first_edition(), unpublish("b", Cause::Rollout));
+    for count in [1, 2] {
+        assert_eq!(voters(count).of_the_first_edition().round().plan().decision, Decision::Settled);
+    }
+    check(&voters(2).of_the_first_edition().flag("--new"), stop("b", Cause::Rollout));
+}
+
+#[test]
 fn no_stop_counts_on_a_stranger() {
     let with_stranger = || voters(3).listed("x", Role::Voter).flag("--new");
     waits(&with_stranger(), "Indispensable");

@@ -327,6 +327,19 @@ impl Story {
         self.spec(|spec| spec.etcd.extra_args = vec![flag.into()])
     }
 
+    /// The members run what the first release made of this spec.
+    pub fn of_the_first_edition(mut self) -> Self {
+        let config = quorate_core::MemberConfig { edition: 0, ..self.cluster.spec.member_config() };
+        for record in &mut self.cluster.status.as_mut().unwrap().membership.members {
+            record.revision = Some(config.revision());
+        }
+        for status in self.members.values_mut().filter_map(|member| member.status.as_mut()) {
+            status.assignment.order.as_mut().unwrap().config = config.clone();
+            status.runtime.as_mut().unwrap().revision = Some(config.revision());
+        }
+        self
+    }
+
     pub fn labelled(mut self) -> Self {
         self.cluster.metadata.labels = Some([(labels::INCARNATION.into(), "life".into())].into());
         self
