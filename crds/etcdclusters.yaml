@@ -2,6 +2,10 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: etcdclusters.etcd.quorate.dev
 spec:
   group: etcd.quorate.dev
@@ -56,10 +60,12 @@ spec:
                   retention:
                     default:
                       count: 30
-                    description: Which of this cluster's snapshots stay in the store. The newest always does.
+                    description: >-
+                      Which of this cluster's scheduled snapshots stay in the store. The newest
+                      always does, and so does any that was asked for.
                     properties:
                       age:
-                        description: How long to keep one at most.
+                        description: How long to keep one. A time in which no snapshots were taken does not count.
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -275,7 +281,8 @@ spec:
                     description: >-
                       The database size at which etcd refuses writes. Unset, it is 30% of
                       storage.size, at most 2Gi, and small enough to leave room for the log and for a defragment's
-                      second copy. Static pods then have etcd's own default.
+                      second copy. Static pods then have etcd's own default. A quota that the data
+                      does not fit into is not rolled out.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -294,8 +301,9 @@ spec:
                   consistencyInterval:
                     default: 5m
                     description: >-
-                      How often the voters' hashes are compared. They are also compared whenever a
-                      voter joins or returns.
+                      How often the voters' data is compared. It is also compared whenever a voter
+                      joins or returns. Over 16Mi, this is the rest between two sweeps, and a sweep reads
+                      up to 80Mi in this time.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -343,6 +351,7 @@ spec:
                   rule: self.matches('^[^[:space:]]+$')
               maintenance:
                 default:
+                  compactWhenFull: true
                   defragment:
                     enabled: true
                     freePercent: 45
@@ -350,9 +359,11 @@ spec:
                 description: How the database is kept within its quota.
                 properties:
                   compactWhenFull:
+                    default: true
                     description: >-
-                      Lets Quorate drop all history when the database has reached its quota. Watchers
-                      that lag must then list again.
+                      Lets Quorate drop old history before it fills the quota, and all of it if the
+                      database is full nonetheless. Watchers that lag must then list again. Off, writes
+                      stop when the quota is reached.
                     type: boolean
                   defragment:
                     default:
@@ -413,7 +424,9 @@ spec:
                 type: object
               paused:
                 default: false
-                description: Observe and report, but change nothing. Even a deleted Pod is not made again.
+                description: >-
+                  Observe, report and renew certificates, but change nothing else. Even a deleted
+                  Pod is not made again.
                 type: boolean
               podTemplate:
                 description: Settings for each member's Pod.
@@ -1298,8 +1311,9 @@ spec:
                     type: string
                   resources:
                     description: >-
-                      The etcd container's resources. With Memory storage, the memory request and
-                      limit are raised to cover the tmpfs.
+                      The etcd container's resources. Unset, it requests 50m of CPU and half of the
+                      quota in memory, at least 256Mi. With Memory storage, the memory request and limit
+                      are raised to cover the tmpfs.
                     properties:
                       claims:
                         description: |-
@@ -1838,7 +1852,7 @@ spec:
               storage:
                 default:
                   medium: Disk
-                  size: 1Gi
+                  size: 8Gi
                   whenDeleted: Retain
                 description: Where each member keeps its data.
                 properties:
@@ -1855,8 +1869,9 @@ spec:
                     - message: "storage.medium cannot change: make a new cluster and move the data to it"
                       rule: self == oldSelf
                   size:
-                    default: 1Gi
-                    description: The size of each member's volume, at least 512Mi. It can grow but not shrink.
+                    description: >-
+                      The size of each member's volume, at least 512Mi. It can grow but not shrink.
+                      Unset, it is 8Gi on Disk and 1Gi in Memory.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -1864,8 +1879,6 @@ spec:
                       rule: >-
                         self.matches('^([0-9]{1,6}([.][0-9]{1,6})?([KMGT]i|[kMGT])|[0-9]{1,18})$') &&
                         !quantity(self).isLessThan(quantity('512Mi'))
-                    - message: "a volume cannot shrink: keep storage.size at least as large as it was"
-                      rule: "!isQuantity(self) || !quantity(self).isLessThan(quantity(oldSelf))"
                   storageClassName:
                     description: >-
                       The StorageClass of each member's volume. Unset, the default class is used. A
@@ -1880,6 +1893,8 @@ spec:
                     type: string
                 type: object
                 x-kubernetes-validations:
+                - message: "a volume cannot shrink: keep storage.size at least as large as it was"
+                  rule: "(has(self.size) && !isQuantity(self.size)) || !(has(self.size) ? quantity(self.size) : self.medium == 'Memory' ? quantity('1Gi') : quantity('8Gi')).isLessThan((has(oldSelf.size) ? quantity(oldSelf.size) : oldSelf.medium == 'Memory' ? quantity('1Gi') : quantity('8Gi')))"
                 - message: "Memory storage has no StorageClass: remove storageClassName, or use medium: Disk"
                   rule: self.medium != 'Memory' || !has(self.storageClassName)
               tls:
@@ -1905,8 +1920,10 @@ spec:
                   caOverlap:
                     default: 2160h
                     description: >-
-                      How long clients have, in a rotation, to load the client Secret again before
-                      the old CA is dropped. It ends sooner if the old CA would expire.
+                      How long clients have, in a rotation that was asked for, to load the client
+                      Secret again before the old CA is dropped. It ends sooner if the old CA would
+                      expire. A rotation that comes with a CA's age keeps the old one until it nearly
+                      expires, unless this is lowered meanwhile.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -1981,10 +1998,7 @@ spec:
             - message: "replicas: 0 would erase a cluster with Memory storage: keep at least 1, or delete the cluster"
               rule: self.replicas != 0 || self.storage.medium != 'Memory'
             - message: "a volume holds the log and, in a defragment, two copies of the database: make storage.size at least twice etcd.quota plus 256Mi"
-              rule: >-
-                has(self.staticPods) || !has(self.etcd) || !has(self.etcd.quota) ||
-                !isQuantity(self.etcd.quota) || !isQuantity(self.storage.size) ||
-                !quantity(self.storage.size).isLessThan(quantity(self.etcd.quota).add(quantity(self.etcd.quota)).add(quantity('256Mi')))
+              rule: "has(self.staticPods) || !has(self.etcd) || !has(self.etcd.quota) || !isQuantity(self.etcd.quota) || (has(self.storage.size) && !isQuantity(self.storage.size)) || !(has(self.storage.size) ? quantity(self.storage.size) : self.storage.medium == 'Memory' ? quantity('1Gi') : quantity('8Gi')).isLessThan(quantity(self.etcd.quota).add(quantity(self.etcd.quota)).add(quantity('256Mi')))"
             - message: "staticPods cannot be added or removed: make a new cluster with bootstrap.join"
               rule: has(self.staticPods) == has(oldSelf.staticPods)
             - message: "static pods may be what the API server runs on, so they cannot hibernate: keep at least 1"
@@ -2069,6 +2083,8 @@ spec:
                         - NameTaken
                         - NodeInUse
                         - ManifestShadowed
+                        - NoAgent
+                        - CannotRecover
                         - SecretMissing
                         - InvalidCA
                         - SnapshotFailed
@@ -2180,6 +2196,8 @@ spec:
                         - NameTaken
                         - NodeInUse
                         - ManifestShadowed
+                        - NoAgent
+                        - CannotRecover
                         - SecretMissing
                         - InvalidCA
                         - SnapshotFailed
@@ -2208,6 +2226,8 @@ spec:
                         - NameTaken
                         - NodeInUse
                         - ManifestShadowed
+                        - NoAgent
+                        - CannotRecover
                         - SecretMissing
                         - InvalidCA
                         - SnapshotFailed
@@ -2220,6 +2240,10 @@ spec:
                     type: object
                   restoredFrom:
                     description: The URL of the snapshot that the cluster began from.
+                    type: string
+                  scheduledSince:
+                    description: The next scheduled snapshot is for the first time in the schedule after this.
+                    format: date-time
                     type: string
                   seed:
                     description: Where the EtcdSnapshot in bootstrap.restore is, until the cluster is founded.
@@ -2287,6 +2311,8 @@ spec:
                         - NameTaken
                         - NodeInUse
                         - ManifestShadowed
+                        - NoAgent
+                        - CannotRecover
                         - SecretMissing
                         - InvalidCA
                         - SnapshotFailed
@@ -2401,6 +2427,8 @@ spec:
                         - NameTaken
                         - NodeInUse
                         - ManifestShadowed
+                        - NoAgent
+                        - CannotRecover
                         - SecretMissing
                         - InvalidCA
                         - SnapshotFailed
@@ -2424,6 +2452,25 @@ spec:
               hibernated:
                 description: "Whether the members are stopped on purpose, for `replicas: 0`."
                 type: boolean
+              historyMark:
+                description: >-
+                  Where the next compaction will cut the history. Unset while less than half of
+                  the quota is in use.
+                properties:
+                  dbSizeInUse:
+                    description: How many bytes were in use then.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  revision:
+                    description: The history from this revision on outlives the next compaction.
+                    format: int64
+                    type: integer
+                required:
+                - dbSizeInUse
+                - revision
+                type: object
+                x-kubernetes-map-type: atomic
               incarnation:
                 description: >-
                   A random name for this life of the cluster, also in the quorate.dev/incarnation
@@ -2749,9 +2796,33 @@ spec:
                     format: date-time
                     type: string
                   survivors:
-                    description: The voters whose data was not known to be gone, the newest first.
+                    description: The voters whose data was not known to be gone, the best first.
                     items:
                       properties:
+                        flaw:
+                          description: >-
+                            Why the member could not start on its data, or why no cluster can be made from
+                            that.
+                          properties:
+                            detail:
+                              description: What was found, for people.
+                              type: string
+                            kind:
+                              description: The kind of proof.
+                              enum:
+                              - DataMissing
+                              - DataCorrupt
+                              - DataForeign
+                              - DataCopied
+                              - SourceUnusable
+                              - VolumeDeleted
+                              - NodeDeleted
+                              - MemoryLost
+                              type: string
+                          required:
+                          - detail
+                          - kind
+                          type: object
                         image:
                           description: Its image, where that was not the official one.
                           type: string
@@ -2882,6 +2953,8 @@ spec:
                         - NameTaken
                         - NodeInUse
                         - ManifestShadowed
+                        - NoAgent
+                        - CannotRecover
                         - SecretMissing
                         - InvalidCA
                         - SnapshotFailed
@@ -2922,6 +2995,86 @@ spec:
                     - stage
                     type: object
                     x-kubernetes-map-type: atomic
+                type: object
+                x-kubernetes-map-type: atomic
+              trial:
+                description: >-
+                  The source of a recovery, while it is tried. Until that has worked, the old
+                  cluster can come back.
+                properties:
+                  crowded:
+                    description: Whether the new member found no room beside the Pods of the old ones.
+                    type: boolean
+                  outage:
+                    description: The outage that it is to end.
+                    type: string
+                  requested:
+                    description: Whether a request calls for it, and not healing.recoverWhenLost alone.
+                    type: boolean
+                  source:
+                    description: What is being tried. Unset, there is nothing to try, or a person must choose.
+                    type: string
+                  stopped:
+                    description: >-
+                      The old members that are stopped for it. They run again if it fails or is
+                      called off.
+                    items:
+                      type: string
+                    type: array
+                  survivors:
+                    description: The voters whose data is not known to be gone, the best first.
+                    items:
+                      properties:
+                        flaw:
+                          description: >-
+                            Why the member could not start on its data, or why no cluster can be made from
+                            that.
+                          properties:
+                            detail:
+                              description: What was found, for people.
+                              type: string
+                            kind:
+                              description: The kind of proof.
+                              enum:
+                              - DataMissing
+                              - DataCorrupt
+                              - DataForeign
+                              - DataCopied
+                              - SourceUnusable
+                              - VolumeDeleted
+                              - NodeDeleted
+                              - MemoryLost
+                              type: string
+                          required:
+                          - detail
+                          - kind
+                          type: object
+                        image:
+                          description: Its image, where that was not the official one.
+                          type: string
+                        live:
+                          description: Whether its data ends with its Pod, and so is read while it runs.
+                          type: boolean
+                        member:
+                          description: The name of its EtcdMember.
+                          type: string
+                        node:
+                          description: Its node.
+                          type: string
+                        revision:
+                          description: Its revision, if it answered.
+                          format: int64
+                          type: integer
+                        version:
+                          description: The release of etcd that it was to run.
+                          maxLength: 32
+                          type: string
+                      required:
+                      - member
+                      type: object
+                    type: array
+                required:
+                - outage
                 type: object
                 x-kubernetes-map-type: atomic
               trustEpoch:

@@ -2,6 +2,10 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: etcdmembers.etcd.quorate.dev
 spec:
   group: etcd.quorate.dev
@@ -201,6 +205,13 @@ spec:
                       What a new Pod of this member runs. A running Pod is never changed, but a
                       static pod's manifest follows this.
                     properties:
+                      edition:
+                        description: >-
+                          Raised by a release of Quorate whose defaults running members should restart
+                          for.
+                        format: int64
+                        minimum: 0.0
+                        type: integer
                       errand:
                         description: What this one member was last restarted for.
                         properties:
@@ -270,7 +281,8 @@ spec:
                             description: >-
                               The database size at which etcd refuses writes. Unset, it is 30% of
                               storage.size, at most 2Gi, and small enough to leave room for the log and for a defragment's
-                              second copy. Static pods then have etcd's own default.
+                              second copy. Static pods then have etcd's own default. A quota that the data
+                              does not fit into is not rolled out.
                             maxLength: 32
                             type: string
                         type: object
@@ -1212,8 +1224,9 @@ spec:
                             type: string
                           resources:
                             description: >-
-                              The etcd container's resources. With Memory storage, the memory request and
-                              limit are raised to cover the tmpfs.
+                              The etcd container's resources. Unset, it requests 50m of CPU and half of the
+                              quota in memory, at least 256Mi. With Memory storage, the memory request and limit
+                              are raised to cover the tmpfs.
                             properties:
                               claims:
                                 description: |-
@@ -1648,6 +1661,30 @@ spec:
                       survivor:
                         description: The member whose data it founds the cluster from, in the same way.
                         properties:
+                          flaw:
+                            description: >-
+                              Why the member could not start on its data, or why no cluster can be made from
+                              that.
+                            properties:
+                              detail:
+                                description: What was found, for people.
+                                type: string
+                              kind:
+                                description: The kind of proof.
+                                enum:
+                                - DataMissing
+                                - DataCorrupt
+                                - DataForeign
+                                - DataCopied
+                                - SourceUnusable
+                                - VolumeDeleted
+                                - NodeDeleted
+                                - MemoryLost
+                                type: string
+                            required:
+                            - detail
+                            - kind
+                            type: object
                           image:
                             description: Its image, where that was not the official one.
                             type: string
@@ -1747,6 +1784,12 @@ spec:
                   cannotGrow:
                     description: Whether the API server refuses to expand the claim to the size in the order.
                     type: boolean
+                  capacity:
+                    description: >-
+                      The size that its volume has. An expansion that has not ended leaves this
+                      smaller.
+                    maxLength: 32
+                    type: string
                   cordoned:
                     description: Whether the Pod's node is cordoned. Not set for a static pod.
                     type: boolean
@@ -1757,6 +1800,11 @@ spec:
                     format: int64
                     minimum: 0.0
                     type: integer
+                  growsOnRestart:
+                    description: >-
+                      Whether all that is left of an expansion is done when the volume is next
+                      mounted.
+                    type: boolean
                   loss:
                     description: Proof that the member cannot start on its data again.
                     properties:
@@ -1769,6 +1817,8 @@ spec:
                         - DataMissing
                         - DataCorrupt
                         - DataForeign
+                        - DataCopied
+                        - SourceUnusable
                         - VolumeDeleted
                         - NodeDeleted
                         - MemoryLost
@@ -1829,6 +1879,8 @@ spec:
                         - NameTaken
                         - NodeInUse
                         - ManifestShadowed
+                        - NoAgent
+                        - CannotRecover
                         - SecretMissing
                         - InvalidCA
                         - SnapshotFailed

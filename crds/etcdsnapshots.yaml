@@ -2,6 +2,10 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: etcdsnapshots.etcd.quorate.dev
 spec:
   group: etcd.quorate.dev
@@ -144,6 +148,8 @@ spec:
                         - NameTaken
                         - NodeInUse
                         - ManifestShadowed
+                        - NoAgent
+                        - CannotRecover
                         - SecretMissing
                         - InvalidCA
                         - SnapshotFailed
@@ -165,6 +171,14 @@ spec:
                 - retryAt
                 type: object
                 x-kubernetes-map-type: atomic
+              scheduled:
+                description: Whether the schedule asked for it. Retention deletes no other.
+                type: boolean
+              seal:
+                description: >-
+                  Shows that the file was written for this very object, and not for one that it
+                  is a copy of.
+                type: string
               stored:
                 description: Where it is, and what it holds.
                 properties:

@@ -4,21 +4,13 @@ apiVersion: v1
 kind: Namespace
 metadata:
   name: quorate-system
-  annotations: {helm.sh/resource-policy: keep}
+  # The clusters of static pods and their CAs would go with it.
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   labels:
     app.kubernetes.io/part-of: quorate
-    # The agent and the guard Pods need the host. Whoever may make a Pod or an EtcdCluster here is
-    # root on the nodes. The Deployments meet the restricted level all the same.
-    pod-security.kubernetes.io/enforce: privileged
----
-# The account whose token the agent keeps on the nodes for other static pods. It has no rights.
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  name: static-pods
-  namespace: quorate-system
-  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
-automountServiceAccountToken: false
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -61,13 +53,6 @@ metadata:
   name: snapshot-manager
   namespace: quorate-system
   labels: {app.kubernetes.io/name: snapshot-manager, app.kubernetes.io/part-of: quorate}
----
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  name: static-pod-agent
-  namespace: quorate-system
-  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -154,14 +139,6 @@ rules:
   - {"apiGroups":[""],"resources":["pods"],"verbs":["list","watch","create","delete"]}
   - {"apiGroups":["events.k8s.io"],"resources":["events"],"verbs":["create"]}
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: quorate-static-pod-agent
-  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
-rules:
-  - {"apiGroups":[""],"resources":["nodes"],"verbs":["get"]}
----
 # These add to Kubernetes' own roles view, edit and admin.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -236,15 +213,6 @@ subjects:
   - {kind: ServiceAccount, name: snapshot-manager, namespace: quorate-system}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: quorate-static-pod-agent
-  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: quorate-static-pod-agent}
-subjects:
-  - {kind: ServiceAccount, name: static-pod-agent, namespace: quorate-system}
----
-apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: cert-signer
@@ -267,20 +235,10 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: quorate-cluster-membership-mirrors
-  namespace: "kube-system"
-  labels: {app.kubernetes.io/name: cluster-membership, app.kubernetes.io/part-of: quorate}
-rules:
-  - {"apiGroups":[""],"resources":["pods"],"verbs":["list"]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
   name: endpoint-publisher
   namespace: "quorate-system"
   labels: {app.kubernetes.io/name: endpoint-publisher, app.kubernetes.io/part-of: quorate}
 rules:
-  - {"apiGroups":["discovery.k8s.io"],"resources":["endpointslices"],"verbs":["get","create","update","delete"]}
   - {"apiGroups":["coordination.k8s.io"],"resources":["leases"],"verbs":["create"]}
   - {"apiGroups":["coordination.k8s.io"],"resourceNames":["endpoint-publisher"],"resources":["leases"],"verbs":["get","update"]}
 ---
@@ -301,8 +259,6 @@ metadata:
   namespace: "quorate-system"
   labels: {app.kubernetes.io/name: pdb-manager, app.kubernetes.io/part-of: quorate}
 rules:
-  - {"apiGroups":[""],"resources":["pods"],"verbs":["get","create","patch","delete"]}
-  - {"apiGroups":[""],"resources":["pods/eviction"],"verbs":["create"]}
   - {"apiGroups":["coordination.k8s.io"],"resources":["leases"],"verbs":["create"]}
   - {"apiGroups":["coordination.k8s.io"],"resourceNames":["pdb-manager"],"resources":["leases"],"verbs":["get","update"]}
 ---
@@ -315,27 +271,6 @@ metadata:
 rules:
   - {"apiGroups":["coordination.k8s.io"],"resources":["leases"],"verbs":["create"]}
   - {"apiGroups":["coordination.k8s.io"],"resourceNames":["snapshot-manager"],"resources":["leases"],"verbs":["get","update"]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: static-pod-agent
-  namespace: "quorate-system"
-  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
-rules:
-  - {"apiGroups":["etcd.quorate.dev"],"resources":["etcdclusters","etcdmembers"],"verbs":["get","list","watch"]}
-  - {"apiGroups":["etcd.quorate.dev"],"resources":["etcdmembers/status"],"verbs":["patch"]}
-  - {"apiGroups":[""],"resourceNames":["static-pods"],"resources":["serviceaccounts/token"],"verbs":["create"]}
-  - {"apiGroups":["events.k8s.io"],"resources":["events"],"verbs":["create"]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: quorate-static-pod-agent-mirrors
-  namespace: "kube-system"
-  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
-rules:
-  - {"apiGroups":[""],"resources":["pods"],"verbs":["get"]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -354,16 +289,6 @@ metadata:
   namespace: "quorate-system"
   labels: {app.kubernetes.io/name: cluster-membership, app.kubernetes.io/part-of: quorate}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: cluster-membership}
-subjects:
-  - {kind: ServiceAccount, name: cluster-membership, namespace: quorate-system}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: quorate-cluster-membership-mirrors
-  namespace: "kube-system"
-  labels: {app.kubernetes.io/name: cluster-membership, app.kubernetes.io/part-of: quorate}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: quorate-cluster-membership-mirrors}
 subjects:
   - {kind: ServiceAccount, name: cluster-membership, namespace: quorate-system}
 ---
@@ -407,99 +332,6 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: snapshot-manage
 subjects:
   - {kind: ServiceAccount, name: snapshot-manager, namespace: quorate-system}
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: static-pod-agent
-  namespace: "quorate-system"
-  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: static-pod-agent}
-subjects:
-  - {kind: ServiceAccount, name: static-pod-agent, namespace: quorate-system}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: quorate-static-pod-agent-mirrors
-  namespace: "kube-system"
-  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: quorate-static-pod-agent-mirrors}
-subjects:
-  - {kind: ServiceAccount, name: static-pod-agent, namespace: quorate-system}
----
-apiVersion: apps/v1
-kind: DaemonSet
-metadata:
-  name: static-pod-agent
-  namespace: quorate-system
-  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
-spec:
-  selector:
-    matchLabels: {app.kubernetes.io/name: static-pod-agent}
-  updateStrategy:
-    # Two agents on one node would write the same files.
-    rollingUpdate: {maxSurge: 0, maxUnavailable: 25%}
-  template:
-    metadata:
-      labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
-    spec:
-      serviceAccountName: static-pod-agent
-      enableServiceLinks: false
-      imagePullSecrets: []
-      hostNetwork: true
-      priorityClassName: system-node-critical
-      nodeSelector: {kubernetes.io/os: linux}
-      tolerations:
-        - operator: Exists
-      securityContext:
-        runAsUser: 0
-        runAsGroup: 0
-        seLinuxOptions: {type: spc_t}
-        seccompProfile: {type: RuntimeDefault}
-      containers:
-        - name: static-pod-agent
-          image: "quorate.dev/quorate:0.1.0"
-          imagePullPolicy: IfNotPresent
-          command: [/usr/local/bin/static-pod-agent]
-          env:
-            - {name: QUORATE_LOG_FORMAT, value: text}
-            - {name: QUORATE_LOG_LEVEL, value: info}
-            - name: NODE_NAME
-              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
-            - name: POD_NAME
-              valueFrom: {fieldRef: {fieldPath: metadata.name}}
-          # No startup probe: the agent must keep running while the API server is away, to undo a
-          # change that took it down.
-          readinessProbe:
-            httpGet: {host: 127.0.0.1, path: /readyz, port: 2390}
-            periodSeconds: 5
-            timeoutSeconds: 5
-          livenessProbe:
-            httpGet: {host: 127.0.0.1, path: /healthz, port: 2390}
-            timeoutSeconds: 5
-            failureThreshold: 6
-          resources: {"requests":{"cpu":"10m","memory":"32Mi"}}
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            # etcd's data may belong to another user.
-            capabilities: {drop: [ALL], add: [DAC_OVERRIDE]}
-          volumeMounts:
-            - {name: manifests, mountPath: /etc/kubernetes/manifests}
-            - {name: pki, mountPath: /etc/kubernetes/pki}
-            - {name: state, mountPath: /var/lib/quorate}
-            - {name: kubeadm-data, mountPath: /var/lib/etcd}
-      volumes:
-        - name: manifests
-          hostPath: {path: /etc/kubernetes/manifests, type: DirectoryOrCreate}
-        - name: pki
-          hostPath: {path: /etc/kubernetes/pki, type: DirectoryOrCreate}
-        - name: state
-          hostPath: {path: /var/lib/quorate, type: DirectoryOrCreate}
-        - name: kubeadm-data
-          hostPath: {path: /var/lib/etcd, type: DirectoryOrCreate}
----
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -538,7 +370,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: cert-signer
-          image: "quorate.dev/quorate:0.1.0"
+          image: "quorate.invalid/quorate:0.1.0"
           imagePullPolicy: IfNotPresent
           command: [/usr/local/bin/cert-signer]
           env:
@@ -606,7 +438,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: cluster-membership
-          image: "quorate.dev/quorate:0.1.0"
+          image: "quorate.invalid/quorate:0.1.0"
           imagePullPolicy: IfNotPresent
           command: [/usr/local/bin/cluster-membership]
           env:
@@ -673,7 +505,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: endpoint-publisher
-          image: "quorate.dev/quorate:0.1.0"
+          image: "quorate.invalid/quorate:0.1.0"
           imagePullPolicy: IfNotPresent
           command: [/usr/local/bin/endpoint-publisher]
           env:
@@ -740,7 +572,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: member-pods
-          image: "quorate.dev/quorate:0.1.0"
+          image: "quorate.invalid/quorate:0.1.0"
           imagePullPolicy: IfNotPresent
           command: [/usr/local/bin/member-pods]
           env:
@@ -750,7 +582,7 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: QUORATE_LEASE_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
-            - {name: QUORATE_LAUNCHER_IMAGE, value: "quorate.dev/quorate:0.1.0"}
+            - {name: QUORATE_LAUNCHER_IMAGE, value: "quorate.invalid/quorate:0.1.0"}
           ports:
             - {name: http, containerPort: 8080}
           startupProbe:
@@ -808,7 +640,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: pdb-manager
-          image: "quorate.dev/quorate:0.1.0"
+          image: "quorate.invalid/quorate:0.1.0"
           imagePullPolicy: IfNotPresent
           command: [/usr/local/bin/pdb-manager]
           env:
@@ -818,7 +650,7 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: QUORATE_LEASE_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
-            - {name: QUORATE_GUARD_IMAGE, value: "quorate.dev/quorate:0.1.0"}
+            - {name: QUORATE_GUARD_IMAGE, value: "quorate.invalid/quorate:0.1.0"}
           ports:
             - {name: http, containerPort: 8080}
           startupProbe:
@@ -876,7 +708,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: snapshot-manager
-          image: "quorate.dev/quorate:0.1.0"
+          image: "quorate.invalid/quorate:0.1.0"
           imagePullPolicy: IfNotPresent
           command: [/usr/local/bin/snapshot-manager]
           env:
@@ -886,7 +718,7 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: QUORATE_LEASE_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
-            - {name: QUORATE_MOVER_IMAGE, value: "quorate.dev/quorate:0.1.0"}
+            - {name: QUORATE_MOVER_IMAGE, value: "quorate.invalid/quorate:0.1.0"}
           ports:
             - {name: http, containerPort: 8080}
           startupProbe:
@@ -924,75 +756,13 @@ spec:
     - expression: "!has(object.spec.staticPods) || request.namespace == 'quorate-system'"
       reason: Forbidden
       message: "staticPods gives root on the nodes, so it is honoured only in quorate-system: make the EtcdCluster there"
----
-# RBAC cannot tie a write to one node or to one field, so this does. Spec and metadata need no rule:
-# the status endpoint of a custom resource discards changes to them.
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  name: quorate-agent-writes-its-own
-  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
-spec:
-  failurePolicy: Fail
-  matchConstraints:
-    resourceRules:
-      - apiGroups: [etcd.quorate.dev]
-        apiVersions: ["*"]
-        operations: [UPDATE]
-        resources: [etcdmembers/status]
-  matchConditions:
-    - name: is-an-agent
-      expression: request.userInfo.username == 'system:serviceaccount:quorate-system:static-pod-agent'
-  variables:
-    - name: nodes
-      expression: >-
-        has(request.userInfo.extra) && 'authentication.kubernetes.io/node-name' in request.userInfo.extra
-        ? request.userInfo.extra['authentication.kubernetes.io/node-name'] : []
-    - name: own
-      expression: "['runtime', 'certificateRequest']"
-    - name: before
-      expression: "has(oldObject.status) ? dyn(oldObject.status) : dyn({})"
-    - name: after
-      expression: "has(object.status) ? dyn(object.status) : dyn({})"
-  validations:
-    - expression: has(oldObject.spec.node) && oldObject.spec.node in variables.nodes
-      reason: Forbidden
-      message: an agent may write only a member of its own node, with the token of its Pod
-    # Every other field is compared, so one that a later release adds is covered too.
+    # It goes by the agent's rights, so that turning static pods on only adds objects.
     - expression: >-
-        variables.before.all(key, key in variables.own || key in variables.after) &&
-        variables.after.all(key, key in variables.own ||
-        (key in variables.before && variables.before[key] == variables.after[key]))
+        !has(object.spec.staticPods) ||
+        authorizer.serviceAccount('quorate-system', 'static-pod-agent').group('etcd.quorate.dev')
+        .resource('etcdmembers').namespace('quorate-system').check('watch').allowed()
       reason: Forbidden
-      message: an agent may write only status.runtime and status.certificateRequest
----
-# NodeRestriction keeps a kubelet from setting labels under kubernetes.io and k8s.io, bar a few.
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  name: quorate-static-pods-selector
-  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
-spec:
-  failurePolicy: Ignore
-  matchConstraints:
-    resourceRules:
-      - apiGroups: [etcd.quorate.dev]
-        apiVersions: ["*"]
-        operations: [CREATE, UPDATE]
-        resources: [etcdclusters]
-  matchConditions:
-    - name: has-a-new-selector
-      expression: >-
-        has(object.spec.staticPods) && (request.operation == 'CREATE' ||
-        object.spec.staticPods.nodeSelector != oldObject.spec.staticPods.nodeSelector)
-  validations:
-    - expression: >-
-        object.spec.staticPods.nodeSelector.exists(key,
-        key.matches('^([^/]+[.])?(kubernetes|k8s)[.]io/') &&
-        !key.matches('^([^/]+[.])?(kubelet|node)[.]kubernetes[.]io/') &&
-        !key.matches('^(beta[.])?kubernetes[.]io/(hostname|arch|os|instance-type)$') &&
-        !key.matches('^(topology|failure-domain[.]beta)[.]kubernetes[.]io/(region|zone)$'))
-      message: "any kubelet could give its own node these labels, and so get a copy of the data: add one under node-role.kubernetes.io/ or node-restriction.kubernetes.io/"
+      message: "Quorate was installed without static pods: set the chart's staticPods.enabled=true, or apply deploy/static-pods.yaml"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -1002,21 +772,3 @@ metadata:
 spec:
   policyName: quorate-static-pods-namespace
   validationActions: [Deny]
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: quorate-agent-writes-its-own
-  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
-spec:
-  policyName: quorate-agent-writes-its-own
-  validationActions: [Deny]
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: quorate-static-pods-selector
-  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
-spec:
-  policyName: quorate-static-pods-selector
-  validationActions: [Warn]
