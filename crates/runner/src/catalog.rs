@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
 use jiff::{SignedDuration, Timestamp, civil::DateTime, tz::TimeZone};
-use quorate_core::{Period, Retention};
+use quorate_core::{Period, Retention, fingerprint, names};
 use serde::{Deserialize, Serialize};
 
 const V1: &str = ".v1.db.zst";
@@ -46,6 +46,11 @@ pub struct Pruning {
 /// A later cluster of the same name has another, and so leaves these files alone.
 pub fn prefix(cluster: &str, incarnation: &str) -> String {
     format!("{cluster}_{incarnation}_")
+}
+
+/// The writer that a cluster becomes when its data is rolled back. One writer's files are one history.
+pub fn successor(writer: &str) -> String {
+    names::random_text(fingerprint(writer.as_bytes()), 10)
 }
 
 impl Entry {

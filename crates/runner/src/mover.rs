@@ -50,6 +50,9 @@ pub struct Save {
     pub prefix: String,
     /// See [`crate::catalog::Series`].
     pub writer: String,
+    /// The highest revision in that writer's files. Data below it has been rolled back, and its
+    /// files are those of [`crate::catalog::successor`].
+    pub reached: i64,
     /// Only a scheduled snapshot has this.
     pub pruning: Option<Pruning>,
 }

@@ -63,6 +63,7 @@ impl Scene<'_> {
             store: backup.store.clone(),
             prefix: lineage.prefix.clone(),
             writer: lineage.writer.clone(),
+            reached: lineage.reached,
             pruning: None,
         })
     }

@@ -4,6 +4,7 @@
 //! but each of its objects has a new UID. So has an EtcdCluster that was deleted and applied again,
 //! but that one finds the very EtcdSnapshots that were taken for it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -16,6 +17,8 @@ pub struct Lineage {
     /// These two are in the names of the files that it writes.
     pub prefix: String,
     pub writer: String,
+    /// The highest revision that this writer is known to have stored.
+    pub reached: i64,
     /// Static pods may hold the API's own objects. A copy of those has the same UIDs, and only
     /// etcd's ID tells it from the original.
     pub cluster_id: Option<ClusterId>,
@@ -29,10 +32,14 @@ impl Lineage {
             None => None,
         };
         let prefix = catalog::prefix(&cluster.name_any(), cluster.incarnation()?);
-        let mut lineage = Self { prefix, writer: String::new(), cluster_id };
-        let newest = snapshots.iter().filter_map(|it| lineage.taken_here(it)).max();
-        let inherited = newest.and_then(|entry| entry.series).map(|series| series.writer);
+        let mut lineage = Self { prefix, writer: String::new(), reached: 0, cluster_id };
+        let own: Vec<_> = snapshots.iter().filter_map(|it| lineage.taken_here(it)).collect();
+        let writers: BTreeSet<_> = own.iter().filter_map(Entry::writer).collect();
+        let is_current = |writer: &str| !writers.contains(&*catalog::successor(writer));
+        let newest = own.iter().filter(|it| it.writer().is_some_and(is_current)).max();
+        let inherited = newest.and_then(Entry::writer).map(str::to_owned);
         lineage.writer = inherited.unwrap_or_else(|| lineage.mark(cluster.uid()));
+        lineage.reached = newest.map_or(0, |it| it.revision);
         Some(lineage)
     }
 
@@ -43,7 +50,8 @@ impl Lineage {
 
     /// What status says of a snapshot that has just been stored. It is true of no copy.
     pub fn seal(&self, snapshot: &EtcdSnapshot, stored: &Stored) -> Option<String> {
-        self.is_writer_of(stored).then(|| self.mark(snapshot.uid()))
+        let is_successors = self.entry(stored)?.writer() == Some(&catalog::successor(&self.writer));
+        (self.is_writer_of(stored) || is_successors).then(|| self.mark(snapshot.uid()))
     }
 
     fn entry(&self, stored: &Stored) -> Option<Entry> {
@@ -60,7 +68,7 @@ impl Lineage {
     }
 
     /// The snapshot that a recovery would begin from. `was` is the one that status has. One that
-    /// this cluster wrote goes before any that it only knows of.
+    /// this cluster wrote goes before any that it only knows of, or wrote before it was rolled back.
     pub fn last(
         &self,
         was: Option<&Stored>,
@@ -76,7 +84,8 @@ impl Lineage {
         known
             .chain(was.map(|stored| (stored, self.is_writer_of(stored))))
             .filter_map(|(stored, is_own)| {
-                Some((stored, (is_own, self.entry(stored)?.recency(now))))
+                let is_current = is_own && self.is_writer_of(stored);
+                Some((stored, (is_current, is_own, self.entry(stored)?.recency(now))))
             })
             .filter(|(stored, _)| !is_doomed(stored))
             .max_by_key(|(_, rank)| *rank)

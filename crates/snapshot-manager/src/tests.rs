@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::ResourceExt;
 use quorate_core::{ClusterId, DELETE_FILE, EtcdCluster, EtcdSnapshot, ProblemReason};
-use quorate_runner::catalog::{Entry, Series};
+use quorate_runner::catalog::{self, Entry, Series};
 use quorate_runner::mover::{Job, Save};
 use serde_json::{Value, from_value, json};
 
@@ -79,7 +79,11 @@ fn after(snapshot: EtcdSnapshot, pod: &str, state: &State) -> EtcdSnapshot {
 
 /// A snapshot that `cluster` has stored.
 fn taken(cluster: &EtcdCluster, revision: i64, time: &str) -> Arc<EtcdSnapshot> {
-    let Save { store, prefix, writer, .. } = job(Some(cluster), &snapshot()).unwrap();
+    taken_by(cluster, writer(cluster, &[]), revision, time)
+}
+
+fn taken_by(cluster: &EtcdCluster, writer: String, revision: i64, time: &str) -> Arc<EtcdSnapshot> {
+    let Save { store, prefix, .. } = job(Some(cluster), &snapshot()).unwrap();
     let series = Some(Series { writer, is_scheduled: true });
     let file = Entry { revision, taken_at: at(time), prefix, series }.file();
     let stored = json!({"store": store, "file": file, "revision": revision, "size": 2, "sha256": "", "takenAt": at(time)});
@@ -196,6 +200,18 @@ fn the_last_snapshot_is_its_own_newest_by_revision_and_never_one_that_is_being_d
     assert!(unwanted.is_file_unwanted() && !copied(&unwanted).is_file_unwanted());
     let all = [ahead, Arc::new(unwanted)];
     assert_eq!(last(&all[1], &all).as_ref(), all[0].stored());
+}
+
+#[test]
+fn after_a_rollback_the_last_snapshot_is_of_the_data_that_serves() {
+    let demo = on_claim(None);
+    let before = taken(&demo, 99, "00:30");
+    let lineage = Lineage::of(&demo, std::slice::from_ref(&before)).unwrap();
+    assert_eq!(lineage.reached, 99);
+    let all = [before, taken_by(&demo, catalog::successor(&lineage.writer), 7, "00:50")];
+    let lineage = Lineage::of(&demo, &all).unwrap();
+    assert_eq!(lineage.reached, 7);
+    assert_eq!(lineage.last(all[0].stored(), &all, at("01:00")).as_ref(), all[1].stored());
 }
 
 #[test]

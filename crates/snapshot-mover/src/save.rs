@@ -33,6 +33,8 @@ const LEVEL: i32 = 1;
 const BATCH: usize = 1 << 20;
 /// etcd may share the disk, and its own syncs would queue behind one large flush.
 const BATCHES_PER_SYNC: usize = 16;
+/// What a snapshot leaves free on a node's disk.
+const HEADROOM: u64 = 1 << 30;
 const SPOOL: &str = "snapshot.db";
 
 /// `tls` has the files of a client Secret.
@@ -47,7 +49,7 @@ pub async fn dial(url: &str, tls: &Path) -> Result<Connection> {
     Ok(Connection::tls(url, host, &credentials).await?)
 }
 
-/// `scratch` is a folder with room for the member's database.
+/// `scratch` is a folder on the node's disk.
 pub async fn run(
     job: &Save,
     member: &Connection,
@@ -67,9 +69,14 @@ pub async fn run(
         job.member
     );
     let taken_at = Timestamp::from_second(Timestamp::now().as_second())?;
-    let series = Some(Series { writer: job.writer.clone(), is_scheduled: job.pruning.is_some() });
+    let writer = match status.revision < job.reached {
+        true => catalog::successor(&job.writer),
+        false => job.writer.clone(),
+    };
+    let series = Some(Series { writer, is_scheduled: job.pruning.is_some() });
     let entry = Entry { revision: status.revision, taken_at, prefix: job.prefix.clone(), series };
 
+    ensure_room(scratch, status.db_size)?;
     let mut snapshot = member.snapshot().await.with_context(from)?;
     let pieces = async move |piece: &mut Vec<u8>| {
         snapshot.read(|bytes| piece.extend_from_slice(bytes)).await.with_context(from)
@@ -78,6 +85,9 @@ pub async fn run(
     pages::check(&copy, || progress.awaits("the node's disk")).with_context(|| {
         format!("the database of {} is damaged, so replace that member", job.member)
     })?;
+    if let Some(on_node) = folder.local().filter(|_| job.store.node().is_some()) {
+        ensure_room(on_node, status.db_size)?;
+    }
     let (size, sha256) = upload(folder, &entry, copy, progress).await?;
 
     let oldest = match job.pruning {
@@ -96,6 +106,20 @@ pub async fn run(
         },
         oldest: oldest.map_err(|error| secrets.explain(&error)),
     })
+}
+
+/// A member on this node may have its data on the same disk, and stops if that fills up.
+pub fn ensure_room(folder: &Path, database: u64) -> Result<()> {
+    let disk = rustix::fs::statvfs(folder).map_err(std::io::Error::from).at(folder)?;
+    let (free, needed) = (disk.f_bavail.saturating_mul(disk.f_frsize), database + HEADROOM);
+    ensure!(
+        free >= needed,
+        "the node's disk has {}Mi free, and a snapshot needs {}Mi, so that {}Mi is left for etcd",
+        free >> 20,
+        needed >> 20,
+        HEADROOM >> 20
+    );
+    Ok(())
 }
 
 /// Copies a whole snapshot into `scratch`. `next` appends a piece, and returns false at the end.

@@ -77,6 +77,10 @@ pub struct Folder {
 }
 
 impl Folder {
+    pub fn local(&self) -> Option<&FilePath> {
+        self.local.as_deref()
+    }
+
     /// A request to a bucket is given up after `silence` with no answer.
     pub fn open(
         store: &Store,

@@ -223,3 +223,11 @@ fn each_cloud_needs_its_credentials_and_no_error_repeats_them() {
     fs::write(root.path().join("AWS_ACCESS_KEY_ID"), "AKIA123\r\n").unwrap();
     assert_eq!(secrets.explain(&anyhow::anyhow!("no key\nAKIA123")), "no key [secret]");
 }
+
+#[test]
+fn a_snapshot_that_would_fill_the_nodes_disk_is_refused() {
+    let scratch = tempfile::tempdir().unwrap();
+    let disk = rustix::fs::statvfs(scratch.path()).unwrap();
+    let error = save::ensure_room(scratch.path(), disk.f_bavail * disk.f_frsize).unwrap_err();
+    assert!(error.to_string().contains("1024Mi is left for etcd"), "{error}");
+}

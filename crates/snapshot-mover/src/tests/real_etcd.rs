@@ -66,12 +66,17 @@ impl Member {
     }
 
     async fn save(&self, folder: &Folder) -> Result<Saved> {
+        self.save_after(0, folder).await
+    }
+
+    async fn save_after(&self, reached: i64, folder: &Folder) -> Result<Saved> {
         let job = Save {
             member: "demo-a".to_owned(),
             cluster_id: None,
             store: store("pvc://claim/in"),
             prefix: "a_life_".to_owned(),
             writer: "w".to_owned(),
+            reached,
             pruning: Some(Pruning {
                 retention: Retention { count: 1, age: None },
                 interval: Period::seconds(60),
@@ -166,4 +171,14 @@ async fn etcd_has_sent_its_whole_snapshot_before_a_store_can_hang() {
         outcome = member.save(&folder) => panic!("the store said nothing, yet: {outcome:?}"),
         () = meanwhile => {}
     }
+}
+
+#[tokio::test]
+async fn data_that_was_rolled_back_begins_a_series_of_its_own() {
+    let (member, claim) = (Member::start(ETCD_3_6, 5), Claim::new());
+    let ahead = entry("a_life_", 9);
+    claim.save(&ahead, &snapshot()).await.unwrap();
+    let behind = member.save_after(ahead.revision, &claim.1).await.unwrap().stored.file;
+    let error = claim.fetch(None).await.unwrap_err();
+    assert!(error.contains(&ahead.file()) && error.contains(&behind), "{error}");
 }
