@@ -86,7 +86,7 @@ fn start(flags: &[OsString]) -> io::Result<ExitCode> {
     // Every step is safe to be cut short.
     end_on_signals(|signal| 128 + signal)?;
     let settings = Settings::from_env()?;
-    fence::check(&settings.state_dir, flags)?;
+    fence::check(&settings, flags)?;
     Ok(refuse(&settings, &launch(&settings, flags)?))
 }
 

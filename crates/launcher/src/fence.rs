@@ -20,7 +20,8 @@ use serde_json::{Value, json};
 
 use crate::{
     durable::{self, At},
-    program,
+    probe, program,
+    settings::Settings,
 };
 
 /// In the state folder: the [`Voters`], kept by the agent.
@@ -31,7 +32,7 @@ const VERSION: u32 = 1;
 /// Every recovery raises the revision beyond this. An etcd that was founded anew on a wiped node is below.
 const RECOVERED_REVISION: u64 = 1_000_000_000;
 const CONNECT: Duration = Duration::from_millis(500);
-/// While the nodes boot, each is asked every second.
+/// While the nodes boot or come back, each is asked every second.
 const BOOT: Duration = Duration::from_secs(180);
 
 /// The cluster as its member last knew it. Whatever else serves at one of these addresses came later.
@@ -42,11 +43,13 @@ pub struct Voters {
     cluster_id: u64,
     /// Where the other voters take clients.
     others: BTreeSet<SocketAddr>,
+    /// Where this member says whether it has a quorum.
+    readiness: SocketAddr,
 }
 
 impl Voters {
-    pub fn new(cluster_id: u64, others: BTreeSet<SocketAddr>) -> Self {
-        Self { version: VERSION, cluster_id, others }
+    pub fn new(cluster_id: u64, others: BTreeSet<SocketAddr>, readiness: SocketAddr) -> Self {
+        Self { version: VERSION, cluster_id, others, readiness }
     }
 
     pub fn to_json(&self) -> String {
@@ -60,11 +63,11 @@ impl Voters {
     }
 }
 
-/// Fails if this member is fenced. While some voter has not answered, a child goes on asking.
-pub(crate) fn check(state: &Path, flags: &[OsString]) -> io::Result<()> {
-    let mut ours = BTreeSet::new();
-    let is_settled = ask_all(state, flags, &mut ours)?;
-    if !is_settled {
+/// Fails if this member is fenced. Beside a static pod's etcd, a child keeps watch.
+pub(crate) fn check(settings: &Settings, flags: &[OsString]) -> io::Result<()> {
+    let state = &settings.state_dir;
+    ask_all(state, flags, &mut BTreeSet::new())?;
+    if settings.revision.is_some() {
         let mut child = Command::new("/proc/self/exe");
         child.arg("watch").arg(std::process::id().to_string()).arg(state).args(flags);
         if let Err(error) = child.stdin(Stdio::null()).spawn() {
@@ -78,24 +81,29 @@ pub(crate) fn check(state: &Path, flags: &[OsString]) -> io::Result<()> {
 pub(crate) fn watch(parent: &str, state: &Path, flags: &[OsString]) -> io::Result<()> {
     let parent = parent.parse().ok().and_then(Pid::from_raw);
     let parent = parent.ok_or_else(|| io::Error::other("watch needs its parent's process ID"))?;
-    let (started, mut ours) = (Instant::now(), BTreeSet::new());
+    let (mut doubted, mut was_ready, mut ours) = (Instant::now(), false, BTreeSet::new());
     while getppid() == Some(parent) {
-        match ask_all(state, flags, &mut ours) {
-            Ok(true) => break,
-            Ok(false) => {}
-            Err(fenced) if getppid() == Some(parent) => {
-                eprintln!("launcher: {fenced}");
-                kill_process(parent, Signal::TERM)?;
-            }
-            Err(_) => break,
+        // It can have been replaced only while it had no quorum. A member that has kept one does
+        // not ask again, so that no stray restore on another node can stop a sound cluster.
+        let is_ready =
+            Voters::read(state).is_none_or(|it| probe::ready(&it.readiness.to_string()).is_ok());
+        if !(is_ready && was_ready) {
+            (doubted, ours) = (Instant::now(), BTreeSet::new());
         }
-        thread::sleep(Duration::from_secs(if started.elapsed() < BOOT { 1 } else { 10 }));
+        was_ready = is_ready;
+        if let Err(fenced) = ask_all(state, flags, &mut ours)
+            && getppid() == Some(parent)
+        {
+            eprintln!("launcher: {fenced}");
+            kill_process(parent, Signal::TERM)?;
+        }
+        thread::sleep(Duration::from_secs(if doubted.elapsed() < BOOT { 1 } else { 10 }));
     }
     Ok(())
 }
 
-/// Whether every other voter has by now answered for this very cluster. An error means fenced.
-fn ask_all(state: &Path, flags: &[OsString], ours: &mut BTreeSet<SocketAddr>) -> io::Result<bool> {
+/// Asks each voter that is not yet among `ours`, who have answered for this cluster. An error means fenced.
+fn ask_all(state: &Path, flags: &[OsString], ours: &mut BTreeSet<SocketAddr>) -> io::Result<()> {
     let marker = state.join(FENCED_FILE);
     let fenced = |by: &str| {
         io::Error::other(format!(
@@ -109,7 +117,7 @@ fn ask_all(state: &Path, flags: &[OsString], ours: &mut BTreeSet<SocketAddr>) ->
         let mark: Value = serde_json::from_slice(&text).unwrap_or_default();
         return Err(fenced(mark["by"].as_str().unwrap_or("another node")));
     }
-    let Some(voters) = Voters::read(state) else { return Ok(true) };
+    let Some(voters) = Voters::read(state) else { return Ok(()) };
     let answers: Vec<_> = thread::scope(|scope| {
         let ask = |at: &SocketAddr| {
             let at = *at;
@@ -128,7 +136,7 @@ fn ask_all(state: &Path, flags: &[OsString], ours: &mut BTreeSet<SocketAddr>) ->
             return Err(fenced(&at.to_string()));
         }
     }
-    Ok(voters.others.is_subset(ours))
+    Ok(())
 }
 
 /// The cluster ID and the revision at an address, asked with the member's own certificate. So only

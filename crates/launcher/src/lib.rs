@@ -13,7 +13,7 @@ mod launch;
 pub mod presence;
 pub mod probe;
 mod program;
-mod progress;
+pub mod progress;
 pub mod rehearsal;
 mod replay;
 mod restore;

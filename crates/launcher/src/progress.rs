@@ -14,7 +14,7 @@ use std::{
 };
 
 /// Answers each connection with the number of bytes in `folders`.
-pub fn serve(flags: &[OsString], folders: &[PathBuf; 2]) -> io::Result<()> {
+pub(crate) fn serve(flags: &[OsString], folders: &[PathBuf; 2]) -> io::Result<()> {
     let flag = flags.iter().rev().find_map(|it| it.to_str()?.strip_prefix("--listen-client-urls="));
     let urls = flag.map(str::to_owned).or_else(|| env::var("ETCD_LISTEN_CLIENT_URLS").ok());
     for url in urls.iter().flat_map(|urls| urls.split(',')) {
@@ -32,7 +32,7 @@ pub fn serve(flags: &[OsString], folders: &[PathBuf; 2]) -> io::Result<()> {
 }
 
 /// Files come and go meanwhile, and one that cannot be read counts for nothing.
-fn bytes_in(folder: &Path) -> u64 {
+pub fn bytes_in(folder: &Path) -> u64 {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let size = |entry: fs::DirEntry| match entry.metadata() {
         Ok(found) if found.is_dir() => bytes_in(&entry.path()),

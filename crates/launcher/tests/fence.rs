@@ -8,7 +8,9 @@ use std::{fs, process::Command};
 
 use member::Member;
 use quorate_launcher::fence::{VOTERS_FILE, Voters};
-use quorate_launcher::settings::{ETCD_DATA_DIR, ETCD_INITIAL_CLUSTER, ETCD_PEER_URL};
+use quorate_launcher::settings::{
+    ETCD_DATA_DIR, ETCD_INITIAL_CLUSTER, ETCD_NAME, ETCD_PEER_URL, REVISION,
+};
 use quorate_launcher::{DataFolder, Identity};
 use xtask::tools::DEFAULT_ETCD_VERSION;
 
@@ -18,8 +20,11 @@ fn cluster_id(member: &Member) -> u64 {
     printed[0]["Status"]["header"]["cluster_id"].as_u64().unwrap()
 }
 
-fn tell(member: &Member, cluster_id: u64, other: &Member) {
-    let voters = Voters::new(cluster_id, [other.client_address().parse().unwrap()].into());
+fn tell(member: &mut Member, cluster_id: u64, other: &Member) {
+    let readiness = member.client_address().parse().unwrap();
+    let voters =
+        Voters::new(cluster_id, [other.client_address().parse().unwrap()].into(), readiness);
+    member.env.insert(REVISION, "static".to_owned());
     fs::write(member.path("state").join(VOTERS_FILE), voters.to_json()).unwrap();
 }
 
@@ -44,7 +49,8 @@ fn an_old_member_serves_beside_silence_and_never_again_once_a_recovery_has_answe
     let mut old = Member::new(DEFAULT_ETCD_VERSION);
     old.start();
     let mut new = recovered_from(&old);
-    tell(&old, cluster_id(&old), &new);
+    let id = cluster_id(&old);
+    tell(&mut old, id, &new);
     old.start();
 
     new.start();
@@ -68,7 +74,33 @@ fn neither_its_own_recovered_cluster_nor_an_empty_one_fences_a_member() {
     let mut fellow = recovered_from(&empty);
     fellow.start();
     for other in [&empty, &fellow] {
-        tell(&member, cluster_id(&fellow), other);
+        tell(&mut member, cluster_id(&fellow), other);
         member.start();
     }
+}
+
+#[test]
+fn an_old_member_that_was_cut_off_and_never_restarted_stops_too() {
+    let [mut old, mut fellow] = [(); 2].map(|()| Member::new(DEFAULT_ETCD_VERSION));
+    let both = format!("a={},b={}", old.env[ETCD_PEER_URL], fellow.env[ETCD_PEER_URL]);
+    let (alone, address) = (fellow.env.clone(), fellow.client_address().to_owned());
+    fellow.env.insert(ETCD_NAME, "b".to_owned());
+    for member in [&mut old, &mut fellow] {
+        member.env.insert(ETCD_INITIAL_CLUSTER, both.clone());
+        member.spawn();
+    }
+    old.await_ready();
+    let id = cluster_id(&old);
+    tell(&mut old, id, &fellow);
+    old.start();
+
+    // The recovery takes the place of the only fellow, who has answered for the old cluster.
+    let mut new = recovered_from(&old);
+    for name in ["ETCD_LISTEN_CLIENT_URLS", "ETCD_ADVERTISE_CLIENT_URLS"] {
+        new.env.insert(name, alone[name].clone());
+    }
+    fellow.kill();
+    new.spawn();
+    old.exit();
+    assert!(old.log().contains(&format!("with the one at {address}")), "{}", old.log());
 }

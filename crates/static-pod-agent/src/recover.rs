@@ -18,7 +18,7 @@ use clap::builder::NonEmptyStringValueParser;
 use jiff::Timestamp;
 use quorate_core::{FirstStart, Peer, PeerUrl, recovered_name};
 use quorate_launcher::durable::{self, At};
-use quorate_launcher::{Identity, probe, settings};
+use quorate_launcher::{Identity, probe, progress, settings};
 use quorate_runner::etcd::{self, SURVIVOR_DIR};
 use quorate_runner::snapshot::SeedFile;
 use serde_json::{Value, json};
@@ -57,7 +57,7 @@ pub(crate) struct Recover {
     /// Do not ask. The other members' nodes are off or wiped
     #[arg(long)]
     yes: bool,
-    /// Seconds to wait for each of the trial, the old etcd's stop and the new one's start
+    /// Seconds that the trial, the old etcd's stop or the new one's start may go without progress
     #[arg(long, default_value_t = 600)]
     wait_seconds: u64,
     #[command(flatten)]
@@ -101,7 +101,7 @@ impl Recover {
         let plan = self.plan()?;
         self.carry_out(&plan)?;
         println!("Wrote {}. Waiting for etcd to serve.", text(&plan.home.manifest()));
-        self.wait("etcd to serve: see its container's log", || {
+        self.wait(&plan.home, "etcd to serve: see its container's log", || {
             Ok(probe::ready(&plan.metrics).is_ok())
         })?;
         println!(
@@ -215,7 +215,7 @@ The nodes of the other members must be off or wiped, or there may be two cluster
         };
         record(plan.manifest(&identity, &start, None)?).save(home)?;
         Trial::remove(&self.host, &home.manifest_name())?;
-        self.wait("the kubelet to stop the old etcd", || {
+        self.wait(&plan.home, "the kubelet to stop the old etcd", || {
             durable::remove(&home.manifest())?;
             let disk = Disk::read(home)?;
             Ok(!disk.data.in_use && disk.launchers.values().all(Option::is_none))
@@ -268,19 +268,29 @@ The nodes of the other members must be off or wiped, or there may be two cluster
         let founder = plan.manifest(identity, start, survivor.as_deref())?;
         rehearsal.start(&founder.text, survivor.as_deref())?;
         println!("Trying the source in the static pod {}.", rehearsal.pod());
-        self.wait("the kubelet to run the trial: see its log", || {
+        self.wait(&plan.home, "the kubelet to run the trial: see its log", || {
             rehearsal.has_passed().context("the source has failed its trial")
         })?;
         // The quorum may have come back meanwhile.
         self.plan().map(drop)
     }
 
-    fn wait(&self, what: &str, mut is_done: impl FnMut() -> Result<bool>) -> Result<()> {
-        let started = Instant::now();
+    fn wait(
+        &self,
+        home: &Home,
+        what: &str,
+        mut is_done: impl FnMut() -> Result<bool>,
+    ) -> Result<()> {
+        let (mut moved, mut most) = (Instant::now(), 0);
         while !is_done()? {
+            let folders = [home.data.clone(), home.states(), home.rehearsals()];
+            let bytes = folders.iter().map(|folder| progress::bytes_in(folder)).sum();
+            if bytes > most {
+                (moved, most) = (Instant::now(), bytes);
+            }
             ensure!(
-                started.elapsed().as_secs() < self.wait_seconds,
-                "waited {} s for {what}",
+                moved.elapsed().as_secs() < self.wait_seconds,
+                "with no progress, waited {} s (--wait-seconds) for {what}",
                 self.wait_seconds
             );
             thread::sleep(POLL);

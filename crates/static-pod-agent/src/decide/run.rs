@@ -138,8 +138,9 @@ fn voters(facts: &Facts, member: &Member, record: &Record) -> Option<Decision> {
         let place = other.place.as_ref().filter(|_| other.is_voter() && !other.is_external())?;
         Some(SocketAddr::new(place.host.parse().ok()?, place.client_port))
     };
-    let text =
-        Voters::new(facts.ledger.cluster_id?.0, others.filter_map(address).collect()).to_json();
+    let others = others.filter_map(address).collect();
+    let readiness = SocketAddr::from(([127, 0, 0, 1], member.host.ports.metrics));
+    let text = Voters::new(facts.ledger.cluster_id?.0, others, readiness).to_json();
     (facts.disk.voters.as_ref() != Some(&text))
         .then(|| Decision::Do(Step::Voters { token: record.token.clone(), text }))
 }

@@ -134,7 +134,8 @@ fn the_launcher_is_told_of_the_other_voters_only_while_its_member_serves_among_t
         });
     }
     node.ledger.cluster_id = Some(ClusterId(5));
-    let stored = "{\"clusterId\":5,\"others\":[\"10.0.0.2:2379\"],\"version\":1}";
+    let stored =
+        r#"{"clusterId":5,"others":["10.0.0.2:2379"],"readiness":"127.0.0.1:2381","version":1}"#;
     let parsed = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
     assert_eq!(parsed(&told(&mut node).unwrap()), parsed(stored));
 
