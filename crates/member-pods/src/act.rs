@@ -51,7 +51,13 @@ impl MemberPods {
             }
             Step::CreatePod(marks) => {
                 let pod = blueprint.pod(marks, &self.launcher_image);
-                after.pod = Some(self.pods.create(&pod).await?);
+                let mut made = self.pods.create(&pod).await;
+                if matches!(made, Err(ApiError::Rejected(_)))
+                    && let Some(plain) = blueprint.plain_pod(marks, &self.launcher_image)
+                {
+                    made = self.pods.create(&plain).await.or(made);
+                }
+                after.pod = Some(made?);
             }
             Step::LabelPod(marks) => {
                 let pod = found(&before.pod)?;

@@ -95,6 +95,19 @@ impl Blueprint<'_> {
         }
     }
 
+    /// For a namespace whose LimitRange or ResourceQuota refuses [`Self::pod`]: the same with no
+    /// request that the user did not make, and in memory with a limit. None if that changes nothing.
+    pub fn plain_pod(&self, marks: PodLabels, launcher_image: &str) -> Option<Pod> {
+        let mut order = self.order.clone();
+        order.config.edition = 0;
+        let (pod, spec) = (
+            self.pod(marks, launcher_image),
+            Blueprint { order: &order, ..*self }.pod(marks, launcher_image).spec,
+        );
+        let differs = resources::of_etcd(&order.config) != resources::of_etcd(&self.order.config);
+        differs.then_some(Pod { spec, ..pod })
+    }
+
     /// The volume that a founder's data comes from. Without a job, the launcher reads it itself.
     fn origin(&self) -> Option<(Option<Job>, Volume)> {
         let config = &self.order.config;

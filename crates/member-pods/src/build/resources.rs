@@ -29,12 +29,19 @@ fn by_default(config: &MemberConfig) -> ResourceRequirements {
 
 /// A tmpfs counts against the container's memory. Its size already allows for a defragment.
 pub fn of_etcd(config: &MemberConfig) -> Option<ResourceRequirements> {
-    let mut resources = config.pod_template.resources.clone().unwrap_or_else(|| by_default(config));
+    let own = config.pod_template.resources.clone();
+    let resources = own.or_else(|| (config.edition > 0).then(|| by_default(config)));
     if config.medium == Medium::Disk {
-        return Some(resources);
+        return resources;
     }
+    let mut resources = resources.unwrap_or_default();
+    // For 30 s after it has sent a snapshot, a leader keeps every write on its heap. No limit that
+    // we could choose would hold that.
+    let is_limited = config.edition == 0
+        || resources.limits.as_ref().is_some_and(|limits| limits.contains_key("memory"));
+    let limits = is_limited.then_some(&mut resources.limits);
     let mut least = Size(config.size.0.saturating_add(config.quota().max(LEAST_HEAP).0));
-    for amounts in [&mut resources.requests, &mut resources.limits] {
+    for amounts in [&mut resources.requests].into_iter().chain(limits) {
         let amounts = amounts.get_or_insert_default();
         least = amounts.get("memory").and_then(bytes).map_or(least, |own| own.max(least));
         amounts.insert("memory".to_owned(), Quantity(least.to_string()));
@@ -67,6 +74,7 @@ mod tests {
     fn a_member_requests_what_fits_its_quota_unless_the_user_has_set_resources() {
         let mut config = EtcdClusterSpec::new(3, Version::new(6, 17)).member_config();
         assert_eq!(json!(of_etcd(&config)), json!({"requests": {"cpu": "50m", "memory": "1Gi"}}));
+        assert_eq!(of_etcd(&MemberConfig { edition: 0, ..config.clone() }), None);
         config.etcd.quota = Some(Size::mebibytes(32));
         assert_eq!(json!(of_etcd(&config))["requests"]["memory"], "256Mi");
         let own = json!({"limits": {"memory": "200Mi"}});

@@ -104,15 +104,20 @@ fn a_replacement_does_not_avoid_the_member_that_it_replaces() {
 #[test]
 fn memory_is_raised_to_cover_the_tmpfs_and_never_lowered() {
     for (own, request, limit) in [
-        (json!({}), "1331Mi", "1331Mi"),
-        (json!({"requests": {"memory": "1Mi"}, "limits": {"memory": "4Gi"}}), "1331Mi", "4Gi"),
-        (json!({"requests": {"memory": "3e9"}}), "3G", "3G"),
+        (json!({}), "1331Mi", None),
+        (
+            json!({"requests": {"memory": "1Mi"}, "limits": {"memory": "4Gi"}}),
+            "1331Mi",
+            Some("4Gi"),
+        ),
+        (json!({"requests": {"memory": "3e9"}, "limits": {"memory": "1Gi"}}), "3G", Some("3G")),
     ] {
         let mut order = templated(json!({"resources": own}));
         order.config.medium = Medium::Memory;
         let pod = pod(&order, Permit::Pending);
-        let expected = json!({"requests": {"memory": request}, "limits": {"memory": limit}});
-        assert_eq!(pod["spec"]["containers"][0]["resources"], expected);
+        let resources = &pod["spec"]["containers"][0]["resources"];
+        let amounts = ["requests", "limits"].map(|it| resources[it]["memory"].as_str());
+        assert_eq!(amounts, [Some(request), limit]);
         let volumes = &pod["spec"]["volumes"];
         assert_eq!(volumes[0]["emptyDir"], json!({"medium": "Memory", "sizeLimit": "1Gi"}));
         assert_eq!(volumes[1], json!({"name": "launcher", "emptyDir": {}}));

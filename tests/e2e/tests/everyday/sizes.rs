@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use quorate_core::names::PEER_PORT;
+use quorate_e2e::api::LIMIT_RANGES;
 use quorate_e2e::{Writer, scenario, until};
 use serde_json::json;
 
@@ -16,6 +17,45 @@ fn large_writes_never_fill_the_log_or_the_heap_of_members_in_memory() -> Result<
         }
         assert_eq!(demo.pods()?, pods);
         writer.verify().map(drop)
+    })
+}
+
+#[test]
+fn a_leader_in_memory_outlasts_large_writes_after_it_has_sent_a_snapshot() -> Result<()> {
+    scenario("heap", |s| {
+        let mut spec = json!({"storage": {"medium": "Memory", "size": "1Gi"}});
+        if let Ok(limit) = std::env::var("TRY_LIMIT") {
+            spec["podTemplate"] = json!({"resources": {"limits": {"memory": limit}}});
+        }
+        let demo = s.found(spec)?;
+        let (writer, mut etcd) = (Writer::start(&demo)?, demo.dial()?);
+        let mut rewrite = || {
+            ensure!(etcd.overwrite(100, 500_000)?, "the database is full");
+            until("", || etcd.drop_history())
+        };
+        (0..3).try_for_each(|_| rewrite())?;
+        demo.scale(4)?;
+        demo.ready()?;
+        let pods = demo.pods()?;
+        (0..30).try_for_each(|_| rewrite())?;
+        assert_eq!(demo.pods()?, pods);
+        writer.verify().map(drop)
+    })
+}
+
+#[test]
+fn members_start_where_a_limit_range_refuses_their_default_requests() -> Result<()> {
+    scenario("range", |s| {
+        let limits = json!([{"type": "Container", "default": {"memory": "512Mi"}}]);
+        let range = json!({"metadata": {"name": "small"}, "spec": {"limits": limits}});
+        s.api.create(LIMIT_RANGES, &range)?;
+        for (name, medium, limit) in [("disk", "Disk", "512Mi"), ("memory", "Memory", "1331Mi")] {
+            let size = if medium == "Disk" { "8Gi" } else { "1Gi" };
+            let spec = json!({"replicas": 1, "storage": {"medium": medium, "size": size}});
+            let pod = s.create(name, spec)?.ready()?[0].pod()?;
+            assert_eq!(pod["spec"]["containers"][0]["resources"]["limits"]["memory"], limit);
+        }
+        Ok(())
     })
 }
 

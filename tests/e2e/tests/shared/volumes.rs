@@ -85,11 +85,9 @@ fn a_member_in_memory_is_replaced_with_its_pod_but_not_for_a_crash() -> Result<(
         let pod = member.pod()?;
         let tmpfs = json!({"medium": "Memory", "sizeLimit": "512Mi"});
         ensure!(items(&pod["spec"]["volumes"]).any(|it| it["emptyDir"] == tmpfs), "{pod}");
-        for amounts in ["requests", "limits"] {
-            let memory = text(&pod, &format!("/spec/containers/0/resources/{amounts}/memory"))?;
-            let covers = memory.parse().is_ok_and(|it: Size| it >= Size::mebibytes(512 + 256));
-            ensure!(covers, "{amounts} of {memory} leave etcd no room beside a full tmpfs");
-        }
+        let memory = text(&pod, "/spec/containers/0/resources/requests/memory")?;
+        let covers = memory.parse().is_ok_and(|it: Size| it >= Size::mebibytes(512 + 256));
+        ensure!(covers, "a request of {memory} leaves etcd no room beside a full tmpfs");
         let runtime = &s.api.get(MEMBERS, &member.name)?["status"]["runtime"];
         assert_eq!(
             (&runtime["podUID"], &runtime["pvcName"]),
