@@ -764,6 +764,33 @@ spec:
       reason: Forbidden
       message: "Quorate was installed without static pods: set the chart's staticPods.enabled=true, or apply deploy/static-pods.yaml"
 ---
+# A namespace takes its Pods along at once, and no finalizer holds them.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: quorate-join-ends-first
+  labels: {app.kubernetes.io/name: cluster-membership, app.kubernetes.io/part-of: quorate}
+spec:
+  # Without the CRD, no namespace could be deleted.
+  failurePolicy: Ignore
+  paramKind: {apiVersion: etcd.quorate.dev/v1alpha1, kind: EtcdCluster}
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [DELETE]
+        resources: [namespaces]
+  matchConditions:
+    # Kubernetes ends an emptied namespace with a deletion too.
+    - name: is-not-going-yet
+      expression: "!has(oldObject.metadata.deletionTimestamp)"
+  validations:
+    - expression: "!has(params.metadata.finalizers) || !('quorate.dev/join' in params.metadata.finalizers)"
+      reason: Forbidden
+      messageExpression: >-
+        'the members of the EtcdCluster ' + string(params.metadata.name) +
+        ' vote in another etcd, which could lose its quorum with them: delete that EtcdCluster first'
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -772,3 +799,14 @@ metadata:
 spec:
   policyName: quorate-static-pods-namespace
   validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: quorate-join-ends-first
+  labels: {app.kubernetes.io/name: cluster-membership, app.kubernetes.io/part-of: quorate}
+spec:
+  policyName: quorate-join-ends-first
+  validationActions: [Deny]
+  # Each EtcdCluster in the namespace that is to go.
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}

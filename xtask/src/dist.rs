@@ -12,7 +12,8 @@ use crate::files;
 use crate::images::{self, Profile};
 use crate::process::{Run, require};
 
-const SOURCES: [&str; 7] = ["CHANGELOG.md", "CONTRIBUTING.md", "LICENSE", "README.md", "crds", "deploy", "docs"];
+const SOURCES: [&str; 7] =
+    ["CHANGELOG.md", "CONTRIBUTING.md", "LICENSE", "README.md", "crds", "deploy", "docs"];
 /// The agent is there for `render` and `recover`, which run on a node that has no API server.
 const PROGRAMS: [&str; 3] = ["kubectl-quorate", "kubectl_complete-quorate", "static-pod-agent"];
 

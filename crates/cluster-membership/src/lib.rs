@@ -123,7 +123,7 @@ impl ClusterMembership {
 
         let bytes = launchers::bytes_so_far(&cluster, &members, &survey.look).await;
         let now = Timestamp::now();
-        memory.progress.note(&cluster, &survey.look, &bytes, now);
+        memory.progress.note((&cluster, &members), &survey.look, &bytes, now);
         let plan = quorate_planner::plan(&Observed {
             cluster: &cluster,
             members: &members,

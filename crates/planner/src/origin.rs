@@ -228,10 +228,11 @@ pub(crate) fn describe(
         (_, Some(revision)) => format!("Writes after revision {revision} may be lost"),
         (_, None) => "Writes that had not reached it are lost".to_owned(),
     };
+    // At the same revision, another's log may still go further.
     let may_be_newer = |it: &&Survivor| {
         it.member != chosen.member
             && grade(it) < NOT_BY_ITSELF
-            && (it.revision.is_none() || it.revision > chosen.revision)
+            && (it.revision.is_none() || it.revision >= chosen.revision)
     };
     let others: Vec<_> = survivors.iter().filter(may_be_newer).collect();
     let others =

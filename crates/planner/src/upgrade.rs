@@ -1,20 +1,24 @@
 //! Which etcd version, and which edition of Quorate's defaults, the members can go to.
 
-use quorate_core::{Medium, MemberConfig, Membership, Phase, Version, quorum};
+use quorate_core::{Medium, MemberConfig, MemberRecord, Membership, Phase, Version, quorum};
 
 use crate::{Observed, Wait, agreement::Agreement, member::Member};
 
 /// Nobody asked for a rollout to new defaults, so it waits while a restart would stop writes.
 pub(crate) fn affordable_edition(ledger: &Membership, config: &MemberConfig) -> u32 {
-    let voters = || ledger.members.iter().filter(|record| record.is_voter());
+    let count = ledger.voters();
+    let counts = |it: &&MemberRecord| match count {
+        0 => it.phase == Phase::Founding,
+        _ => it.is_voter() && !it.is_external(),
+    };
+    let voters = || ledger.members.iter().filter(counts);
     let all_run = |edition: &u32| {
         let revision = MemberConfig { edition: *edition, ..config.clone() }.revision();
         voters().all(|voter| {
             voter.revision.as_deref().map(MemberConfig::shared_part) == Some(&revision)
         })
     };
-    let count = ledger.voters();
-    if count == 0 || quorum::spare(count, count) > 0 {
+    if voters().next().is_none() || quorum::spare(count, count) > 0 {
         return config.edition;
     }
     (0..config.edition).find(all_run).unwrap_or(config.edition)

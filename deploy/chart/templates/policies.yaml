@@ -32,6 +32,44 @@ metadata:
 spec:
   policyName: quorate-static-pods-namespace
   validationActions: [Deny]
+---
+# A namespace takes its Pods along at once, and no finalizer holds them.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: quorate-join-ends-first
+  labels: {{ include "quorate.labels" "cluster-membership" }}
+spec:
+  # Without the CRD, no namespace could be deleted.
+  failurePolicy: Ignore
+  paramKind: {apiVersion: etcd.quorate.dev/v1alpha1, kind: EtcdCluster}
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [DELETE]
+        resources: [namespaces]
+  matchConditions:
+    # Kubernetes ends an emptied namespace with a deletion too.
+    - name: is-not-going-yet
+      expression: "!has(oldObject.metadata.deletionTimestamp)"
+  validations:
+    - expression: "!has(params.metadata.finalizers) || !('quorate.dev/join' in params.metadata.finalizers)"
+      reason: Forbidden
+      messageExpression: >-
+        'the members of the EtcdCluster ' + string(params.metadata.name) +
+        ' vote in another etcd, which could lose its quorum with them: delete that EtcdCluster first'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: quorate-join-ends-first
+  labels: {{ include "quorate.labels" "cluster-membership" }}
+spec:
+  policyName: quorate-join-ends-first
+  validationActions: [Deny]
+  # Each EtcdCluster in the namespace that is to go.
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}
 {{- if .Values.staticPods.enabled }}
 ---
 # RBAC cannot tie a write to one node or to one field, so this does. Spec and metadata need no rule:

@@ -7,7 +7,7 @@ use quorate_planner::ledger;
 pub const UNSEEN: &str = "NotSeen";
 
 /// A command is in backticks, and gets the cluster's namespace.
-const ADVICE: [(&[&str], &str); 24] = [
+const ADVICE: &[(&[&str], &str)] = &[
     (
         &[UNSEEN],
         "If this lasts, see that cluster-membership runs in quorate-system and watches this namespace",
@@ -74,6 +74,8 @@ const ADVICE: [(&[&str], &str); 24] = [
         "Restore its volumes, or remove its quorate.dev/incarnation label to start empty",
     ),
     (&["StaticPodsRefused"], "Make the EtcdCluster in quorate-system"),
+    (&["NoAgent"], "Install the agent, and see that its nodeSelector takes in that node"),
+    (&["CannotRecover"], "Change spec.image to one that has etcdutl, or remove it"),
     (&["NoNode"], "Select, uncordon or bring back a node, or lower replicas"),
     (
         &["NothingToTakeOver", "OldMemberUnhealthy"],

@@ -93,11 +93,11 @@ pub(super) fn abandon_join(round: &Round<'_>) -> Option<Decision> {
             return abandon(joiner, false);
         }
         let overdue = joiner.phase == Phase::Joining && progress::has_stalled(round, joiner);
+        let cannot_start = joiner.pod() != PodState::Running && joiner.problem().is_some();
         let is_misplaced = joiner.is_static()
             && joiner.phase == Phase::Preparing
-            && joiner.pod() != PodState::Running
+            && (cannot_start || super::room::is_short(round, joiner))
             && round.witnessed(&joiner.since) >= NODE_PATIENCE
-            && joiner.problem().is_some()
             && hosts::room(round) > 0;
         // It tolerates the cordon, and would be replaced in its turn.
         let is_misplaced =

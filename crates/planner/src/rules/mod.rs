@@ -47,6 +47,7 @@ const WITH_QUORUM: &[Rule] = &[
     history::compact,
     joining::promote_learner,
     stopping::restart_broken_member,
+    takeover::leave_ailing_etcd,
     repair::replace_silent_member,
     downgrade::cancel,
     stopping::relink,

@@ -11,7 +11,9 @@ use quorate_core::{
 };
 
 use super::{founding, new_names, outage, problem_of};
-use crate::{Answer, Decision, Found, Step, Wait, member::Member, origin, round::Round, trial};
+use crate::{
+    Answer, Decision, Found, Step, Wait, member::Member, origin, progress, round::Round, trial,
+};
 
 /// A restore adds as many in ten seconds.
 const RECENT_REVISIONS: i64 = 100_000;
@@ -93,7 +95,11 @@ fn try_source(round: &Round<'_>, trial: &Trial) -> Decision {
     }
     let has_failed = founder.problem().is_some_and(|it| it.reason == ProblemReason::RestoreFailed);
     // Where nothing is stopped, the kubelet may go on trying.
-    if founder.loss().is_some() || (has_failed && !trial.stopped.is_empty()) {
+    let is_stuck = match has_failed {
+        true => !trial.stopped.is_empty(),
+        false => founder.pod() != PodState::Running && progress::has_stalled(round, founder),
+    };
+    if founder.loss().is_some() || is_stuck {
         return Step::AbandonFounding { failed: true }.into();
     }
     // Its last init container has made the data.

@@ -135,10 +135,14 @@ pub(super) fn hold_join(round: &Round<'_>) -> Option<Decision> {
     if is_wanted && !fits(size, wanted.0, &round.config) {
         return Some(Wait::QuotaTooSmall { wanted, stored: rounded_up(stored), kept: None }.into());
     }
-    let is_short = |joiner: &Member<'_>| {
-        let free = joiner.runtime().and_then(|runtime| runtime.free_bytes);
-        joiner.phase == Phase::Preparing && free.is_some_and(|free| free < size + LOG_ROOM.0)
-    };
-    let member = round.joiners().find(is_short)?.name.clone();
+    let member = round.joiners().find(|it| is_short(round, *it))?.name.clone();
     Some(Wait::NoRoomToJoin { member, needed: rounded_up(stored + LOG_ROOM.0) }.into())
+}
+
+/// Whether a joiner's node lacks room for the database.
+pub(super) fn is_short(round: &Round<'_>, joiner: Member<'_>) -> bool {
+    let size = round.voters().filter_map(|it| it.answer).map(|it| it.db_size).max();
+    let free = joiner.runtime().and_then(|runtime| runtime.free_bytes);
+    joiner.phase == Phase::Preparing
+        && free.zip(size).is_some_and(|(free, size)| free < size + LOG_ROOM.0)
 }

@@ -77,7 +77,11 @@ pub(super) fn need(round: &Round<'_>, member: Member<'_>) -> Option<Need> {
     let is_due = answer.db_size >= rules.min_size.0
         && free_space(answer) >= answer.db_size / 100 * u64::from(rules.free_percent)
         && has_rested(REST)
-        && rules.window.as_ref().is_none_or(|window| window.is_open(round.now.as_second()));
+        && match &rules.window {
+            Some(window) => window.is_open(round.now.as_second()),
+            // It would pause the service, and etcd reuses the free space anyway.
+            None => round.ledger.voters() > 2,
+        };
     is_due.then_some(Need::Routine)
 }
 
@@ -159,14 +163,12 @@ pub(super) fn relieve(round: &Round<'_>) -> Option<Decision> {
 /// If a voter that is away comes back full, it raises the alarm again and has its turn then.
 fn relieve_without(round: &Round<'_>, is_away: impl Fn(Member<'_>) -> bool) -> Option<Decision> {
     let view = round.quorum()?.group.view;
-    let alarm = *view.no_space.first()?;
-    // The quota of an old member is not known.
-    if round.externals().next().is_some() {
-        return None;
-    }
+    // The quota of an old member is not known, so its alarm is left to its owner.
+    let is_old = |id| round.externals().any(|old| old.id == Some(id));
+    let alarm = view.no_space.iter().copied().find(|id| !is_old(*id))?;
     let has_room =
         |voter: Member<'_>| voter.answer.is_some_and(|it| fits(round, voter, it.db_size));
-    if round.voters().all(|voter| has_room(voter) || is_away(voter)) {
+    if round.own_voters().all(|voter| has_room(voter) || is_away(voter)) {
         return Some(Step::DisarmNoSpace(alarm).into());
     }
     // History is the last thing to give up: a defragment alone may leave room enough.
@@ -175,7 +177,8 @@ fn relieve_without(round: &Round<'_>, is_away: impl Fn(Member<'_>) -> bool) -> O
             && voter.answer.is_some_and(|it| it.db_size_in_use > quota(round, voter) / 2)
     };
     let may_compact = round.spec.maintenance.compact_when_full && view.has_history;
-    (may_compact && round.voters().any(is_laden)).then(|| Step::Compact(view.compaction()).into())
+    (may_compact && round.own_voters().any(is_laden))
+        .then(|| Step::Compact(view.compaction()).into())
 }
 
 /// Why the alarm stays, once no step is left.

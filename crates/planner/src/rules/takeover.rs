@@ -1,9 +1,9 @@
 //! Taking in the members of a running etcd: kubeadm's to adopt, or old ones to join and outlast.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use quorate_core::{Phase, Place, ProblemReason, Role, names};
+use quorate_core::{Cause, Phase, Place, ProblemReason, Role, condition, names};
 
-use super::{founding::new_incarnation, new_names, problem_of};
+use super::{founding::new_incarnation, new_names, problem_of, repair};
 use crate::{
     Answer, Decision, Found, Listed, Step, Wait, hosts, member::Member, round::Round, seeds,
 };
@@ -124,11 +124,27 @@ pub(crate) fn must_leave_first(round: &Round<'_>) -> bool {
         return round.externals().next().is_some();
     };
     // While no old member serves, ours cannot leave. That may pass, but must not hang a deletion.
+    let outage = condition::find(&round.ledger.conditions, condition::AVAILABLE)
+        .filter(|it| it.status != "True")
+        .map(|it| it.last_transition_time.0);
+    let silences = round.externals().filter_map(|old| Some(old.silent_since.as_ref()?.0));
+    let since = silences.chain(outage).fold(deleted.0, Ord::max);
     let may_yet_leave = round.externals().any(|old| old.is_healthy())
-        || round.witnessed(&MicroTime(deleted.0)) < round.spec.healing.grace.0;
+        || round.witnessed(&MicroTime(since)) < round.spec.healing.grace.0;
+    // The data of those that have left is released only while all the old ones are well.
+    let is_calm = round.externals().all(|old| old.is_healthy());
     round.externals().next().is_some()
-        && round.members().any(|member| !member.is_external())
+        && round.members().any(|it| !it.is_external() && (is_calm || !it.is_removed()))
         && may_yet_leave
+}
+
+/// A planned stop would wait for the old members to be well, and only their owner can mend them.
+pub(super) fn leave_ailing_etcd(round: &Round<'_>) -> Option<Decision> {
+    if round.target() > 0 || round.externals().all(|old| old.is_healthy()) {
+        return None;
+    }
+    let next = round.own_voters().min_by_key(|it| (it.is_healthy(), it.leader))?;
+    round.config.host.is_none().then(|| repair::remove(round, next, Cause::ScaleIn))
 }
 
 /// A member that is made or restarted before the user's own flags are known would lack them.

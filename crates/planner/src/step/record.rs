@@ -303,8 +303,10 @@ fn recover(round: &mut Round<'_>, names: &[String]) {
         let member = round.member(name);
         let role = member.and_then(|member| Role::of(&member.object?.metadata));
         let revision = member.and_then(|member| Some(member.config()?.revision()));
-        // A writer that was slow made it again after we had finished with it.
-        if round.ledger.retired.contains(name) {
+        // A writer that was slow made it again after we had finished with it. A claim, though, is
+        // one that somebody has put back, and may be the only data left.
+        let has_claim = round.seen.volumes.iter().any(|it| it.is_claim && it.name == *name);
+        if round.ledger.retired.contains(name) && !has_claim {
             round.enter(name, Phase::Releasing, Some(Cause::JoinAbandoned));
             continue;
         }

@@ -53,7 +53,7 @@ fn a_restore_is_given_up_only_when_it_stalls() {
     let restore = serde_json::json!({"store": {"url": "pvc://backups/etcd"}});
     let story =
         Story::new(3).spec(|it| it.bootstrap.restore = serde_json::from_value(restore).unwrap());
-    let story = story.round().round();
+    let story = story.round().round().round();
     let founder = story.in_phase(Phase::Founding).remove(0);
     let fetching = story.runtime(&founder, |it| it.pod = PodState::Starting).after(3600);
     waits(&fetching, "Founding");
@@ -61,7 +61,9 @@ fn a_restore_is_given_up_only_when_it_stalls() {
     check(&failing, Step::AbandonFounding { failed: true });
 
     let running = failing.runtime(&founder, |it| (it.pod, it.problem) = (PodState::Running, None));
-    let unpacking = running.has_received(&founder, 1).after(599);
+    let opening = running.noted().after(599).noted();
+    waits(&opening, "Founding");
+    let unpacking = opening.has_received(&founder, 1).after(599);
     waits(&unpacking, "Founding");
     check(&unpacking.has_received(&founder, 1).after(1), Step::AbandonFounding { failed: true });
 }

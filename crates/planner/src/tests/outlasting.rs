@@ -97,3 +97,22 @@ fn old_members_that_are_gone_hold_a_deletion_only_for_the_grace() {
     assert!(story.plan().holds_deletion);
     assert!(!story.after(GRACE).plan().holds_deletion);
 }
+
+#[test]
+fn our_members_leave_though_an_old_one_is_down() {
+    let (story, _) = deleted(joined().down("c").round()).run();
+    assert_eq!((story.listed_hosts(), story.ledger().voters()), (OLD.into(), 3));
+    assert!(!story.plan().holds_deletion);
+}
+
+#[test]
+fn a_deletion_that_has_waited_long_outlasts_a_short_outage() {
+    let (story, _) = deleted(joined().down("b").down("c").round()).run();
+    let story = story.after(GRACE * 2).round();
+    assert_eq!(
+        story.ledger().voters(),
+        5,
+        "the one that is left has no quorum without two of ours"
+    );
+    assert!(story.down("a").round().plan().holds_deletion);
+}

@@ -221,6 +221,28 @@ fn old_pods_make_way_for_a_founder_that_fits_nowhere_else() {
 }
 
 #[test]
+fn a_trial_that_gets_nowhere_is_begun_again_and_the_old_members_run_meanwhile() {
+    let begun = || on_trial(asked(voters(3).down("a").down("b").round(), |_| ()), &["c"]);
+    let (story, founder) = begun();
+    let on_dead_node = story.runtime(&founder, |it| it.pod = PodState::Terminating);
+    let (story, founder) = begun();
+    for story in [on_dead_node, story.problem(&founder, ProblemReason::Unschedulable).round()] {
+        let story = story.after(600).then(Step::AbandonFounding { failed: true }).round();
+        assert!(["a", "b", "c"].iter().all(|it| story.order(it).action == Action::Run));
+    }
+}
+
+#[test]
+fn a_founder_that_has_passed_its_trial_outlasts_a_long_wait_for_the_fence() {
+    let story = voters(3).runtime("a", |it| it.node = Some("n1".into()));
+    let story = fenced(asked(story.down("a").down("b").round(), |_| ())).round().noted();
+    let founder = story.in_phase(Phase::Founding);
+    let story = asked(story.after(3600), |it| it.nodes_off = vec!["n1".into()]);
+    let story = story.noted().round().noted().round();
+    assert_eq!((founder.len(), story.in_phase(Phase::Founding)), (1, founder));
+}
+
+#[test]
 fn damaged_data_comes_after_sound_data_and_before_a_snapshot() {
     let story = voters(3).lost("a", LossKind::DataCorrupt).down("c");
     let story = fenced(asked(wiped(story, &["b"]), |_| ()));

@@ -111,6 +111,25 @@ fn no_static_pod_joins_on_a_node_that_has_no_room() {
 }
 
 #[test]
+fn a_node_that_has_no_room_gives_way_to_another() {
+    let story = holding(static_voters(3), 500).spare("d").scaled(4).round();
+    let (member, story) = (story.named("d"), story.runtime("d", |it| it.free_bytes = Some(0)));
+    let story = story.after(600);
+    waits(&story, "NoRoomToJoin");
+    check(&story.spare("e"), Step::AbandonJoin { member, failed: true });
+}
+
+#[test]
+fn beside_old_members_only_the_alarms_of_ours_are_cleared() {
+    let story = beside_old(3, 3).settled();
+    let id_of = |old| story.ledger().members.iter().find(|it| it.is_external() == old).unwrap().id;
+    let [old, ours] = [true, false].map(|it| id_of(it).unwrap());
+    let story = story.answers(|it| it.no_space = vec![old, ours]);
+    check(&story, Step::DisarmNoSpace(ours));
+    waits(&story.answers(|it| it.no_space = vec![old]), "NoSpace");
+}
+
+#[test]
 fn data_that_was_restored_into_too_small_a_quota_is_reported_before_the_first_write() {
     waits(&holding(voters(1), 400), "NoSpace");
 }

@@ -82,8 +82,11 @@ fn a_member_in_memory_is_defragmented_as_it_runs_under_a_closed_budget() {
 }
 
 #[test]
-fn a_lone_member_says_that_its_defragment_pauses_service() {
-    let story = sized(voters(1), 200, 1).then(Step::Defragment("a".into()));
+fn a_defragment_that_pauses_service_needs_a_window_and_says_so() {
+    rests(&sized(voters(2), 200, 1));
+    let window = Window { start: "00:00".into(), duration: Period::seconds(3600) };
+    let story = sized(voters(1), 200, 1).spec(|it| it.maintenance.defragment.window = Some(window));
+    let story = story.then(Step::Defragment("a".into()));
     assert_eq!(story.order("a").publish, Some(true));
     waits(&story.unreachable("a"), "Defragmenting");
 }
@@ -169,10 +172,10 @@ fn two_voters_make_room_while_the_third_is_cut_off() {
     let story = full(100).down("c").round();
     waits(&story, "MemberSilent");
     let story = story.after(5).then(Step::Defragment("b".into()));
-    waits(&story.unreachable("b"), "Defragmenting");
+    waits(&story.down("b"), "Defragmenting");
 
     let story = full(100).down("c").round().after(5).then(Step::Defragment("b".into()));
-    waits(&story, "NoSpace");
+    waits(&story, "MemberSilent");
     let story = shrunk(story, "b").round().then(Step::Defragment("a".into()));
     check(&shrunk(story, "a"), Step::DisarmNoSpace(id("a")));
 }

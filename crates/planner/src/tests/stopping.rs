@@ -38,6 +38,8 @@ fn new_defaults_are_rolled_out_only_where_that_stops_no_writes() {
     for count in [1, 2] {
         assert_eq!(voters(count).of_the_first_edition().round().plan().decision, Decision::Settled);
     }
+    let joined = story::hosts::beside_old(1, 1).settled().of_the_first_edition();
+    assert_eq!(joined.round().plan().decision, Decision::Settled);
     check(&voters(2).of_the_first_edition().flag("--new"), stop("b", Cause::Rollout));
 }
 

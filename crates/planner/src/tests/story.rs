@@ -305,8 +305,19 @@ impl Story {
     /// Its launcher says how much data it has.
     pub fn has_received(mut self, name: &str, bytes: u64) -> Self {
         let look = self.look();
-        self.progress.note(&self.cluster, &look, &[(name.into(), bytes)].into(), self.now);
+        let members: Vec<_> = self.members.values().collect();
+        self.progress.note(
+            (&self.cluster, &members),
+            &look,
+            &[(name.into(), bytes)].into(),
+            self.now,
+        );
         self
+    }
+
+    /// A round's first look, at which no launcher answers.
+    pub fn noted(self) -> Self {
+        self.has_received("", 0)
     }
 
     pub fn controller_restarts(mut self) -> Self {
@@ -329,9 +340,10 @@ impl Story {
 
     /// The members run what the first release made of this spec.
     pub fn of_the_first_edition(mut self) -> Self {
-        let config = quorate_core::MemberConfig { edition: 0, ..self.cluster.spec.member_config() };
+        let has = self.members.values().next().unwrap().order().unwrap().config.clone();
+        let config = quorate_core::MemberConfig { edition: 0, ..has };
         for record in &mut self.cluster.status.as_mut().unwrap().membership.members {
-            record.revision = Some(config.revision());
+            record.revision = record.revision.as_ref().map(|_| config.revision());
         }
         for status in self.members.values_mut().filter_map(|member| member.status.as_mut()) {
             status.assignment.order.as_mut().unwrap().config = config.clone();

@@ -1,6 +1,6 @@
 //! `bootstrap.join` for Pods: the way over from an etcd that someone else runs.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use quorate_core::{condition::READY, names};
 use quorate_e2e::api::{CLAIMS, MEMBERS, PODS, SECRETS, SERVICES};
 use quorate_e2e::etcd::{Credentials, Etcd};
@@ -101,6 +101,13 @@ fn long_a_deletion_in_the_middle_of_a_join_leaves_the_old_etcd_its_quorum() -> R
             let demo = s.create("demo", spec)?;
             demo.condition(READY, true, &["Ready"])?;
             assert_eq!(old()?.members()?.len(), 3);
+
+            until("the namespace to be held", || {
+                let tried = s.kubectl(&["delete", "namespace", s.namespace(), "--dry-run=server"]);
+                let refusal = format!("{:#}", tried.err().context("it could be deleted")?);
+                ensure!(refusal.contains("the EtcdCluster demo vote in another"), "{refusal}");
+                Ok(())
+            })?;
 
             let cascade = format!("--cascade={cascade}");
             s.kubectl(&["delete", "etcdcluster", "demo", &cascade, "--timeout=3m"])?;
