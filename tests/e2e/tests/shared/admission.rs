@@ -153,11 +153,10 @@ fn rejects_skipping_a_minor_version() -> Result<()> {
 
 #[test]
 fn rejects_a_smaller_volume_or_another_medium() -> Result<()> {
-    editing(json!({"storage": {"size": "2Gi"}}), |edit| {
-        edit(json!({"storage": {"size": "2048Mi"}}))?;
-        edit(json!({"storage": {"size": "3Gi"}}))?;
-        refused(edit(json!({"storage": {"size": "2G"}})), "a volume cannot shrink")?;
-        edit(json!({"storage": {"size": "9Gi"}}))?;
+    editing(json!({"storage": {"size": "9Gi"}}), |edit| {
+        edit(json!({"storage": {"size": "9216Mi"}}))?;
+        edit(json!({"storage": {"size": "10Gi"}}))?;
+        refused(edit(json!({"storage": {"size": "9G"}})), "a volume cannot shrink")?;
         refused(edit(json!({"storage": {"size": null}})), "a volume cannot shrink")?;
         refused(edit(json!({"storage": null})), "a volume cannot shrink")?;
         refused(edit(json!({"storage": {"medium": "Memory"}})), "storage.medium cannot change")
