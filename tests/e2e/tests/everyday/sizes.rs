@@ -23,11 +23,7 @@ fn large_writes_never_fill_the_log_or_the_heap_of_members_in_memory() -> Result<
 #[test]
 fn a_leader_in_memory_outlasts_large_writes_after_it_has_sent_a_snapshot() -> Result<()> {
     scenario("heap", |s| {
-        let mut spec = json!({"storage": {"medium": "Memory", "size": "1Gi"}});
-        if let Ok(limit) = std::env::var("TRY_LIMIT") {
-            spec["podTemplate"] = json!({"resources": {"limits": {"memory": limit}}});
-        }
-        let demo = s.found(spec)?;
+        let demo = s.found(json!({"storage": {"medium": "Memory", "size": "1Gi"}}))?;
         let (writer, mut etcd) = (Writer::start(&demo)?, demo.dial()?);
         let mut rewrite = || {
             ensure!(etcd.overwrite(100, 500_000)?, "the database is full");
@@ -62,7 +58,10 @@ fn members_start_where_a_limit_range_refuses_their_default_requests() -> Result<
 #[test]
 fn a_join_that_takes_longer_than_its_deadline_goes_on_while_data_arrives() -> Result<()> {
     scenario("slow", |s| {
-        let demo = s.found(json!({"replicas": 1}))?;
+        // So the data comes as a snapshot, as that of any large cluster does. Entries of the log may
+        // come twice, and the second time is rightly no progress.
+        let flags = ["--snapshot-count=10", "--snapshot-catchup-entries=10"];
+        let demo = s.found(json!({"replicas": 1, "etcd": {"extraArgs": flags}}))?;
         let first = demo.leader()?;
         first.dial()?.fill(0..60)?;
         let sent = format!("ip saddr {} tcp", first.address()?);
