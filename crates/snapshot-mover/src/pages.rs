@@ -172,10 +172,11 @@ fn is_message(mut bytes: &[u8]) -> bool {
             _ => None,
         }
     }
-    while field(&mut bytes).is_some() {
-        if bytes.is_empty() {
-            return true;
+    // A restore that raises the revision leaves a value with no fields.
+    while !bytes.is_empty() {
+        if field(&mut bytes).is_none() {
+            return false;
         }
     }
-    false
+    true
 }

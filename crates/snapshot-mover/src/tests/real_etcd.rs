@@ -24,7 +24,11 @@ struct Member {
 impl Member {
     /// Each test has a `number`, and so an address whose ports no other can take.
     fn start(version: &str, number: u8) -> Self {
-        let (programs, folder) = (tools::etcd(version).unwrap(), tempfile::tempdir().unwrap());
+        Self::start_in(tempfile::tempdir().unwrap(), version, number)
+    }
+
+    fn start_in(folder: TempDir, version: &str, number: u8) -> Self {
+        let programs = tools::etcd(version).unwrap();
         let [.., high, low] = std::process::id().to_be_bytes();
         let ip = Ipv4Addr::new(127, high, low, number);
         let listeners = [(); 2].map(|()| TcpListener::bind((ip, 0)).unwrap());
@@ -181,4 +185,31 @@ async fn data_that_was_rolled_back_begins_a_series_of_its_own() {
     let behind = member.save_after(ahead.revision, &claim.1).await.unwrap().stored.file;
     let error = claim.fetch(None).await.unwrap_err();
     assert!(error.contains(&ahead.file()) && error.contains(&behind), "{error}");
+}
+
+#[tokio::test]
+async fn a_restored_database_passes_the_check_whatever_clients_then_do() {
+    for version in [ETCD_3_5, ETCD_3_6, ETCD_3_7] {
+        let (first, claim) = (Member::start(version, 6), Claim::new());
+        first.fill();
+        let (file, folder) = (claim.0.path().join("first.db"), tempfile::tempdir().unwrap());
+        first.ctl(&["snapshot", "save", file.to_str().unwrap()], "");
+        let mut etcdutl = Command::new(tools::etcd(version).unwrap().etcdutl);
+        etcdutl.args(["snapshot", "restore", "--bump-revision=1000", "--mark-compacted"]);
+        etcdutl.arg(file).arg("--data-dir").arg(folder.path());
+        assert!(etcdutl.output().unwrap().status.success());
+
+        let member = Member::start_in(folder, version, 7);
+        for words in [
+            "put after restore",
+            "lease grant 600",
+            "role add reader",
+            "user add someone --no-password",
+            "del key --prefix",
+            "defrag",
+        ] {
+            member.ctl(&words.split(' ').collect::<Vec<_>>(), "");
+            member.save(&claim.1).await.unwrap();
+        }
+    }
 }
