@@ -152,6 +152,27 @@ fn the_quota_waits_for_a_volume_that_does_not_grow() -> Result<()> {
     })
 }
 
+/// With `--nocapture`, it prints the longest gap in writes at rest and during sweeps.
+#[test]
+fn writes_go_on_while_500_mebibytes_are_compared() -> Result<()> {
+    scenario("gap", |s| {
+        let demo = s.found(json!({"healing": {"consistencyInterval": "24h"}}))?;
+        store(&demo, 500)?;
+        let (voters, writer) = (demo.ready()?, Writer::busy(&demo)?);
+        let all_scans = || voters.iter().map(scans).collect::<Result<Vec<_>>>();
+        let before = all_scans()?;
+        for interval in ["24h", "10s", "24h", "10s", "24h", "10s"] {
+            demo.edit(json!({"healing": {"consistencyInterval": interval}}))?;
+            throughout(20, "no member to stop its writes to hash", || {
+                ensure!(all_scans()? == before, "one did");
+                Ok(())
+            })?;
+            writer.saw_no_outage(&format!("an interval of {interval}"), 0)?;
+        }
+        writer.verify().map(drop)
+    })
+}
+
 #[test]
 fn a_large_database_is_never_hashed_and_a_wrong_value_in_it_is_still_found() -> Result<()> {
     const VALUE: &str = "the last value of all";

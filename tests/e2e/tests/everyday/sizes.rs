@@ -23,17 +23,17 @@ fn large_writes_never_fill_the_log_or_the_heap_of_members_in_memory() -> Result<
 #[test]
 fn a_leader_in_memory_outlasts_large_writes_after_it_has_sent_a_snapshot() -> Result<()> {
     scenario("heap", |s| {
-        let demo = s.found(json!({"storage": {"medium": "Memory", "size": "1Gi"}}))?;
+        let demo = s.found(json!({"storage": {"medium": "Memory", "size": "512Mi"}}))?;
         let (writer, mut etcd) = (Writer::start(&demo)?, demo.dial()?);
         let mut rewrite = || {
-            ensure!(etcd.overwrite(100, 500_000)?, "the database is full");
+            ensure!(etcd.overwrite(50, 500_000)?, "the database is full");
             until("", || etcd.drop_history())
         };
         (0..3).try_for_each(|_| rewrite())?;
         demo.scale(4)?;
         demo.ready()?;
         let pods = demo.pods()?;
-        (0..30).try_for_each(|_| rewrite())?;
+        (0..40).try_for_each(|_| rewrite())?;
         assert_eq!(demo.pods()?, pods);
         writer.verify().map(drop)
     })
