@@ -46,7 +46,12 @@ pub struct Memory {
 }
 
 impl Reconciler for CertSigner {
+    type Kind = EtcdCluster;
     type State = Memory;
+
+    fn reconciled(&self) -> &Cache<EtcdCluster> {
+        &self.clusters
+    }
 
     async fn reconcile(
         &self,
@@ -95,7 +100,7 @@ impl CertSigner {
         setup.set_duty(clock::watch_for_jumps(setup.trigger()));
         Self {
             clock: Clock::new(setup.client()),
-            clusters: setup.clusters(),
+            clusters: setup.reconciled(),
             members: setup.watch(),
             secrets: setup.watch(),
             events: setup.events(),

@@ -82,7 +82,7 @@ impl ClusterMembership {
         setup.registry().register_collector(Box::new(board.clone()));
         Self {
             client: setup.client(),
-            clusters: setup.clusters(),
+            clusters: setup.reconciled(),
             members: setup.watch(),
             events: setup.events(),
             board,
@@ -102,11 +102,7 @@ impl ClusterMembership {
             objects.iter().map(Arc::as_ref).filter(|it| cluster.owns(&it.metadata)).collect();
         let volumes = volumes::list_if_needed(&self.client, key, &cluster).await?;
         let hosts = memory.census.take(&self.client, &cluster, &members).await?;
-        let all = || {
-            let keys = self.clusters.keys().into_iter();
-            keys.filter_map(|key| self.clusters.get(&key.namespace, &key.name))
-        };
-        let survey = match rivals::conflict(&cluster, all) {
+        let survey = match rivals::conflict(&cluster, || self.clusters.all()) {
             Some(problem) => probe::Survey { blind: Some(problem), ..probe::Survey::default() },
             None => {
                 probe::survey(
@@ -186,7 +182,12 @@ impl ClusterMembership {
 }
 
 impl Reconciler for ClusterMembership {
+    type Kind = EtcdCluster;
     type State = Memory;
+
+    fn reconciled(&self) -> &Cache<EtcdCluster> {
+        &self.clusters
+    }
 
     async fn reconcile(
         &self,

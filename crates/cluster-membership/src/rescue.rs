@@ -6,10 +6,10 @@ use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::Result;
 use jiff::Timestamp;
-use kube::{Api, Client, ResourceExt, api::ListParams};
+use kube::{Client, ResourceExt};
 use quorate_core::{EtcdCluster, EtcdMember, names::SYSTEM_NAMESPACE};
 use quorate_planner::{Observed, Progress, targets};
-use quorate_runtime::ApiError;
+use quorate_runtime::list_well_formed;
 
 use crate::{call::Caller, hosts::Census, links::Links, probe};
 
@@ -36,14 +36,19 @@ pub(crate) async fn run(client: Client) -> anyhow::Error {
 }
 
 async fn look_at_all(client: &Client, watches: &mut BTreeMap<String, Watch>) -> Result<bool> {
-    let api = Api::<EtcdCluster>::namespaced(client.clone(), SYSTEM_NAMESPACE);
-    let mut clusters = ApiError::call(api.list(&ListParams::default())).await?.items;
+    let mut clusters = list_well_formed::<EtcdCluster>(client, SYSTEM_NAMESPACE).await?;
     clusters.retain(|it| it.static_pods().is_some() && it.metadata.deletion_timestamp.is_none());
     watches.retain(|uid, _| clusters.iter().any(|it| it.uid().as_ref() == Some(uid)));
     let mut has_acted = false;
     for cluster in &clusters {
         let watch = watches.entry(cluster.uid().unwrap_or_default()).or_default();
-        has_acted |= look_at(client, cluster, watch).await?;
+        has_acted |= look_at(client, cluster, watch).await.unwrap_or_else(|error| {
+            tracing::debug!(
+                cluster = cluster.name_any(),
+                "cannot see whether it is full: {error:#}"
+            );
+            false
+        });
     }
     Ok(has_acted)
 }
@@ -59,8 +64,7 @@ async fn look_at(client: &Client, cluster: &EtcdCluster, watch: &mut Watch) -> R
     if look.values().all(|answer| answer.no_space.is_empty()) {
         return Ok(false);
     }
-    let api = Api::<EtcdMember>::namespaced(client.clone(), SYSTEM_NAMESPACE);
-    let members = ApiError::call(api.list(&ListParams::default())).await?;
+    let members = list_well_formed::<EtcdMember>(client, SYSTEM_NAMESPACE).await?;
     let members: Vec<_> = members.iter().filter(|it| cluster.owns(&it.metadata)).collect();
     let (mut census, now) = (Census::default(), Timestamp::now());
     let serving = look.iter().filter(|(_, answer)| answer.serves());

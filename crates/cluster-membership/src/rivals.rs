@@ -16,9 +16,11 @@ pub(crate) fn conflict<All: Iterator<Item = Arc<EtcdCluster>>>(
         return None;
     }
     let rank = |it: &EtcdCluster| (!ledger(it).founded, it.creation_timestamp(), it.name_any());
-    let first = all().find(|other| {
-        adopts(other) && other.name_any() != cluster.name_any() && rank(other) < rank(cluster)
-    })?;
+    let first = all()
+        .filter(|other| {
+            adopts(other) && other.name_any() != cluster.name_any() && rank(other) < rank(cluster)
+        })
+        .min_by_key(|other| rank(other))?;
     let message = format!("the EtcdCluster {} has kubeadm's etcd: delete one", first.name_any());
     Some(Problem::new(ProblemReason::NodeInUse, message))
 }

@@ -35,7 +35,7 @@ pub struct Publisher {
 impl Publisher {
     pub fn new(setup: &mut Setup) -> Self {
         Self {
-            clusters: setup.clusters(),
+            clusters: setup.reconciled(),
             members: setup.watch(),
             pods: setup.watch(),
             services: setup.watch(),
@@ -76,7 +76,12 @@ impl Publisher {
 }
 
 impl Reconciler for Publisher {
+    type Kind = EtcdCluster;
     type State = ();
+
+    fn reconciled(&self) -> &Cache<EtcdCluster> {
+        &self.clusters
+    }
 
     async fn reconcile(
         &self,

@@ -7,15 +7,12 @@ use etcd_client::{
     MemberAddOptions,
 };
 use quorate_core::{MemberId, PeerUrl, Role, Version};
-use tokio_rustls::rustls::pki_types::ServerName;
-use tower::util::BoxCloneSyncService;
+use tonic::transport::ClientTlsConfig;
 
-use crate::channel::Channel;
-use crate::route::Route;
-use crate::{Credentials, Error, Page, Span, Status};
+use crate::{Credentials, Error, Page, Span, Status, Watch, channel};
 
 /// etcd gives up on a proposal after 7 s. A caller that cannot wait that long drops the call.
-const CALL: Duration = Duration::from_secs(8);
+pub(crate) const CALL: Duration = Duration::from_secs(8);
 /// HashKV reads the whole database.
 const HASH: Duration = Duration::from_secs(40);
 
@@ -54,7 +51,7 @@ impl Snapshot {
     }
 }
 
-async fn within<T>(
+pub(crate) async fn within<T>(
     limit: Duration,
     call: impl Future<Output = Result<T, etcd_client::Error>>,
 ) -> Result<T, Error> {
@@ -68,9 +65,7 @@ impl Connection {
         server_name: &str,
         credentials: &Credentials,
     ) -> Result<Self, Error> {
-        let name = server_name.to_owned().try_into();
-        let name = name.map_err(|_| Error::Other(format!("{server_name:?} is no host name")))?;
-        Self::open(url, Some((credentials.clone(), name))).await
+        Self::open(url, Some(credentials.0.clone().domain_name(server_name))).await
     }
 
     /// For a member that runs without TLS.
@@ -78,14 +73,8 @@ impl Connection {
         Self::open(&format!("http://{address}"), None).await
     }
 
-    async fn open(
-        url: &str,
-        tls: Option<(Credentials, ServerName<'static>)>,
-    ) -> Result<Self, Error> {
-        let origin = url.parse().map_err(|_| Error::Other(format!("{url:?} is no URL")))?;
-        let channel = Arc::new(Channel::new(Route { origin, tls }));
-        let service = tower::service_fn(move |request| channel.clone().call(request));
-        let channel = etcd_client::Channel::Custom(BoxCloneSyncService::new(service));
+    async fn open(url: &str, tls: Option<ClientTlsConfig>) -> Result<Self, Error> {
+        let channel = etcd_client::Channel::Tonic(channel::lazy(url, tls)?);
         Ok(Self(Arc::new(Client::from_channel(channel, None).await?)))
     }
 
@@ -140,6 +129,11 @@ impl Connection {
     pub async fn hash(&self, revision: i64) -> Result<Hash, Error> {
         let reply = within(HASH, self.0.maintenance_client().hash_kv(revision)).await?;
         Ok(Hash { hash: reply.hash(), compact_revision: reply.compact_version() })
+    }
+
+    /// Every change to any key, from `revision` on.
+    pub fn watch(&self, revision: i64) -> Watch {
+        Watch::new(self.0.watch_client(), revision)
     }
 
     /// The member's own database, followed by the SHA-256 of that.

@@ -79,7 +79,7 @@ impl From<etcd_client::Error> for Error {
     }
 }
 
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     let chain = std::iter::successors(Some(error), |error| error.source());
     chain.last().unwrap_or(error).to_string()
 }

@@ -1,18 +1,19 @@
 //! Typed access to one etcd member.
 //!
 //! etcd-client balances over its endpoints and has no deadlines. A [`Connection`] reaches exactly
-//! one member, and each of its calls ends in bounded time.
+//! one member, and each of its calls but a [`Watch`] ends in bounded time.
 
 mod channel;
 mod connection;
 mod credentials;
 mod error;
 mod page;
-mod route;
 mod status;
+mod watch;
 
 pub use connection::{Connection, Hash, ListedMember, Snapshot};
 pub use credentials::Credentials;
 pub use error::Error;
 pub use page::{Entry, Page, Span};
 pub use status::Status;
+pub use watch::{Change, Watch};

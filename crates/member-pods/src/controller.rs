@@ -47,8 +47,13 @@ pub struct MemberPods {
 }
 
 impl Reconciler for MemberPods {
+    type Kind = EtcdCluster;
     /// Since when an eviction has been refused.
     type State = Option<Instant>;
+
+    fn reconciled(&self) -> &Cache<EtcdCluster> {
+        &self.clusters
+    }
 
     async fn reconcile(
         &self,
@@ -90,7 +95,7 @@ impl MemberPods {
         Ok(Self {
             client: setup.client(),
             launcher_image: flags.launcher_image,
-            clusters: setup.clusters(),
+            clusters: setup.reconciled(),
             members: setup.watch(),
             services: setup.watch(),
             claims: setup.watch(),

@@ -32,7 +32,7 @@ pub struct PdbManager {
 impl PdbManager {
     pub fn new(flags: Flags, setup: &mut Setup) -> Self {
         Self {
-            clusters: setup.clusters(),
+            clusters: setup.reconciled(),
             members: setup.watch(),
             pods: setup.watch(),
             budgets: setup.watch(),
@@ -59,7 +59,12 @@ impl PdbManager {
 }
 
 impl Reconciler for PdbManager {
+    type Kind = EtcdCluster;
     type State = ();
+
+    fn reconciled(&self) -> &Cache<EtcdCluster> {
+        &self.clusters
+    }
 
     async fn reconcile(
         &self,

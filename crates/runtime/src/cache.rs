@@ -1,73 +1,96 @@
 //! Reading the objects of one kind.
 
-use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use kube::core::{NamespaceResourceScope, ObjectMeta};
+use kube::api::ListParams;
+use kube::core::{DeserializeGuard, NamespaceResourceScope};
 use kube::{Api, Client, Resource};
+use kube_runtime::reflector::ObjectRef;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::index::Index;
+use crate::store::Store;
 use crate::{ApiError, Key};
 
 /// A kind that can be cached.
 pub trait Object:
-    Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned + 'static
+    Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned + Send + Sync + 'static
 {
 }
 
 impl<K> Object for K where
-    K: Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned + 'static
+    K: Resource<DynamicType = ()>
+        + Clone
+        + Debug
+        + Serialize
+        + DeserializeOwned
+        + Send
+        + Sync
+        + 'static
 {
 }
 
-/// The watched objects of one kind, and the way to write them. It shows our own writes at once.
+/// In place of a namespace, for the one store that has every namespace.
+pub(crate) const EVERYWHERE: &str = "";
+
+/// The watched objects of one kind, and the way to write them. It shows our own writes at once, and
+/// leaves out an object that does not parse.
 ///
 /// Each kind has its own watch, so one cache can be ahead of another.
 #[derive(Clone)]
-pub struct Cache<K> {
-    pub(crate) index: Rc<RefCell<Index<K>>>,
+pub struct Cache<K: Object> {
+    /// By namespace.
+    pub(crate) stores: BTreeMap<String, Rc<Store<K>>>,
     pub(crate) client: Client,
     /// The field manager.
     pub(crate) manager: &'static str,
 }
 
+fn parsed<K: Object>(object: &DeserializeGuard<K>) -> Option<Arc<K>> {
+    object.0.as_ref().ok().cloned().map(Arc::new)
+}
+
 impl<K: Object> Cache<K> {
-    pub(crate) fn new(
-        client: Client,
-        manager: &'static str,
-        key_of: fn(&ObjectMeta) -> Option<Key>,
-    ) -> Self {
-        Self { index: Rc::new(RefCell::new(Index::new(key_of))), client, manager }
-    }
-
-    /// The objects of one cluster, of any incarnation, sorted by name.
+    /// The objects that belong to one key, of any incarnation, sorted by name.
     pub fn of(&self, key: &Key) -> Vec<Arc<K>> {
-        self.index.borrow().of(key)
+        let Some(store) = self.store(&key.namespace) else { return Vec::new() };
+        let mut objects = store.reader.state_filter(|object| {
+            object.meta().namespace.as_ref() == Some(&key.namespace)
+                && store.key_name(object) == Some(&key.name)
+        });
+        objects.sort_by(|a, b| a.meta().name.cmp(&b.meta().name));
+        objects.iter().filter_map(|object| parsed(object)).collect()
     }
 
-    /// One object, whichever cluster it belongs to. A cluster-scoped kind has the namespace "".
+    /// One object, whichever key it belongs to. A cluster-scoped kind has the namespace "".
     pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<K>> {
-        self.index.borrow().get(namespace, name)
+        parsed(&*self.entry(namespace, name)?)
     }
 
-    /// Whether [`Self::of`] leaves out an object that exists but does not parse.
-    pub fn has_malformed(&self, key: &Key) -> bool {
-        self.index.borrow().has_malformed(key)
+    /// Every object, in no order.
+    pub fn all(&self) -> impl Iterator<Item = Arc<K>> {
+        self.stores.values().flat_map(|store| store.reader.state()).filter_map(|it| parsed(&it))
     }
 
-    /// Every cluster that has an object here.
-    pub fn keys(&self) -> Vec<Key> {
-        self.index.borrow().keys()
+    pub(crate) fn entry(&self, namespace: &str, name: &str) -> Option<Arc<DeserializeGuard<K>>> {
+        self.store(namespace)?.reader.get(&ObjectRef::new(name).within(namespace))
     }
 
-    pub(crate) fn remember(&self, mut object: K) -> Arc<K> {
-        object.meta_mut().managed_fields = None;
-        self.index.borrow_mut().written(&object);
-        Arc::new(object)
+    pub(crate) fn store(&self, namespace: &str) -> Option<&Store<K>> {
+        self.stores.get(namespace).or(self.stores.get(EVERYWHERE)).map(Rc::as_ref)
+    }
+
+    /// Returns a function that takes the reply to a call which is about to be sent.
+    pub(crate) fn before_call(&self, namespace: &str) -> impl Fn(K) -> Arc<K> {
+        let store = self.store(namespace).map(|store| (store, store.lists.get()));
+        move |mut object| {
+            object.meta_mut().managed_fields = None;
+            store.inspect(|(store, list)| store.replied(object.clone(), *list));
+            Arc::new(object)
+        }
     }
 }
 
@@ -79,8 +102,8 @@ impl<K: Object<Scope = NamespaceResourceScope>> Cache<K> {
 
     /// Asks the API server, which also knows objects without our label.
     pub async fn fetch(&self, namespace: &str, name: &str) -> Result<Option<Arc<K>>, ApiError> {
-        let object = ApiError::call(self.api(namespace).get_opt(name)).await?;
-        Ok(object.map(|object| self.remember(object)))
+        let remember = self.before_call(namespace);
+        Ok(ApiError::call(self.api(namespace).get_opt(name)).await?.map(remember))
     }
 
     /// Asks the API server only if the cache has no such object. This is for an object that ought
@@ -91,4 +114,14 @@ impl<K: Object<Scope = NamespaceResourceScope>> Cache<K> {
             None => self.fetch(namespace, name).await,
         }
     }
+}
+
+/// Lists a namespace without a cache. An object that does not parse would fail a plain list.
+pub async fn list_well_formed<K: Object<Scope = NamespaceResourceScope>>(
+    client: &Client,
+    namespace: &str,
+) -> Result<Vec<K>, ApiError> {
+    let api = Api::<DeserializeGuard<K>>::namespaced(client.clone(), namespace);
+    let objects = ApiError::call(api.list(&ListParams::default())).await?;
+    Ok(objects.into_iter().filter_map(|object| object.0.ok()).collect())
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use kube::core::ObjectMeta;
 use quorate_core::labels;
 
-/// Names an EtcdCluster, which need not exist.
+/// Names an object of the kind that a controller reconciles. The object need not exist.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
     pub namespace: String,
@@ -16,18 +16,35 @@ impl Key {
     pub fn new(namespace: &str, name: &str) -> Self {
         Self { namespace: namespace.to_owned(), name: name.to_owned() }
     }
-
-    pub(crate) fn of_cluster(cluster: &ObjectMeta) -> Option<Self> {
-        Some(Self::new(cluster.namespace.as_deref()?, cluster.name.as_deref()?))
-    }
-
-    pub(crate) fn of_labelled(object: &ObjectMeta) -> Option<Self> {
-        Some(Self::new(object.namespace.as_deref()?, labels::get(object, labels::CLUSTER)?))
-    }
 }
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+/// How a watched object leads to the key that it belongs to, in its own namespace.
+#[derive(Clone)]
+pub(crate) enum Relation<K> {
+    /// It is the object that is reconciled.
+    Itself,
+    /// Its cluster label has the name.
+    Label,
+    /// One of its fields has the name.
+    Field(fn(&K) -> &str),
+    /// It belongs to none. When it comes, goes or changes its labels, every key is woken.
+    Shared,
+}
+
+impl<K> Relation<K> {
+    /// `object` is None if it does not parse.
+    pub fn name<'a>(&self, meta: &'a ObjectMeta, object: Option<&'a K>) -> Option<&'a str> {
+        match self {
+            Self::Itself => meta.name.as_deref(),
+            Self::Label => labels::get(meta, labels::CLUSTER),
+            Self::Field(field) => object.map(field),
+            Self::Shared => None,
+        }
     }
 }

@@ -22,10 +22,9 @@ use tracing_subscriber::prelude::*;
 use crate::election::Elector;
 use crate::flags::{self, Flags, LogFormat};
 use crate::metrics::Metrics;
-use crate::queue::Queue;
 use crate::server::{Pages, serve};
 use crate::watch::SILENCE;
-use crate::{Reconciler, Setup, Trigger};
+use crate::{Reconciler, Setup, Trigger, controller};
 
 enum End {
     ToldToStop,
@@ -130,7 +129,7 @@ async fn connect() -> Result<Client> {
     // idle in the pool would cost some later call its whole deadline.
     config.read_timeout = Some(SILENCE);
     config.reset_reader_on_write = true;
-    // The queue retries on a fresh view. The client would retry an old decision, unseen.
+    // A reconcile retries on a fresh view. The client would retry an old decision, unseen.
     config.default_retry = false;
     Client::try_from(config).context("cannot set up the Kubernetes client")
 }
@@ -149,11 +148,10 @@ async fn run<R: Reconciler>(
 
     let (trigger, wakes) = Trigger::new();
     let namespaces = flags.watch_namespaces.into_iter().collect();
-    let mut setup = Setup::new(client.clone(), name, &identity, namespaces, trigger);
+    let mut setup = Setup::new(client.clone(), name, &identity, namespaces, trigger.clone());
     let reconciler = build(&mut setup)?;
     let metrics = Metrics::register(setup.registry());
-    let clusters = setup.clusters();
-    let Setup { registry, watches, synced, duty, .. } = setup;
+    let Setup { registry, watches, filled, duty, .. } = setup;
 
     let listener = TcpListener::bind(flags.listen).await;
     let listener = listener.with_context(|| format!("cannot listen on {}", flags.listen))?;
@@ -167,12 +165,10 @@ async fn run<R: Reconciler>(
         metrics.leader.set(1);
         set_ready(false);
         let reconcile = async {
-            join_all(synced).await;
+            join_all(filled).await;
             set_ready(true);
             tracing::info!("the caches are filled");
-            let queue =
-                Queue { reconciler: &reconciler, clusters: &clusters.index, metrics: &metrics };
-            queue.run(wakes).await
+            controller::run(reconciler, metrics.clone(), (trigger, wakes)).await
         };
         tokio::select! {
             biased;

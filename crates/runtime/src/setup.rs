@@ -2,29 +2,35 @@
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
+use std::rc::Rc;
 
 use futures::future::LocalBoxFuture;
-use kube::Client;
-use kube::core::{ObjectMeta, PartialObjectMeta};
+use futures::{FutureExt, StreamExt};
+use kube::core::{NamespaceResourceScope, PartialObjectMeta};
+use kube::{Api, Client};
+use kube_runtime::watcher::{Config, watcher};
 use prometheus_client::registry::Registry;
-use quorate_core::EtcdCluster;
-use tokio::sync::oneshot;
+use quorate_core::labels;
 
-use crate::watch::{Scope, Watch};
-use crate::{Cache, Events, Key, Object, Trigger};
+use crate::cache::EVERYWHERE;
+use crate::key::Relation;
+use crate::store::Store;
+use crate::{Cache, Events, Object, Trigger, watch};
+
+#[cfg(test)]
+mod tests;
 
 /// Hands out caches. No reconcile starts until all of them are filled.
 pub struct Setup {
     client: Client,
     name: &'static str,
-    /// The namespaces that are watched, unless that is all of them.
+    /// The namespaces that are watched, or [`EVERYWHERE`].
     namespaces: BTreeSet<String>,
     events: Events,
     trigger: Trigger,
-    clusters: Cache<EtcdCluster>,
     pub(crate) registry: Registry,
     pub(crate) watches: Vec<LocalBoxFuture<'static, Infallible>>,
-    pub(crate) synced: Vec<oneshot::Receiver<()>>,
+    pub(crate) filled: Vec<LocalBoxFuture<'static, ()>>,
     pub(crate) duty: LocalBoxFuture<'static, anyhow::Error>,
 }
 
@@ -33,66 +39,75 @@ impl Setup {
         client: Client,
         name: &'static str,
         identity: &str,
-        namespaces: BTreeSet<String>,
+        mut namespaces: BTreeSet<String>,
         trigger: Trigger,
     ) -> Self {
+        if namespaces.is_empty() {
+            namespaces.insert(EVERYWHERE.to_owned());
+        }
         let label = ("controller".into(), name.into());
-        let mut setup = Self {
-            clusters: Cache::new(client.clone(), name, Key::of_cluster),
+        Self {
             events: Events::new(client.clone(), name, identity.to_owned()),
             registry: Registry::with_prefix_and_labels("quorate", [label].into_iter()),
             watches: Vec::new(),
-            synced: Vec::new(),
+            filled: Vec::new(),
             duty: Box::pin(std::future::pending()),
             client,
             name,
             namespaces,
             trigger,
-        };
-        setup.feed(setup.clusters(), Scope::All);
-        setup
+        }
     }
 
-    /// Whether the clusters of this namespace are this controller's to run.
+    /// Whether the objects of this namespace are this controller's to run.
     pub fn watches(&self, namespace: &str) -> bool {
-        self.namespaces.is_empty() || self.namespaces.contains(namespace)
+        self.namespaces.contains(EVERYWHERE) || self.namespaces.contains(namespace)
     }
 
-    /// All EtcdClusters.
-    pub fn clusters(&self) -> Cache<EtcdCluster> {
-        self.clusters.clone()
+    /// Every object of the kind that is reconciled. Each change wakes the object's own key.
+    pub fn reconciled<K: Object<Scope = NamespaceResourceScope>>(&mut self) -> Cache<K> {
+        self.cache(Relation::Itself, watch::config())
     }
 
     /// The objects of a kind that have the cluster label. Each change wakes that cluster.
-    pub fn watch<K: Object>(&mut self) -> Cache<K> {
-        self.cache(Key::of_labelled, Scope::Labelled)
+    pub fn watch<K: Object<Scope = NamespaceResourceScope>>(&mut self) -> Cache<K> {
+        self.cache(Relation::Label, watch::config().labels(labels::CLUSTER))
     }
 
     /// [`Self::watch`], narrowed by a field selector.
-    pub fn watch_where<K: Object>(&mut self, fields: String) -> Cache<K> {
-        self.cache(Key::of_labelled, Scope::Selected(fields))
+    pub fn watch_where<K: Object<Scope = NamespaceResourceScope>>(
+        &mut self,
+        fields: &str,
+    ) -> Cache<K> {
+        self.cache(Relation::Label, watch::config().labels(labels::CLUSTER).fields(fields))
     }
 
-    /// Every object of a kind that people make. One without the cluster label is under the empty name.
-    pub fn watch_all<K: Object>(&mut self) -> Cache<K> {
-        let key_of = |meta: &ObjectMeta| {
-            Key::of_labelled(meta).or(Some(Key::new(meta.namespace.as_deref()?, "")))
-        };
-        self.cache(key_of, Scope::All)
+    /// Every object of a kind that people make. Each change wakes the key that `field` names.
+    pub fn watch_by<K: Object<Scope = NamespaceResourceScope>>(
+        &mut self,
+        field: fn(&K) -> &str,
+    ) -> Cache<K> {
+        self.cache(Relation::Field(field), watch::config())
+    }
+
+    /// The metadata of all objects of a cluster-scoped kind, or of those that match a field selector,
+    /// read with `get("", name)`. One that comes, goes or changes its labels wakes every key.
+    pub fn watch_metadata<K: Object>(
+        &mut self,
+        fields: Option<&str>,
+    ) -> Cache<PartialObjectMeta<K>> {
+        let api = Api::all(self.client());
+        let config = Config { field_selector: fields.map(str::to_owned), ..watch::config() };
+        let store = self.store(Relation::Shared);
+        let new_watcher = move || watch::of_metadata(api.clone(), config.clone());
+        self.watches.push(watch::follow(store.clone(), new_watcher).boxed_local());
+        let stores = [(EVERYWHERE.to_owned(), store)].into();
+        Cache { stores, client: self.client(), manager: self.name }
     }
 
     /// Runs from the start, whether or not the API answers. If it returns, the process fails.
     pub fn set_duty(&mut self, duty: impl Future<Output = anyhow::Error> + 'static) {
         self.duty = Box::pin(duty);
-    }
-
-    /// The metadata of all objects of a cluster-scoped kind, or of those that match a field selector,
-    /// read with `get("", name)`. One that comes, goes or changes its labels wakes every cluster.
-    pub fn watch_metadata<K: Object>(
-        &mut self,
-        fields: Option<&'static str>,
-    ) -> Cache<PartialObjectMeta<K>> {
-        self.cache(|_| None, Scope::Shared(fields))
     }
 
     pub fn client(&self) -> Client {
@@ -103,7 +118,7 @@ impl Setup {
         self.events.clone()
     }
 
-    /// Wakes clusters for reasons that no watch shows.
+    /// Wakes keys for reasons that no watch shows.
     pub fn trigger(&self) -> Trigger {
         self.trigger.clone()
     }
@@ -113,27 +128,29 @@ impl Setup {
         &mut self.registry
     }
 
-    fn cache<K: Object>(
+    fn cache<K: Object<Scope = NamespaceResourceScope>>(
         &mut self,
-        key_of: fn(&ObjectMeta) -> Option<Key>,
-        scope: Scope,
+        relation: Relation<K>,
+        config: Config,
     ) -> Cache<K> {
-        let cache = Cache::new(self.client(), self.name, key_of);
-        self.feed(cache.clone(), scope);
+        let mut cache = Cache { stores: [].into(), client: self.client(), manager: self.name };
+        for namespace in self.namespaces.clone() {
+            let api = match namespace.as_str() {
+                EVERYWHERE => Api::all(self.client()),
+                namespace => Api::namespaced(self.client(), namespace),
+            };
+            let (store, config) = (self.store(relation.clone()), config.clone());
+            let new_watcher = move || watcher(api.clone(), config.clone()).boxed();
+            self.watches.push(watch::follow(store.clone(), new_watcher).boxed_local());
+            cache.stores.insert(namespace, store);
+        }
         cache
     }
 
-    fn feed<K: Object>(&mut self, cache: Cache<K>, scope: Scope) {
-        let mut namespaces = Vec::from_iter(self.namespaces.iter().cloned().map(Some));
-        if namespaces.is_empty() || matches!(scope, Scope::Shared(_)) {
-            namespaces = vec![None];
-        }
-        for namespace in namespaces {
-            let (sender, receiver) = oneshot::channel();
-            let (cache, scope, trigger) = (cache.clone(), scope.clone(), self.trigger());
-            let watch = Watch { cache, scope, namespace, trigger, synced: Some(sender) };
-            self.watches.push(Box::pin(watch.run()));
-            self.synced.push(receiver);
-        }
+    fn store<K: Object>(&mut self, relation: Relation<K>) -> Rc<Store<K>> {
+        let store = Rc::new(Store::new(relation, self.trigger()));
+        let waiting = store.clone();
+        self.filled.push(Box::pin(async move { drop(waiting.reader.wait_until_ready().await) }));
+        store
     }
 }

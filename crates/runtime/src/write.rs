@@ -51,13 +51,14 @@ impl<K: Object<Scope = NamespaceResourceScope>> Cache<K> {
                 "status": status,
             }));
             attempts -= 1;
+            let remember = self.before_call(namespace(object));
             match ApiError::call(api.patch_status(&name, &params, &patch)).await {
                 Err(conflict @ ApiError::Conflict(_)) if attempts > 0 => {
                     let live = self.fetch(namespace(object), &name).await?;
                     let same = live.filter(|live| live.meta().uid == object.meta().uid);
                     version = same.ok_or(conflict)?.resource_version();
                 }
-                reply => return Ok(self.remember(reply?)),
+                reply => return reply.map(remember),
             }
         }
     }
@@ -65,13 +66,13 @@ impl<K: Object<Scope = NamespaceResourceScope>> Cache<K> {
     /// Makes an object, or fails with [`ApiError::AlreadyExists`].
     pub async fn create(&self, object: &K) -> Result<Arc<K>, ApiError> {
         let api = self.api(namespace(object));
-        Ok(self.remember(ApiError::call(api.create(&self.post_params(), object)).await?))
+        self.send(object, api.create(&self.post_params(), object)).await
     }
 
     /// Writes back an edited copy of an object, unless that has changed since it was read.
     pub async fn replace(&self, object: &K) -> Result<Arc<K>, ApiError> {
         let (api, name) = (self.api(namespace(object)), object.name_any());
-        Ok(self.remember(ApiError::call(api.replace(&name, &self.post_params(), object)).await?))
+        self.send(object, api.replace(&name, &self.post_params(), object)).await
     }
 
     /// Server-side apply. It makes a missing object and takes over any that has the name, unless
@@ -79,7 +80,7 @@ impl<K: Object<Scope = NamespaceResourceScope>> Cache<K> {
     pub async fn apply(&self, object: &K) -> Result<Arc<K>, ApiError> {
         let (api, name) = (self.api(namespace(object)), object.name_any());
         let params = PatchParams::apply(self.manager).force();
-        Ok(self.remember(ApiError::call(api.patch(&name, &params, &Patch::Apply(object))).await?))
+        self.send(object, api.patch(&name, &params, &Patch::Apply(object))).await
     }
 
     /// Sends a JSON merge patch, such as `json!({"metadata": {"labels": {"key": null}}})`.
@@ -92,7 +93,7 @@ impl<K: Object<Scope = NamespaceResourceScope>> Cache<K> {
         let (api, name) = (self.api(namespace(object)), object.name_any());
         let params =
             PatchParams { field_manager: Some(self.manager.to_owned()), ..PatchParams::default() };
-        Ok(self.remember(ApiError::call(api.patch(&name, &params, &Patch::Merge(patch))).await?))
+        self.send(object, api.patch(&name, &params, &Patch::Merge(patch))).await
     }
 
     /// Deletes this object and never a namesake. One that is gone already counts as deleted.
@@ -106,10 +107,13 @@ impl<K: Object<Scope = NamespaceResourceScope>> Cache<K> {
         let held = Preconditions { uid: object.uid(), resource_version };
         let params = DeleteParams::default().preconditions(held);
         let (api, name) = (self.api(namespace(object)), object.name_any());
+        let remember = self.before_call(namespace(object));
         let reply = ApiError::call(api.delete_opt(&name, &params)).await?;
         match reply.and_then(|reply| reply.left()) {
-            Some(held) if held.meta().deletion_timestamp.is_some() => drop(self.remember(held)),
-            _ => self.index.borrow_mut().forget(object.meta()),
+            Some(held) if held.meta().deletion_timestamp.is_some() => drop(remember(held)),
+            _ => {
+                self.store(namespace(object)).into_iter().for_each(|it| it.deleted(object.clone()))
+            }
         }
         Ok(())
     }
@@ -125,6 +129,15 @@ impl<K: Object<Scope = NamespaceResourceScope>> Cache<K> {
             Ok(_) | Err(ApiError::NotFound(_)) => Ok(()),
             Err(error) => Err(error),
         }
+    }
+
+    async fn send(
+        &self,
+        object: &K,
+        call: impl Future<Output = kube::Result<K>>,
+    ) -> Result<Arc<K>, ApiError> {
+        let remember = self.before_call(namespace(object));
+        ApiError::call(call).await.map(remember)
     }
 
     fn post_params(&self) -> PostParams {

@@ -14,7 +14,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use quorate_core::{BackupStatus, EtcdCluster, EtcdMember, EtcdSnapshot, labels};
 use quorate_runtime::{
-    Cache, Events, Failures, Guard, Key, Next, Object, Reconciler, Setup, Trigger, is_owned_by,
+    Cache, Events, Failures, Guard, Key, Next, Object, Reconciler, Setup, is_owned_by,
 };
 use serde_json::json;
 
@@ -42,14 +42,12 @@ pub struct SnapshotManager {
     snapshots: Cache<EtcdSnapshot>,
     pods: Cache<Pod>,
     events: Events,
-    trigger: Trigger,
 }
 
 /// What one reconcile gathers.
 struct Round<'a> {
     key: &'a Key,
     now: Timestamp,
-    /// Read once, since each read of a cache parses.
     pods: Vec<Arc<Pod>>,
     status: BackupStatus,
     failures: Failures,
@@ -73,29 +71,31 @@ impl SnapshotManager {
     pub fn new(flags: Flags, setup: &mut Setup) -> Self {
         Self {
             flags,
-            clusters: setup.clusters(),
+            clusters: setup.reconciled(),
             members: setup.watch(),
-            snapshots: setup.watch_all(),
+            snapshots: setup.watch_by(|snapshot: &EtcdSnapshot| &snapshot.spec.cluster),
             pods: setup.watch(),
             events: setup.events(),
-            trigger: setup.trigger(),
         }
     }
 
-    /// Gives each snapshot the label of its cluster, which moves it to that key.
-    async fn label(&self, key: &Key) -> Result<()> {
-        for snapshot in self.snapshots.of(key).iter().filter(|it| it.spec.cluster != key.name) {
-            let patch = json!({"metadata": {"labels": {labels::CLUSTER: snapshot.spec.cluster}}});
-            self.snapshots.merge(snapshot, patch, Guard::SameObject).await?;
-            self.trigger
-                .wake(Key::new(&snapshot.namespace().unwrap_or_default(), &snapshot.spec.cluster));
+    /// Gives a snapshot the label by which people select those of one cluster.
+    async fn label(&self, key: &Key, snapshot: Arc<EtcdSnapshot>) -> Result<Arc<EtcdSnapshot>> {
+        if labels::get(&snapshot.metadata, labels::CLUSTER) == Some(&key.name) {
+            return Ok(snapshot);
         }
-        Ok(())
+        let patch = json!({"metadata": {"labels": {labels::CLUSTER: key.name}}});
+        Ok(self.snapshots.merge(&snapshot, patch, Guard::SameObject).await?)
     }
 }
 
 impl Reconciler for SnapshotManager {
+    type Kind = EtcdCluster;
     type State = ();
+
+    fn reconciled(&self) -> &Cache<EtcdCluster> {
+        &self.clusters
+    }
 
     async fn reconcile(
         &self,
@@ -103,7 +103,6 @@ impl Reconciler for SnapshotManager {
         cluster: Option<Arc<EtcdCluster>>,
         (): &mut (),
     ) -> Result<Next> {
-        self.label(key).await?;
         let cluster = cluster.as_deref().filter(|it| it.metadata.deletion_timestamp.is_none());
         let was = cluster.and_then(EtcdCluster::backup).cloned().unwrap_or_default();
         let status = BackupStatus {
@@ -119,9 +118,12 @@ impl Reconciler for SnapshotManager {
             failures: Failures::default(),
             wakes: Vec::new(),
         };
-        let mut snapshots = self.snapshots.of(key);
-        snapshots
-            .retain(|it| it.spec.cluster == key.name && it.metadata.deletion_timestamp.is_none());
+        let mut snapshots = Vec::new();
+        for snapshot in self.snapshots.of(key) {
+            if snapshot.metadata.deletion_timestamp.is_none() {
+                snapshots.push(self.label(key, snapshot).await?);
+            }
+        }
         snapshots.sort_by_key(|it| it.creation_timestamp());
         let lineage = cluster.and_then(|cluster| Lineage::of(cluster, &snapshots));
         let turn = cluster.map_or(Ok(None), |cluster| due::turn(cluster, round.now));

@@ -68,7 +68,12 @@ pub struct State {
 }
 
 impl Reconciler for Agent {
+    type Kind = EtcdCluster;
     type State = State;
+
+    fn reconciled(&self) -> &Cache<EtcdCluster> {
+        &self.clusters
+    }
 
     async fn reconcile(
         &self,
@@ -124,8 +129,8 @@ impl Agent {
         Ok(Self {
             client: setup.client(),
             events: setup.events(),
-            clusters: setup.clusters(),
-            members: setup.watch_where(format!("spec.node={node}")),
+            clusters: setup.reconciled(),
+            members: setup.watch_where(&format!("spec.node={node}")),
             archives: archives.into(),
             node,
             host,

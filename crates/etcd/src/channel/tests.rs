@@ -1,10 +1,14 @@
+use std::sync::Arc;
+
+use http::Response;
 use rcgen::{CertifiedKey, KeyPair, generate_simple_self_signed};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::{ServerConfig, crypto::ring, pki_types::PrivateKeyDer};
+use tonic::codegen::Bytes;
 
 use super::*;
-use crate::route::WINDOW;
 use crate::{Connection, Credentials, Error};
 
 const NAME: &str = "member.test";
@@ -40,7 +44,7 @@ impl Member {
         self.dial_as(NAME, &trusting(&self.identity)).await
     }
 
-    async fn accept(&self) -> Result<Peer, BoxError> {
+    async fn accept(&self) -> anyhow::Result<Peer> {
         let key = PrivateKeyDer::Pkcs8(self.identity.signing_key.serialize_der().into());
         #[expect(deprecated, reason = "ring is the one provider that the workspace builds")]
         let mut config = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()))
@@ -48,7 +52,7 @@ impl Member {
             .with_no_client_auth()
             .with_single_cert(vec![self.identity.cert.der().clone()], key)?;
         config.alpn_protocols = vec![b"h2".to_vec()];
-        let (tcp, _) = timeout(DIAL, self.listener.accept()).await??;
+        let (tcp, _) = timeout(TLS_HANDSHAKE, self.listener.accept()).await??;
         Ok(h2::server::handshake(TlsAcceptor::from(Arc::new(config)).accept(tcp).await?).await?)
     }
 
@@ -106,7 +110,7 @@ async fn dials_again_after_the_member_hung_up() {
 async fn hangs_up_when_it_is_dropped() {
     let member = Member::new().await;
     let mut peer = member.converse(&member.dial().await).await;
-    assert!(!matches!(timeout(DIAL, peer.accept()).await.unwrap(), Some(Ok(_))));
+    assert!(!matches!(timeout(TLS_HANDSHAKE, peer.accept()).await.unwrap(), Some(Ok(_))));
 }
 
 #[tokio::test]

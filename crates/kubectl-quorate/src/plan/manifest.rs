@@ -19,22 +19,13 @@ pub fn read(path: &Path) -> Result<Vec<Value>> {
     Ok(clusters)
 }
 
-/// PowerShell's `>` writes UTF-16.
-fn decode(bytes: &[u8]) -> Option<String> {
-    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, []) = rest.as_chunks() else { return None };
-        char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok()
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
-        _ => String::from_utf8(bytes.to_vec()).ok(),
-    }
-}
-
 fn parse(bytes: &[u8]) -> Result<Vec<Value>> {
-    let text = decode(bytes).filter(|text| !text.contains('\0'));
-    let text = text.context("it is not text in UTF-8, or in UTF-16 with a byte order mark")?;
+    // This follows a byte order mark: PowerShell's `>` writes UTF-16.
+    let (text, _, is_garbled) = encoding_rs::UTF_8.decode(bytes);
+    ensure!(
+        !is_garbled && !text.contains('\0'),
+        "it is not text in UTF-8, or in UTF-16 with a byte order mark"
+    );
     // Files that were joined with `cat` have a mark each.
     let text = text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
     let json: Result<Vec<Value>, _> =

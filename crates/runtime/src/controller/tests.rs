@@ -1,19 +1,27 @@
 //! These run on tokio's paused clock, so the times in them are exact.
 
 use prometheus_client::registry::Registry;
+use quorate_core::EtcdCluster;
 use serde_json::json;
-use tokio::time::sleep;
+use tokio::time::{sleep, sleep_until};
 
 use super::*;
+use crate::Setup;
 
 /// Behaves as the key's name says, and notes when each run began and how many came before it.
 struct Script {
+    clusters: Cache<EtcdCluster>,
     start: Instant,
-    runs: RefCell<Vec<(String, u128, u32)>>,
+    runs: Rc<RefCell<Vec<(String, u128, u32)>>>,
 }
 
 impl Reconciler for Script {
+    type Kind = EtcdCluster;
     type State = u32;
+
+    fn reconciled(&self) -> &Cache<EtcdCluster> {
+        &self.clusters
+    }
 
     async fn reconcile(&self, key: &Key, _: Option<Arc<EtcdCluster>>, n: &mut u32) -> Result<Next> {
         self.runs.borrow_mut().push((key.name.clone(), self.start.elapsed().as_millis(), *n));
@@ -47,32 +55,38 @@ impl Outcome {
 
 /// Wakes each name at its millisecond and runs for 90 s. Only `live` and `malformed` exist.
 async fn run(wakes: &[(u64, &str)]) -> Outcome {
-    let mut index = Index::new(Key::of_cluster);
+    let silent =
+        tower::service_fn(|_| std::future::pending::<std::io::Result<hyper::Response<String>>>());
+    let client = kube::Client::new(silent, "ns");
+    let clusters = Setup::new(client, "test", "", [].into(), Trigger::new().0).reconciled();
     for (name, replicas) in [("live", json!(3)), ("malformed", json!("three"))] {
         let cluster = json!({
             "apiVersion": quorate_core::API_VERSION, "kind": "EtcdCluster",
             "metadata": {"namespace": "ns", "name": name},
             "spec": {"replicas": replicas, "version": "3.6.17"},
         });
-        index.changed(serde_json::from_value(cluster).unwrap());
+        clusters
+            .store("ns")
+            .unwrap()
+            .watched(Event::Apply(serde_json::from_value(cluster).unwrap()));
     }
-    let script = Script { start: Instant::now(), runs: RefCell::default() };
+    let (start, runs) = (Instant::now(), Rc::default());
+    let script = Script { clusters, start, runs: Rc::clone(&runs) };
     let metrics = Metrics::register(&mut Registry::default());
-    let queue = Queue { reconciler: &script, clusters: &RefCell::new(index), metrics: &metrics };
     let (trigger, receiver) = Trigger::new();
     let play = async {
         for (at, name) in wakes {
-            sleep_until(script.start + Duration::from_millis(*at)).await;
+            sleep_until(start + Duration::from_millis(*at)).await;
             match *name {
                 "*" => trigger.wake_all(),
                 name => trigger.wake(Key::new("ns", name)),
             }
         }
-        sleep_until(script.start + Duration::from_secs(90)).await;
+        sleep_until(start + Duration::from_secs(90)).await;
     };
     tokio::select! {
-        never = queue.run(receiver) => match never {},
-        () = play => Outcome(script.runs.take(), metrics.clone()),
+        never = super::run(script, metrics.clone(), (trigger.clone(), receiver)) => match never {},
+        () = play => Outcome(runs.take(), metrics.clone()),
     }
 }
 
@@ -119,7 +133,13 @@ async fn state_lasts_as_long_as_the_cluster() {
 #[tokio::test(start_paused = true)]
 async fn a_malformed_cluster_is_not_reconciled_as_a_deleted_one() {
     let outcome = run(&[(0, "malformed"), (1, "*")]).await;
-    assert_eq!(outcome.0, [("live".to_owned(), 1, 0)]);
+    assert_eq!(outcome.0, []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn waking_all_leaves_out_a_key_that_is_gone_and_done() {
+    let outcome = run(&[(0, "live"), (0, "gone"), (10, "*")]).await;
+    assert_eq!((outcome.times("live"), outcome.times("gone")), (vec![0, 10], vec![0]));
 }
 
 #[tokio::test(start_paused = true)]
