@@ -10,7 +10,9 @@ use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use quorate_core::{CertificateStatus, EtcdCluster, EtcdMember, TlsStatus, labels};
-use quorate_runtime::{ApiError, Cache, Events, Failures, Guard, Key, Next, Reconciler, Setup};
+use quorate_runtime::{
+    ApiError, Cache, Events, Failures, Key, Next, Precondition, Reconciler, Setup,
+};
 use serde_json::json;
 
 use crate::Flags;
@@ -308,7 +310,7 @@ impl CertSigner {
     ) -> Result<(), ApiError> {
         if member.certificate() != status.as_ref() {
             let fragment = status.map_or(json!({}), |status| json!({"certificate": status}));
-            self.members.apply_status(member, &fragment, Guard::SameObject).await?;
+            self.members.apply_status(member, &fragment, Precondition::SameObject).await?;
         }
         Ok(())
     }

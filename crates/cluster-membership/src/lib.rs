@@ -27,7 +27,7 @@ use jiff::Timestamp;
 use kube::Client;
 use quorate_core::{EtcdCluster, EtcdMember, names::SYSTEM_NAMESPACE};
 use quorate_planner::{Audit, Decision, Observed, Plan, Progress, Step, headroom, ledger};
-use quorate_runtime::{ApiError, Cache, Events, Guard, Key, Next, Reconciler, Setup};
+use quorate_runtime::{ApiError, Cache, Events, Key, Next, Precondition, Reconciler, Setup};
 
 use crate::{
     call::Caller, growth::Growth, hosts::Census, links::Links, metrics::Board, newcomers::Newcomers,
@@ -168,7 +168,10 @@ impl ClusterMembership {
         plan: &Plan,
     ) -> Result<Arc<EtcdCluster>, ApiError> {
         if plan.ledger != *ledger(cluster) {
-            return self.clusters.apply_status(cluster, &plan.ledger, Guard::Unchanged).await;
+            return self
+                .clusters
+                .apply_status(cluster, &plan.ledger, Precondition::Unchanged)
+                .await;
         }
         if plan.call.is_none() && plan.writes.is_empty() {
             return Ok(cluster.clone());

@@ -9,7 +9,7 @@ use quorate_core::{
     labels::{self, CA_FINALIZER, JOIN_FINALIZER, MEMBERSHIP_FINALIZER, VOLUMES_FINALIZER},
 };
 use quorate_planner::{Decision, MemberWrite, Plan, Step};
-use quorate_runtime::{ApiError, Cache, Guard, Key, owned_meta, restore_meta};
+use quorate_runtime::{ApiError, Cache, Key, Precondition, owned_meta, restore_meta};
 use serde_json::json;
 
 /// The label must be there before any volume is, or a cluster that lost its status could not tell
@@ -36,7 +36,7 @@ pub(crate) async fn mark_cluster(
         return Ok(cluster);
     }
     let patch = json!({"metadata": {"labels": {labels::INCARNATION: incarnation}, "finalizers": finalizers}});
-    clusters.merge(&cluster, patch, Guard::Unchanged).await
+    clusters.merge(&cluster, patch, Precondition::Unchanged).await
 }
 
 /// Members are written side by side, and one that fails does not hold up the rest.
@@ -97,10 +97,10 @@ async fn write(
                 }
                 made => made?,
             };
-            cache.apply_status(&made, assignment, Guard::Unchanged).await.map(Some)
+            cache.apply_status(&made, assignment, Precondition::Unchanged).await.map(Some)
         }
         (MemberWrite::Assign { assignment, .. }, Some(object)) => {
-            cache.apply_status(object, assignment, Guard::Unchanged).await.map(Some)
+            cache.apply_status(object, assignment, Precondition::Unchanged).await.map(Some)
         }
         (MemberWrite::Claim { role, .. }, Some(object)) => {
             cache.replace(&claimed(cluster, object.clone(), *role)).await.map(Some)

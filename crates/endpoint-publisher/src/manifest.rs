@@ -16,7 +16,7 @@ pub struct Manifest<'a> {
 }
 
 /// What is under a name, beside what should be.
-pub struct Product<K> {
+pub struct ManagedObject<K> {
     pub live: Option<Arc<K>>,
     pub wanted: K,
     pub standing: Standing,
@@ -33,10 +33,10 @@ impl Manifest<'_> {
         self.cluster.static_pods().map_or(names::CLIENT_PORT, |it| it.ports.client)
     }
 
-    pub fn service(&self, live: Option<Arc<Service>>) -> Product<Service> {
+    pub fn service(&self, live: Option<Arc<Service>>) -> ManagedObject<Service> {
         let mut selector = labels::selector(&self.cluster.name_any(), self.incarnation);
         selector.insert(labels::SERVING.to_owned(), "true".to_owned());
-        self.product(names::client_service, live, |service| {
+        self.managed_object(names::client_service, live, |service| {
             let allocated = service.spec.take().unwrap_or_default();
             // Unready Pods stay out: the label outlives a reboot and the loss of quorum.
             service.spec = Some(ServiceSpec {
@@ -65,23 +65,23 @@ impl Manifest<'_> {
         &self,
         etcd_servers: &str,
         live: Option<Arc<ConfigMap>>,
-    ) -> Product<ConfigMap> {
-        let mut product = self.product(names::endpoints_config_map, live, |map| {
+    ) -> ManagedObject<ConfigMap> {
+        let mut managed = self.managed_object(names::endpoints_config_map, live, |map| {
             map.data = Some([(names::ETCD_SERVERS_KEY.to_owned(), etcd_servers.to_owned())].into());
             map.binary_data = None;
         });
-        if product.standing == Standing::Edited && product.wanted.immutable == Some(true) {
-            product.standing = Standing::Obsolete;
+        if managed.standing == Standing::Edited && managed.wanted.immutable == Some(true) {
+            managed.standing = Standing::Obsolete;
         }
-        product
+        managed
     }
 
-    pub fn product<K: Object + Default + PartialEq>(
+    pub fn managed_object<K: Object + Default + PartialEq>(
         &self,
         name: impl Fn(&str) -> String,
         live: Option<Arc<K>>,
         shape: impl FnOnce(&mut K),
-    ) -> Product<K> {
+    ) -> ManagedObject<K> {
         let cluster = self.cluster.name_any();
         let labels = labels::of_cluster(&cluster, self.incarnation);
         let meta = owned_meta(self.cluster, &name(&cluster), labels);
@@ -94,7 +94,7 @@ impl Manifest<'_> {
         let standing = live.as_deref().map_or(Standing::Absent, |live| {
             Standing::of(claim(live.meta(), self.cluster, self.cluster), *live == wanted)
         });
-        Product { live, wanted, standing }
+        ManagedObject { live, wanted, standing }
     }
 }
 
@@ -133,8 +133,8 @@ mod tests {
         for edit in edits {
             let mut edited = stored.clone();
             edit(&mut edited);
-            let product = manifest.service(Some(edited.into()));
-            assert_eq!((product.standing, &product.wanted), (Standing::Edited, &stored));
+            let managed = manifest.service(Some(edited.into()));
+            assert_eq!((managed.standing, &managed.wanted), (Standing::Edited, &stored));
         }
     }
 

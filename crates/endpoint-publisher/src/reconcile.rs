@@ -12,12 +12,12 @@ use kube::ResourceExt;
 use kube::core::{NamespaceResourceScope, PartialObjectMeta};
 use quorate_core::{EndpointsStatus, EtcdCluster, EtcdMember, Problem, labels, names};
 use quorate_runtime::{
-    ApiError, Cache, Events, Failures, Guard, Key, Next, Object, Reconciler, Setup, Standing, kept,
-    name_taken,
+    ApiError, Cache, Events, Failures, Key, Next, Object, Precondition, Reconciler, Setup,
+    Standing, kept, name_taken,
 };
 use serde_json::json;
 
-use crate::manifest::{Manifest, Product};
+use crate::manifest::{ManagedObject, Manifest};
 use crate::{Facts, PodFacts, Step, decide};
 
 type PodMeta = PartialObjectMeta<Pod>;
@@ -59,7 +59,7 @@ impl Publisher {
         if is_serving(pod) != serving {
             let patch =
                 json!({"metadata": {"labels": {labels::SERVING: serving.then_some("true")}}});
-            self.pods.merge(pod, patch, Guard::SameObject).await?;
+            self.pods.merge(pod, patch, Precondition::SameObject).await?;
             tracing::info!(pod = pod.name_any(), serving, "set the serving label");
         }
         Ok(())
@@ -141,13 +141,13 @@ fn is_serving(pod: &PodMeta) -> bool {
     labels::get(&pod.metadata, labels::SERVING) == Some("true")
 }
 
-fn is_ours<K>(product: &Product<K>) -> bool {
-    matches!(product.standing, Standing::Intact | Standing::Edited)
+fn is_ours<K>(managed: &ManagedObject<K>) -> bool {
+    matches!(managed.standing, Standing::Intact | Standing::Edited)
 }
 
-fn taken<K: Object>(product: &Product<K>) -> Option<Problem> {
-    let is_taken = product.standing == Standing::Foreign;
-    is_taken.then(|| name_taken(&K::kind(&()), &product.wanted.name_any()))
+fn taken<K: Object>(managed: &ManagedObject<K>) -> Option<Problem> {
+    let is_taken = managed.standing == Standing::Foreign;
+    is_taken.then(|| name_taken(&K::kind(&()), &managed.wanted.name_any()))
 }
 
 async fn look_up<K: Object<Scope = NamespaceResourceScope>>(
@@ -165,16 +165,16 @@ async fn look_up<K: Object<Scope = NamespaceResourceScope>>(
 /// Returns whether an object of ours is there afterwards.
 async fn carry_out<K: Object<Scope = NamespaceResourceScope>>(
     cache: &Cache<K>,
-    product: &Product<K>,
+    managed: &ManagedObject<K>,
     step: Step,
 ) -> Result<bool, ApiError> {
-    match (step, &product.live) {
+    match (step, &managed.live) {
         (Step::Write, _) => {
-            cache.put(&product.wanted).await?;
-            tracing::info!("wrote {} {}", K::kind(&()), product.wanted.name_any());
+            cache.put(&managed.wanted).await?;
+            tracing::info!("wrote {} {}", K::kind(&()), managed.wanted.name_any());
             Ok(true)
         }
         (Step::Delete, Some(live)) => cache.delete(live).await.map(|()| false),
-        (Step::Keep | Step::Delete, _) => Ok(is_ours(product)),
+        (Step::Keep | Step::Delete, _) => Ok(is_ours(managed)),
     }
 }

@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use quorate_core::names;
 
 use crate::Backend;
-use crate::manifest::{Manifest, PORT_NAME, Product};
+use crate::manifest::{ManagedObject, Manifest, PORT_NAME};
 
 /// A slice holds addresses of one family.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,7 +39,7 @@ impl Manifest<'_> {
         family: Family,
         backends: &[Backend],
         live: Option<Arc<EndpointSlice>>,
-    ) -> Product<EndpointSlice> {
+    ) -> ManagedObject<EndpointSlice> {
         let service = names::client_service(&self.cluster.name_any());
         let endpoint = |backend: &Backend| Endpoint {
             addresses: vec![backend.address.to_string()],
@@ -51,7 +51,7 @@ impl Manifest<'_> {
             node_name: Some(backend.node.clone()),
             ..Endpoint::default()
         };
-        self.product(
+        self.managed_object(
             |cluster| family.slice_name(cluster),
             live,
             |slice| {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
 use quorate_core::{Action, Problem, labels};
 use quorate_launcher::Permit;
-use quorate_runtime::{ApiError, Guard};
+use quorate_runtime::{ApiError, Precondition};
 use serde_json::{Value, json};
 
 use crate::build::{Blueprint, PEERS_ANNOTATION, permit_label};
@@ -29,7 +29,8 @@ impl MemberPods {
             Step::RepairService => {
                 let service = found(&before.service)?;
                 let patch = service_patch(service, blueprint);
-                after.service = Some(self.services.merge(service, patch, Guard::Unchanged).await?);
+                after.service =
+                    Some(self.services.merge(service, patch, Precondition::Unchanged).await?);
             }
             Step::CreateClaim => after.claim = Some(self.claims.create(&blueprint.claim()).await?),
             Step::ExpandClaim => {
@@ -62,7 +63,7 @@ impl MemberPods {
             Step::LabelPod(marks) => {
                 let pod = found(&before.pod)?;
                 let patch = label_patch(pod, blueprint, marks);
-                after.pod = Some(self.pods.merge(pod, patch, Guard::Unchanged).await?);
+                after.pod = Some(self.pods.merge(pod, patch, Precondition::Unchanged).await?);
             }
             Step::EvictPod => {
                 self.pods.evict(found(&before.pod)?).await?;
@@ -72,8 +73,9 @@ impl MemberPods {
                 // A Pod that was chosen for being unready must not have become ready since.
                 let pod = found(&before.pod)?;
                 let evicting = blueprint.order.action == Action::Evict;
-                let guard = if evicting { Guard::Unchanged } else { Guard::SameObject };
-                self.pods.delete_if(pod, guard).await?;
+                let precondition =
+                    if evicting { Precondition::Unchanged } else { Precondition::SameObject };
+                self.pods.delete_if(pod, precondition).await?;
                 after.pod = self.pods.fetch(namespace, name).await?;
             }
         }
@@ -83,7 +85,7 @@ impl MemberPods {
 
     /// It does not land on a claim that someone has set aside since it was read.
     pub(crate) async fn delete_claim(&self, claim: &PersistentVolumeClaim) -> Result<(), ApiError> {
-        self.claims.delete_if(claim, Guard::Unchanged).await
+        self.claims.delete_if(claim, Precondition::Unchanged).await
     }
 
     async fn patch_claim(
@@ -91,7 +93,7 @@ impl MemberPods {
         objects: &Objects,
         patch: Value,
     ) -> Result<Option<Arc<PersistentVolumeClaim>>, ApiError> {
-        self.claims.merge(found(&objects.claim)?, patch, Guard::SameObject).await.map(Some)
+        self.claims.merge(found(&objects.claim)?, patch, Precondition::SameObject).await.map(Some)
     }
 }
 

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
 use kube::{Client, ResourceExt};
 use quorate_core::{Action, EtcdCluster, EtcdMember, PodState, Problem, ProblemReason, Runtime};
-use quorate_runtime::{ApiError, Cache, Guard, Key, Next, Reconciler, Setup};
+use quorate_runtime::{ApiError, Cache, Key, Next, Precondition, Reconciler, Setup};
 use serde_json::json;
 
 use crate::act::refusal;
@@ -154,7 +154,9 @@ impl MemberPods {
             }
             if objects.member.runtime() != Some(&runtime) {
                 let status = json!({"runtime": runtime});
-                self.members.apply_status(&objects.member, &status, Guard::SameObject).await?;
+                self.members
+                    .apply_status(&objects.member, &status, Precondition::SameObject)
+                    .await?;
             }
             return failure.map_or(Ok(wait), Err);
         }

@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::{ResourceExt, api::ListParams};
 use quorate_core::{EtcdCluster, WhenDeleted, labels};
-use quorate_runtime::{ApiError, Guard, Key, owner_reference};
+use quorate_runtime::{ApiError, Key, Precondition, owner_reference};
 use serde_json::json;
 
 use crate::MemberPods;
@@ -35,7 +35,7 @@ impl MemberPods {
         };
         for claim in self.claims.of(key).iter().filter(|claim| is_marked(&claim.metadata)) {
             let patch = json!({"metadata": {"labels": {labels::INSTANCE: null}}});
-            if let Err(error) = self.claims.merge(claim, patch, Guard::SameObject).await {
+            if let Err(error) = self.claims.merge(claim, patch, Precondition::SameObject).await {
                 tracing::warn!(claim = claim.name_any(), "cannot take a label off: {error}");
             }
         }
@@ -72,7 +72,7 @@ impl MemberPods {
             .filter(|it| cluster.owns(&it.metadata) && it.owner_references().is_empty());
         for service in services.filter(|it| !it.labels().contains_key(labels::INSTANCE)) {
             let patch = json!({"metadata": {"ownerReferences": [owner_reference(&*cluster)]}});
-            self.services.merge(service, patch, Guard::SameObject).await?;
+            self.services.merge(service, patch, Precondition::SameObject).await?;
         }
         self.clusters.remove_finalizer(&cluster, labels::VOLUMES_FINALIZER).await
     }
@@ -88,7 +88,7 @@ impl MemberPods {
             VolumeFate::SetAside => json!({labels::RELEASED: "true", labels::SET_ASIDE: "true"}),
         };
         let patch = json!({"metadata": {"labels": marks}});
-        self.claims.merge(claim, patch, Guard::SameObject).await.map(drop)
+        self.claims.merge(claim, patch, Precondition::SameObject).await.map(drop)
     }
 }
 

@@ -16,7 +16,7 @@ const ATTEMPTS: usize = 5;
 
 /// What must still be true of an object for a write to land. Otherwise it is a conflict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Guard {
+pub enum Precondition {
     /// It is the object that was read, and not a later namesake.
     SameObject,
     /// Nothing in it has changed since it was read: compare-and-swap.
@@ -34,13 +34,13 @@ impl<K: Object<Scope = NamespaceResourceScope>> Cache<K> {
         &self,
         object: &K,
         status: &impl Serialize,
-        guard: Guard,
+        precondition: Precondition,
     ) -> Result<Arc<K>, ApiError> {
         let status = serde_json::to_value(status).map_err(kube::Error::SerdeError)?;
         let (api, name) = (self.api(namespace(object)), object.name_any());
         let params = PatchParams::apply(self.manager).force();
         let mut version = object.resource_version();
-        let mut attempts = if guard == Guard::Unchanged { 1 } else { ATTEMPTS };
+        let mut attempts = if precondition == Precondition::Unchanged { 1 } else { ATTEMPTS };
         loop {
             // A custom resource's status endpoint discards the metadata that it is sent, UID
             // included. Only the resourceVersion ties the write to one object.
@@ -76,7 +76,7 @@ impl<K: Object<Scope = NamespaceResourceScope>> Cache<K> {
     }
 
     /// Server-side apply. It makes a missing object and takes over any that has the name, unless
-    /// `object` has a UID or a resourceVersion to guard it.
+    /// `object` has a UID or a resourceVersion as its precondition.
     pub async fn apply(&self, object: &K) -> Result<Arc<K>, ApiError> {
         let (api, name) = (self.api(namespace(object)), object.name_any());
         let params = PatchParams::apply(self.manager).force();
@@ -84,10 +84,15 @@ impl<K: Object<Scope = NamespaceResourceScope>> Cache<K> {
     }
 
     /// Sends a JSON merge patch, such as `json!({"metadata": {"labels": {"key": null}}})`.
-    pub async fn merge(&self, object: &K, patch: Value, guard: Guard) -> Result<Arc<K>, ApiError> {
+    pub async fn merge(
+        &self,
+        object: &K,
+        patch: Value,
+        precondition: Precondition,
+    ) -> Result<Arc<K>, ApiError> {
         let mut patch = patch;
         patch["metadata"]["uid"] = json!(object.meta().uid);
-        if guard == Guard::Unchanged {
+        if precondition == Precondition::Unchanged {
             patch["metadata"]["resourceVersion"] = json!(object.meta().resource_version);
         }
         let (api, name) = (self.api(namespace(object)), object.name_any());
@@ -98,12 +103,13 @@ impl<K: Object<Scope = NamespaceResourceScope>> Cache<K> {
 
     /// Deletes this object and never a namesake. One that is gone already counts as deleted.
     pub async fn delete(&self, object: &K) -> Result<(), ApiError> {
-        self.delete_if(object, Guard::SameObject).await
+        self.delete_if(object, Precondition::SameObject).await
     }
 
-    /// [`Self::delete`], under a guard that may be stricter.
-    pub async fn delete_if(&self, object: &K, guard: Guard) -> Result<(), ApiError> {
-        let resource_version = object.resource_version().filter(|_| guard == Guard::Unchanged);
+    /// [`Self::delete`], under a precondition that may be stricter.
+    pub async fn delete_if(&self, object: &K, precondition: Precondition) -> Result<(), ApiError> {
+        let resource_version =
+            object.resource_version().filter(|_| precondition == Precondition::Unchanged);
         let held = Preconditions { uid: object.uid(), resource_version };
         let params = DeleteParams::default().preconditions(held);
         let (api, name) = (self.api(namespace(object)), object.name_any());
@@ -125,7 +131,7 @@ impl<K: Object<Scope = NamespaceResourceScope>> Cache<K> {
         }
         let rest: Vec<_> = object.finalizers().iter().filter(|name| *name != finalizer).collect();
         let patch = json!({"metadata": {"finalizers": rest}});
-        match self.merge(object, patch, Guard::Unchanged).await {
+        match self.merge(object, patch, Precondition::Unchanged).await {
             Ok(_) | Err(ApiError::NotFound(_)) => Ok(()),
             Err(error) => Err(error),
         }

@@ -14,7 +14,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use quorate_core::{BackupStatus, EtcdCluster, EtcdMember, EtcdSnapshot, labels};
 use quorate_runtime::{
-    Cache, Events, Failures, Guard, Key, Next, Object, Reconciler, Setup, is_owned_by,
+    Cache, Events, Failures, Key, Next, Object, Precondition, Reconciler, Setup, is_owned_by,
 };
 use serde_json::json;
 
@@ -85,7 +85,7 @@ impl SnapshotManager {
             return Ok(snapshot);
         }
         let patch = json!({"metadata": {"labels": {labels::CLUSTER: key.name}}});
-        Ok(self.snapshots.merge(&snapshot, patch, Guard::SameObject).await?)
+        Ok(self.snapshots.merge(&snapshot, patch, Precondition::SameObject).await?)
     }
 }
 
@@ -138,7 +138,11 @@ impl Reconciler for SnapshotManager {
             self.attend_to_restore(&mut round, cluster).await?;
             if round.status != was {
                 self.clusters
-                    .apply_status(cluster, &json!({"backup": round.status}), Guard::SameObject)
+                    .apply_status(
+                        cluster,
+                        &json!({"backup": round.status}),
+                        Precondition::SameObject,
+                    )
                     .await?;
             }
         }

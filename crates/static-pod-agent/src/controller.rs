@@ -13,7 +13,7 @@ use quorate_core::{
     CertificateRequest, EtcdCluster, EtcdMember, Phase, Problem, ProblemReason, Runtime,
 };
 use quorate_launcher::durable;
-use quorate_runtime::{Cache, Events, Guard, Key, Next, Reconciler, Setup};
+use quorate_runtime::{Cache, Events, Key, Next, Precondition, Reconciler, Setup};
 use serde_json::json;
 
 use crate::act::act;
@@ -246,7 +246,7 @@ impl Agent {
         if let Some(request) = request {
             status["certificateRequest"] = json!(request);
         }
-        self.members.apply_status(member, &status, Guard::SameObject).await?;
+        self.members.apply_status(member, &status, Precondition::SameObject).await?;
         let was = member.runtime().and_then(|last| last.problem.as_ref());
         self.events.problem(member, was, runtime.problem.as_ref());
         Ok(())

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use quorate_core::Problem;
-use quorate_runtime::{ApiError, Failures, Guard, Key};
+use quorate_runtime::{ApiError, Failures, Key, Precondition};
 use serde_json::json;
 
 use super::PdbManager;
@@ -82,11 +82,13 @@ impl PdbManager {
             (GuardStep::Relabel, Some(live)) => {
                 let meta = guard.relabelled(live);
                 let patch = json!({"metadata": {"labels": meta.labels, "ownerReferences": meta.owner_references}});
-                self.pods.merge(live, patch, Guard::Unchanged).await.map(drop)
+                self.pods.merge(live, patch, Precondition::Unchanged).await.map(drop)
             }
             (GuardStep::Evict, Some(live)) => self.pods.evict(live).await,
             // One that was chosen for being unready must not have become ready since.
-            (GuardStep::Delete, Some(live)) => self.pods.delete_if(live, Guard::Unchanged).await,
+            (GuardStep::Delete, Some(live)) => {
+                self.pods.delete_if(live, Precondition::Unchanged).await
+            }
             (GuardStep::Keep, _) | (_, None) => Ok(()),
         }
     }

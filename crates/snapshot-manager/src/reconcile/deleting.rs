@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::{EmptyDirVolumeSource, Volume};
 use kube::ResourceExt;
 use quorate_core::{EtcdCluster, EtcdSnapshot, Store, labels, names};
 use quorate_runner::mover::{DELETE, Job};
-use quorate_runtime::Guard;
+use quorate_runtime::Precondition;
 
 use super::{Round, SnapshotManager};
 use crate::attempt;
@@ -62,7 +62,7 @@ impl SnapshotManager {
             let status = attempt::deleting(snapshot, state, refusal.as_ref(), round.now);
             round.wakes.extend(status.failure.as_ref().map(|failure| failure.retry_at.0));
             if snapshot.status.as_ref() != Some(&status) {
-                self.snapshots.apply_status(snapshot, &status, Guard::Unchanged).await?;
+                self.snapshots.apply_status(snapshot, &status, Precondition::Unchanged).await?;
             }
         }
         let Some((pod, (_, state))) = pod.zip(state) else { return Ok(()) };

@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use quorate_core::{EtcdCluster, EtcdSnapshot, EtcdSnapshotSpec, Stored, labels, names};
 use quorate_runner::catalog::Entry;
 use quorate_runner::mover::{Job, Save, Saved};
-use quorate_runtime::{ApiError, Guard};
+use quorate_runtime::{ApiError, Precondition};
 
 use super::{Round, SnapshotManager};
 use crate::attempt::{self, Scene};
@@ -60,10 +60,10 @@ impl SnapshotManager {
 
         let mut latest = snapshot.clone();
         if let Some(patch) = status.stored.as_ref().and_then(|it| receipt::patch(snapshot, it)) {
-            latest = self.snapshots.merge(snapshot, patch, Guard::Unchanged).await?;
+            latest = self.snapshots.merge(snapshot, patch, Precondition::Unchanged).await?;
         }
         if snapshot.status.as_ref() != Some(&status) {
-            self.snapshots.apply_status(&latest, &status, Guard::Unchanged).await?;
+            self.snapshots.apply_status(&latest, &status, Precondition::Unchanged).await?;
             // The next try may succeed with another member, and status then forgets this one.
             let [was, is] = [snapshot.failure(), status.failure.as_ref()];
             self.events.problem(&**snapshot, was.map(|it| &it.problem), is.map(|it| &it.problem));

@@ -8,7 +8,7 @@ use quorate_core::{EtcdCluster, Problem, ProblemReason};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::{ApiError, Cache, Claim, Events, Guard, Next, Object};
+use crate::{ApiError, Cache, Claim, Events, Next, Object, Precondition};
 
 /// How soon a problem is looked at again. Its cause is outside the caches, so its end wakes no one.
 const PROBLEM_RECHECK: Duration = Duration::from_secs(3);
@@ -71,7 +71,7 @@ impl Cache<EtcdCluster> {
         problem: fn(&S) -> Option<&Problem>,
     ) -> Result<(), ApiError> {
         if was != Some(now) {
-            self.apply_status(cluster, &json!({part: now}), Guard::SameObject).await?;
+            self.apply_status(cluster, &json!({part: now}), Precondition::SameObject).await?;
             events.problem(cluster, was.and_then(problem), problem(now));
         }
         Ok(())
