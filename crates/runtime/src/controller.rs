@@ -162,8 +162,8 @@ impl<R: Reconciler> Worker<R> {
         drop(turn);
         let mut slot = std::mem::take(self.slots.borrow_mut().entry(key.clone()).or_default());
         let entry = self.reconciler.reconciled().entry(&key.namespace, &key.name);
-        let result = match entry.as_ref().map(|entry| entry.0.clone()).transpose() {
-            Ok(object) => self.attempt(&key, object.map(Arc::new), &mut slot.state).await,
+        let result = match entry.as_ref().map(|entry| entry.0.as_ref()).transpose() {
+            Ok(object) => self.attempt(&key, object.cloned().map(Arc::new), &mut slot.state).await,
             Err(_malformed) => Ok(Next::Done),
         };
         let wait = self.wait(&key, &mut slot.failures, result);
