@@ -128,13 +128,16 @@ async fn waits_for_a_slow_member_and_not_for_a_silent_one() {
 }
 
 #[tokio::test]
-async fn a_dropped_call_is_enough_to_find_a_silent_member() {
+async fn calls_that_are_dropped_are_enough_to_find_a_silent_member() {
     let member = Member::new().await;
     let connection = member.dial().await;
     let _silent = member.converse(&connection).await;
     tokio::time::pause();
-    assert!(timeout(ROUND_TRIP, connection.status()).await.is_err());
-    tokio::time::sleep(2 * PING).await;
+    // Only an open call sends the ping that is due, and the wait for its answer outlasts the call.
+    for _ in 0..2 {
+        assert!(timeout(ROUND_TRIP / 4, connection.status()).await.is_err());
+        tokio::time::sleep(PING).await;
+    }
     tokio::time::resume();
     drop(member.converse(&connection).await);
 }
