@@ -34,11 +34,10 @@ pub struct Applicant {
 /// The node and the address that a member's certificates may name. Its spec alone is not enough,
 /// since whoever may make an EtcdMember can write any.
 fn place<'a>(cluster: &EtcdCluster, member: &'a EtcdMember) -> Option<(&'a str, IpAddr)> {
-    let ledger = &cluster.status.as_ref()?.membership;
+    let ledger = &cluster.status.as_ref()?.ledger;
     let record = ledger.member(&member.name_any()).filter(|record| !record.is_removed())?;
     let (node, address) = (member.spec.node.as_deref()?, member.spec.address.as_deref()?);
-    let place = record.place.as_ref()?;
-    let agrees = place.node.as_deref() == Some(node) && place.host == address;
+    let agrees = record.place.node() == Some(node) && record.place.endpoint()?.host == address;
     agrees.then_some((node, address.parse().ok()?))
 }
 

@@ -168,7 +168,7 @@ impl<'a> Round<'a> {
 
     pub fn facts(&self) -> Facts<'_> {
         let (spec, ledger) =
-            (&self.cluster.spec, self.cluster.status.as_ref().map(|it| &it.membership));
+            (&self.cluster.spec, self.cluster.status.as_ref().map(|it| &it.ledger));
         let hibernated = ledger.is_some_and(|ledger| ledger.hibernated);
         let leaves = self.leaves.iter().map(|leaf| {
             let profiles = leaf.slots.iter().map(|slot| &slot.profile);

@@ -1,7 +1,7 @@
 //! Events and log lines for what a round changed.
 
 use quorate_core::{
-    EtcdCluster, Membership,
+    EtcdCluster, Ledger,
     condition::{
         self, AVAILABLE, BACKUP_READY, CONSISTENT, Condition, DEGRADED, READY, SINGLE_CLUSTER,
     },
@@ -54,7 +54,7 @@ pub(crate) fn changes(
 }
 
 /// A member's record goes within seconds, so this is what remains of why it left.
-fn departures(before: &Membership, after: &Membership) -> Vec<String> {
+fn departures(before: &Ledger, after: &Ledger) -> Vec<String> {
     let was_in = |name| before.member(name).is_some_and(|record| !record.is_removed());
     let left = after.members.iter().filter(|record| record.is_removed() && was_in(&record.name));
     left.filter_map(|it| Some(format!("{} is no longer a member: {:?}", it.name, it.cause?)))

@@ -33,7 +33,7 @@ impl Census {
     ) -> Result<&Hosts, ApiError> {
         let Some(settings) = cluster.static_pods() else { return Ok(&self.hosts) };
         let ledger = ledger(cluster);
-        let recorded = ledger.members.iter().filter_map(|it| it.place.as_ref()?.node.as_deref());
+        let recorded = ledger.members.iter().filter_map(|it| it.place.node());
         let named: BTreeSet<_> = recorded
             .chain(members.iter().filter_map(|member| member.spec.node.as_deref()))
             .chain(ledger.api_server.iter().map(|order| order.node.as_str()))

@@ -13,7 +13,7 @@ use prometheus_client::{
     metrics::{MetricType, histogram::Histogram},
 };
 use quorate_core::{
-    EtcdCluster, EtcdMember, Health, MemberRecord, Membership, OperationKind, Phase, condition,
+    EtcdCluster, EtcdMember, Health, Ledger, MemberRecord, OperationKind, Phase, condition,
 };
 use quorate_planner::ledger;
 use quorate_runtime::Key;
@@ -67,7 +67,7 @@ fn one<'a>(value: impl TryInto<i64>) -> Samples<'a> {
 }
 
 impl Entry {
-    fn ledger(&self) -> &Membership {
+    fn ledger(&self) -> &Ledger {
         ledger(&self.cluster)
     }
 

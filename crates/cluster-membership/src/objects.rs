@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::future::join_all;
 use kube::ResourceExt;
 use quorate_core::{
-    EtcdCluster, EtcdMember, EtcdMemberSpec, Role,
+    EtcdCluster, EtcdMember, Role,
     labels::{self, CA_FINALIZER, JOIN_FINALIZER, MEMBERSHIP_FINALIZER, VOLUMES_FINALIZER},
 };
 use quorate_planner::{Decision, MemberWrite, Plan, Step};
@@ -73,14 +73,7 @@ async fn write(
     write: &MemberWrite,
 ) -> Result<Option<Arc<EtcdMember>>, ApiError> {
     match (write, object) {
-        (MemberWrite::Create { name, peer_url, place, role, assignment }, _) => {
-            let spec = EtcdMemberSpec {
-                cluster: cluster.name_any(),
-                peer_url: peer_url.clone(),
-                node: place.as_ref().and_then(|place| place.node.clone()),
-                address: place.as_ref().map(|place| place.host.clone()),
-                replicas: 1,
-            };
+        (MemberWrite::Create { name, spec, role, assignment }, _) => {
             let made = match cache
                 .create(&claimed(cluster, EtcdMember::new(name, spec.clone()), *role))
                 .await
@@ -89,7 +82,7 @@ async fn write(
                     // The cache is behind, or somebody took off the labels by which it is watched.
                     let live = cache.fetch(&cluster.namespace().unwrap_or_default(), name).await?;
                     if let Some(live) =
-                        live.filter(|live| live.spec == spec && !has_labels(cluster, live))
+                        live.filter(|live| live.spec == *spec && !has_labels(cluster, live))
                     {
                         cache.replace(&claimed(cluster, (*live).clone(), *role)).await?;
                     }

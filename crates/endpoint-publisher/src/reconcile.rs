@@ -91,7 +91,7 @@ impl Reconciler for Publisher {
         if cluster.static_pods().is_some() {
             return self.publish_hosts(key, &manifest).await;
         }
-        let founded = cluster.status.as_ref().is_some_and(|status| status.membership.founded);
+        let founded = cluster.status.as_ref().is_some_and(|status| status.ledger.founded);
         let (service, config_map) = try_join(
             look_up(&self.services, key, names::client_service, founded),
             look_up(&self.config_maps, key, names::endpoints_config_map, founded),

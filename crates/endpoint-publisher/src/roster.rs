@@ -6,7 +6,7 @@ pub(crate) mod tests;
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use quorate_core::{Cause, EtcdCluster, Health, MemberRecord, Membership, Phase, Place};
+use quorate_core::{Cause, Endpoint, EtcdCluster, Health, Ledger, MemberRecord, Phase, Place};
 use quorate_runtime::Standing;
 
 use crate::Step;
@@ -31,9 +31,9 @@ impl Roster {
     pub fn of(cluster: &EtcdCluster) -> Self {
         let status = cluster.status.as_ref();
         let last = status.and_then(|status| status.endpoints.as_ref()?.etcd_servers.clone());
-        let ledger = status.map(|status| &status.membership);
+        let ledger = status.map(|status| &status.ledger);
         // A recovery has no voters until its founder serves, and the old ones must go.
-        let is_known = |ledger: &&Membership| is_verified(ledger) || ledger.rebuilding().is_some();
+        let is_known = |ledger: &&Ledger| is_verified(ledger) || ledger.rebuilding().is_some();
         let ledger = ledger.filter(|ledger| is_known(ledger) && !cluster.spec.paused);
         Self {
             etcd_servers: ledger.and_then(etcd_servers).or(last),
@@ -42,7 +42,7 @@ impl Roster {
     }
 }
 
-fn is_verified(ledger: &Membership) -> bool {
+fn is_verified(ledger: &Ledger) -> bool {
     ledger.founded
         && ledger.cluster_id.is_some()
         && ledger.members.iter().any(MemberRecord::is_voter)
@@ -50,20 +50,21 @@ fn is_verified(ledger: &Membership) -> bool {
 }
 
 /// Each change restarts the API servers, so neither health nor a restart makes one.
-fn etcd_servers(ledger: &Membership) -> Option<String> {
+fn etcd_servers(ledger: &Ledger) -> Option<String> {
     let stays = |it: &&MemberRecord| it.cause.is_none_or(Cause::is_passing);
     let voters = ledger.members.iter().filter(|member| member.is_voter()).filter(stays);
-    let urls: BTreeSet<_> = voters.flat_map(|it| &it.place).map(Place::client_url).collect();
+    let urls: BTreeSet<_> =
+        voters.filter_map(|it| it.place.endpoint()).map(Endpoint::client_url).collect();
     (!urls.is_empty()).then(|| Vec::from_iter(urls).join(","))
 }
 
 /// Old members of a joined etcd stay out, since their certificates lack the Service's name.
-fn backends(ledger: &Membership) -> Vec<Backend> {
+fn backends(ledger: &Ledger) -> Vec<Backend> {
     let ours = || ledger.members.iter().filter(|it| it.is_voter() && !it.is_external());
     let is_healthy = |member: &MemberRecord| member.health == Health::Healthy;
     let has_steady = ours().any(|member| member.phase == Phase::Active && is_healthy(member));
     let backend = |member: &MemberRecord| {
-        let place = member.place.as_ref()?;
+        let Place::StaticPod { node, endpoint } = &member.place else { return None };
         let ready = match member.phase {
             Phase::Active => is_healthy(member),
             // Only one of at most two static pods does that as it runs, and its clients can but wait.
@@ -72,7 +73,7 @@ fn backends(ledger: &Membership) -> Vec<Backend> {
             Phase::Restarting => is_healthy(member) && !has_steady,
             _ => return None,
         };
-        let (node, address) = (place.node.clone()?, place.host.parse().ok()?);
+        let (node, address) = (node.clone(), endpoint.host.parse().ok()?);
         Some(Backend { member: member.name.clone(), node, address, ready })
     };
     let mut backends: Vec<_> = ours().filter_map(backend).collect();

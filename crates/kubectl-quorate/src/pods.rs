@@ -14,7 +14,7 @@ pub fn flags_of(pod: &Pod) -> Vec<String> {
 
 /// The namespace and the name of a member's Pod, or of its mirror Pod.
 pub fn pod_of(cluster: &EtcdCluster, member: &MemberRecord) -> (String, String) {
-    let Some(node) = member.place.as_ref().and_then(|place| place.node.as_ref()) else {
+    let Some(node) = member.place.node() else {
         return (cluster.namespace().unwrap_or_default(), member.name.clone());
     };
     let name = names::static_pod(&cluster.name_any(), cluster.spec.bootstrap.adopt.is_some());

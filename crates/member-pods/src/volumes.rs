@@ -52,7 +52,7 @@ impl MemberPods {
         let claims = ApiError::call(self.claims.api(&key.namespace).list(&params)).await?;
         let when_deleted = self.members.when_deleted(&cluster).await?;
         // A ledger that names no incarnation was lost, and says nothing.
-        let ledger = cluster.status.as_ref().map(|status| &status.membership);
+        let ledger = cluster.status.as_ref().map(|status| &status.ledger);
         let has_served = ledger.is_none_or(|it| it.founded || it.incarnation.is_none());
         for claim in claims.iter().filter(|claim| cluster.owns(&claim.metadata)) {
             let set_aside = labels::get(&claim.metadata, labels::SET_ASIDE).is_some();

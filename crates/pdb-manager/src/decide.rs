@@ -1,6 +1,6 @@
 //! Which budget a cluster needs. No I/O.
 
-use quorate_core::{EtcdCluster, Membership, Phase, quorum};
+use quorate_core::{EtcdCluster, Ledger, Phase, quorum};
 use quorate_runtime::Standing;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,10 +11,10 @@ pub struct Facts {
     pub rebuilding: bool,
     /// The number of voters that the spec asks for.
     pub target: usize,
-    /// [`Membership::held_voters`].
+    /// [`Ledger::held_voters`].
     pub held: usize,
     /// None while the status is lost or being rebuilt.
-    pub ledger: Option<Ledger>,
+    pub ledger: Option<Headcount>,
     /// The Pods with the voter label that are not being deleted.
     pub labelled_voters: usize,
     /// How the PodDisruptionBudget compares with `existing`.
@@ -28,7 +28,7 @@ pub struct Facts {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Ledger {
+pub struct Headcount {
     pub voters: usize,
     pub joiners: usize,
     /// The voters that are old members of a joined etcd. They have no Pod that the budget selects.
@@ -63,24 +63,24 @@ pub struct Decision {
     pub name_taken: bool,
 }
 
-impl Ledger {
-    pub fn of(membership: &Membership) -> Option<Self> {
-        let is_known = membership.incarnation.is_some()
-            && (membership.cluster_id.is_some() || !membership.founded)
-            && membership.members.iter().all(|member| member.phase != Phase::Recovering);
-        let joiners = membership.members.iter().filter(|m| m.is_joining() && !m.is_voter());
-        let external = membership.members.iter().filter(|m| m.is_external() && m.is_voter());
+impl Headcount {
+    pub fn of(ledger: &Ledger) -> Option<Self> {
+        let is_known = ledger.incarnation.is_some()
+            && (ledger.cluster_id.is_some() || !ledger.founded)
+            && ledger.members.iter().all(|member| member.phase != Phase::Recovering);
+        let joiners = ledger.members.iter().filter(|m| m.is_joining() && !m.is_voter());
+        let external = ledger.members.iter().filter(|m| m.is_external() && m.is_voter());
         is_known.then(|| Self {
-            voters: membership.voters(),
+            voters: ledger.voters(),
             joiners: joiners.count(),
             external: external.count(),
-            external_support: membership.external_support(),
-            active: membership
+            external_support: ledger.external_support(),
+            active: ledger
                 .members
                 .iter()
                 .filter(|m| m.phase == Phase::Active && !m.is_external())
                 .count(),
-            hibernated: membership.hibernated,
+            hibernated: ledger.hibernated,
         })
     }
 }
@@ -92,10 +92,10 @@ impl Facts {
         Self {
             enabled: cluster.spec.budget.enabled,
             paused: cluster.spec.paused,
-            rebuilding: status.is_some_and(|it| it.membership.rebuilding().is_some()),
+            rebuilding: status.is_some_and(|it| it.ledger.rebuilding().is_some()),
             target: cluster.wanted_voters(),
-            held: status.map_or(0, |it| it.membership.held_voters(cluster.spec.storage.medium)),
-            ledger: status.and_then(|status| Ledger::of(&status.membership)),
+            held: status.map_or(0, |it| it.ledger.held_voters(cluster.spec.storage.medium)),
+            ledger: status.and_then(|status| Headcount::of(&status.ledger)),
             labelled_voters,
             standing: Standing::Absent,
             existing: None,
@@ -172,7 +172,7 @@ mod tests {
             rebuilding: false,
             target,
             held: 0,
-            ledger: Some(Ledger { voters, joiners, active: voters, ..Ledger::default() }),
+            ledger: Some(Headcount { voters, joiners, active: voters, ..Headcount::default() }),
             labelled_voters,
             standing: Standing::Absent,
             existing: None,
@@ -254,7 +254,7 @@ mod tests {
     fn a_voter_whose_label_may_lag_is_covered_and_a_planned_stop_changes_nothing() {
         let covers = |facts| wanted(&facts).unwrap().covers_learners;
         assert!(covers(bare(3, 1, 3, 5)) && covers(bare(4, 0, 3, 5)));
-        let ledger = Some(Ledger { voters: 5, active: 3, ..Ledger::default() });
+        let ledger = Some(Headcount { voters: 5, active: 3, ..Headcount::default() });
         assert!(!covers(Facts { ledger, ..bare(5, 0, 4, 3) }));
     }
 
@@ -264,7 +264,7 @@ mod tests {
             for external_support in 0..=external {
                 let voters = ours + external;
                 let ledger =
-                    Some(Ledger { voters, external, external_support, ..Ledger::default() });
+                    Some(Headcount { voters, external, external_support, ..Headcount::default() });
                 let budget = wanted(&Facts { ledger, ..bare(0, 0, ours, ours) }).unwrap();
                 let can_spare = ours + external_support > quorum::of(voters);
                 let allowed = ours.saturating_sub(budget.min_available);
@@ -276,7 +276,7 @@ mod tests {
     #[test]
     fn there_is_none_without_voters_in_hibernation_or_when_disabled() {
         check(bare(0, 0, 0, 3), Step::Keep, None);
-        let ledger = Some(Ledger { voters: 3, hibernated: true, ..Ledger::default() });
+        let ledger = Some(Headcount { voters: 3, hibernated: true, ..Headcount::default() });
         check(Facts { ledger, ..settled(3) }, Step::Delete, None);
         check(Facts { enabled: false, ..settled(3) }, Step::Delete, None);
     }

@@ -6,7 +6,7 @@
 use quorate_core::{Action, EtcdCluster, EtcdMember, Phase};
 use quorate_runtime::Standing;
 
-use crate::Ledger;
+use crate::Headcount;
 
 /// What the ledger and a member's order ask of its guard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,8 +59,8 @@ impl Duty {
         if !cluster.spec.budget.enabled {
             return Self::Leave;
         }
-        let ledger = cluster.status.as_ref().map(|status| &status.membership);
-        let Some(ledger) = ledger.filter(|ledger| Ledger::of(ledger).is_some()) else {
+        let ledger = cluster.status.as_ref().map(|status| &status.ledger);
+        let Some(ledger) = ledger.filter(|ledger| Headcount::of(ledger).is_some()) else {
             return Self::Hold;
         };
         let record = member.metadata.name.as_deref().and_then(|name| ledger.member(name));

@@ -1,6 +1,6 @@
 //! Which member list to believe.
 
-use quorate_core::{ClusterId, MemberId, MemberRecord, Membership, Role, quorum, recovered_at};
+use quorate_core::{ClusterId, Ledger, MemberId, MemberRecord, Role, quorum, recovered_at};
 
 use crate::{Answer, Listed, Look, Observed, member::Member};
 
@@ -55,7 +55,7 @@ impl Group<'_> {
     }
 }
 
-pub(crate) fn find<'a>(seen: &Observed<'a>, ledger: &Membership) -> Agreement<'a> {
+pub(crate) fn find<'a>(seen: &Observed<'a>, ledger: &Ledger) -> Agreement<'a> {
     let mut groups = group(seen, ledger);
     // What `static-pod-agent recover` has made is no rival while the old cluster is silent.
     let is_recovered = |group: &Group<'_>| {
@@ -89,7 +89,7 @@ pub(crate) fn find<'a>(seen: &Observed<'a>, ledger: &Membership) -> Agreement<'a
 }
 
 /// Groups those that serve, and those that are not who they were, serving or not.
-fn group<'a>(seen: &Observed<'a>, ledger: &Membership) -> Vec<Group<'a>> {
+fn group<'a>(seen: &Observed<'a>, ledger: &Ledger) -> Vec<Group<'a>> {
     let mut groups: Vec<Group<'a>> = Vec::new();
     for (name, answer) in seen.look {
         // Seeds are not members, so they can neither be the cluster nor split it.
@@ -113,7 +113,7 @@ fn group<'a>(seen: &Observed<'a>, ledger: &Membership) -> Vec<Group<'a>> {
     groups
 }
 
-fn is_impostor(ledger: &Membership, name: &str, answer: &Answer) -> bool {
+fn is_impostor(ledger: &Ledger, name: &str, answer: &Answer) -> bool {
     let id = ledger.member(name).and_then(|record| record.id);
     // The founder of a recovery is the only one that is probed, and brings a new ID.
     ledger.cluster_id.is_some_and(|ours| ours != answer.cluster_id && ledger.rebuilding().is_none())
@@ -137,7 +137,7 @@ struct Electorate<'r> {
 }
 
 impl<'r> Electorate<'r> {
-    fn of(seen: &'r Observed<'_>, ledger: &'r Membership) -> Self {
+    fn of(seen: &'r Observed<'_>, ledger: &'r Ledger) -> Self {
         // Until etcd has spoken, a member without a role may be a voter that lost its label.
         let may_vote = |record: &&MemberRecord| {
             record.is_voter()

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use quorate_core::{Cause, Health, MemberRecord, Peer, Phase, Role, Stranger, names};
+use quorate_core::{Cause, Health, MemberRecord, Peer, Phase, Place, Role, Stranger, names};
 
 use crate::{
     Answer, Listed,
@@ -20,7 +20,7 @@ const DRAIN: Duration = Duration::from_millis(1200);
 const SWAP: Duration = Duration::from_secs(120);
 /// After this long, a call that has not arrived is taken for lost.
 const LOST_CALL: Duration = Duration::from_secs(10);
-/// How many names [`quorate_core::Membership::retired`] keeps.
+/// How many names [`quorate_core::Ledger::retired`] keeps.
 const RETIRED: usize = 16;
 
 pub(crate) fn record(round: &mut Round<'_>) {
@@ -105,7 +105,7 @@ fn observe(round: &Round<'_>, member: Member<'_>) -> MemberRecord {
         }
         record.first_start = None;
     }
-    if record.place.is_none() {
+    if record.place == Place::Pod {
         record.node = member.runtime().and_then(|runtime| runtime.node.clone()).or(record.node);
     }
     record
@@ -126,19 +126,19 @@ fn health(record: &MemberRecord, answer: Option<&Answer>, quorum: Option<&Quorum
 }
 
 /// Whether `entry` comes of a MemberAdd of ours that landed after its member was given up.
-pub(crate) fn is_ghost(round: &Round<'_>, entry: &Listed) -> bool {
+pub(crate) fn is_abandoned_learner(round: &Round<'_>, entry: &Listed) -> bool {
     if entry.role != Role::Learner || round.members().any(|it| it.role.is_some() && it.is(entry)) {
         return false;
     }
     let mut ours =
         round.ledger.members.iter().map(|record| &record.name).chain(&round.ledger.retired);
-    ours.any(|name| entry.peer_urls.contains(&peer_url(round.seen.cluster, name)))
+    ours.any(|name| entry.peer_urls.contains(&peer_url(round.seen.cluster, name, &Place::Pod)))
 }
 
 fn strangers(round: &Round<'_>, quorum: &Quorum<'_>) -> Vec<Stranger> {
     let is_ours = |entry: &Listed| {
         round.members().any(|member| member.role.is_some() && member.is(entry))
-            || is_ghost(round, entry)
+            || is_abandoned_learner(round, entry)
     };
     let strangers = quorum.list.iter().filter(|entry| !is_ours(entry));
     strangers
@@ -198,7 +198,7 @@ fn advance(round: &mut Round<'_>) {
     // The launcher's verdict goes with the Pod, which is stopped long before the data is released.
     let is_suspect = |member: &Member<'_>| {
         (member.is_leaving() || member.phase == Phase::Removed)
-            && member.doom() == Some(Cause::DataSuspect)
+            && member.removal_cause() == Some(Cause::DataSuspect)
             && !member.cause.is_some_and(Cause::sets_data_aside)
     };
     for name in round.members().filter(is_suspect).map(|it| it.name.clone()).collect::<Vec<_>>() {
@@ -236,7 +236,7 @@ fn next(round: &Round<'_>, member: Member<'_>) -> Option<(Phase, Option<Cause>)>
         (_, Some(None)) => {
             let decided = member.cause.filter(|_| member.is_leaving());
             // It may hold writes that the rest lack, unless we removed it or its data is gone.
-            let lost = member.doom().filter(|_| member.loss().is_some());
+            let lost = member.removal_cause().filter(|_| member.loss().is_some());
             let diverged = round.quorum()?.dissents(&member.name).then_some(Cause::Diverged);
             Some((Phase::Removed, diverged.or(decided).or(lost).or(Some(Cause::Unlisted))))
         }
@@ -265,8 +265,9 @@ fn has_restarted(round: &Round<'_>, member: Member<'_>) -> bool {
     member.obeyed().is_some_and(|runtime| {
         // kubeadm wrote its manifest again, and the agent waits for a new order. After a
         // rollback there is a problem, and the same order again would only fail again.
-        let was_undone =
-            runtime.unguarded && runtime.problem.is_none() && round.since(&member.since) >= SWAP;
+        let was_undone = runtime.lacks_launcher
+            && runtime.problem.is_none()
+            && round.since(&member.since) >= SWAP;
         !member.is_static() || runtime.revision == member.revision || was_undone
     })
 }

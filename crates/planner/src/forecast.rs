@@ -109,7 +109,7 @@ pub fn forecast(start: Start) -> Forecast {
             let own = world.cluster.metadata.labels.get_or_insert_default();
             own.insert(labels::INCARNATION.to_owned(), incarnation.clone());
         }
-        world.cluster.status.get_or_insert_default().membership = plan.ledger;
+        world.cluster.status.get_or_insert_default().ledger = plan.ledger;
         plan.writes.into_iter().for_each(|write| world.write(write));
         plan.call.into_iter().for_each(|call| world.etcd.serve(call.request));
         world.now += ROUND;

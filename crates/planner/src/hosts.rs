@@ -7,7 +7,7 @@ pub(crate) mod remains;
 use std::{collections::BTreeMap, net::IpAddr};
 
 pub(crate) use agents::name_missing_agent;
-use quorate_core::{Peer, Place, fingerprint, names};
+use quorate_core::{Endpoint, Peer, Place, fingerprint, names};
 pub use remains::Remains;
 
 use crate::{member::peer_url, round::Round};
@@ -53,12 +53,12 @@ impl Hosts {
         self.nodes.iter().find(|node| node.name == name)
     }
 
-    /// Whether one entry of an API server's list leads to `place`.
-    pub(crate) fn leads_to(&self, server: &ApiServer, url: &str, place: &Place) -> bool {
+    /// Whether one entry of an API server's list leads to `endpoint`.
+    pub(crate) fn leads_to(&self, server: &ApiServer, url: &str, endpoint: &Endpoint) -> bool {
         let Some((host, port)) = names::host_and_port(url) else { return false };
         let own_address = || self.node(&server.node)?.address.as_deref();
         let host = if is_loopback(host) { own_address() } else { Some(host) };
-        port == place.client_port && host == Some(&place.host)
+        port == endpoint.client_port && host == Some(&endpoint.host)
     }
 }
 
@@ -72,9 +72,9 @@ pub(crate) fn vacancies<'r>(round: &'r Round<'_>) -> impl Iterator<Item = (&'r N
     nodes.iter().filter(|node| node.selected).filter_map(move |node| {
         let address = node.address.as_deref().filter(|it| !is_loopback(it))?;
         let place = Place::on_node(&node.name, address, round.config.host.as_ref()?.ports);
-        let mut taken = round.ledger.members.iter().filter_map(|record| record.place.as_ref());
+        let mut taken = round.ledger.members.iter().map(|record| &record.place);
         let is_vacant = nodes.iter().filter(|other| other.address == node.address).count() == 1
-            && !taken.any(|it| it.node == place.node || it.peer_url == place.peer_url);
+            && !taken.any(|it| it.node() == place.node() || it.peer_url() == place.peer_url());
         is_vacant.then_some((node, place))
     })
 }
@@ -82,15 +82,14 @@ pub(crate) fn vacancies<'r>(round: &'r Round<'_>) -> impl Iterator<Item = (&'r N
 /// Where new members can go, best first: with an agent, spread over zones, and otherwise by chance, so that one
 /// bad node does not get every try.
 pub(crate) fn free_places(round: &Round<'_>) -> Vec<Place> {
-    let is_listed = |place: &Place| {
-        round.ledger.strangers.iter().any(|it| it.peer_urls.contains(&place.peer_url))
-    };
     let with_seed = round.config.seed.as_ref().and_then(|seed| seed.store.node());
     let with_seed = with_seed.or(round.config.survivor.as_ref().and_then(|it| it.node.as_deref()));
     let mut free: Vec<_> = vacancies(round)
         .filter(|(node, _)| with_seed.is_none_or(|name| name == node.name))
         .filter(|(node, place)| {
-            node.ready && (!node.cordoned || with_seed.is_some()) && !is_listed(place)
+            node.ready
+                && (!node.cordoned || with_seed.is_some())
+                && !round.ledger.has_stranger_at(place)
         })
         .collect();
     free.sort_by_key(|(node, _)| {
@@ -117,13 +116,11 @@ pub(crate) fn room(round: &Round<'_>) -> usize {
 }
 
 /// The peer URL and the place of each new member. There must be [`room`] for them.
-pub(crate) fn newcomers(round: &Round<'_>, names: &[String]) -> Vec<(Peer, Option<Place>)> {
+pub(crate) fn newcomers(round: &Round<'_>, names: &[String]) -> Vec<(Peer, Place)> {
     let mut places = free_places(round).into_iter();
     let newcomer = |name: &String| {
-        let place = places.next();
-        let of_pod = || peer_url(round.seen.cluster, name);
-        let url = place.as_ref().map_or_else(of_pod, |place| place.peer_url.clone());
-        (Peer { name: name.clone(), url }, place)
+        let place = places.next().unwrap_or(Place::Pod);
+        (Peer { name: name.clone(), url: peer_url(round.seen.cluster, name, &place) }, place)
     };
     names.iter().map(newcomer).collect()
 }

@@ -38,7 +38,7 @@ pub use hosts::{ApiServer, Hosts, Node, Remains};
 pub use observed::*;
 pub use orders::MemberWrite;
 pub use progress::Progress;
-use quorate_core::Membership;
+use quorate_core::Ledger;
 pub use refusal::Refusal;
 pub use step::{Call, Found, Request, Step};
 pub use wait::Wait;
@@ -57,7 +57,7 @@ pub enum Decision {
 pub struct Plan {
     pub decision: Decision,
     /// The status that records the decision.
-    pub ledger: Membership,
+    pub ledger: Ledger,
     /// What brings the EtcdMembers into line with the ledger.
     pub writes: Vec<MemberWrite>,
     pub call: Option<Call>,

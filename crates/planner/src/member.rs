@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use quorate_core::{
     Cause, EtcdCluster, EtcdMember, Health, Loss, LossKind, MemberConfig, MemberRecord, PeerUrl,
-    Phase, PodState, Problem, ProblemReason, Runtime, names,
+    Phase, Place, PodState, Problem, ProblemReason, Runtime, names,
 };
 
 use crate::{Answer, Hosts, Listed, Node, Observed, ledger, trust::has_lapsed};
@@ -27,8 +27,9 @@ impl Deref for Member<'_> {
     }
 }
 
-pub(crate) fn peer_url(cluster: &EtcdCluster, name: &str) -> PeerUrl {
-    names::peer_url(name, cluster.metadata.namespace.as_deref().unwrap_or_default())
+pub(crate) fn peer_url(cluster: &EtcdCluster, name: &str, place: &Place) -> PeerUrl {
+    let namespace = cluster.metadata.namespace.as_deref().unwrap_or_default();
+    place.peer_url().cloned().unwrap_or_else(|| names::peer_url(name, namespace))
 }
 
 impl<'r> Member<'r> {
@@ -40,14 +41,13 @@ impl<'r> Member<'r> {
     }
 
     pub fn peer_url(&self) -> PeerUrl {
-        let of_pod = || peer_url(self.cluster, &self.name);
-        self.place.as_ref().map_or_else(of_pod, |place| place.peer_url.clone())
+        peer_url(self.cluster, &self.name, &self.place)
     }
 
     /// Whether `entry` is this member. The URL finds it once, and from then on only its ID does.
     pub fn is(&self, entry: &Listed) -> bool {
         // kubeadm may add a member at a node's URL too. We add none before it has certificates.
-        let may_be_ours = || self.place.is_none() || !self.is_blank() || self.is_certified();
+        let may_be_ours = || self.place == Place::Pod || !self.is_blank() || self.is_certified();
         let by_url = || entry.peer_urls.contains(&self.peer_url()) && may_be_ours();
         self.id.map_or_else(by_url, |id| id == entry.id)
     }
@@ -56,23 +56,19 @@ impl<'r> Member<'r> {
         self.object.is_some_and(|object| object.certificate().is_some())
     }
 
-    pub fn is_static(&self) -> bool {
-        self.place.is_some() && !self.is_external()
-    }
-
     /// The Node of a static pod, unless that is deleted.
     pub fn host(&self) -> Option<&'r Node> {
-        self.hosts.node(self.record.place.as_ref()?.node.as_ref()?)
+        self.hosts.node(self.record.place.node()?)
     }
 
     /// An old member of a joined etcd has none, and nor has one whose Node is deleted.
     pub fn has_runner(&self) -> bool {
-        self.place.is_none() || self.host().is_some()
+        self.place == Place::Pod || self.host().is_some()
     }
 
     /// Whether its Node is deleted, or has moved from the address that the member is known by.
     fn is_node_gone(&self) -> bool {
-        let pinned = self.place.as_ref().map(|place| &place.host);
+        let pinned = self.place.endpoint().map(|endpoint| &endpoint.host);
         let has_moved = |node: &Node| node.address.is_some() && node.address.as_ref() != pinned;
         self.is_static() && self.host().is_none_or(has_moved)
     }
@@ -101,22 +97,22 @@ impl<'r> Member<'r> {
             || (has_lapsed(self.cluster) && !self.is_healthy())
     }
 
-    pub fn is_unguarded(&self) -> bool {
-        self.runtime().is_some_and(|runtime| runtime.unguarded)
+    pub fn lacks_launcher(&self) -> bool {
+        self.runtime().is_some_and(|runtime| runtime.lacks_launcher)
     }
 
     /// Whether a planned stop has had its turn from the budget. A Pod is then gone, but a static pod
     /// runs on, because the API server that would order its return may depend on it.
     pub fn has_yielded(&self) -> bool {
-        if self.place.is_none() {
+        if self.place == Place::Pod {
             let pod = self.obeyed().map(|runtime| runtime.pod);
             return pod == Some(PodState::Absent)
                 || (pod == Some(PodState::Terminating) && self.is_leaving());
         }
-        let has_guard =
+        let has_guard_pod =
             self.is_static() && self.cluster.spec.budget.enabled && !self.skips_budget();
         let budget = self.cluster.status.as_ref().and_then(|status| status.budget.as_ref());
-        !(has_guard && self.is_healthy() && ledger(self.cluster).voters() > 2)
+        !(has_guard_pod && self.is_healthy() && ledger(self.cluster).voters() > 2)
             || budget.is_some_and(|budget| budget.yielded.get(&self.name) == Some(&self.serial))
     }
 
@@ -204,7 +200,7 @@ impl<'r> Member<'r> {
     }
 
     /// Proof, or a person's word, that it must go.
-    pub fn doom(&self) -> Option<Cause> {
+    pub fn removal_cause(&self) -> Option<Cause> {
         match self.loss().map(|loss| loss.kind) {
             Some(LossKind::DataCorrupt | LossKind::DataForeign | LossKind::DataCopied) => {
                 Some(Cause::DataSuspect)

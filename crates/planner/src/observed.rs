@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, sync::LazyLock};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use quorate_core::{
-    ClusterId, EtcdCluster, EtcdMember, Health, MemberId, MemberRecord, Membership, PeerUrl, Phase,
-    PodState, Problem, Role, Version, labels, names,
+    ClusterId, EtcdCluster, EtcdMember, Health, Ledger, MemberId, MemberRecord, PeerUrl, Phase,
+    Place, PodState, Problem, Role, Version, labels, names,
 };
 
 use crate::{Hashes, Hosts, Progress, Refusal};
@@ -125,9 +125,9 @@ pub struct Target<'a> {
     pub expected: bool,
 }
 
-pub fn ledger(cluster: &EtcdCluster) -> &Membership {
-    static EMPTY: LazyLock<Membership> = LazyLock::new(Membership::default);
-    cluster.status.as_ref().map_or(&EMPTY, |status| &status.membership)
+pub fn ledger(cluster: &EtcdCluster) -> &Ledger {
+    static EMPTY: LazyLock<Ledger> = LazyLock::new(Ledger::default);
+    cluster.status.as_ref().map_or(&EMPTY, |status| &status.ledger)
 }
 
 /// Whether the plan depends on which volumes exist: before founding, while recovering status, and in
@@ -139,7 +139,7 @@ pub fn needs_volumes(cluster: &EtcdCluster) -> bool {
         || (ledger.outage.is_some() && ledger.rebuilding().is_none())
 }
 
-fn may_run(record: &MemberRecord, ledger: &Membership) -> bool {
+fn may_run(record: &MemberRecord, ledger: &Ledger) -> bool {
     let waits = record.first_start.as_ref().is_some_and(|start| start.permit.is_none());
     !(waits || ledger.hibernated || record.is_removed() || record.phase == Phase::Quarantined)
 }
@@ -152,11 +152,11 @@ pub fn targets<'a>(cluster: &'a EtcdCluster, members: &[&'a EtcdMember]) -> Vec<
             return None;
         }
         let name = record.name.as_str();
-        if let Some(place) = &record.place {
+        if let Some(endpoint) = record.place.endpoint() {
             // One that was just taken in has answered nothing yet, but is known to run.
             let is_new = record.version.is_none() && record.first_start.is_none();
             let expected = record.health != Health::Silent || is_new;
-            let (address, port) = (place.host.as_str(), place.client_port);
+            let (address, port) = (endpoint.host.as_str(), endpoint.client_port);
             return Some(Target { name, address, port, pinned: true, expected });
         }
         let member = members.iter().find(|member| member.metadata.name.as_deref() == Some(name))?;
@@ -235,6 +235,12 @@ pub fn headroom(members: &[&EtcdMember], look: &Look) -> Option<u64> {
         member.order()?.config.enforced_quota().0.checked_sub(answer.db_size_in_use)
     };
     members.iter().filter_map(left).min()
+}
+
+impl Listed {
+    pub(crate) fn is_at(&self, place: &Place) -> bool {
+        place.peer_url().is_some_and(|url| self.peer_urls.contains(url))
+    }
 }
 
 impl Answer {

@@ -1,8 +1,8 @@
 //! The members' orders, which follow from the ledger alone.
 
 use quorate_core::{
-    Action, Assignment, Cause, EtcdView, Medium, MemberConfig, Membership, Order, PeerUrl, Phase,
-    Place, Role, Size, labels,
+    Action, Assignment, Cause, EtcdMemberSpec, EtcdView, Ledger, Medium, MemberConfig, Order,
+    Phase, Role, Size, labels,
 };
 
 use crate::{ledger, member::Member, round::Round, trial};
@@ -13,8 +13,7 @@ pub enum MemberWrite {
     /// Make it, with its labels, owner and finalizer, and then give it this status.
     Create {
         name: String,
-        peer_url: PeerUrl,
-        place: Option<Place>,
+        spec: EtcdMemberSpec,
         role: Option<Role>,
         assignment: Box<Assignment>,
     },
@@ -54,7 +53,7 @@ pub(crate) fn stamp(round: &mut Round<'_>) {
             has.serial > member.serial
                 || (has.serial == member.serial && *has != order(round, *member))
         });
-        let is_stopped = |ledger: &Membership| ledger.is_stopped_for_trial(&member.name);
+        let is_stopped = |ledger: &Ledger| ledger.is_stopped_for_trial(&member.name);
         decided
             || is_stopped(before) != is_stopped(&round.ledger)
             || (drifted && !round.spec.paused)
@@ -116,7 +115,7 @@ fn config(round: &Round<'_>, member: Member<'_>) -> MemberConfig {
             ..round.config.clone()
         },
     };
-    MemberConfig { errand: member.errand.clone(), ..config }
+    MemberConfig { restart_reason: member.restart_reason.clone(), ..config }
 }
 
 /// A volume grows ahead of the restart that raises the quota, which stays as it is until then.
@@ -139,8 +138,13 @@ fn writes_for(round: &Round<'_>, member: Member<'_>) -> [Option<MemberWrite>; 2]
     let Some(object) = member.object else {
         let create = (!paused && member.phase != Phase::Released).then(|| MemberWrite::Create {
             name: name(),
-            peer_url: member.peer_url(),
-            place: member.place.clone(),
+            spec: EtcdMemberSpec {
+                cluster: round.seen.cluster.metadata.name.clone().unwrap_or_default(),
+                peer_url: member.peer_url(),
+                node: member.place.node().map(str::to_owned),
+                address: member.place.endpoint().map(|endpoint| endpoint.host.clone()),
+                replicas: 1,
+            },
             role,
             assignment: Box::new(assignment(member, Some(order(round, member)))),
         });

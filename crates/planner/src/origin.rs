@@ -1,7 +1,7 @@
 //! What a cluster that has lost its quorum is rebuilt from.
 
 use quorate_core::{
-    Loss, LossKind, Medium, MemberConfig, Membership, Phase, PodState, RecoveryRequest, Role, Seed,
+    Ledger, Loss, LossKind, Medium, MemberConfig, Phase, PodState, RecoveryRequest, Role, Seed,
     Survivor,
 };
 
@@ -16,7 +16,7 @@ pub(crate) enum Origin<'a> {
 }
 
 /// The request in the spec, if it is for the present outage.
-pub(crate) fn request<'a>(seen: &Observed<'a>, ledger: &Membership) -> Option<&'a RecoveryRequest> {
+pub(crate) fn request<'a>(seen: &Observed<'a>, ledger: &Ledger) -> Option<&'a RecoveryRequest> {
     let asked = seen.cluster.spec.requests.recover.as_ref();
     asked.filter(|it| Some(&it.outage) == ledger.outage.as_ref())
 }
@@ -49,7 +49,7 @@ pub(crate) fn rank(survivors: &mut [Survivor]) {
 }
 
 /// The voters whose data may still be had, the best first.
-pub(crate) fn survivors(seen: &Observed<'_>, ledger: &Membership) -> Vec<Survivor> {
+pub(crate) fn survivors(seen: &Observed<'_>, ledger: &Ledger) -> Vec<Survivor> {
     let is_sound = |it: &Member<'_>| {
         let has_voted = it.is_voter() || it.phase == Phase::Recovering;
         let is_kept = (it.loss().is_none() || flaw(seen, it).is_some())
@@ -83,7 +83,7 @@ pub(crate) fn survivors(seen: &Observed<'_>, ledger: &Membership) -> Vec<Survivo
 /// An error says what a person must decide or provide.
 pub(crate) fn choose<'a>(
     seen: &Observed<'_>,
-    ledger: &Membership,
+    ledger: &Ledger,
     survivors: &'a [Survivor],
 ) -> Result<Origin<'a>, String> {
     let request = request(seen, ledger);
@@ -133,7 +133,7 @@ fn passed_over(survivor: &Survivor) -> String {
     }
 }
 
-fn is_usable(seen: &Observed<'_>, ledger: &Membership, survivor: &Survivor) -> bool {
+fn is_usable(seen: &Observed<'_>, ledger: &Ledger, survivor: &Survivor) -> bool {
     // A static pod's record goes once its data is in the node's archive.
     let Some(record) = ledger.member(&survivor.member) else {
         return seen.cluster.static_pods().is_some();

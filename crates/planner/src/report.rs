@@ -69,7 +69,7 @@ fn summarize(round: &mut Round<'_>) {
     };
     let operation =
         round.members().filter_map(operation).min_by_key(|it| it.kind == OperationKind::Join);
-    let unguarded = names(|member| member.is_unguarded() && !member.is_removed());
+    let without_launcher = names(|member| member.lacks_launcher() && !member.is_removed());
     let healthy = round.voters().filter(|voter| voter.is_healthy()).count();
     let name = round.seen.cluster.metadata.name.as_deref().unwrap_or_default();
 
@@ -78,7 +78,7 @@ fn summarize(round: &mut Round<'_>) {
         .incarnation
         .as_ref()
         .map(|it| format!("{}={name},{}={it}", labels::CLUSTER, labels::INCARNATION));
-    ledger.unguarded = unguarded;
+    ledger.without_launcher = without_launcher;
     ledger.replicas = if ledger.hibernated { 0 } else { ledger.voters() };
     (ledger.ready_replicas, ledger.pending, ledger.operation) = (healthy, pending, operation);
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use quorate_core::{
-    Cause, EtcdClusterSpec, Medium, MemberConfig, MemberRecord, Membership, Phase, Role, quorum,
+    Cause, EtcdClusterSpec, Ledger, Medium, MemberConfig, MemberRecord, Phase, Role, quorum,
 };
 
 use crate::{
@@ -29,7 +29,7 @@ pub(crate) struct Round<'a> {
     pub seen: &'a Observed<'a>,
     pub spec: &'a EtcdClusterSpec,
     /// The ledger that was read, as this round changes it.
-    pub ledger: Membership,
+    pub ledger: Ledger,
     pub agreement: Agreement<'a>,
     pub verdict: Verdict,
     /// What members should run: the spec's, unless it asks for a version that they cannot go to.
@@ -46,7 +46,7 @@ impl<'a> Round<'a> {
     pub fn new(seen: &'a Observed<'a>) -> Self {
         let ledger = ledger(seen.cluster);
         let agreement = agreement::find(seen, ledger);
-        let ledger = Membership {
+        let ledger = Ledger {
             inherited_args: inherited_args(seen, ledger),
             downgrade: upgrade::prepared_downgrade(seen, ledger, &agreement),
             restart_request: (seen.cluster.spec.requests.restart.clone())
@@ -113,7 +113,7 @@ impl<'a> Round<'a> {
         self.ledger.member(name).map(|record| Member::new(record, self.seen))
     }
 
-    /// The voters that have a record. [`Membership::voters`] counts strangers too.
+    /// The voters that have a record. [`Ledger::voters`] counts strangers too.
     pub fn voters(&self) -> impl Iterator<Item = Member<'_>> {
         self.members().filter(|member| member.is_voter())
     }
@@ -196,7 +196,7 @@ impl<'a> Round<'a> {
         !member.is_external()
             && (!self.is_cleared(member)
                 || running.is_some_and(|it| MemberConfig::shared_part(it) != self.revision)
-                || member.is_unguarded())
+                || member.lacks_launcher())
     }
 
     /// Whether it has been cleared to run the configuration that it should.
@@ -221,7 +221,7 @@ impl<'a> Round<'a> {
     }
 
     /// Why it must give way to a new member, even while it is healthy.
-    pub fn condemnation(&self, member: Member<'_>) -> Option<Cause> {
+    pub fn replacement_cause(&self, member: Member<'_>) -> Option<Cause> {
         if member.is_external() {
             return self.is_handed_over().then_some(Cause::HandedOver);
         }
@@ -230,7 +230,7 @@ impl<'a> Round<'a> {
         let outdated = restart_erases || cannot_grow || self.is_on_wrong_class(member);
         let retired = member.is_node_retired().then_some(Cause::NodeRetired);
         let cordoned = self.is_threatened(member).then_some(Cause::NodeCordoned);
-        member.doom().or(retired).or(outdated.then_some(Cause::Outdated)).or(cordoned)
+        member.removal_cause().or(retired).or(outdated.then_some(Cause::Outdated)).or(cordoned)
     }
 
     /// Whether a drain is likely to come, and would take its data with it.
@@ -281,7 +281,7 @@ impl<'a> Round<'a> {
 
 /// The user's own flags, from the first agent that reports any or from an earlier order. They are
 /// checked again here, since one node must not be able to say where another listens or keeps data.
-fn inherited_args(seen: &Observed<'_>, ledger: &Membership) -> Option<Vec<String>> {
+fn inherited_args(seen: &Observed<'_>, ledger: &Ledger) -> Option<Vec<String>> {
     if seen.cluster.spec.bootstrap.adopt.is_none() || ledger.inherited_args.is_some() {
         return ledger.inherited_args.clone();
     }

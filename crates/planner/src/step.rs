@@ -83,7 +83,7 @@ pub enum Step {
     Quarantine(Vec<String>),
     Remove(String, Cause),
     /// Removes a learner that a late MemberAdd listed after its member was given up.
-    RemoveGhost(MemberId),
+    RemoveAbandonedLearner(MemberId),
     /// Clears the CORRUPT alarm of a member that is gone.
     Disarm(MemberId),
     /// Clears one member's NOSPACE alarm.
@@ -151,7 +151,7 @@ impl Step {
             Self::Remove(name, _) | Self::AbandonJoin { member: name, .. } => {
                 (Request::Remove(id(name)?), Some(name))
             }
-            Self::RemoveGhost(id) => (Request::Remove(*id), None),
+            Self::RemoveAbandonedLearner(id) => (Request::Remove(*id), None),
             Self::Disarm(id) => (Request::Disarm(*id), None),
             Self::DisarmNoSpace(id) => (Request::DisarmNoSpace(*id), None),
             Self::Compact(revision) => (Request::Compact(*revision), None),

@@ -1,11 +1,11 @@
 //! Which etcd version, and which edition of Quorate's defaults, the members can go to.
 
-use quorate_core::{Medium, MemberConfig, MemberRecord, Membership, Phase, Version, quorum};
+use quorate_core::{Ledger, Medium, MemberConfig, MemberRecord, Phase, Version, quorum};
 
 use crate::{Observed, Wait, agreement::Agreement, member::Member};
 
 /// Nobody asked for a rollout to new defaults, so it waits while a restart would stop writes.
-pub(crate) fn affordable_edition(ledger: &Membership, config: &MemberConfig) -> u32 {
+pub(crate) fn affordable_edition(ledger: &Ledger, config: &MemberConfig) -> u32 {
     let count = ledger.voters();
     let counts = |it: &&MemberRecord| match count {
         0 => it.phase == Phase::Founding,
@@ -30,10 +30,10 @@ pub(crate) fn enabled_downgrade(seen: &Observed<'_>, agreement: &Agreement<'_>) 
     quorum.group.members.iter().find_map(|name| seen.look.get(*name)?.downgrade)
 }
 
-/// What [`Membership::downgrade`] is now.
+/// What [`Ledger::downgrade`] is now.
 pub(crate) fn prepared_downgrade(
     seen: &Observed<'_>,
-    ledger: &Membership,
+    ledger: &Ledger,
     agreement: &Agreement<'_>,
 ) -> Option<Version> {
     if !matches!(agreement, Agreement::Quorum(_)) {
@@ -49,7 +49,7 @@ pub(crate) fn prepared_downgrade(
 /// in its place, so that repairs go on, and the wait says why.
 pub(crate) fn reachable_config(
     seen: &Observed<'_>,
-    ledger: &Membership,
+    ledger: &Ledger,
 ) -> (MemberConfig, Option<Wait>) {
     let mut config = seen.cluster.spec.member_config();
     let voters = || {
@@ -60,7 +60,7 @@ pub(crate) fn reachable_config(
         return (config, None);
     };
     let is_foreign =
-        |it: Member<'_>| it.is_external() || it.is_unguarded() || it.revision.is_none();
+        |it: Member<'_>| it.is_external() || it.lacks_launcher() || it.revision.is_none();
     let wait = match obstacle(oldest, &config, voters().any(is_foreign)) {
         Some(advice) => Wait::VersionBlocked { from: oldest, to: config.version, advice },
         None if awaits_snapshot(seen, voters(), config.version) => {

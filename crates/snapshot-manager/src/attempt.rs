@@ -5,8 +5,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use quorate_core::condition::{Finding, READY};
 use quorate_core::{
-    DELETE_FAILED, EtcdCluster, EtcdSnapshot, EtcdSnapshotStatus, Failure, Health, MemberRecord,
-    Phase, Place, Problem, ProblemReason, names,
+    DELETE_FAILED, Endpoint, EtcdCluster, EtcdSnapshot, EtcdSnapshotStatus, Failure, Health,
+    MemberRecord, Phase, Problem, ProblemReason, names,
 };
 use quorate_runner::catalog::Pruning;
 use quorate_runner::mover::{Save, Saved};
@@ -49,7 +49,7 @@ impl Scene<'_> {
         let serves = |it: &&MemberRecord| {
             it.is_voter() && it.phase == Phase::Active && it.health == Health::Healthy
         };
-        let members = cluster.status.iter().flat_map(|status| &status.membership.members);
+        let members = cluster.status.iter().flat_map(|status| &status.ledger.members);
         let mut sources: Vec<_> = members.filter(serves).collect();
         sources.sort_by_key(|it| (it.is_external(), it.leader));
         let (source, lineage) = sources
@@ -58,7 +58,7 @@ impl Scene<'_> {
             .ok_or_else(|| ("NoQuorum", format!("no member of {name} serves")))?;
         let of_pod = || names::client_url(&source.name, &cluster.namespace().unwrap_or_default());
         Ok(Save {
-            member: source.place.as_ref().map_or_else(of_pod, Place::client_url),
+            member: source.place.endpoint().map_or_else(of_pod, Endpoint::client_url),
             cluster_id: lineage.cluster_id,
             store: backup.store.clone(),
             prefix: lineage.prefix.clone(),

@@ -84,7 +84,7 @@ fn name(cluster: &EtcdCluster, what: &str, occasion: &str) -> String {
 /// The snapshot to take before the first member goes to another minor version.
 pub fn before_upgrade(cluster: &EtcdCluster) -> Option<String> {
     cluster.spec.backup.as_ref()?;
-    let (ledger, to) = (&cluster.status.as_ref()?.membership, cluster.spec.version);
+    let (ledger, to) = (&cluster.status.as_ref()?.ledger, cluster.spec.version);
     let versions: Vec<_> =
         ledger.members.iter().filter(|it| it.is_voter()).filter_map(|it| it.version).collect();
     let is_ahead = !versions.is_empty() && versions.iter().all(|it| it.minor != to.minor);

@@ -28,7 +28,7 @@ impl Lineage {
     /// None until the cluster is known well enough.
     pub fn of(cluster: &EtcdCluster, snapshots: &[Arc<EtcdSnapshot>]) -> Option<Self> {
         let cluster_id = match cluster.static_pods() {
-            Some(_) => Some(cluster.status.as_ref()?.membership.cluster_id?),
+            Some(_) => Some(cluster.status.as_ref()?.ledger.cluster_id?),
             None => None,
         };
         let prefix = catalog::prefix(&cluster.name_any(), cluster.incarnation()?);

@@ -108,7 +108,7 @@ fn static_pods(id: u64) -> EtcdCluster {
     let mut cluster = on_claim(None);
     cluster.metadata.namespace = Some("quorate-system".to_owned());
     cluster.spec.static_pods = from_value(json!({"nodeSelector": {"a": "b"}})).unwrap();
-    cluster.status.as_mut().unwrap().membership.cluster_id = Some(ClusterId(id));
+    cluster.status.as_mut().unwrap().ledger.cluster_id = Some(ClusterId(id));
     cluster
 }
 
@@ -300,7 +300,7 @@ fn only_a_change_of_minor_that_has_not_begun_asks_for_a_snapshot() {
     assert!(due::before_upgrade(&cluster).unwrap().starts_with("demo-before-3-7-4-"));
     // Its generations begin anew, and the old snapshot must not pass for a fresh one.
     assert_ne!(due::before_upgrade(&applied_again(&cluster)), due::before_upgrade(&cluster));
-    cluster.status.as_mut().unwrap().membership.members[1].version = Some(cluster.spec.version);
+    cluster.status.as_mut().unwrap().ledger.members[1].version = Some(cluster.spec.version);
     assert_eq!(due::before_upgrade(&cluster), None);
 }
 

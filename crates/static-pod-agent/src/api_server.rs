@@ -26,7 +26,7 @@ pub struct ApiServer {
 /// The order for this node, if it is one that may be followed.
 pub fn order<'a>(cluster: &'a EtcdCluster, node: &str) -> Option<&'a ApiServerOrder> {
     cluster.static_pods().filter(|it| it.manage_api_servers && !cluster.spec.paused)?;
-    let order = cluster.status.as_ref()?.membership.api_server.as_ref()?;
+    let order = cluster.status.as_ref()?.ledger.api_server.as_ref()?;
     let published = published(cluster);
     let is_sound = order.etcd_servers.iter().all(|url| published.contains(&url.as_str()));
     (order.node == node && is_sound && !order.etcd_servers.is_empty()).then_some(order)

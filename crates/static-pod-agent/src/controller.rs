@@ -155,7 +155,7 @@ impl Agent {
                 Err(error) => return self.fail(object.as_deref(), error).await,
             };
             self.mounts.check()?;
-            let (ledger, now) = (&status.membership, Timestamp::now());
+            let (ledger, now) = (&status.ledger, Timestamp::now());
             let facts =
                 Facts { home, incarnation, ledger, disk: &disk, lookups, token: &token, now };
             let decision =

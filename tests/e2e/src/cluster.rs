@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
-use quorate_core::{API_VERSION, Cause, EtcdCluster, Membership, Phase, condition, labels, names};
+use quorate_core::{API_VERSION, Cause, EtcdCluster, Ledger, Phase, condition, labels, names};
 use serde_json::{Value, json};
 use xtask::lab::Lab;
 use xtask::tools::DEFAULT_ETCD_VERSION;
@@ -52,9 +52,9 @@ impl Cluster {
     }
 
     /// cluster-membership's status, if it is about the present spec.
-    pub fn ledger(&self) -> Result<Membership> {
+    pub fn ledger(&self) -> Result<Ledger> {
         let cluster = self.get()?;
-        let ledger = cluster.status.context("it has no status")?.membership;
+        let ledger = cluster.status.context("it has no status")?.ledger;
         ensure!(
             ledger.observed_generation == cluster.metadata.generation,
             "its status is about an earlier spec"
@@ -78,7 +78,7 @@ impl Cluster {
 
     /// The voters in status, sorted by name.
     pub fn voters(&self) -> Result<Vec<Member>> {
-        let ledger = self.get()?.status.context("it has no status")?.membership;
+        let ledger = self.get()?.status.context("it has no status")?.ledger;
         let voters = ledger.members.iter().filter(|record| record.is_voter());
         let mut voters: Vec<_> = voters.map(|record| self.member(&record.name)).collect();
         voters.sort_by(|a, b| a.name.cmp(&b.name));
@@ -274,7 +274,7 @@ impl Cluster {
 }
 
 fn has_condition(
-    ledger: &Membership,
+    ledger: &Ledger,
     type_: &str,
     holds: Option<bool>,
     reasons: &[&str],

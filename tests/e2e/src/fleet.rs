@@ -10,7 +10,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use quorate_core::{EtcdCluster, Membership, condition};
+use quorate_core::{EtcdCluster, Ledger, condition};
 use serde_json::json;
 use xtask::process::in_parallel;
 
@@ -56,10 +56,10 @@ impl Fleet {
             .try_for_each(|number| patiently("", || self.holds(number, condition::READY, true)))
     }
 
-    fn ledger(&self, number: usize) -> Result<Membership> {
+    fn ledger(&self, number: usize) -> Result<Ledger> {
         let cluster: EtcdCluster =
             serde_json::from_value(self.plane.api.get(CLUSTERS, &name(number))?)?;
-        Ok(cluster.status.context("it has no status")?.membership)
+        Ok(cluster.status.context("it has no status")?.ledger)
     }
 
     pub fn holds(&self, number: usize, type_: &str, expected: bool) -> Result<()> {

@@ -5,8 +5,8 @@
 use std::{collections::BTreeMap, rc::Rc};
 
 use quorate_core::{
-    Action, EtcdCluster, EtcdClusterStatus, EtcdMember, FirstStart, MemberConfig, Membership,
-    Order, Problem, Role, Size,
+    Action, EtcdCluster, EtcdClusterStatus, EtcdMember, FirstStart, Ledger, MemberConfig, Order,
+    Problem, Role, Size,
 };
 use quorate_launcher::{Permit, Verdict};
 use quorate_pdb_manager::Budget;
@@ -101,7 +101,7 @@ impl Pod {
 }
 
 impl Objects {
-    pub fn ledger(&self) -> &Membership {
+    pub fn ledger(&self) -> &Ledger {
         quorate_planner::ledger(&self.cluster)
     }
 }

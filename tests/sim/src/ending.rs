@@ -66,7 +66,7 @@ impl World {
         let is_disputed = reason == "Inconsistent";
         let can_restart_one = self.api.cluster.spec.storage.medium == Medium::Disk
             && ledger.voters() > 2
-            && ledger.unguarded.is_empty()
+            && ledger.without_launcher.is_empty()
             && ledger.strangers.is_empty()
             && self.site.old.is_empty();
         let is_unreadable = reason == "StartFailed"

@@ -151,7 +151,7 @@ fn only_a_member_that_the_ledger_has_in_that_place_is_answered() {
     assert_eq!([&one, &moved, &unlisted, &renamed].map(|it| answers(&cluster(), it)), [1, 0, 0, 0]);
 
     let (mut removed, mut elsewhere) = (cluster(), cluster());
-    removed.status.as_mut().unwrap().membership.members[0].phase = Phase::Removed;
+    removed.status.as_mut().unwrap().ledger.members[0].phase = Phase::Removed;
     elsewhere.metadata.namespace = Some("tenant".into());
     assert_eq!((answers(&removed, &one), answers(&elsewhere, &one)), (0, 0));
 }

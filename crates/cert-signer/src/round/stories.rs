@@ -48,8 +48,8 @@ impl Story {
         story
     }
 
-    fn ledger(&mut self) -> &mut quorate_core::Membership {
-        &mut self.cluster.status.get_or_insert_default().membership
+    fn ledger(&mut self) -> &mut quorate_core::Ledger {
+        &mut self.cluster.status.get_or_insert_default().ledger
     }
 
     fn tls(&self) -> &TlsStatus {

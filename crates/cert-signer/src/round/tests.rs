@@ -8,7 +8,7 @@ use quorate_pki::Certificate;
 pub fn cluster(uid: &str, incarnation: &str) -> EtcdCluster {
     let mut cluster = EtcdCluster::new("a", EtcdClusterSpec::new(3, "3.6.17".parse().unwrap()));
     (cluster.metadata.namespace, cluster.metadata.uid) = (Some("ns".into()), Some(uid.into()));
-    cluster.status.get_or_insert_default().membership.incarnation = Some(incarnation.into());
+    cluster.status.get_or_insert_default().ledger.incarnation = Some(incarnation.into());
     cluster.metadata.finalizers = Some(vec![labels::CA_FINALIZER.into()]);
     cluster
 }
@@ -91,7 +91,7 @@ impl Stored {
         stored.cluster.spec.tls.ca_overlap = Period::seconds(0);
         stored.offer(offer);
         stored.reconcile();
-        stored.cluster.status.as_mut().unwrap().membership.founded = true;
+        stored.cluster.status.as_mut().unwrap().ledger.founded = true;
         stored
     }
 
@@ -143,7 +143,7 @@ impl Stored {
                 self.leaves[1].clone(),
                 self.leaves[2].clone(),
             ));
-            self.cluster.status.as_mut().unwrap().membership.trust_epoch = tls.epoch;
+            self.cluster.status.as_mut().unwrap().ledger.trust_epoch = tls.epoch;
         }
         seen
     }

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{PeerUrl, Restore, is_default, names};
+use crate::{Restore, is_default, names};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -68,37 +68,6 @@ pub struct Join {
     /// Remove the old members, once the new ones are healthy and published. Until then nothing touches them.
     #[serde(default)]
     pub complete: bool,
-}
-
-/// Where a member is that does not run as an ordinary Pod. It never changes.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Place {
-    /// The node of its static pod. Unset, it is an old member of a joined etcd, and has no EtcdMember.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub node: Option<String>,
-    /// Its IP address. An old member may have a DNS name.
-    pub host: String,
-    /// The port for clients.
-    pub client_port: u16,
-    /// The URL by which etcd knows it.
-    #[serde(rename = "peerURL")]
-    pub peer_url: PeerUrl,
-}
-
-impl Place {
-    pub fn on_node(node: &str, address: &str, ports: Ports) -> Self {
-        Self {
-            node: Some(node.to_owned()),
-            host: address.to_owned(),
-            client_port: ports.client,
-            peer_url: PeerUrl(names::url(address, ports.peer)),
-        }
-    }
-
-    pub fn client_url(&self) -> String {
-        names::url(&self.host, self.client_port)
-    }
 }
 
 /// The one kube-apiserver that is to restart with another list or CA. Its node's agent carries this out.

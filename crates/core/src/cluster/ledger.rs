@@ -7,14 +7,15 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::place::StoredPlace;
 use crate::{
-    ApiServerOrder, ClusterId, Errand, FirstStart, Health, Medium, MemberId, PeerUrl, Place,
-    Problem, Recovery, Role, Trial, Version, condition::Condition, is_default,
+    ApiServerOrder, ClusterId, FirstStart, Health, Medium, MemberId, PeerUrl, Place, Problem,
+    Recovery, RestartReason, Role, Trial, Version, condition::Condition, is_default,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Membership {
+pub struct Ledger {
     /// The generation of the spec that this status is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
@@ -68,8 +69,8 @@ pub struct Membership {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub retired: Vec<String>,
     /// The members that still run from kubeadm's manifest, so that no launcher keeps them from starting without their data.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub unguarded: Vec<String>,
+    #[serde(rename = "unguarded", default, skip_serializing_if = "Vec::is_empty")]
+    pub without_launcher: Vec<String>,
     /// The user's own flags, as they were found when the cluster was adopted. Every member gets them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inherited_args: Option<Vec<String>>,
@@ -160,14 +161,15 @@ pub struct MemberRecord {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub defragmented_at: Option<MicroTime>,
     /// What its last restart was for, unless that was a change of the spec.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub errand: Option<Errand>,
+    #[serde(rename = "errand", default, skip_serializing_if = "Option::is_none")]
+    pub restart_reason: Option<RestartReason>,
     /// The node that it runs on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
     /// Where it is, unless it is an ordinary Pod.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub place: Option<Place>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<StoredPlace>")]
+    pub place: Place,
     /// The revision of the configuration that it is cleared to run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
@@ -316,7 +318,7 @@ pub struct Stranger {
     pub role: Role,
 }
 
-impl Membership {
+impl Ledger {
     pub fn member(&self, name: &str) -> Option<&MemberRecord> {
         self.members.iter().find(|member| member.name == name)
     }
@@ -325,6 +327,10 @@ impl Membership {
     pub fn voters(&self) -> usize {
         let ours = self.members.iter().filter(|member| member.is_voter()).count();
         ours + self.strangers.iter().filter(|stranger| stranger.role == Role::Voter).count()
+    }
+
+    pub fn has_stranger_at(&self, place: &Place) -> bool {
+        self.strangers.iter().flat_map(|it| &it.peer_urls).any(|url| Some(url) == place.peer_url())
     }
 
     /// How many more voters can fail before the cluster stops.
@@ -361,7 +367,11 @@ impl MemberRecord {
 
     /// Whether it is an old member of a joined etcd, which someone else runs.
     pub fn is_external(&self) -> bool {
-        self.place.as_ref().is_some_and(|place| place.node.is_none())
+        matches!(self.place, Place::External(_))
+    }
+
+    pub fn is_static(&self) -> bool {
+        matches!(self.place, Place::StaticPod { .. })
     }
 
     /// Whether it is on its way to becoming a voter of a running cluster.

@@ -3,6 +3,7 @@
 mod backup;
 mod hosts;
 mod ledger;
+mod place;
 mod recovery;
 mod spec;
 mod status;
@@ -11,6 +12,7 @@ mod upkeep;
 pub use backup::*;
 pub use hosts::*;
 pub use ledger::*;
+pub use place::{Endpoint, Place};
 pub use recovery::*;
 pub use spec::*;
 pub use status::*;
@@ -21,8 +23,7 @@ use crate::{HostConfig, MemberConfig, Size, labels, names};
 impl EtcdCluster {
     /// The name of this life of the cluster. Status has it first, and the label outlives status.
     pub fn incarnation(&self) -> Option<&str> {
-        let recorded =
-            self.status.as_ref().and_then(|status| status.membership.incarnation.as_deref());
+        let recorded = self.status.as_ref().and_then(|status| status.ledger.incarnation.as_deref());
         recorded.or_else(|| labels::get(&self.metadata, labels::INCARNATION))
     }
 
@@ -38,7 +39,7 @@ impl EtcdCluster {
     pub fn quota(&self) -> Size {
         let mut config = self.spec.member_config();
         if let (Some(host), Some(status)) = (&mut config.host, &self.status) {
-            host.inherited_args = status.membership.inherited_args.clone().unwrap_or_default();
+            host.inherited_args = status.ledger.inherited_args.clone().unwrap_or_default();
         }
         config.enforced_quota()
     }
@@ -117,7 +118,7 @@ impl EtcdClusterSpec {
             restart: self.requests.restart.clone(),
             trust_epoch: 0,
             edition: MemberConfig::EDITION,
-            errand: None,
+            restart_reason: None,
             seed: None,
             survivor: None,
         }

@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Loss, LossKind, Membership, Version, is_default};
+use crate::{Ledger, Loss, LossKind, Version, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -102,7 +102,7 @@ impl Survivor {
     }
 }
 
-impl Membership {
+impl Ledger {
     /// Whether a member is stopped while the source of a recovery is tried.
     pub fn is_stopped_for_trial(&self, member: &str) -> bool {
         self.trial.iter().flat_map(|trial| &trial.stopped).any(|name| name == member)

@@ -4,13 +4,13 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{BackupStatus, Membership, Problem, is_default};
+use crate::{BackupStatus, Ledger, Problem, is_default};
 
 /// What is true of the cluster now. Each field has one writer.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct EtcdClusterStatus {
     #[serde(flatten)]
-    pub membership: Membership,
+    pub ledger: Ledger,
     /// The CA and the client certificates. Written by cert-signer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tls: Option<TlsStatus>,

@@ -114,7 +114,7 @@ pub struct HistoryMark {
 
 /// A restart of one member that no change of the spec asks for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Errand {
+pub struct RestartReason {
     /// What it is for.
     pub cause: Cause,
     /// When it was ordered.

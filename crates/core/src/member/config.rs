@@ -2,8 +2,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Errand, EtcdSettings, Medium, PodTemplate, Ports, Seed, Size, Survivor, Version, fingerprint,
-    is_default,
+    EtcdSettings, Medium, PodTemplate, Ports, RestartReason, Seed, Size, Survivor, Version,
+    fingerprint, is_default,
 };
 
 /// What the write-ahead log takes beside the quota: two segments of 64 MB that are kept, one that
@@ -52,8 +52,8 @@ pub struct MemberConfig {
     #[serde(default, skip_serializing_if = "is_default")]
     pub edition: u32,
     /// What this one member was last restarted for.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub errand: Option<Errand>,
+    #[serde(rename = "errand", default, skip_serializing_if = "Option::is_none")]
+    pub restart_reason: Option<RestartReason>,
     /// The snapshot that it founds the cluster from. It is restarted without this later, to let go of the store.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seed: Option<Seed>,
@@ -141,13 +141,13 @@ impl MemberConfig {
         if self.edition > 0 {
             revision = digest(&(revision, self.edition));
         }
-        match &self.errand {
-            Some(errand) => format!("{revision}-{}", digest(errand)),
+        match &self.restart_reason {
+            Some(reason) => format!("{revision}-{}", digest(reason)),
             None => revision,
         }
     }
 
-    /// The part of a revision that does not depend on an errand, and so is the same for all members.
+    /// The part of a revision that all members share: all but the reason for one member's restart.
     pub fn shared_part(revision: &str) -> &str {
         revision.split_once('-').map_or(revision, |(shared, _)| shared)
     }

@@ -24,7 +24,7 @@ pub struct Order {
 pub enum Action {
     /// Have a Pod.
     Run,
-    /// Have no Pod. A ready Pod is evicted, so that the stop takes its turn from the budget. A static pod runs on while its guard is evicted.
+    /// Have no Pod. A ready Pod is evicted, so that the stop takes its turn from the budget. A static pod runs on while its guard Pod is evicted.
     Evict,
     /// Have no Pod, whatever the budget says. Keep the data.
     Stop,

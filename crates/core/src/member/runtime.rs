@@ -59,8 +59,8 @@ pub struct Runtime {
     #[serde(default, skip_serializing_if = "is_default")]
     pub cannot_grow: bool,
     /// Whether it runs from kubeadm's manifest, with no launcher. It then has no revision.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub unguarded: bool,
+    #[serde(rename = "unguarded", default, skip_serializing_if = "is_default")]
+    pub lacks_launcher: bool,
     /// The flags in kubeadm's manifest that are not Quorate's to set. Unset on a node that had none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64), inner(length(max = 1024)))]

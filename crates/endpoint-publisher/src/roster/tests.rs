@@ -31,9 +31,9 @@ pub(crate) fn cluster() -> EtcdCluster {
 
 /// Edits the ledger, whose first record is b. A backend that is not ready has a question mark.
 #[track_caller]
-fn check(edit: impl Fn(&mut Membership), servers: &str, backends: Option<&str>) {
+fn check(edit: impl Fn(&mut Ledger), servers: &str, backends: Option<&str>) {
     let mut cluster = cluster();
-    edit(&mut cluster.status.as_mut().unwrap().membership);
+    edit(&mut cluster.status.as_mut().unwrap().ledger);
     let roster = Roster::of(&cluster);
     let show = |it: &Backend| it.member.clone() + if it.ready { "" } else { "?" };
     let shown = roster.backends.map(|all| all.iter().map(show).collect::<String>());
@@ -62,7 +62,7 @@ fn neither_a_restart_nor_silence_changes_the_list() {
 
 #[test]
 fn a_restarting_voter_serves_when_there_is_no_other() {
-    let alone = |ledger: &mut Membership| {
+    let alone = |ledger: &mut Ledger| {
         ledger.members.truncate(1);
         put(&mut ledger.members[0], Phase::Restarting, Cause::Rollout);
     };
@@ -79,7 +79,8 @@ fn a_leaving_voter_goes_at_once_but_the_list_is_never_empty() {
 
 #[test]
 fn an_old_member_is_listed_but_not_behind_the_service() {
-    check(|it| it.members[0].place.as_mut().unwrap().node = None, ALL, Some("ac"));
+    let old = |place: &Place| Place::External(place.endpoint().unwrap().clone());
+    check(|it| it.members[0].place = old(&it.members[0].place), ALL, Some("ac"));
 }
 
 #[test]

@@ -42,7 +42,7 @@ pub fn report(facts: &Facts) -> Runtime {
         problem: if loss.is_none() { problem(facts) } else { None },
         loss,
         released: releasing && is_released(facts),
-        unguarded: false,
+        lacks_launcher: false,
         own_args: None,
     }
 }

@@ -1,6 +1,6 @@
 use GuardStep::{Create, Delete, Evict, Keep, Relabel};
 use Standing::{Absent, Edited, Foreign, Intact, Obsolete};
-use quorate_core::{Membership, Order, Role};
+use quorate_core::{Ledger, Order, Role};
 use serde_json::json;
 
 use super::*;
@@ -35,9 +35,9 @@ pub(crate) fn member() -> EtcdMember {
     serde_json::from_value(member).unwrap()
 }
 
-fn duty(action: Action, edit: impl Fn(&mut Membership)) -> Duty {
+fn duty(action: Action, edit: impl Fn(&mut Ledger)) -> Duty {
     let (mut cluster, mut member) = (cluster(), member());
-    edit(&mut cluster.status.as_mut().unwrap().membership);
+    edit(&mut cluster.status.as_mut().unwrap().ledger);
     let config = cluster.spec.member_config();
     member.status.get_or_insert_default().assignment.order =
         Some(Order { serial: 7, action, publish: None, first_start: None, config });
@@ -66,7 +66,7 @@ fn only_a_voter_has_a_guard_and_only_with_the_budget_on() {
 
 #[test]
 fn guards_stay_as_they_are_while_the_ledger_is_unknown() {
-    assert_eq!(duty(Action::Run, |it| *it = Membership::default()), Duty::Hold);
+    assert_eq!(duty(Action::Run, |it| *it = Ledger::default()), Duty::Hold);
     assert_eq!(duty(Action::Run, |it| it.members[0].phase = Phase::Recovering), Duty::Hold);
     check(Duty::Hold, Intact, READY, Keep, None);
 }

@@ -3,8 +3,8 @@
 use jiff::SignedDuration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use quorate_core::{
-    Action, Assignment, CertificateStatus, EndpointsStatus, EtcdMember, EtcdMemberSpec, Phase,
-    PodState, Role, Rotation, RotationStage, Runtime, labels, names, quorum,
+    Action, Assignment, CertificateStatus, EndpointsStatus, EtcdMember, Phase, PodState, Role,
+    Rotation, RotationStage, Runtime, labels, names, quorum,
 };
 
 use super::World;
@@ -13,10 +13,7 @@ use crate::{MemberWrite, ledger};
 impl World {
     pub(super) fn write(&mut self, write: MemberWrite) {
         match write {
-            MemberWrite::Create { name, peer_url, place, assignment, .. } => {
-                let cluster = self.cluster.metadata.name.clone().unwrap_or_default();
-                let (node, address) = place.map(|it| (it.node, Some(it.host))).unwrap_or_default();
-                let spec = EtcdMemberSpec { cluster, peer_url, replicas: 1, node, address };
+            MemberWrite::Create { name, spec, assignment, .. } => {
                 let mut member = EtcdMember::new(&name, spec);
                 let order = assignment.order.as_ref();
                 let config = order.map(|it| &it.config).filter(|it| it.host.is_none());
@@ -32,7 +29,7 @@ impl World {
                     ready: true,
                     size: config.map(|it| it.size),
                     storage_class_name: config.and_then(|it| it.storage_class_name.clone()),
-                    unguarded: is_adopted,
+                    lacks_launcher: is_adopted,
                     own_args: is_adopted.then(Vec::new),
                     ..Runtime::default()
                 });
@@ -78,7 +75,7 @@ impl World {
         let (url, node) = (&member.spec.peer_url, member.spec.node.as_deref());
         let runtime = member.status.as_mut()?.runtime.get_or_insert_default();
         let status = self.cluster.status.as_mut()?;
-        let phase = status.membership.member(name)?.phase;
+        let phase = status.ledger.member(name)?.phase;
         if node.is_some() && order.action == Action::Evict {
             status.budget.get_or_insert_default().yielded.insert(name.to_owned(), order.serial);
         }
@@ -108,13 +105,14 @@ impl World {
                     return None;
                 }
                 if start.is_some_and(|start| start.token.is_some()) {
-                    if status.membership.rebuilding().is_some() {
+                    if status.ledger.rebuilding().is_some() {
                         self.etcd.rebuild();
                     }
                     self.etcd.add(url, Role::Voter);
                 }
                 self.etcd.start(url, order.config.version);
-                (runtime.pod, runtime.ready, runtime.unguarded) = (PodState::Running, true, false);
+                (runtime.pod, runtime.ready, runtime.lacks_launcher) =
+                    (PodState::Running, true, false);
                 (runtime.revision, runtime.problem) = (revision, None);
                 runtime.pod_ip = Some(name.to_owned());
             }
@@ -133,7 +131,7 @@ impl World {
         let published = self.members.iter().filter(|(_, member)| is_published(member));
         let members = published.map(|(name, _)| name.clone()).collect();
         let (spec, status) = (&self.cluster.spec, self.cluster.status.get_or_insert_default());
-        let ledger = &status.membership;
+        let ledger = &status.ledger;
         let joiners = ledger.members.iter().filter(|it| it.is_joining() && !it.is_voter()).count();
         let needed = quorum::of((ledger.voters() + joiners).max(spec.target()));
         let held = ledger.held_voters(spec.storage.medium);
@@ -154,7 +152,7 @@ impl World {
             tls.request.clone_from(&spec.requests.rotate_ca);
             let is_new =
                 std::mem::take(&mut self.new_ca) || (is_asked && spec.tls.ca_secret_name.is_none());
-            if is_new && status.membership.founded {
+            if is_new && status.ledger.founded {
                 let (fingerprint, bundle) = (names::random_text(0, 64), String::new());
                 let stage = RotationStage::Trusting;
                 tls.rotation = Some(Rotation { stage, fingerprint, bundle, overlap_until: None });
@@ -162,7 +160,7 @@ impl World {
             }
             return;
         };
-        if status.membership.trust_epoch != tls.epoch {
+        if status.ledger.trust_epoch != tls.epoch {
             return;
         }
         match (rotation.stage, &rotation.overlap_until) {

@@ -8,7 +8,9 @@ use quorate_core::{
 };
 
 use super::Start;
-use crate::{Answer, Hosts, Listed, Look, Request, Target, ledger, seeds, targets};
+use crate::{
+    Answer, Hosts, Listed, Look, Request, Target, ledger, member::peer_url, seeds, targets,
+};
 
 pub(super) struct Etcd {
     id: ClusterId,
@@ -35,10 +37,8 @@ impl Etcd {
             servers: BTreeMap::new(),
             downgrade: ledger.downgrade,
         };
-        let namespace = start.cluster.metadata.namespace.as_deref().unwrap_or_default();
         for record in &ledger.members {
-            let placed = record.place.as_ref().map(|place| place.peer_url.clone());
-            let url = placed.unwrap_or_else(|| names::peer_url(&record.name, namespace));
+            let url = peer_url(&start.cluster, &record.name, &record.place);
             if record.health != Health::Silent {
                 let [size, in_use] =
                     [record.db_size, record.db_size_in_use].map(Option::unwrap_or_default);
@@ -119,9 +119,9 @@ impl Etcd {
         self.leader = stays.or(up.first().copied()).filter(|_| is_quorate);
 
         let peer_url = |target: &Target<'_>| {
-            let place = ledger(cluster).member(target.name).and_then(|it| it.place.as_ref());
+            let placed = ledger(cluster).member(target.name).and_then(|it| it.place.peer_url());
             let member = members.iter().find(|it| it.metadata.name.as_deref() == Some(target.name));
-            let known = place.map(|it| &it.peer_url).or(member.map(|it| &it.spec.peer_url));
+            let known = placed.or(member.map(|it| &it.spec.peer_url));
             let on_node = || Some(names::url(target.address, cluster.static_pods()?.ports.peer));
             known.cloned().or_else(|| on_node().map(PeerUrl))
         };

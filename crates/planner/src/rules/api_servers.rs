@@ -13,7 +13,7 @@ fn reaches(round: &Round<'_>, server: &ApiServer, member: Member<'_>) -> bool {
 }
 
 fn leads_to(round: &Round<'_>, server: &ApiServer, url: &str, member: Member<'_>) -> bool {
-    member.place.as_ref().is_some_and(|place| round.seen.hosts.leads_to(server, url, place))
+    member.place.endpoint().is_some_and(|it| round.seen.hosts.leads_to(server, url, it))
 }
 
 /// Those that keep their data in this cluster. Another etcd's must never be sent here, so a member
@@ -122,7 +122,7 @@ pub(super) fn direct(round: &Round<'_>) -> Option<Decision> {
         .filter(|voter| !(voter.is_external() && is_replaced && round.target() > 0))
         .collect();
     let mut list: Vec<_> =
-        staying.iter().filter_map(|voter| Some(voter.place.as_ref()?.client_url())).collect();
+        staying.iter().filter_map(|voter| Some(voter.place.endpoint()?.client_url())).collect();
     list.sort();
     if !staying.iter().any(|voter| voter.is_healthy()) {
         return in_flight(round).map(Decision::Wait);
@@ -147,7 +147,7 @@ pub(super) fn direct(round: &Round<'_>) -> Option<Decision> {
         // The agent takes only a list that is published.
         let is_published = |url: &String| {
             let mut voters = round.voters().filter(|voter| !voter.is_leaving());
-            voters.any(|it| it.place.as_ref().is_some_and(|place| place.client_url() == *url))
+            voters.any(|it| it.place.endpoint().is_some_and(|at| at.client_url() == *url))
         };
         let is_stale = order.etcd_servers != list
             && (is_stuck || !order.etcd_servers.iter().all(is_published));

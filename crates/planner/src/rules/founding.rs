@@ -114,7 +114,7 @@ fn continue_founding(round: &Round<'_>) -> Decision {
             .and_then(|origin| round.member(&origin.member))
             .is_some_and(|it| it.pod() != PodState::Running);
         let is_its = it.config().is_some_and(|config| config.survivor.as_ref() == origin);
-        is_gone && is_its && it.pod() == PodState::Running && it.doom().is_none()
+        is_gone && is_its && it.pod() == PodState::Running && it.removal_cause().is_none()
     };
     if (overtaken || failed) && !founders.iter().any(has_only_copy) {
         return Step::AbandonFounding { failed: !overtaken }.into();

@@ -47,7 +47,7 @@ impl Gauge {
     }
 }
 
-/// What [`quorate_core::Membership::history_mark`] is now.
+/// What [`quorate_core::Ledger::history_mark`] is now.
 pub(crate) fn history_mark(round: &Round<'_>) -> Option<HistoryMark> {
     let old = round.ledger.history_mark.filter(|_| round.spec.maintenance.compact_when_full);
     let (Some(quorum), Some(gauge)) = (round.quorum(), Gauge::read(round)) else { return old };

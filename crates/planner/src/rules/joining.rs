@@ -30,7 +30,7 @@ pub(super) fn wanted(round: &Round<'_>) -> usize {
     let staying: Vec<_> = round.own_voters().filter(|voter| !is_going(round, *voter)).collect();
     if staying.len() == round.target() {
         // One that still works is replaced by adding first.
-        return usize::from(staying.iter().any(|voter| round.condemnation(*voter).is_some()));
+        return usize::from(staying.iter().any(|voter| round.replacement_cause(*voter).is_some()));
     }
     round.target().saturating_sub(staying.len())
 }
@@ -56,7 +56,7 @@ pub(super) fn prepare_members(round: &Round<'_>) -> Option<Decision> {
     }
     // An etcd that runs with someone else's flags takes only one learner.
     let versions = round.voters().map(|voter| {
-        let is_ours = !voter.is_external() && voter.revision.is_some() && !voter.is_unguarded();
+        let is_ours = !voter.is_external() && voter.revision.is_some() && !voter.lacks_launcher();
         voter.version.filter(|_| is_ours).map_or(1, Version::max_learners)
     });
     let slots = versions.fold(round.config.version.max_learners(), usize::min);
@@ -113,10 +113,9 @@ pub(super) fn abandon_join(round: &Round<'_>) -> Option<Decision> {
 
 /// Whether its node is retired, is dead before it was listed, or has got a member from kubeadm.
 fn has_lost_its_node(round: &Round<'_>, joiner: Member<'_>) -> bool {
-    let is_taken = |url| round.ledger.strangers.iter().any(|it| it.peer_urls.contains(url));
     joiner.is_node_retired()
         || (joiner.role.is_none() && joiner.host().is_some_and(|node| !node.ready))
-        || joiner.place.as_ref().is_some_and(|place| is_taken(&place.peer_url))
+        || round.ledger.has_stranger_at(&joiner.place)
 }
 
 fn has_caught_up(round: &Round<'_>, learner: Member<'_>) -> bool {
@@ -177,7 +176,9 @@ pub(super) fn add_learner(round: &Round<'_>) -> Option<Decision> {
     let healthy = round.voters().filter(Member::is_healthy).count();
     let too_few = healthy < round.voters().count().min(quorum::of(round.ledger.voters() + 1));
     let unsettled = too_few || round.members().any(|it| it.role.is_some() && is_going(round, it));
-    if unsettled || round.quorum()?.list.iter().any(|entry| facts::is_ghost(round, entry)) {
+    if unsettled
+        || round.quorum()?.list.iter().any(|entry| facts::is_abandoned_learner(round, entry))
+    {
         return Some(waiting(round, joiner, "every voter to be healthy or removed"));
     }
     if round.voters().any(|voter| voter.cause == Some(Cause::Relink)) {

@@ -10,7 +10,7 @@ fn heir<'r>(round: &'r Round<'_>, leader: Member<'r>) -> Option<Member<'r>> {
     let heirs = round.others(leader).filter(|it| it.is_healthy() && it.phase == Phase::Active);
     heirs.min_by_key(|heir| {
         let is_due = round.is_outdated(*heir) || space::need(round, *heir).is_some();
-        (round.condemnation(*heir).is_some(), heir.is_cordoned(), is_due)
+        (round.replacement_cause(*heir).is_some(), heir.is_cordoned(), is_due)
     })
 }
 

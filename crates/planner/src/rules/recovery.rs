@@ -200,7 +200,7 @@ fn accept(round: &Round<'_>) -> Option<Decision> {
     let nodes = round.seen.hosts.nodes.iter();
     let mut places =
         nodes.filter_map(|it| Some(Place::on_node(&it.name, it.address.as_ref()?, ports)));
-    let place = places.find(|place| entry.peer_urls.contains(&place.peer_url))?;
+    let place = places.find(|place| entry.is_at(place))?;
     let member = Found { name: new_names(round, 1).pop()?, id: entry.id, place };
     Some(Step::Accept { cluster_id: view.cluster_id, member }.into())
 }

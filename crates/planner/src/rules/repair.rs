@@ -1,6 +1,6 @@
 //! Taking broken members out. None of this waits for the budget, an unpublish or a rollout.
 
-use quorate_core::{Cause, MemberId, Phase, PodState, ProblemReason, condition};
+use quorate_core::{Cause, MemberId, Phase, Place, PodState, ProblemReason, condition};
 
 use super::leadership::hand_over;
 use crate::{
@@ -54,7 +54,7 @@ pub(super) fn remove_disowned_member(round: &Round<'_>) -> Option<Decision> {
     let is_accused = |voter: Member<'_>| voter.id.is_some_and(|id| alarms.contains(&id));
     let is_disowned = |voter: Member<'_>| match voter.is_healthy() {
         true => voter.is_deleted() && (is_accused(voter) || !round.voters().any(is_accused)),
-        false => voter.doom().is_some(),
+        false => voter.removal_cause().is_some(),
     };
     let member = round.voters().find(|it| is_disowned(*it) && round.survives_removal_of(*it))?;
     Some(remove(round, member, Cause::Diverged))
@@ -62,8 +62,11 @@ pub(super) fn remove_disowned_member(round: &Round<'_>) -> Option<Decision> {
 
 /// Why it can be removed at once: it does not serve, and there is proof that it never will again.
 pub(super) fn breakage(round: &Round<'_>, member: Member<'_>) -> Option<Cause> {
-    let never_started = member.is_blank() && round.condemnation(member).is_some();
-    member.doom().or(never_started.then_some(Cause::Outdated)).filter(|_| !member.is_healthy())
+    let never_started = member.is_blank() && round.replacement_cause(member).is_some();
+    member
+        .removal_cause()
+        .or(never_started.then_some(Cause::Outdated))
+        .filter(|_| !member.is_healthy())
 }
 
 pub(super) fn remove_broken_member(round: &Round<'_>) -> Option<Decision> {
@@ -84,13 +87,13 @@ fn surplus(round: &Round<'_>, member: Member<'_>) -> Option<Cause> {
         return None;
     }
     if member.is_external() {
-        return round.condemnation(member);
+        return round.replacement_cause(member);
     }
     let staying = || round.own_voters().filter(|voter| !is_being_removed(*voter));
-    match round.condemnation(member) {
+    match round.replacement_cause(member) {
         Some(cause) => (staying().count() > round.target()).then_some(cause),
         // A voter that has just replaced another does not make a restarting one spare.
-        None => (staying().filter(|voter| round.condemnation(*voter).is_none()).count()
+        None => (staying().filter(|voter| round.replacement_cause(*voter).is_none()).count()
             > round.target())
         .then_some(Cause::ScaleIn),
     }
@@ -174,8 +177,8 @@ pub(super) fn replace_silent_member(round: &Round<'_>) -> Option<Decision> {
 }
 
 fn explain_silence(round: &Round<'_>, silent: Member<'_>) -> Wait {
-    if let Some(place) = silent.place.as_ref().filter(|_| silent.is_external()) {
-        return Wait::OldMemberUnhealthy(place.client_url());
+    if let Place::External(endpoint) = &silent.place {
+        return Wait::OldMemberUnhealthy(endpoint.client_url());
     }
     let member = silent.name.clone();
     let is_young = round.since(&silent.since) < round.spec.healing.grace.0;
@@ -203,14 +206,14 @@ pub(super) fn clear_leftovers(round: &Round<'_>) -> Option<Decision> {
     let quorum = round.quorum()?;
     let is_gone = |id: &&MemberId| id.0 != 0 && !quorum.list.iter().any(|entry| entry.id == **id);
     let disarm = quorum.group.view.corrupt.iter().find(is_gone).map(|id| Step::Disarm(*id));
-    let ghost = || {
+    let learner = || {
         quorum
             .list
             .iter()
-            .find(|entry| facts::is_ghost(round, entry))
-            .map(|entry| Step::RemoveGhost(entry.id))
+            .find(|entry| facts::is_abandoned_learner(round, entry))
+            .map(|entry| Step::RemoveAbandonedLearner(entry.id))
     };
-    disarm.or_else(ghost).map(Decision::Step)
+    disarm.or_else(learner).map(Decision::Step)
 }
 
 /// Data goes only after a linearizable list has shown its member gone, and the rest are healthy.

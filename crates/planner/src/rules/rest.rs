@@ -28,7 +28,7 @@ fn fault(round: &Round<'_>) -> Option<Wait> {
     if !round.ledger.strangers.is_empty() {
         return Some(Wait::Strangers(round.ledger.strangers.clone()));
     }
-    if let Some(old) = round.externals().next().and_then(|old| old.record.place.as_ref()) {
+    if let Some(old) = round.externals().next().and_then(|old| old.record.place.endpoint()) {
         let differed =
             condition::holds(&round.ledger.conditions, condition::CONSISTENT) == Some(false);
         if matches!(round.verdict, Verdict::Minority { .. })

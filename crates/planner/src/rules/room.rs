@@ -1,8 +1,6 @@
 //! What the data needs and what a member really has. A quota or a join that would stop writes is held.
 
-use quorate_core::{
-    Cause, LOG_ROOM, MemberConfig, MemberRecord, Membership, Phase, Size, condition,
-};
+use quorate_core::{Cause, LOG_ROOM, Ledger, MemberConfig, MemberRecord, Phase, Size, condition};
 
 use super::joining;
 use crate::{Decision, Observed, Wait, member::Member, round::Round};
@@ -13,7 +11,7 @@ fn setting(member: Member<'_>, config: &MemberConfig) -> Option<Size> {
     match config.host {
         None => Some(config.quota()),
         // An adopted member does not run what its order says until it has been restarted.
-        Some(_) if member.is_unguarded() || member.revision.is_none() => None,
+        Some(_) if member.lacks_launcher() || member.revision.is_none() => None,
         Some(_) => config.etcd.quota,
     }
 }
@@ -51,7 +49,7 @@ pub(super) fn rounded_up(bytes: u64) -> Size {
 /// changes go on. The wait says why that is not the spec's.
 pub(crate) fn hold_quota(
     seen: &Observed<'_>,
-    ledger: &Membership,
+    ledger: &Ledger,
     config: &mut MemberConfig,
 ) -> Option<Wait> {
     // A recovery brings back the data of those that it fenced.

@@ -106,7 +106,8 @@ pub(super) fn is_online(round: &Round<'_>) -> bool {
 }
 
 pub(super) fn defragment(round: &Round<'_>) -> Option<Decision> {
-    let is_current = |it: &Member<'_>| !round.is_outdated(*it) && round.condemnation(*it).is_none();
+    let is_current =
+        |it: &Member<'_>| !round.is_outdated(*it) && round.replacement_cause(*it).is_none();
     let due = round.voters().filter(is_current).filter_map(|it| Some((it, need(round, it)?)));
     let (member, need) = due.min_by_key(|(it, _)| (lack_of_room(*it).is_some(), it.leader))?;
     let (name, pauses) = (member.name.clone(), round.ledger.voters() <= 2);

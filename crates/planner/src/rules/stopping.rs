@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, time::Duration};
 
-use quorate_core::{Cause, Errand, Health, Medium, Phase, ProblemReason};
+use quorate_core::{Cause, Health, Medium, Phase, ProblemReason, RestartReason};
 
 use super::{api_servers, leadership::hand_over, repair, room, space, takeover};
 use crate::{Decision, Request, Step, Wait, facts, hosts, member::Member, round::Round, trust};
@@ -37,7 +37,7 @@ pub(super) fn least_needed<'r>(round: &'r Round<'_>, count: usize) -> Vec<Member
             (
                 member.loss().is_some(),
                 member.is_deleted(),
-                round.condemnation(**member).is_some(),
+                round.replacement_cause(**member).is_some(),
                 staying.iter().filter(|other| other.node == member.node).count(),
                 staying.iter().filter(|other| zone(other) == zone(member)).count(),
                 !member.leader,
@@ -78,7 +78,7 @@ pub(super) fn shrink(round: &Round<'_>) -> Option<Decision> {
         return Some(Wait::Indispensable(first.name.clone()).into());
     }
     let with_cause = |member: Member<'_>| {
-        (member.name.clone(), round.condemnation(member).unwrap_or(Cause::ScaleIn))
+        (member.name.clone(), round.replacement_cause(member).unwrap_or(Cause::ScaleIn))
     };
     Some(Step::Unpublish(leaving.into_iter().map(with_cause).collect()).into())
 }
@@ -91,7 +91,7 @@ fn can_roll(round: &Round<'_>, member: Member<'_>) -> bool {
         && member.loss().is_none()
         && !takeover::is_ahead_of_spec(round, member)
         // Nothing says which image would do in place of kubeadm's.
-        && !(member.is_unguarded() && round.version_blocked.is_some())
+        && !(member.lacks_launcher() && round.version_blocked.is_some())
 }
 
 pub(super) fn roll_outdated_member(round: &Round<'_>) -> Option<Decision> {
@@ -101,7 +101,7 @@ pub(super) fn roll_outdated_member(round: &Round<'_>) -> Option<Decision> {
     }
     let outdated = round
         .voters()
-        .filter(|voter| can_roll(round, *voter) && round.condemnation(*voter).is_none())
+        .filter(|voter| can_roll(round, *voter) && round.replacement_cause(*voter).is_none())
         .filter(|voter| !room::awaits_volume(round, *voter));
     let member = outdated.min_by_key(|voter| voter.leader)?;
     let wait = hindrance(round).or_else(|| takeover::awaits_flags(round));
@@ -200,7 +200,7 @@ pub(super) fn call_off_stop(round: &Round<'_>) -> Option<Decision> {
                     && !round.survives_stop_of(*member);
                 member.health != Health::Silent && (unwanted || others_fail || needed || disputed)
             }
-            Phase::Removing if member.is_healthy() && member.doom().is_none() => {
+            Phase::Removing if member.is_healthy() && member.removal_cause().is_none() => {
                 let staying = round
                     .others(*member)
                     .filter(|other| !other.is_leaving() && !other.is_external())
@@ -224,13 +224,14 @@ pub(super) fn relink(round: &Round<'_>) -> Option<Decision> {
     if !matches!(refusal.request, Request::AddLearner(_)) || !is_false {
         return None;
     }
-    let is_tried =
-        |errand: &Errand| errand.cause == Cause::Relink && round.since(&errand.since) < RELINK_REST;
+    let is_tried = |last: &RestartReason| {
+        last.cause == Cause::Relink && round.since(&last.since) < RELINK_REST
+    };
     let can_restart = |it: &Member<'_>| {
         round.config.medium == Medium::Disk
-            && !(it.leader || it.is_external() || it.is_unguarded())
+            && !(it.leader || it.is_external() || it.lacks_launcher())
             && it.loss().is_none()
-            && !it.errand.as_ref().is_some_and(is_tried)
+            && !it.restart_reason.as_ref().is_some_and(is_tried)
             && round.survives_stop_of(*it)
             && api_servers::hindrance(round, &[*it]).is_none()
     };

@@ -1,7 +1,7 @@
 //! Taking in the members of a running etcd: kubeadm's to adopt, or old ones to join and outlast.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use quorate_core::{Cause, Phase, Place, ProblemReason, Role, condition, names};
+use quorate_core::{Cause, Endpoint, Phase, Place, ProblemReason, Role, condition, names};
 
 use super::{founding::new_incarnation, new_names, problem_of, repair};
 use crate::{
@@ -97,7 +97,7 @@ fn recognize<'a>(
     }
     let on_node = |entry: &Listed| {
         let mut places = hosts::vacancies(round).map(|(_, place)| place);
-        Some((entry.id, places.find(|place| entry.peer_urls.contains(&place.peer_url))?))
+        Some((entry.id, places.find(|place| entry.is_at(place))?))
     };
     let places: Vec<_> = voters.filter_map(on_node).collect();
     let named = new_names(round, places.len()).into_iter().zip(places);
@@ -110,7 +110,7 @@ fn external(view: &Answer, entry: &Listed) -> Option<Found> {
     let (host, client_port) = addresses.find(|(host, _)| !hosts::is_loopback(host))?;
     let peer_url = entry.peer_urls.first()?.clone();
     let name = names::external_member(&peer_url);
-    let place = Place { node: None, host: host.to_owned(), client_port, peer_url };
+    let place = Place::External(Endpoint { host: host.to_owned(), client_port, peer_url });
     Some(Found { name, id: entry.id, place })
 }
 
@@ -156,5 +156,5 @@ pub(super) fn awaits_flags(round: &Round<'_>) -> Option<Wait> {
 
 /// Whether kubeadm has put a newer etcd on it than the spec names.
 pub(super) fn is_ahead_of_spec(round: &Round<'_>, member: Member<'_>) -> bool {
-    member.is_unguarded() && member.version.is_some_and(|runs| runs > round.config.version)
+    member.lacks_launcher() && member.version.is_some_and(|runs| runs > round.config.version)
 }

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use quorate_core::{
-    ApiServerOrder, Backoff, Cause, ClusterId, Errand, FirstStart, Health, Medium, MemberConfig,
-    MemberRecord, Phase, Place, Problem, ProblemReason, Recovery, Role, condition::CONSISTENT,
+    ApiServerOrder, Backoff, Cause, ClusterId, FirstStart, Health, Medium, MemberConfig,
+    MemberRecord, Phase, Place, Problem, ProblemReason, Recovery, RestartReason, Role,
+    condition::CONSISTENT,
 };
 
 use super::{Found, Step};
@@ -44,9 +45,9 @@ impl Step {
                     round.members().filter(|member| member.phase == Phase::Founding).collect();
                 let problem = founders.iter().find_map(|founder| founder.problem()).cloned();
                 let founders: Vec<_> =
-                    founders.iter().map(|it| (it.name.clone(), it.doom())).collect();
-                for (name, doom) in founders {
-                    let cause = doom
+                    founders.iter().map(|it| (it.name.clone(), it.removal_cause())).collect();
+                for (name, cause) in founders {
+                    let cause = cause
                         .filter(|cause| cause.sets_data_aside())
                         .unwrap_or(Cause::FoundingAbandoned);
                     round.enter(&name, Phase::Releasing, Some(cause));
@@ -72,7 +73,7 @@ impl Step {
             Self::Accept { cluster_id, member } => {
                 let message = format!(
                     "Rebuilt by `static-pod-agent recover` at {}. Writes that its data lacked are lost",
-                    member.place.host
+                    member.place.endpoint().map_or("", |endpoint| &endpoint.host)
                 );
                 round.ledger.recovery =
                     Some(Recovery { done: true, message: Some(message), ..fence(round) });
@@ -118,8 +119,9 @@ impl Step {
             Self::AbandonJoin { member: name, failed } => {
                 let member = round.member(name);
                 let problem = member.and_then(|member| member.problem()).cloned();
-                let suspect =
-                    member.and_then(|member| member.doom()).filter(|cause| cause.sets_data_aside());
+                let suspect = member
+                    .and_then(|member| member.removal_cause())
+                    .filter(|cause| cause.sets_data_aside());
                 round.enter(name, Phase::Removing, suspect.or(Some(Cause::JoinAbandoned)));
                 if *failed {
                     back_off(round, problem);
@@ -165,7 +167,7 @@ impl Step {
             | Self::AddLearner(_)
             | Self::Promote(_)
             | Self::MoveLeader { .. }
-            | Self::RemoveGhost(_)
+            | Self::RemoveAbandonedLearner(_)
             | Self::Disarm(_)
             | Self::DisarmNoSpace(_)
             | Self::Compact(_)
@@ -180,7 +182,7 @@ fn take_in(round: &mut Round<'_>, cluster_id: ClusterId, members: &[Found]) {
     for Found { name, id, place } in members {
         round.ledger.strangers.retain(|stranger| stranger.id != *id);
         round.ledger.retired.retain(|retired| retired != name);
-        add(round, name, Phase::Active, Some(place.clone()), None);
+        add(round, name, Phase::Active, place.clone(), None);
         round.edit(name, |record| {
             (record.id, record.role) = (Some(*id), Some(Role::Voter));
             record.revision = None;
@@ -237,7 +239,7 @@ fn add(
     round: &mut Round<'_>,
     name: &str,
     phase: Phase,
-    place: Option<Place>,
+    place: Place,
     first_start: Option<&FirstStart>,
 ) {
     round.ledger.members.push(MemberRecord {
@@ -256,8 +258,8 @@ fn add(
         db_size_in_use: None,
         defragment_due: false,
         defragmented_at: None,
-        errand: None,
-        node: place.as_ref().and_then(|place| place.node.clone()),
+        restart_reason: None,
+        node: place.node().map(str::to_owned),
         place,
         revision: Some(round.revision.clone()),
         first_start: first_start.cloned(),
@@ -267,11 +269,15 @@ fn add(
 fn restart(round: &mut Round<'_>, name: &str) {
     let Some(member) = round.member(name) else { return };
     let cause = member.cause.filter(|_| member.is_about_to_restart()).unwrap_or(Cause::Rollout);
-    let errand = (cause != Cause::Rollout).then_some(Errand { cause, since: MicroTime(round.now) });
-    // An errand is no occasion for a change, which may have to wait for its volume, say.
-    let kept = member.config().filter(|_| errand.is_some() && !round.is_cleared(member));
-    let revision =
-        MemberConfig { errand: errand.clone(), ..kept.unwrap_or(&round.config).clone() }.revision();
+    let restart_reason =
+        (cause != Cause::Rollout).then_some(RestartReason { cause, since: MicroTime(round.now) });
+    // A restart for upkeep brings no new configuration: that may have to wait for the volume to grow.
+    let kept = member.config().filter(|_| restart_reason.is_some() && !round.is_cleared(member));
+    let revision = MemberConfig {
+        restart_reason: restart_reason.clone(),
+        ..kept.unwrap_or(&round.config).clone()
+    }
+    .revision();
     // After a restore, etcd may have yet to say what it is.
     match member.id.is_some() && member.is_voter() {
         true => round.enter(name, Phase::Restarting, Some(cause)),
@@ -282,7 +288,7 @@ fn restart(round: &mut Round<'_>, name: &str) {
     }
     // The new configuration gets a grace of its own.
     round.edit(name, |it| {
-        (it.revision, it.errand, it.silent_since) = (Some(revision), errand, None)
+        (it.revision, it.restart_reason, it.silent_since) = (Some(revision), restart_reason, None)
     });
 }
 
@@ -299,7 +305,7 @@ fn recover(round: &mut Round<'_>, names: &[String]) {
     }
     for name in names {
         let place = place_of(round, name).or_else(|| hosts::remains::place_of(round, name));
-        add(round, name, Phase::Recovering, place, None);
+        add(round, name, Phase::Recovering, place.unwrap_or(Place::Pod), None);
         let member = round.member(name);
         let role = member.and_then(|member| Role::of(&member.object?.metadata));
         let revision = member.and_then(|member| Some(member.config()?.revision()));

@@ -4,7 +4,7 @@ use std::fmt;
 
 use quorate_core::Cause;
 
-use super::Step;
+use super::{Found, Step};
 
 impl Step {
     /// The reason of the conditions while this step is being taken.
@@ -33,9 +33,10 @@ impl Step {
             Self::MoveLeader { .. } => "MovingLeader",
             Self::Keep(_) => "Keeping",
             Self::Quarantine(_) => "Quarantining",
-            Self::Remove(..) | Self::RemoveGhost(_) | Self::Disarm(_) | Self::Release(_) => {
-                "Removing"
-            }
+            Self::Remove(..)
+            | Self::RemoveAbandonedLearner(_)
+            | Self::Disarm(_)
+            | Self::Release(_) => "Removing",
         }
     }
 }
@@ -74,6 +75,12 @@ fn names<T>(pairs: &[(String, T)]) -> String {
     pairs.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ")
 }
 
+impl fmt::Display for Found {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} as {}", self.place.peer_url().map_or("", |url| &url.0), self.name)
+    }
+}
+
 impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -88,16 +95,10 @@ impl fmt::Display for Step {
                 write!(f, "taking in {}, found without a record", members.join(", "))
             }
             Self::Fence { .. } => write!(f, "stopping every member, to rebuild the cluster"),
-            Self::Accept { member, .. } => {
-                write!(
-                    f,
-                    "taking in the recovered etcd at {} as {}",
-                    member.place.peer_url, member.name
-                )
-            }
+            Self::Accept { member, .. } => write!(f, "taking in the recovered etcd at {member}"),
             Self::Begin { .. } => write!(f, "looking for the running etcd"),
             Self::TakeIn { members, .. } => {
-                let each = members.iter().map(|it| format!("{} as {}", it.place.peer_url, it.name));
+                let each = members.iter().map(Found::to_string);
                 write!(f, "taking in {}", each.collect::<Vec<_>>().join(", "))
             }
             Self::Direct { node, etcd_servers, ca_file } => {
@@ -128,7 +129,7 @@ impl fmt::Display for Step {
                 write!(f, "stopping {} for disagreeing with the majority", members.join(", "))
             }
             Self::Remove(member, cause) => write!(f, "removing {member}: {}", because(*cause)),
-            Self::RemoveGhost(id) => {
+            Self::RemoveAbandonedLearner(id) => {
                 write!(f, "removing the learner {id}, whose member was given up")
             }
             Self::Disarm(id) => write!(f, "clearing the CORRUPT alarm of {id}, which is gone"),

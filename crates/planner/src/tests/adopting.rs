@@ -15,14 +15,17 @@ fn adopted(count: usize) -> Story {
 fn adoption_restarts_nothing_until_the_users_flags_are_known() {
     let (story, steps) = kubeadm(3).run();
     assert!(matches!(steps[..], [Step::Begin { .. }, Step::TakeIn { .. }]), "{steps:?}");
-    assert_eq!((story.in_phase(Phase::Active).len(), story.ledger().unguarded.len()), (3, 3));
+    assert_eq!(
+        (story.in_phase(Phase::Active).len(), story.ledger().without_launcher.len()),
+        (3, 3)
+    );
     assert_eq!((story.order("b").action, &story.order("b").first_start), (Action::Run, &None));
     waits(&story, "Settling");
 
     let (story, steps) = story.spare("d").scaled(4).run();
     assert_eq!(steps, []);
     let story = story.own_args("c", &["--snapshot-count=5"]).settled();
-    assert!(story.ledger().unguarded.is_empty());
+    assert!(story.ledger().without_launcher.is_empty());
     for node in ["a", "b", "c", "d"] {
         let host = story.order(node).config.host.as_ref().unwrap();
         assert_eq!(host.inherited_args, ["--snapshot-count=5"]);
@@ -51,13 +54,13 @@ fn an_etcd_that_does_not_answer_is_never_founded_anew() {
 }
 
 #[test]
-fn an_unguarded_member_is_never_rolled_to_an_older_etcd() {
+fn a_member_without_launcher_is_never_rolled_to_an_older_etcd() {
     let newer = Version::new(6, 18);
     let story = taken_in(3).answer("b", |it| it.version = Some(newer));
     let (story, _) = story.own_args("a", &[]).run();
-    assert_eq!(story.ledger().unguarded, [story.named("b")]);
+    assert_eq!(story.ledger().without_launcher, [story.named("b")]);
     waits(&story, "VersionBlocked");
-    assert!(story.spec(|spec| spec.version = newer).settled().ledger().unguarded.is_empty());
+    assert!(story.spec(|spec| spec.version = newer).settled().ledger().without_launcher.is_empty());
 }
 
 #[test]
@@ -99,7 +102,7 @@ fn a_restart_that_was_rolled_back_is_not_ordered_again_until_the_spec_changes() 
 }
 
 #[test]
-fn no_unguarded_member_is_rolled_while_the_version_is_out_of_reach() {
+fn no_member_without_launcher_is_rolled_while_the_version_is_out_of_reach() {
     let story = taken_in(3).own_args("a", &[]).spec(|spec| spec.version = Version::new(5, 36));
     waits(&story, "VersionBlocked");
 }

@@ -73,7 +73,7 @@ fn a_status_from_before_the_present_members_finds_their_volumes() {
 fn a_former_members_claim_that_is_put_back_in_an_outage_is_never_released() {
     let gone = |story: Story, name| story.lost(name, LossKind::VolumeDeleted).down(name);
     let mut story = ["b", "c"].into_iter().fold(voters(3), gone).round();
-    story.cluster.status.as_mut().unwrap().membership.retired = vec!["d".into()];
+    story.cluster.status.as_mut().unwrap().ledger.retired = vec!["d".into()];
     story.volumes = vec![claim("a", "life"), claim("d", "life")];
     let story = story.then(Step::Recover(vec!["d".into()])).round().round();
     assert_eq!(story.in_phase(Phase::Recovering), ["d"]);

@@ -60,7 +60,7 @@ fn a_member_add_that_is_lost_is_repeated_and_one_that_lands_late_is_undone() {
     let story = story.round_without_call();
     check(&story, Step::AddLearner(name.clone()));
     let story = story.scaled(1).round().then(release(&name));
-    check(&story.listed(&name, Role::Learner), Step::RemoveGhost(id(&name)));
+    check(&story.listed(&name, Role::Learner), Step::RemoveAbandonedLearner(id(&name)));
 }
 
 #[test]

@@ -81,7 +81,7 @@ fn a_stranger_is_reported_and_left_alone_even_under_a_members_url() {
 fn a_released_member_that_a_slow_writer_gave_an_old_order_is_released_again() {
     let story = voters(3).lost("b", LossKind::DataMissing).round().then(release("b"));
     let mut story = story.runtime("b", |it| it.released = true);
-    story.cluster.status.get_or_insert_default().membership = story.plan().ledger;
+    story.cluster.status.get_or_insert_default().ledger = story.plan().ledger;
     assert_eq!(story.record("b").phase, Phase::Released);
     let story =
         story.stale_order("b", Action::Run, 1).runtime("b", |it| it.released = false).round();

@@ -26,7 +26,7 @@ fn past_both_thresholds_each_member_restarts_to_defragment_and_the_leader_last()
     rests(&sized(voters(3), 200, 111));
     let (story, steps) = sized(voters(3), 200, 110).run();
     assert_eq!(restarted(&steps), ["b", "c", "a"]);
-    assert_eq!(story.order("a").config.errand.as_ref().unwrap().cause, Cause::Defragment);
+    assert_eq!(story.order("a").config.restart_reason.as_ref().unwrap().cause, Cause::Defragment);
 
     let again = sized(story, 200, 110);
     rests(&again);

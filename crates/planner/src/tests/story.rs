@@ -172,13 +172,13 @@ impl Story {
     /// A round whose call is lost.
     pub fn round_without_call(mut self) -> Self {
         let Plan { ledger, writes, .. } = self.plan();
-        self.cluster.status.get_or_insert_default().membership = ledger;
+        self.cluster.status.get_or_insert_default().ledger = ledger;
         for write in writes {
             match write {
-                MemberWrite::Create { name, assignment, place, .. } => {
+                MemberWrite::Create { name, spec, assignment, .. } => {
                     self.create(&name);
-                    if let Some(place) = place {
-                        self.place(&name, place, &assignment);
+                    if spec.node.is_some() {
+                        self.place(&name, spec, &assignment);
                     }
                     self.assign(&name, *assignment);
                 }
@@ -276,7 +276,7 @@ impl Story {
         self.members.get_mut(&name).unwrap()
     }
 
-    pub fn ledger(&self) -> &Membership {
+    pub fn ledger(&self) -> &Ledger {
         ledger(&self.cluster)
     }
 
@@ -342,7 +342,7 @@ impl Story {
     pub fn of_the_first_edition(mut self) -> Self {
         let has = self.members.values().next().unwrap().order().unwrap().config.clone();
         let config = quorate_core::MemberConfig { edition: 0, ..has };
-        for record in &mut self.cluster.status.as_mut().unwrap().membership.members {
+        for record in &mut self.cluster.status.as_mut().unwrap().ledger.members {
             record.revision = record.revision.as_ref().map(|_| config.revision());
         }
         for status in self.members.values_mut().filter_map(|member| member.status.as_mut()) {
@@ -359,7 +359,7 @@ impl Story {
 
     /// The objects come back from a backup, without what cluster-membership wrote in status.
     pub fn restored(mut self) -> Self {
-        self.cluster.status.get_or_insert_default().membership = Membership::default();
+        self.cluster.status.get_or_insert_default().ledger = Ledger::default();
         for member in self.members.values_mut() {
             member.metadata.labels = None;
             member.status.get_or_insert_default().assignment = Assignment::default();

@@ -20,7 +20,7 @@ impl SnapshotManager {
         cluster: &EtcdCluster,
     ) -> Result<()> {
         let wanted = cluster.spec.bootstrap.restore.as_ref().and_then(|it| it.snapshot.as_ref());
-        let is_founded = cluster.status.as_ref().is_some_and(|status| status.membership.founded);
+        let is_founded = cluster.status.as_ref().is_some_and(|status| status.ledger.founded);
         if let Some(name) = wanted.filter(|_| !is_founded) {
             match restore::find(
                 cluster,

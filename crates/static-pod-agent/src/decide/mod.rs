@@ -7,8 +7,8 @@ mod run;
 
 use jiff::Timestamp;
 use quorate_core::{
-    Action, EtcdMember, EtcdView, Health, HostConfig, IssuedCertificates, Loss, LossKind, MemberId,
-    Membership, Order, Phase, Problem, ProblemReason,
+    Action, EtcdMember, EtcdView, Health, HostConfig, IssuedCertificates, Ledger, Loss, LossKind,
+    MemberId, Order, Phase, Problem, ProblemReason,
 };
 use quorate_launcher::Identity;
 pub use report::{report, request};
@@ -24,7 +24,7 @@ use crate::trial::Trial;
 pub struct Facts<'a> {
     pub home: &'a Home,
     pub incarnation: &'a str,
-    pub ledger: &'a Membership,
+    pub ledger: &'a Ledger,
     pub disk: &'a Disk,
     pub lookups: &'a Lookups,
     /// For a record that needs a new one.

@@ -36,7 +36,7 @@ pub fn report(facts: &Facts, member: &Member, decision: &Decision) -> Runtime {
     let still_holds = |was: &u64| facts.disk.free.is_some_and(|is| is.abs_diff(*was) < was / 10);
     runtime.free_bytes = reported.filter(still_holds).or(facts.disk.free);
     runtime.ready = running && member.is_healthy() && member.view.role == Some(Role::Voter);
-    runtime.unguarded = match facts.disk.manifest.as_ref().map(|found| &found.kind) {
+    runtime.lacks_launcher = match facts.disk.manifest.as_ref().map(|found| &found.kind) {
         Some(Kind::Kubeadm(_) | Kind::Unfit(_)) => true,
         Some(Kind::Guarded(_)) => false,
         Some(Kind::Garbled) | None => record.is_unguarded(),
@@ -44,7 +44,7 @@ pub fn report(facts: &Facts, member: &Member, decision: &Decision) -> Runtime {
     // While nothing runs, it is what ran last. A manifest alone proves nothing.
     let announced = facts.disk.running().filter(|it| !it.is_empty()).map(str::to_owned);
     let revision = announced.or(last.and_then(|last| last.revision.clone()));
-    runtime.revision = revision.filter(|_| !runtime.unguarded);
+    runtime.revision = revision.filter(|_| !runtime.lacks_launcher);
 
     let mirror = mirror(facts, record);
     let restarts = mirror.and_then(|pod| containers(pod).next()?.restart_count.try_into().ok());
@@ -53,10 +53,11 @@ pub fn report(facts: &Facts, member: &Member, decision: &Decision) -> Runtime {
         let last = last.and_then(|last| last.problem.as_ref());
         let found = mirror.and_then(|pod| trouble(pod, None, facts.now));
         let found = found.filter(|_| !(running && member.is_healthy()));
-        let lack = facts.disk.cannot_restore.as_ref().filter(|_| !runtime.unguarded).map(|lack| {
-            let message = format!("a lost quorum could not be rebuilt, because {lack}");
-            Problem::new(ProblemReason::CannotRecover, message)
-        });
+        let lack =
+            facts.disk.cannot_restore.as_ref().filter(|_| !runtime.lacks_launcher).map(|lack| {
+                let message = format!("a lost quorum could not be rebuilt, because {lack}");
+                Problem::new(ProblemReason::CannotRecover, message)
+            });
         runtime.problem =
             runtime.problem.or(facts.shadow()).or(steady(found, last, running)).or(lack);
     }

@@ -135,8 +135,8 @@ fn voters(facts: &Facts, member: &Member, record: &Record) -> Option<Decision> {
     facts.ledger.member(member.name).filter(serves)?;
     let others = facts.ledger.members.iter().filter(|it| it.name != member.name);
     let address = |other: &MemberRecord| {
-        let place = other.place.as_ref().filter(|_| other.is_voter() && !other.is_external())?;
-        Some(SocketAddr::new(place.host.parse().ok()?, place.client_port))
+        let endpoint = other.place.endpoint().filter(|_| other.is_voter() && other.is_static())?;
+        Some(SocketAddr::new(endpoint.host.parse().ok()?, endpoint.client_port))
     };
     let others = others.filter_map(address).collect();
     let readiness = SocketAddr::from(([127, 0, 0, 1], member.host.ports.metrics));

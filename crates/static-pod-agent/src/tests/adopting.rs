@@ -84,7 +84,7 @@ fn guarded() -> Node {
 fn adopting_restarts_nothing_and_the_ordered_restart_keeps_the_users_flags() {
     let mut node = adopted();
     let runtime = node.settle();
-    assert!(runtime.unguarded && runtime.ready && runtime.revision.is_none());
+    assert!(runtime.lacks_launcher && runtime.ready && runtime.revision.is_none());
     assert_eq!(runtime.own_args.unwrap().len(), 3);
     assert_eq!(node.manifest(), Some(kubeadm_manifest(&node)));
 
@@ -101,7 +101,7 @@ fn adopting_restarts_nothing_and_the_ordered_restart_keeps_the_users_flags() {
     assert_eq!(stamp.as_ref(), Some(&found.guarded().unwrap().identity));
     node.launch();
     let runtime = node.settle();
-    assert!(!runtime.unguarded && runtime.revision == Some(node.order().config.revision()));
+    assert!(!runtime.lacks_launcher && runtime.revision == Some(node.order().config.revision()));
 }
 
 #[test]
@@ -138,7 +138,7 @@ fn data_that_has_not_served_is_neither_stamped_nor_restarted() {
     node.assign("demo-a", Some(1));
     node.view().health = Health::Unhealthy;
     node.order_restart("--log-level=warn");
-    assert!(node.sign().unguarded && !node.record().stamped);
+    assert!(node.sign().lacks_launcher && !node.record().stamped);
 }
 
 #[test]
@@ -146,11 +146,11 @@ fn what_kubeadm_rewrites_waits_for_a_new_order_and_never_gets_an_older_etcd() {
     let mut node = guarded();
     let upgraded = kubeadm_manifest(&node).replace("3.6.5-0", "3.6.20-0");
     fs::write(node.home.manifest(), &upgraded).unwrap();
-    assert!(node.settle().unguarded && node.problem().is_none());
+    assert!(node.settle().lacks_launcher && node.problem().is_none());
     node.order().serial += 1;
     assert_eq!((node.problem(), node.manifest()), (Some(ProblemReason::Rejected), Some(upgraded)));
     node.order().config.version = Version::new(6, 20);
-    assert!(!node.settle().unguarded);
+    assert!(!node.settle().lacks_launcher);
 }
 
 #[test]
@@ -211,7 +211,7 @@ fn an_old_members_orders_never_touch_the_member_that_kubeadm_joined_after_it() {
 
             write_data(&node.home, 2);
             node.assign("demo-b", Some(2));
-            assert!(node.settle().unguarded && node.record().stamped);
+            assert!(node.settle().lacks_launcher && node.record().stamped);
         }
     }
 }

@@ -30,7 +30,7 @@ const URL: &str = "https://10.0.0.1:2380";
 struct Node {
     folder: TempDir,
     home: Home,
-    ledger: Membership,
+    ledger: Ledger,
     incarnation: &'static str,
     member: EtcdMember,
     lookups: Lookups,
@@ -54,7 +54,7 @@ impl Node {
         Self {
             home: host.home("demo", kubeadm).unwrap(),
             folder,
-            ledger: Membership::default(),
+            ledger: Ledger::default(),
             incarnation: "life",
             member: EtcdMember::new("", serde_json::from_value(spec).unwrap()),
             lookups: Lookups::default(),

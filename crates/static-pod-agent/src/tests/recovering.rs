@@ -124,7 +124,7 @@ fn the_launcher_is_told_of_the_other_voters_only_while_its_member_serves_among_t
     let own = &mut node.ledger.members[0];
     (own.role, own.health) = (Some(Role::Voter), Health::Healthy);
     for (address, role) in [("10.0.0.2", Role::Voter), ("10.0.0.3", Role::Learner)] {
-        let place = Some(Place::on_node("other", address, Ports::default()));
+        let place = Place::on_node("other", address, Ports::default());
         let own = node.ledger.members[0].clone();
         node.ledger.members.push(MemberRecord {
             name: address.into(),

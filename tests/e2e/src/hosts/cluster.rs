@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use quorate_core::names::SYSTEM_NAMESPACE;
-use quorate_core::{MemberRecord, Place, condition};
+use quorate_core::{Endpoint, MemberRecord, condition};
 use serde_json::{Value, json};
 use xtask::lab::CONTROL_PLANE_LABEL;
 
@@ -97,12 +97,12 @@ impl StaticCluster {
         self.api.none_left(MEMBERS, &self.selector())
     }
 
-    pub fn dial_at(&self, place: &Place) -> Result<Etcd> {
+    pub fn dial_at(&self, place: &Endpoint) -> Result<Etcd> {
         Etcd::dial_url(&place.client_url(), &place.host, &self.credentials)
     }
 
     /// The member list that etcd itself has at `place`, sorted by URL.
-    pub fn listed_at(&self, place: &Place) -> Result<Vec<Listed>> {
+    pub fn listed_at(&self, place: &Endpoint) -> Result<Vec<Listed>> {
         let mut listed = self.dial_at(place)?.members()?;
         listed.sort_by(|a, b| a.url.cmp(&b.url));
         Ok(listed)
@@ -146,11 +146,14 @@ impl StaticCluster {
     }
 
     /// The voters on `nodes`, in that order, if status, etcd and what is published all have just those.
-    pub fn votes_on(&self, nodes: &[&str]) -> Result<Vec<Place>> {
+    pub fn votes_on(&self, nodes: &[&str]) -> Result<Vec<Endpoint>> {
         let ledger = self.ledger()?;
-        let mut places: Vec<_> = ledger.members.iter().filter_map(|it| it.place.clone()).collect();
-        places.sort_by_key(Place::client_url);
-        let found: Vec<_> = places.iter().map(|it| it.node.as_deref().unwrap_or(OLD)).collect();
+        let placed = |it: &MemberRecord| {
+            Some((it.place.endpoint()?.clone(), it.place.node().unwrap_or(OLD).to_owned()))
+        };
+        let mut members: Vec<_> = ledger.members.iter().filter_map(placed).collect();
+        members.sort_by_key(|(endpoint, _)| endpoint.client_url());
+        let (places, found): (Vec<_>, Vec<_>) = members.into_iter().unzip();
         ensure!(found == nodes, "the members are on {found:?}");
         let wanted: Vec<_> = places.iter().map(|it| (it.peer_url.0.clone(), false)).collect();
         for place in &places {
@@ -159,19 +162,23 @@ impl StaticCluster {
             ensure!(listed == wanted, "{} lists {listed:?}", place.host);
         }
         let published = self.published_servers()?;
-        let urls: Vec<_> = places.iter().map(Place::client_url).collect();
+        let urls: Vec<_> = places.iter().map(Endpoint::client_url).collect();
         ensure!(published == urls.join(","), "{published} is published");
         Ok(places)
     }
 
     /// Waits until it is Ready, with its members on `nodes` and all of them behind its Service.
-    pub fn ready_on(&self, nodes: &[&str]) -> Result<Vec<Place>> {
+    pub fn ready_on(&self, nodes: &[&str]) -> Result<Vec<Endpoint>> {
         self.follow(&format!("{} to be ready on {nodes:?}", self.name), || {
             let ledger = self.ledger()?;
             let ready =
                 condition::find(&ledger.conditions, condition::READY).context("no Ready")?;
             ensure!(ready.status == "True", "{}: {}", ready.reason, ready.message);
-            ensure!(ledger.unguarded.is_empty(), "{:?} are unguarded", ledger.unguarded);
+            ensure!(
+                ledger.without_launcher.is_empty(),
+                "{:?} are unguarded",
+                ledger.without_launcher
+            );
             let places = self.votes_on(nodes)?;
             let slices = self.api.list(SLICES, &self.selector())?;
             let endpoints = slices.iter().flat_map(|slice| items(&slice["endpoints"]));
@@ -220,7 +227,7 @@ impl StaticCluster {
 const OLD: &str = "old";
 
 fn node_of(record: &MemberRecord) -> &str {
-    record.place.as_ref().and_then(|place| place.node.as_deref()).unwrap_or(OLD)
+    record.place.node().unwrap_or(OLD)
 }
 
 fn in_system(s: &Scenario, name: &str) -> Cluster {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use etcd_client::GetOptions;
-use quorate_core::Place;
+use quorate_core::Endpoint;
 use serde_json::json;
 use xtask::lab::API_PORT;
 
@@ -89,7 +89,7 @@ impl ApiWriter {
     }
 
     /// Stops, and checks that each of `voters` has every acknowledged write and the same hash.
-    pub fn verify(self, cluster: &StaticCluster, voters: &[Place]) -> Result<()> {
+    pub fn verify(self, cluster: &StaticCluster, voters: &[Endpoint]) -> Result<()> {
         self.progresses()?;
         self.thread.finish()?;
         let log = lock(&self.log);
@@ -120,7 +120,11 @@ impl Log {
     }
 }
 
-fn revisions(cluster: &StaticCluster, voter: &Place, prefix: &str) -> Result<HashMap<String, i64>> {
+fn revisions(
+    cluster: &StaticCluster,
+    voter: &Endpoint,
+    prefix: &str,
+) -> Result<HashMap<String, i64>> {
     let options = GetOptions::new().with_prefix().with_keys_only();
     let response = cluster.dial_at(voter)?.call(async |it| it.get(prefix, Some(options)).await)?;
     response.kvs().iter().map(|it| Ok((it.key_str()?.to_owned(), it.mod_revision()))).collect()

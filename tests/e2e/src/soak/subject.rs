@@ -75,7 +75,7 @@ impl Subject {
     pub(super) fn locate(&self, records: &[MemberRecord]) -> Result<Vec<Voter>> {
         let pods = self.api.list(PODS, &self.selector())?;
         let voter = |it: &MemberRecord| {
-            let (url, host) = match &it.place {
+            let (url, host) = match it.place.endpoint() {
                 Some(place) => (place.client_url(), place.host.clone()),
                 None => {
                     let pod = pods.iter().find(|pod| pod["metadata"]["name"] == it.name)?;

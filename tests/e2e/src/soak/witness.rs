@@ -36,9 +36,9 @@ impl Witness {
         let (subject, shared) = (subject.clone(), Arc::clone(&seen));
         let thread = Background::repeat(Duration::from_millis(250), move || {
             let Some(status) = subject.get().ok().and_then(|it| it.status) else { return Ok(()) };
-            lock(&shared).judge(&status.membership.members);
+            lock(&shared).judge(&status.ledger.members);
             if let Some(voters) =
-                subject.locate(&status.membership.members).ok().filter(|it| !it.is_empty())
+                subject.locate(&status.ledger.members).ok().filter(|it| !it.is_empty())
             {
                 lock(&shared).voters = voters;
             }

@@ -40,7 +40,7 @@ fn partition(s: &Scenario, nodes: &[Node]) -> Result<Undo> {
 }
 
 fn gives_up_nobody(cluster: &Cluster, voters: &[Member]) -> Result<()> {
-    let members = cluster.get()?.status.context("it has no status")?.membership.members;
+    let members = cluster.get()?.status.context("it has no status")?.ledger.members;
     let is_kept = members.len() == voters.len() && members.iter().all(|it| it.cause.is_none());
     ensure!(is_kept && cluster.voters()? == voters, "the members are {members:?}");
     Ok(())

@@ -186,7 +186,7 @@ fn a_split_without_a_majority_is_left_alone_until_the_wrong_member_is_deleted() 
         let before = pods()?;
         demo.edit(json!({"healing": {"grace": "5s"}}))?;
         throughout(7, "a split that outlasts the grace", || {
-            let members = demo.get()?.status.context("it has no status")?.membership.members;
+            let members = demo.get()?.status.context("it has no status")?.ledger.members;
             ensure!(members.iter().all(|it| it.cause.is_none()), "it took a side: {members:?}");
             ensure!(demo.voters()? == voters && pods()? == before, "the members changed");
             Ok(())

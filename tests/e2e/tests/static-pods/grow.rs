@@ -4,7 +4,7 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use quorate_core::{Cause, Place, Ports};
+use quorate_core::{Cause, Endpoint, Ports};
 use quorate_e2e::api::{MEMBERS, text};
 use quorate_e2e::hosts::{ApiWriter, ETCD_MANIFEST, MAIN, StaticCluster, story};
 use quorate_e2e::{Background, until, until_every};
@@ -146,7 +146,7 @@ fn d_adds_before_it_removes_a_deselected_node() -> Result<()> {
         n3.select(false)?;
         let labelled = Instant::now();
         n4.select(true)?;
-        let url = Place::on_node("n4", &n4.address().to_string(), Ports::default()).peer_url.0;
+        let url = Endpoint::new(&n4.address().to_string(), Ports::default()).peer_url.0;
         until_every(Duration::from_millis(100), "n4 to vote", || {
             let mut listed = main.listed_at(&first)?.into_iter();
             listed.find(|it| it.url == url && !it.is_learner).context("it does not")

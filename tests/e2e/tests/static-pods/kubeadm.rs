@@ -1,7 +1,7 @@
 //! kubeadm's own verbs on n4, beside three adopted control planes.
 
 use anyhow::{Result, ensure};
-use quorate_core::Place;
+use quorate_core::Endpoint;
 use quorate_e2e::hosts::{ApiWriter, ETCD_MANIFEST, Host, StaticCluster, story};
 use quorate_e2e::until;
 use serde_json::json;
@@ -20,7 +20,7 @@ fn upgrade(host: &Host, etcd: bool) -> Result<()> {
     host.kubeadm(&["upgrade", "node", "--skip-phases=preflight,addon", &etcd]).map(drop)
 }
 
-fn join(main: &StaticCluster, first: &Place, host: &Host) -> Result<()> {
+fn join(main: &StaticCluster, first: &Endpoint, host: &Host) -> Result<()> {
     host.join_as_control_plane()?;
     let kubeadms = until("the member list", || main.listed_at(first))?;
     main.ready_on(&FOUR)?;
@@ -74,7 +74,7 @@ fn c_reports_a_manifest_that_kubeadm_rewrote_and_repairs_it_only_by_order() -> R
         main.change(json!({"paused": true}))?;
         upgrade(&n4, true)?;
         main.follow("n4 to be reported unguarded", || {
-            let unguarded = main.ledger()?.unguarded;
+            let unguarded = main.ledger()?.without_launcher;
             ensure!(unguarded == [member.clone()], "{unguarded:?} are");
             Ok(())
         })?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use quorate_core::names::SYSTEM_NAMESPACE;
-use quorate_core::{API_VERSION, Cause, Place, Ports};
+use quorate_core::{API_VERSION, Cause, Endpoint, Ports};
 use quorate_e2e::api::{Api, CLUSTERS, MEMBERS, PODS, SECRETS, refusal, text};
 use quorate_e2e::etcd::Etcd;
 use quorate_e2e::hosts::{ApiWriter, ETCD_MANIFEST, MAIN, StaticCluster, story};
@@ -29,7 +29,7 @@ fn a_adopts_kubeadms_etcd_and_rolls_it_while_it_serves() -> Result<()> {
             let taint = json!({"key": CONTROL_PLANE_LABEL, "effect": "NoSchedule"});
             host.patch(&json!({"spec": {"taints": [taint]}}))?;
         }
-        let first = Place::on_node("n1", &hosts[0].address().to_string(), Ports::default());
+        let first = Endpoint::new(&hosts[0].address().to_string(), Ports::default());
         let cluster_id = || {
             let status = main.dial_at(&first)?.call(async |it| it.status().await)?;
             Ok::<_, anyhow::Error>(status.header().context("no header")?.cluster_id())
@@ -62,7 +62,7 @@ fn a_adopts_kubeadms_etcd_and_rolls_it_while_it_serves() -> Result<()> {
         plugin.ends(0, &format!("{adopt} --version {DEFAULT_ETCD_VERSION} --yes --no-wait"))?;
         main.change(json!({"staticPods": {"serviceAccountFiles": true}}))?;
         main.follow("all three to be reported unguarded", || {
-            let unguarded = main.ledger()?.unguarded;
+            let unguarded = main.ledger()?.without_launcher;
             ensure!(unguarded.len() == 3, "only {unguarded:?} are");
             Ok(())
         })?;

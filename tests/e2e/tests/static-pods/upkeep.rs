@@ -1,7 +1,7 @@
 //! Planned changes to the etcd under three API servers.
 
 use anyhow::{Context, Result, ensure};
-use quorate_core::Place;
+use quorate_core::Endpoint;
 use quorate_e2e::api::SECRETS;
 use quorate_e2e::etcd::Credentials;
 use quorate_e2e::hosts::{ApiWriter, StaticCluster, story};
@@ -11,7 +11,7 @@ use xtask::tools::{ETCD_3_6, ETCD_3_7};
 
 use crate::THREE;
 
-fn statuses(main: &StaticCluster, voters: &[Place]) -> Result<Vec<etcd_client::StatusResponse>> {
+fn statuses(main: &StaticCluster, voters: &[Endpoint]) -> Result<Vec<etcd_client::StatusResponse>> {
     voters.iter().map(|it| main.dial_at(it)?.call(async |it| it.status().await)).collect()
 }
 

@@ -3,7 +3,7 @@
 mod samples;
 
 use anyhow::{Context, Result, ensure};
-use quorate_core::{Cause, Place};
+use quorate_core::{Cause, Endpoint};
 use quorate_e2e::api::PODS;
 use quorate_e2e::hosts::{ApiWriter, StaticCluster, story};
 use quorate_e2e::{Scenario, Writer, until};
@@ -13,7 +13,7 @@ use xtask::release;
 const NODES: [&str; 3] = ["n1", "n2", "n3"];
 
 /// The lab's own etcd, adopted and grown to three members.
-fn adopt(s: &Scenario) -> Result<(StaticCluster, Vec<Place>)> {
+fn adopt(s: &Scenario) -> Result<(StaticCluster, Vec<Endpoint>)> {
     let main = StaticCluster::adopted(s)?;
     NODES.iter().try_for_each(|node| s.host(node)?.select(true))?;
     let places = main.ready_on(&NODES)?;

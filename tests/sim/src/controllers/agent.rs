@@ -168,10 +168,11 @@ impl World {
         let manifest = record.manifest.as_ref()?;
         let works = running && view.health == Health::Healthy;
         runtime.ready = works && view.role == Some(Role::Voter);
-        runtime.unguarded = manifest.is_foreign();
+        runtime.lacks_launcher = manifest.is_foreign();
         runtime.free_bytes = Some(1 << 40);
         runtime.own_args = record.own_args.clone();
-        runtime.revision = record.ran.clone().filter(|it| !runtime.unguarded && !it.is_empty());
+        runtime.revision =
+            record.ran.clone().filter(|it| !runtime.lacks_launcher && !it.is_empty());
         let current = sandbox.filter(|it| it.pod.revision == manifest.revision && !works);
         let trouble =
             current.and_then(|it| it.status.trouble.clone()).filter(|_| runtime.loss.is_none());

@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, mem, rc::Rc};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use quorate_core::{EtcdMember, EtcdMemberSpec, Problem, ProblemReason, Role, labels};
+use quorate_core::{EtcdMember, Problem, ProblemReason, Role, labels};
 use quorate_planner::{
     self as planner, Audit, Call, Decision, Hashes, Hosts, Look, MemberWrite, Observed, Plan,
     Refusal, Step, Volume,
@@ -188,7 +188,7 @@ impl World {
                 world.learn_places(&plan.ledger);
                 world.check_site(sighting.began, &plan.ledger);
                 world.check_ledger(&sighting, &plan.ledger);
-                world.edit_status(|status| status.membership = plan.ledger);
+                world.edit_status(|status| status.ledger = plan.ledger);
                 Some(())
             })?;
             self.caches[me as usize].seen.cluster = self.api.cluster.clone();
@@ -266,15 +266,7 @@ impl World {
         }
         let owner = seen.cluster.metadata.uid.clone()?;
         match write {
-            MemberWrite::Create { peer_url, role, place, .. } => {
-                let (node, address) = place.map_or((None, None), |it| (it.node, Some(it.host)));
-                let spec = EtcdMemberSpec {
-                    cluster: "c".to_owned(),
-                    peer_url,
-                    replicas: 1,
-                    node,
-                    address,
-                };
+            MemberWrite::Create { spec, role, .. } => {
                 let mut member = EtcdMember::new(&name, spec);
                 member.metadata.uid = Some(self.unique().to_string());
                 claim(&mut member, owner, role);
@@ -333,6 +325,6 @@ macro_rules! steps {
 
 steps! {
     Found AbandonFounding Recover Hibernate Resume Prepare Permit AddLearner Promote AbandonJoin
-    Unpublish MoveLeader Stop Restart Keep Quarantine Remove RemoveGhost Disarm Release
+    Unpublish MoveLeader Stop Restart Keep Quarantine Remove RemoveAbandonedLearner Disarm Release
     Begin TakeIn Direct DisarmNoSpace Compact Defragment Downgrade CancelDowngrade
 }

@@ -1,6 +1,6 @@
 //! Checks on what cluster-membership decides and reports, as it is about to be written.
 
-use quorate_core::{Cause, LossKind, MemberRecord, Membership, Phase, Role, condition};
+use quorate_core::{Cause, Ledger, LossKind, MemberRecord, Phase, Role, condition};
 use quorate_planner::{Decision, MemberWrite, Plan, Wait};
 
 use super::Decided;
@@ -10,7 +10,7 @@ impl World {
     /// Status claims no more than the look showed, and a pause is kept.
     pub fn check_report(&mut self, sighting: &Sighting, plan: &Plan) {
         let (spec, before) = (&sighting.seen.cluster.spec, sighting.seen.ledger());
-        let says = |ledger: &Membership, type_| condition::holds(&ledger.conditions, type_);
+        let says = |ledger: &Ledger, type_| condition::holds(&ledger.conditions, type_);
         let claims = |type_| says(&plan.ledger, type_) == Some(true);
         let serving = sighting.look.values().filter(|answer| answer.serves()).count();
         let old =
@@ -50,7 +50,7 @@ impl World {
     }
 
     /// `ledger` is about to be written.
-    pub fn check_ledger(&mut self, sighting: &Sighting, ledger: &Membership) {
+    pub fn check_ledger(&mut self, sighting: &Sighting, ledger: &Ledger) {
         let live = self.api.ledger();
         let is_forgotten =
             |it: &MemberRecord| !it.is_removed() && ledger.member(&it.name).is_none();
@@ -109,7 +109,7 @@ impl World {
 
     /// A member that a person restarted with --force-new-cluster may be taken for the cluster, but
     /// only once nobody else is left who could be.
-    fn follow_survivor(&mut self, sighting: &Sighting, ledger: &Membership) -> Option<()> {
+    fn follow_survivor(&mut self, sighting: &Sighting, ledger: &Ledger) -> Option<()> {
         let survivor = ledger.members.iter().find(|it| it.leader && ledger.voters() == 1)?;
         sighting.look.get(&survivor.name)?.list.as_ref().filter(|list| list.len() == 1)?;
         let log = self.etcd.stores[self.disks.get(&survivor.name)?.store?].log;
@@ -197,7 +197,7 @@ impl World {
         {
             Some("loses its data while a voter does not serve")
         } else if deletes
-            && new.place.is_none()
+            && new.place.endpoint().is_none()
             && new.cause == Some(Cause::Silent)
             && voters().count() < spec.target()
         {

@@ -1,6 +1,6 @@
 //! Checks on static pods, API servers and the old members of a joined etcd.
 
-use quorate_core::{Cause, Membership, Phase};
+use quorate_core::{Cause, Ledger, Phase};
 use quorate_planner::Request;
 
 use super::OVERTAKEN;
@@ -64,7 +64,7 @@ impl World {
     }
 
     /// `ledger` is about to be written.
-    pub fn check_site(&mut self, look: Millis, ledger: &Membership) {
+    pub fn check_site(&mut self, look: Millis, ledger: &Ledger) {
         if ledger.api_server != self.api.ledger().api_server {
             self.witness.directed_at = look;
         }

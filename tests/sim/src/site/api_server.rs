@@ -146,7 +146,7 @@ impl World {
         let serving =
             self.etcd.servers.keys().filter(|it| self.etcd.serves(it) == self.witness.log);
         let homes = serving.filter_map(|name| self.site.homes.get(name));
-        let mut list: Vec<_> = homes.map(|home| home.place().client_url()).collect();
+        let mut list: Vec<_> = homes.map(|home| home.endpoint().client_url()).collect();
         list.sort();
         if list.is_empty() {
             return;

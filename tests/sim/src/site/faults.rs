@@ -93,7 +93,7 @@ impl World {
 
     fn name_another_endpoint(&mut self) -> Option<()> {
         let name = self.serving_member(1)?;
-        let endpoints = vec![self.site.homes.get(&name)?.place().client_url()];
+        let endpoints = vec![self.site.homes.get(&name)?.endpoint().client_url()];
         self.edit_spec(|spec| {
             spec.bootstrap.join.iter_mut().for_each(|it| it.endpoints.clone_from(&endpoints))
         })

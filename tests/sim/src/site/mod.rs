@@ -9,7 +9,7 @@ use std::{collections::BTreeMap, rc::Rc};
 pub use api_server::ApiServer;
 pub use manifests::Record;
 use quorate_core::{
-    Adopt, EtcdClusterSpec, Join, Medium, MemberId, Membership, PeerUrl, Place, Ports, StaticPods,
+    Adopt, Endpoint, EtcdClusterSpec, Join, Ledger, Medium, MemberId, PeerUrl, Ports, StaticPods,
     names,
 };
 use quorate_planner::{Hosts, Target};
@@ -68,8 +68,8 @@ pub struct Site {
 }
 
 impl Home {
-    fn place(self) -> Place {
-        Place::on_node(&format!("n{}", self.node), &address(self.node), ports(self.port))
+    fn endpoint(self) -> Endpoint {
+        Endpoint::new(&address(self.node), ports(self.port))
     }
 
     fn at(host: &str, port: u16) -> Option<Self> {
@@ -87,7 +87,7 @@ fn ports(client: u16) -> Ports {
 
 impl Setting {
     pub fn shape(self, spec: &mut EtcdClusterSpec) {
-        let endpoints = vec![Home { node: 0, port: names::CLIENT_PORT }.place().client_url()];
+        let endpoints = vec![Home { node: 0, port: names::CLIENT_PORT }.endpoint().client_url()];
         let on = |port| Some(StaticPods { ports: ports(port), ..StaticPods::default() });
         let join = Some(Join { endpoints, complete: false });
         match self {
@@ -134,7 +134,7 @@ impl World {
 
     fn start_running_etcd(&mut self, count: usize) -> Option<()> {
         let homes = (0..count).map(|node| Home { node, port: names::CLIENT_PORT });
-        let peers: Vec<_> = homes.clone().map(|home| home.place().peer_url).collect();
+        let peers: Vec<_> = homes.clone().map(|home| home.endpoint().peer_url).collect();
         let pod = Rc::new(Pod::foreign(self.api.cluster.spec.member_config()));
         for (home, url) in homes.zip(&peers) {
             let (name, store) = (names::external_member(url), self.etcd.found("old", &peers, url));
@@ -165,7 +165,7 @@ impl World {
 
     pub fn peer_url(&self, name: &str) -> PeerUrl {
         match self.site.homes.get(name) {
-            Some(home) => home.place().peer_url,
+            Some(home) => home.endpoint().peer_url,
             None => names::peer_url(name, crate::world::NAMESPACE),
         }
     }
@@ -187,13 +187,13 @@ impl World {
     }
 
     /// Notes where new records are. The model knows an adopted etcd by its record's name from now on.
-    pub fn learn_places(&mut self, ledger: &Membership) {
+    pub fn learn_places(&mut self, ledger: &Ledger) {
         fn rename<T>(table: &mut BTreeMap<String, T>, from: &str, to: &str) {
             let moved = table.remove(from);
             table.extend(moved.map(|it| (to.to_owned(), it)));
         }
         for record in ledger.members.iter().filter(|it| !it.is_external()) {
-            let home = record.place.as_ref().and_then(|it| Home::at(&it.host, it.client_port));
+            let home = record.place.endpoint().and_then(|it| Home::at(&it.host, it.client_port));
             let name = &record.name;
             let Some(home) = home.filter(|_| !self.site.homes.contains_key(name)) else { continue };
             self.site.homes.insert(name.clone(), home);

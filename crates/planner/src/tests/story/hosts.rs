@@ -45,7 +45,7 @@ impl Story {
     /// The name of the member on this host, or else `name` itself.
     pub fn named(&self, name: &str) -> String {
         let mut records = self.ledger().members.iter();
-        let placed = records.find(|it| it.place.as_ref().is_some_and(|place| place.host == name));
+        let placed = records.find(|it| it.place.endpoint().is_some_and(|at| at.host == name));
         placed.map_or(name, |record| &record.name).to_owned()
     }
 
@@ -55,13 +55,12 @@ impl Story {
     }
 
     /// A member that comes with no first start is kubeadm's.
-    pub(super) fn place(&mut self, name: &str, place: Place, assignment: &Assignment) {
+    pub(super) fn place(&mut self, name: &str, spec: EtcdMemberSpec, assignment: &Assignment) {
         let order = assignment.order.as_ref().unwrap();
         let member = self.object(name);
-        (member.spec.node, member.spec.address) = (place.node, Some(place.host));
-        member.spec.peer_url = place.peer_url;
+        member.spec = spec;
         let runtime = member.status.as_mut().unwrap().runtime.as_mut().unwrap();
-        (runtime.size, runtime.unguarded) = (None, order.first_start.is_none());
+        (runtime.size, runtime.lacks_launcher) = (None, order.first_start.is_none());
         runtime.revision = order.first_start.as_ref().map(|_| order.config.revision());
     }
 
@@ -172,7 +171,7 @@ impl Story {
         self.spec(|spec| spec.bootstrap.join.as_mut().unwrap().complete = true)
     }
 
-    /// Its guard is evicted for the order with this serial.
+    /// Its guard Pod is evicted for the order with this serial.
     pub fn yielded(mut self, name: &str, serial: u64) -> Self {
         let name = self.named(name);
         let budget = self.cluster.status.as_mut().unwrap().budget.as_mut().unwrap();
@@ -197,7 +196,7 @@ impl Story {
         let (host, start) = (member.spec.address.as_deref().unwrap_or(name), &order.first_start);
         let stays = runtime.loss.is_some()
             || start.as_ref().is_some_and(|start| start.permit.is_none())
-            || (runtime.unguarded && self.record(name).phase != Phase::Restarting);
+            || (runtime.lacks_launcher && self.record(name).phase != Phase::Restarting);
         let is_done =
             self.servers.contains_key(host) && runtime.revision == Some(order.config.revision());
         let is_static = member.spec.node.is_some();
@@ -213,7 +212,7 @@ impl Story {
                     false => self,
                 };
                 story.up(host).runtime(name, |it| {
-                    (it.pod, it.unguarded) = (PodState::Running, false);
+                    (it.pod, it.lacks_launcher) = (PodState::Running, false);
                     it.revision = Some(order.config.revision());
                 })
             }
