@@ -5,6 +5,7 @@
 #![allow(clippy::duplicated_attributes)]
 
 mod admission;
+pub mod budget;
 mod cluster;
 pub mod condition;
 pub mod crd;

@@ -1,12 +1,11 @@
-//! What is published of static pods. It follows from the ledger alone. No I/O.
+//! What is published of static pods. The ledger says who votes, and the orders who gets clients. No I/O.
 
 #[cfg(test)]
 pub(crate) mod tests;
 
-use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use quorate_core::{Cause, Endpoint, EtcdCluster, Health, Ledger, MemberRecord, Phase, Place};
+use quorate_core::{EtcdCluster, EtcdMember, Health, Interruption, Ledger, MemberRecord, Place};
 use quorate_runtime::Standing;
 
 use crate::Step;
@@ -28,55 +27,49 @@ pub struct Backend {
 }
 
 impl Roster {
-    pub fn of(cluster: &EtcdCluster) -> Self {
-        let status = cluster.status.as_ref();
-        let last = status.and_then(|status| status.endpoints.as_ref()?.etcd_servers.clone());
-        let ledger = status.map(|status| &status.ledger);
+    pub fn of(cluster: &EtcdCluster, members: &[&EtcdMember]) -> Self {
+        let last = cluster.endpoints().cloned().unwrap_or_default();
+        let ledger = cluster.status.as_ref().map(|status| &status.ledger);
         // A recovery has no voters until its founder serves, and the old ones must go.
         let is_known = |ledger: &&Ledger| is_verified(ledger) || ledger.rebuilding().is_some();
         let ledger = ledger.filter(|ledger| is_known(ledger) && !cluster.spec.paused);
+        let urls = ledger.map(Ledger::etcd_servers).filter(|urls| !urls.is_empty());
         Self {
-            etcd_servers: ledger.and_then(etcd_servers).or(last),
-            backends: ledger.map(backends),
+            etcd_servers: urls.map(|urls| Vec::from_iter(urls).join(",")).or(last.etcd_servers),
+            backends: ledger.map(|ledger| backends(ledger, members, &last.members)),
         }
     }
 }
 
 fn is_verified(ledger: &Ledger) -> bool {
-    ledger.founded
-        && ledger.cluster_id.is_some()
-        && ledger.members.iter().any(MemberRecord::is_voter)
-        && ledger.members.iter().all(|member| member.phase != Phase::Recovering)
-}
-
-/// Each change restarts the API servers, so neither health nor a restart makes one.
-fn etcd_servers(ledger: &Ledger) -> Option<String> {
-    let stays = |it: &&MemberRecord| it.cause.is_none_or(Cause::is_passing);
-    let voters = ledger.members.iter().filter(|member| member.is_voter()).filter(stays);
-    let urls: BTreeSet<_> =
-        voters.filter_map(|it| it.place.endpoint()).map(Endpoint::client_url).collect();
-    (!urls.is_empty()).then(|| Vec::from_iter(urls).join(","))
+    ledger.founded && ledger.is_complete() && ledger.members.iter().any(MemberRecord::is_voter)
 }
 
 /// Old members of a joined etcd stay out, since their certificates lack the Service's name.
-fn backends(ledger: &Ledger) -> Vec<Backend> {
-    let ours = || ledger.members.iter().filter(|it| it.is_voter() && !it.is_external());
-    let is_healthy = |member: &MemberRecord| member.health == Health::Healthy;
-    let has_steady = ours().any(|member| member.phase == Phase::Active && is_healthy(member));
-    let backend = |member: &MemberRecord| {
-        let Place::StaticPod { node, endpoint } = &member.place else { return None };
-        let ready = match member.phase {
-            Phase::Active => is_healthy(member),
-            // Only one of at most two static pods does that as it runs, and its clients can but wait.
-            Phase::Defragmenting => true,
-            // Its health may still be that of the process which is about to stop.
-            Phase::Restarting => is_healthy(member) && !has_steady,
-            _ => return None,
-        };
-        let (node, address) = (node.clone(), endpoint.host.parse().ok()?);
-        Some(Backend { member: member.name.clone(), node, address, ready })
+fn backends(ledger: &Ledger, members: &[&EtcdMember], last: &[String]) -> Vec<Backend> {
+    let order = |voter: &MemberRecord| {
+        let object = members.iter().find(|it| it.metadata.name.as_ref() == Some(&voter.name));
+        voter.current_order(object?)
     };
-    let mut backends: Vec<_> = ours().filter_map(backend).collect();
+    let is_published = |voter: &&MemberRecord| {
+        order(voter).and_then(|order| order.publish).unwrap_or(last.contains(&voter.name))
+    };
+    let published = || ledger.own_voters().filter(is_published);
+    let is_healthy = |voter: &MemberRecord| voter.health == Health::Healthy;
+    let interruption = |voter| order(voter)?.interruption;
+    let has_steady = published().any(|voter| interruption(voter).is_none() && is_healthy(voter));
+    let backend = |voter| {
+        let ready = match interruption(voter) {
+            None => is_healthy(voter),
+            Some(Interruption::Defragment) => true,
+            // Its health may still be that of the process which is about to stop.
+            Some(_) => is_healthy(voter) && !has_steady,
+        };
+        let Place::StaticPod { node, endpoint } = &voter.place else { return None };
+        let (node, address) = (node.clone(), endpoint.host.parse().ok()?);
+        Some(Backend { member: voter.name.clone(), node, address, ready })
+    };
+    let mut backends: Vec<_> = published().filter_map(backend).collect();
     backends.sort_by(|a, b| a.member.cmp(&b.member));
     backends
 }

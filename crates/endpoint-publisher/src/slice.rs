@@ -87,7 +87,7 @@ mod tests {
     #[test]
     fn each_family_has_a_slice_behind_a_service_with_no_selector() {
         let manifest = Manifest { cluster: &cluster(), incarnation: "i" };
-        let backends = Roster::of(manifest.cluster).backends.unwrap();
+        let backends = Roster::of(manifest.cluster, &[]).backends.unwrap();
         let service = manifest.service(None).wanted;
         assert_eq!(service.spec.as_ref().unwrap().selector, None);
         for (family, names) in [(Family::V4, "ab"), (Family::V6, "c")] {

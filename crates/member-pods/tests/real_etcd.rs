@@ -27,7 +27,14 @@ fn containers(version: &str) -> Vec<Container> {
     let peer_url = names::peer_url("a", "apps");
     let first_start = json!({"token": "token", "peers": [{"name": "a", "url": peer_url}]});
     let first_start = serde_json::from_value(first_start).unwrap();
-    let order = Order { serial: 1, action: Action::Run, publish: None, first_start, config };
+    let order = Order {
+        serial: 1,
+        action: Action::Run,
+        publish: None,
+        interruption: None,
+        first_start,
+        config,
+    };
     let spec = EtcdMemberSpec {
         cluster: "demo".to_owned(),
         peer_url,

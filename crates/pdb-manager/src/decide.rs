@@ -1,6 +1,7 @@
 //! Which budget a cluster needs. No I/O.
 
-use quorate_core::{EtcdCluster, Ledger, Phase, quorum};
+use quorate_core::budget::{Headcount, held_voters};
+use quorate_core::{EtcdCluster, quorum};
 use quorate_runtime::Standing;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,7 +12,7 @@ pub struct Facts {
     pub rebuilding: bool,
     /// The number of voters that the spec asks for.
     pub target: usize,
-    /// [`Ledger::held_voters`].
+    /// [`held_voters`].
     pub held: usize,
     /// None while the status is lost or being rebuilt.
     pub ledger: Option<Headcount>,
@@ -25,19 +26,6 @@ pub struct Facts {
     pub observed: bool,
     /// The minAvailable in the cluster's status.
     pub reported: Option<usize>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Headcount {
-    pub voters: usize,
-    pub joiners: usize,
-    /// The voters that are old members of a joined etcd. They have no Pod that the budget selects.
-    pub external: usize,
-    /// Those of them that are healthy and stay.
-    pub external_support: usize,
-    /// The voters that are in no planned stop, and so should have a labelled Pod.
-    pub active: usize,
-    pub hibernated: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,28 +51,6 @@ pub struct Decision {
     pub name_taken: bool,
 }
 
-impl Headcount {
-    pub fn of(ledger: &Ledger) -> Option<Self> {
-        let is_known = ledger.incarnation.is_some()
-            && (ledger.cluster_id.is_some() || !ledger.founded)
-            && ledger.members.iter().all(|member| member.phase != Phase::Recovering);
-        let joiners = ledger.members.iter().filter(|m| m.is_joining() && !m.is_voter());
-        let external = ledger.members.iter().filter(|m| m.is_external() && m.is_voter());
-        is_known.then(|| Self {
-            voters: ledger.voters(),
-            joiners: joiners.count(),
-            external: external.count(),
-            external_support: ledger.external_support(),
-            active: ledger
-                .members
-                .iter()
-                .filter(|m| m.phase == Phase::Active && !m.is_external())
-                .count(),
-            hibernated: ledger.hibernated,
-        })
-    }
-}
-
 impl Facts {
     /// The facts of a cluster that has no PodDisruptionBudget.
     pub fn new(cluster: &EtcdCluster, labelled_voters: usize) -> Self {
@@ -94,13 +60,13 @@ impl Facts {
             paused: cluster.spec.paused,
             rebuilding: status.is_some_and(|it| it.ledger.rebuilding().is_some()),
             target: cluster.wanted_voters(),
-            held: status.map_or(0, |it| it.ledger.held_voters(cluster.spec.storage.medium)),
+            held: status.map_or(0, |it| held_voters(&it.ledger, cluster.spec.storage.medium)),
             ledger: status.and_then(|status| Headcount::of(&status.ledger)),
             labelled_voters,
             standing: Standing::Absent,
             existing: None,
             observed: false,
-            reported: status.and_then(|status| status.budget.as_ref()?.min_available),
+            reported: cluster.min_available(),
         }
     }
 }
@@ -132,28 +98,18 @@ fn wanted(facts: &Facts) -> Option<Budget> {
     if !facts.enabled {
         return None;
     }
+    let (labelled, count) = (facts.labelled_voters, facts.ledger.unwrap_or_default());
     let voters = match facts.ledger {
-        Some(ledger) if ledger.hibernated || ledger.voters == 0 => return None,
-        // A joiner counts already: etcd makes it a voter before any status or label says so.
-        Some(ledger) => ledger.voters + ledger.joiners,
-        None if facts.existing.is_some() || facts.labelled_voters == 0 => return facts.existing,
-        None => facts.labelled_voters,
+        Some(count) if !count.needs_budget() => return None,
+        Some(count) => count.voters + count.joiners,
+        None if facts.existing.is_some() || labelled == 0 => return facts.existing,
+        None => labelled,
     };
-    let ledger = facts.ledger.unwrap_or_default();
-    // A removed member's Pod may still be labelled and ready, and must not pay for an eviction.
-    let size = voters.max(facts.labelled_voters + ledger.external).max(facts.target);
-    let mut min_available =
-        quorum::of(size).saturating_sub(ledger.external_support).max(facts.held);
-    if ledger.external > 0 {
-        // The same drains take old members under a budget of their own, so ours go one at a time.
-        let ours = ledger.voters.saturating_sub(ledger.external).max(facts.labelled_voters);
-        min_available = min_available.max(ours.saturating_sub(1));
-    }
     Some(Budget {
-        min_available,
+        min_available: count.min_available(labelled, facts.target, facts.held),
         // A voter's label may lag its promotion, and the quorum may hang on that very one.
-        covers_learners: facts.labelled_voters + ledger.external_support < quorum::of(voters)
-            || facts.labelled_voters < ledger.active + ledger.joiners,
+        covers_learners: labelled + count.external_support < quorum::of(voters)
+            || labelled < count.active + count.joiners,
     })
 }
 

@@ -3,12 +3,10 @@
 //! A drain skips static pods, so each voter has an ordinary Pod on its node that is ready while the
 //! voter is, and the budget counts those.
 
-use quorate_core::{Action, EtcdCluster, EtcdMember, Phase};
+use quorate_core::{Action, EtcdCluster, EtcdMember, Interruption};
 use quorate_runtime::Standing;
 
-use crate::Headcount;
-
-/// What the ledger and a member's order ask of its guard.
+/// What a member's order asks of its guard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Duty {
     /// Have one.
@@ -60,18 +58,16 @@ impl Duty {
             return Self::Leave;
         }
         let ledger = cluster.status.as_ref().map(|status| &status.ledger);
-        let Some(ledger) = ledger.filter(|ledger| Headcount::of(ledger).is_some()) else {
-            return Self::Hold;
-        };
+        let Some(ledger) = ledger.filter(|ledger| ledger.is_complete()) else { return Self::Hold };
         let record = member.metadata.name.as_deref().and_then(|name| ledger.member(name));
         let Some(record) = record.filter(|record| record.is_voter()) else { return Self::Leave };
-        let eviction = member.order().filter(|order| order.action == Action::Evict);
-        match record.phase {
-            Phase::Stopping => eviction.map_or(Self::Hold, |order| Self::Yield(order.serial)),
+        let Some(order) = record.current_order(member) else { return Self::Hold };
+        match (order.action, order.interruption) {
+            (Action::Run, None | Some(Interruption::Defragment)) => Self::Stand,
             // The etcd that is about to stop would make a new guard ready, and refill the budget.
-            Phase::Restarting | Phase::Removing => Self::Hold,
-            Phase::Quarantined => Self::Leave,
-            _ => Self::Stand,
+            (Action::Run, Some(Interruption::Imminent | Interruption::Restart)) => Self::Hold,
+            (Action::Evict, _) => Self::Yield(order.serial),
+            (Action::Stop | Action::DeleteData | Action::SetAside, _) => Self::Leave,
         }
     }
 }

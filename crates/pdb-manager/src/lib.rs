@@ -7,7 +7,7 @@ mod guard_pod;
 mod manifest;
 mod reconcile;
 
-pub use decide::{Budget, Decision, Facts, Headcount, Step, decide};
+pub use decide::{Budget, Decision, Facts, Step, decide};
 pub use guard::{Duty, GuardFacts, GuardPod, GuardStep, decide_guard};
 pub use quorate_runtime::Standing;
 pub use reconcile::{Flags, PdbManager};

@@ -3,7 +3,7 @@
 //! The decisions are the planner's own. Only the world that answers them is made up: it begins as
 //! status last saw it, and a member that is down stays down.
 
-mod controllers;
+pub(crate) mod controllers;
 mod etcd;
 
 use std::collections::BTreeMap;

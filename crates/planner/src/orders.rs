@@ -1,8 +1,8 @@
 //! The members' orders, which follow from the ledger alone.
 
 use quorate_core::{
-    Action, Assignment, Cause, EtcdMemberSpec, EtcdView, Ledger, Medium, MemberConfig, Order,
-    Phase, Role, Size, labels,
+    Action, Assignment, Cause, EtcdMemberSpec, EtcdView, Interruption, Ledger, Medium,
+    MemberConfig, Order, Phase, Role, Size, labels,
 };
 
 use crate::{ledger, member::Member, round::Round, trial};
@@ -93,10 +93,18 @@ fn order(round: &Round<'_>, member: Member<'_>) -> Order {
         Phase::Defragmenting => Some(round.ledger.voters() <= 2),
         _ => Some(false),
     };
+    let interruption = match member.phase {
+        _ if action != Action::Run || !member.is_static() => None,
+        Phase::Stopping | Phase::Removing => Some(Interruption::Imminent),
+        Phase::Restarting => Some(Interruption::Restart),
+        Phase::Defragmenting => Some(Interruption::Defragment),
+        _ => None,
+    };
     Order {
         serial: member.serial,
         action,
         publish,
+        interruption,
         first_start: member.first_start.clone(),
         config: config(round, member),
     }

@@ -9,9 +9,7 @@ use anyhow::{Context, Result, bail};
 use clap::builder::NonEmptyStringValueParser;
 use jiff::Timestamp;
 use kube::{Client, ResourceExt};
-use quorate_core::{
-    CertificateRequest, EtcdCluster, EtcdMember, Phase, Problem, ProblemReason, Runtime,
-};
+use quorate_core::{CertificateRequest, EtcdCluster, EtcdMember, Problem, ProblemReason, Runtime};
 use quorate_launcher::durable;
 use quorate_runtime::{Cache, Events, Guard, Key, Next, Reconciler, Setup};
 use serde_json::json;
@@ -199,7 +197,7 @@ impl Agent {
             let is_moving = runtime.problem.is_none()
                 && (decision == Decision::Wait
                     || member.order.first_start.is_some()
-                    || member.view.phase == Phase::Restarting);
+                    || member.is_restarting());
             self.publish(member.object, runtime, request).await?;
             return Ok(Some(if is_moving { IN_FLIGHT } else { AT_REST }));
         }

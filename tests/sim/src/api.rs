@@ -90,8 +90,14 @@ pub fn is_current<T>(table: &Table<T>, name: &str, seen: &Rc<T>) -> bool {
 impl Pod {
     /// From a manifest that Quorate did not write. It has no revision.
     pub fn foreign(config: MemberConfig) -> Self {
-        let order =
-            Order { serial: 0, action: Action::Run, publish: None, first_start: None, config };
+        let order = Order {
+            serial: 0,
+            action: Action::Run,
+            publish: None,
+            interruption: None,
+            first_start: None,
+            config,
+        };
         Self { revision: String::new(), ..Self::new(0, None, &order, None, Permit::Withheld) }
     }
 

@@ -129,8 +129,11 @@ pub(super) fn change(facts: &Facts<'_>, keys: &Keys<'_>) -> Option<Change> {
         let is_by_the_clock = was_unasked || has_expired(current);
         stay(Pick::Next, former_or(Pick::Current, current).filter(|_| is_by_the_clock))
     };
-    let begin = || enter(Some(Trusting), Pick::Current, Some(Pick::Wanted));
-    let go_on = |stage| enter(Some(stage), Pick::Current, Some(Pick::Next));
+    let begin = || enter(Some(RotationStage::FIRST), Pick::Current, Some(Pick::Wanted));
+    let go_on = || match progress.stage.and_then(RotationStage::next) {
+        None => finish(),
+        stage => enter(stage, Pick::Current, Some(Pick::Next)),
+    };
     let is_worn = facts.offer.is_none() && (is_asked || retirement(current) <= facts.now);
     let overlap_is_over = overlap_end(facts, keys).is_some_and(|end| end <= facts.now);
     let clock_is_back = former.is_some_and(|former| {
@@ -180,12 +183,9 @@ pub(super) fn change(facts: &Facts<'_>, keys: &Keys<'_>) -> Option<Change> {
         {
             with(Progress { overlap: Overlap::AsSpecified, since: facts.now, ..progress.clone() })
         }
-        (Some(Trusting), _) if is_ready => go_on(Overlapping),
+        (Some(Trusting | Dropping), _) if is_ready => go_on(),
         (Some(Overlapping | Dropping), Some(next)) if has_expired(next) => finish(),
-        (Some(Overlapping), _) if (is_ready && overlap_is_over) || has_expired(current) => {
-            go_on(Dropping)
-        }
-        (Some(Dropping), _) if is_ready => finish(),
+        (Some(Overlapping), _) if (is_ready && overlap_is_over) || has_expired(current) => go_on(),
         (Some(Replacing), _) if is_ready => stay(Pick::Current, same.former),
         // A request for a rotation of our own waits until this one is over.
         _ if is_asked && (facts.founding || facts.offer.is_some()) => take_up(Pick::Current),

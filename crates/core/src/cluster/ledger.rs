@@ -3,14 +3,16 @@
 //! Every decision is recorded here first, by compare-and-swap, and the members' orders are derived
 //! from it. So two decisions made on the same view can never both land.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::place::StoredPlace;
 use crate::{
-    ApiServerOrder, ClusterId, FirstStart, Health, Medium, MemberId, PeerUrl, Place, Problem,
-    Recovery, RestartReason, Role, Trial, Version, condition::Condition, is_default,
+    ApiServerOrder, ClusterId, EtcdMember, FirstStart, Health, MemberId, Order, PeerUrl, Place,
+    Problem, Recovery, RestartReason, Role, Trial, Version, condition::Condition, is_default,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -338,25 +340,23 @@ impl Ledger {
         crate::quorum::spare(self.replicas, self.ready_replicas)
     }
 
-    /// How many of our voters no drain may take, where that is not just a matter of the quorum: all
-    /// but those that we stop. A member in memory is replaced before it is let go, if it can be.
-    pub fn held_voters(&self, medium: Medium) -> usize {
-        let ours = || self.members.iter().filter(|it| it.is_voter() && !it.is_external());
-        let in_memory = medium == Medium::Memory;
-        let goes = |it: &&MemberRecord| {
-            (it.is_stepping_down() || it.phase == Phase::Restarting)
-                && !(in_memory && it.cause == Some(Cause::Defragment))
-        };
-        let is_busy = ours().any(|it| goes(&it) || it.cause == Some(Cause::Defragment));
-        let holds = is_busy || (in_memory && self.backoff.is_none());
-        if holds { ours().filter(|it| !goes(it)).count() } else { 0 }
+    /// The voters that Quorate runs.
+    pub fn own_voters(&self) -> impl Iterator<Item = &MemberRecord> {
+        self.members.iter().filter(|member| member.is_voter() && !member.is_external())
     }
 
-    /// The healthy old voters of a joined etcd that stay. They have no Pod under the budget, so
-    /// they and its minAvailable together make the quorum.
-    pub fn external_support(&self) -> usize {
-        let external = self.members.iter().filter(|it| it.is_external() && it.is_voter());
-        external.filter(|it| it.health == Health::Healthy && it.cause.is_none()).count()
+    /// Whether each member's role is known. It is not while status is lost or being rebuilt.
+    pub fn is_complete(&self) -> bool {
+        self.incarnation.is_some()
+            && (self.cluster_id.is_some() || !self.founded)
+            && self.members.iter().all(|member| member.phase != Phase::Recovering)
+    }
+
+    /// The client URLs of the voters that stay, Pods aside. Each change restarts the API servers, so
+    /// neither health nor a restart makes one.
+    pub fn etcd_servers(&self) -> BTreeSet<String> {
+        let staying = self.members.iter().filter(|it| it.is_voter() && !it.is_leaving());
+        staying.filter_map(|voter| Some(voter.place.endpoint()?.client_url())).collect()
     }
 }
 
@@ -387,6 +387,11 @@ impl MemberRecord {
     /// Whether its removal has been decided and is not done yet.
     pub fn is_leaving(&self) -> bool {
         !self.is_removed() && self.cause.is_some_and(|cause| !cause.is_passing())
+    }
+
+    /// The order in its EtcdMember, unless that and the ledger were read at different decisions.
+    pub fn current_order<'a>(&self, object: &'a EtcdMember) -> Option<&'a Order> {
+        object.order().filter(|order| order.serial == self.serial)
     }
 
     /// What is being done to it.

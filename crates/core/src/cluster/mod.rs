@@ -31,6 +31,23 @@ impl EtcdCluster {
         self.status.as_ref()?.tls.as_ref()
     }
 
+    pub fn rotation(&self) -> Option<&Rotation> {
+        self.tls()?.rotation.as_ref()
+    }
+
+    pub fn endpoints(&self) -> Option<&EndpointsStatus> {
+        self.status.as_ref()?.endpoints.as_ref()
+    }
+
+    pub fn budget(&self) -> Option<&BudgetStatus> {
+        self.status.as_ref()?.budget.as_ref()
+    }
+
+    /// What the Eviction API enforces now.
+    pub fn min_available(&self) -> Option<usize> {
+        self.budget()?.min_available
+    }
+
     pub fn backup(&self) -> Option<&BackupStatus> {
         self.status.as_ref()?.backup.as_ref()
     }

@@ -85,6 +85,19 @@ pub enum RotationStage {
     Replacing,
 }
 
+impl RotationStage {
+    pub const FIRST: Self = Self::Trusting;
+
+    /// The stage that follows once every member is ready in this one. `None` ends the rotation.
+    pub fn next(self) -> Option<Self> {
+        match self {
+            Self::Trusting => Some(Self::Overlapping),
+            Self::Overlapping => Some(Self::Dropping),
+            Self::Dropping | Self::Replacing => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct EndpointsStatus {

@@ -13,6 +13,9 @@ pub struct Order {
     /// Whether clients are sent to the member. Unset, that stays as it is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub publish: Option<bool>,
+    /// What interrupts a static pod whose action is Run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interruption: Option<Interruption>,
     /// How the member starts for the first time. Without this it starts only on its own data.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_start: Option<FirstStart>,
@@ -32,6 +35,16 @@ pub enum Action {
     DeleteData,
     /// Have no Pod, and keep the data for inspection.
     SetAside,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Interruption {
+    /// It is about to be restarted or removed, so it gets no new guard Pod.
+    Imminent,
+    /// Its agent is to restart it with this configuration. It gets no new guard Pod until it is back.
+    Restart,
+    /// It answers nothing while it is defragmented. If it is published, its clients wait for it.
+    Defragment,
 }
 
 impl Action {

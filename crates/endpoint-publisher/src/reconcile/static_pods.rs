@@ -12,7 +12,9 @@ use crate::{Roster, step_towards};
 impl Publisher {
     pub(super) async fn publish_hosts(&self, key: &Key, manifest: &Manifest<'_>) -> Result<Next> {
         let cluster = manifest.cluster;
-        let Roster { etcd_servers, backends } = Roster::of(cluster);
+        let members = self.members.of(key);
+        let ours = members.iter().map(|member| &**member).filter(|it| cluster.owns(&it.metadata));
+        let Roster { etcd_servers, backends } = Roster::of(cluster, &ours.collect::<Vec<_>>());
         let step = |wanted, standing| step_towards(wanted, standing, cluster.spec.paused);
         let is_listed = etcd_servers.is_some();
         let mut failures = Failures::default();

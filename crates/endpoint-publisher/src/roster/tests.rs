@@ -1,4 +1,4 @@
-use quorate_core::Role;
+use quorate_core::{Cause, Order, Phase, Role};
 use serde_json::json;
 
 use super::*;
@@ -23,79 +23,82 @@ pub(crate) fn cluster() -> EtcdCluster {
         },
         "status": {
             "incarnation": "i", "founded": true, "clusterID": "1", "members": members,
-            "endpoints": {"etcdServers": "last"},
+            "endpoints": {"etcdServers": "last", "members": ["a", "b", "c"]},
         },
     });
     serde_json::from_value(cluster).unwrap()
 }
 
-/// Edits the ledger, whose first record is b. A backend that is not ready has a question mark.
+/// Edits the ledger, whose first record is b, and the order of b. The others have no order, and so
+/// stay published. A backend that is not ready has a question mark.
 #[track_caller]
-fn check(edit: impl Fn(&mut Ledger), servers: &str, backends: Option<&str>) {
+fn check(edit: impl Fn(&mut Ledger, &mut Order), servers: &str, backends: Option<&str>) {
     let mut cluster = cluster();
-    edit(&mut cluster.status.as_mut().unwrap().ledger);
-    let roster = Roster::of(&cluster);
+    let config = cluster.spec.member_config();
+    let order = json!({"serial": 0, "action": "Run", "publish": true, "config": config});
+    let mut order = serde_json::from_value(order).unwrap();
+    edit(&mut cluster.status.as_mut().unwrap().ledger, &mut order);
+    let spec = json!({"cluster": "x", "peerURL": ""});
+    let member = json!({"metadata": {"name": "b"}, "spec": spec, "status": {"order": order}});
+    let roster = Roster::of(&cluster, &[&serde_json::from_value(member).unwrap()]);
     let show = |it: &Backend| it.member.clone() + if it.ready { "" } else { "?" };
     let shown = roster.backends.map(|all| all.iter().map(show).collect::<String>());
     assert_eq!((roster.etcd_servers.as_deref(), shown.as_deref()), (Some(servers), backends));
 }
 
-fn put(member: &mut MemberRecord, phase: Phase, cause: Cause) {
-    (member.phase, member.cause) = (phase, Some(cause));
-}
-
 #[test]
 fn voters_are_published_in_order_and_a_learner_never() {
-    check(|_| (), ALL, Some("abc"));
-    check(|it| it.members[0].role = Some(Role::Learner), TWO, Some("ac"));
-    check(|it| it.members[0].role = None, TWO, Some("ac"));
+    check(|_, _| (), ALL, Some("abc"));
+    check(|it, _| it.members[0].role = Some(Role::Learner), TWO, Some("ac"));
+    check(|it, _| it.members[0].role = None, TWO, Some("ac"));
 }
 
 #[test]
 fn neither_a_restart_nor_silence_changes_the_list() {
-    for phase in [Phase::Unpublishing, Phase::Draining, Phase::Stopping] {
-        check(|it| put(&mut it.members[0], phase, Cause::Rollout), ALL, Some("ac"));
-    }
-    check(|it| put(&mut it.members[0], Phase::Restarting, Cause::Rollout), ALL, Some("ab?c"));
-    check(|it| it.members[0].health = Health::Silent, ALL, Some("ab?c"));
+    check(|_, order| order.publish = Some(false), ALL, Some("ac"));
+    check(|_, stale| (stale.publish, stale.serial) = (Some(false), 9), ALL, Some("abc"));
+    check(|_, order| order.interruption = Some(Interruption::Restart), ALL, Some("ab?c"));
+    check(|it, _| it.members[0].health = Health::Silent, ALL, Some("ab?c"));
 }
 
 #[test]
 fn a_restarting_voter_serves_when_there_is_no_other() {
-    let alone = |ledger: &mut Ledger| {
+    let alone = |ledger: &mut Ledger, order: &mut Order| {
         ledger.members.truncate(1);
-        put(&mut ledger.members[0], Phase::Restarting, Cause::Rollout);
+        order.interruption = Some(Interruption::Restart);
     };
     check(alone, "https://192.0.2.2:2479", Some("b"));
 }
 
 #[test]
-fn a_leaving_voter_goes_at_once_but_the_list_is_never_empty() {
-    check(|it| put(&mut it.members[0], Phase::Unpublishing, Cause::ScaleIn), TWO, Some("ac"));
-    check(|it| put(&mut it.members[0], Phase::Quarantined, Cause::Diverged), TWO, Some("ac"));
-    let leave = |member: &mut MemberRecord| put(member, Phase::Removing, Cause::NodeRetired);
-    check(|it| it.members.iter_mut().for_each(leave), "last", Some(""));
+fn a_leaving_voter_is_unlisted_at_once_but_the_list_is_never_empty() {
+    let leave = |member: &mut MemberRecord| member.cause = Some(Cause::ScaleIn);
+    check(|it, _| leave(&mut it.members[0]), TWO, Some("abc"));
+    check(|it, _| it.members.iter_mut().for_each(leave), "last", Some("abc"));
 }
 
 #[test]
 fn an_old_member_is_listed_but_not_behind_the_service() {
     let old = |place: &Place| Place::External(place.endpoint().unwrap().clone());
-    check(|it| it.members[0].place = old(&it.members[0].place), ALL, Some("ac"));
+    check(|it, _| it.members[0].place = old(&it.members[0].place), ALL, Some("ac"));
 }
 
 #[test]
 fn the_last_list_stands_without_a_verified_one() {
-    check(|it| it.founded = false, "last", None);
-    check(|it| it.cluster_id = None, "last", None);
-    check(|it| it.members.clear(), "last", None);
-    check(|it| it.members[0].phase = Phase::Recovering, "last", None);
+    check(|it, _| it.founded = false, "last", None);
+    check(|it, _| it.cluster_id = None, "last", None);
+    check(|it, _| it.members.clear(), "last", None);
+    check(|it, _| it.members[0].phase = Phase::Recovering, "last", None);
 }
 
 #[test]
 fn a_pause_changes_nothing() {
     let mut cluster = cluster();
     cluster.spec.paused = true;
-    assert_eq!(Roster::of(&cluster), Roster { etcd_servers: Some("last".into()), backends: None });
+    assert_eq!(
+        Roster::of(&cluster, &[]),
+        Roster { etcd_servers: Some("last".into()), backends: None }
+    );
     assert_eq!(step_towards(Some(true), Standing::Absent, true), Step::Keep);
 }
 

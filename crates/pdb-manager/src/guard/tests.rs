@@ -1,6 +1,6 @@
 use GuardStep::{Create, Delete, Evict, Keep, Relabel};
 use Standing::{Absent, Edited, Foreign, Intact, Obsolete};
-use quorate_core::{Ledger, Order, Role};
+use quorate_core::{Ledger, Order, Phase, Role};
 use serde_json::json;
 
 use super::*;
@@ -19,7 +19,7 @@ pub(crate) fn cluster() -> EtcdCluster {
         "status": {
             "incarnation": "i", "founded": true, "clusterID": "1",
             "members": [{
-                "name": "a-m", "phase": "Active", "role": "voter",
+                "name": "a-m", "phase": "Active", "role": "voter", "serial": 7,
                 "since": "2033-01-01T00:00:00.000000Z",
             }],
         },
@@ -35,12 +35,12 @@ pub(crate) fn member() -> EtcdMember {
     serde_json::from_value(member).unwrap()
 }
 
-fn duty(action: Action, edit: impl Fn(&mut Ledger)) -> Duty {
+fn duty(edit: impl Fn(&mut Ledger, &mut Order)) -> Duty {
     let (mut cluster, mut member) = (cluster(), member());
-    edit(&mut cluster.status.as_mut().unwrap().ledger);
-    let config = cluster.spec.member_config();
-    member.status.get_or_insert_default().assignment.order =
-        Some(Order { serial: 7, action, publish: None, first_start: None, config });
+    let order = json!({"serial": 7, "action": "Run", "config": cluster.spec.member_config()});
+    let mut order = serde_json::from_value(order).unwrap();
+    edit(&mut cluster.status.as_mut().unwrap().ledger, &mut order);
+    member.status.get_or_insert_default().assignment.order = Some(order);
     Duty::of(&cluster, &member)
 }
 
@@ -53,9 +53,9 @@ fn check(duty: Duty, standing: Standing, pod: GuardPod, step: GuardStep, yielded
 
 #[test]
 fn only_a_voter_has_a_guard_and_only_with_the_budget_on() {
-    assert_eq!(duty(Action::Run, |_| ()), Duty::Stand);
-    assert_eq!(duty(Action::Run, |it| it.members[0].role = Some(Role::Learner)), Duty::Leave);
-    assert_eq!(duty(Action::Run, |it| it.members.clear()), Duty::Leave);
+    assert_eq!(duty(|_, _| ()), Duty::Stand);
+    assert_eq!(duty(|it, _| it.members[0].role = Some(Role::Learner)), Duty::Leave);
+    assert_eq!(duty(|it, _| it.members.clear()), Duty::Leave);
     let mut off = cluster();
     off.spec.budget.enabled = false;
     assert_eq!(Duty::of(&off, &member()), Duty::Leave);
@@ -66,22 +66,22 @@ fn only_a_voter_has_a_guard_and_only_with_the_budget_on() {
 
 #[test]
 fn guards_stay_as_they_are_while_the_ledger_is_unknown() {
-    assert_eq!(duty(Action::Run, |it| *it = Ledger::default()), Duty::Hold);
-    assert_eq!(duty(Action::Run, |it| it.members[0].phase = Phase::Recovering), Duty::Hold);
+    assert_eq!(duty(|it, _| *it = Ledger::default()), Duty::Hold);
+    assert_eq!(duty(|it, _| it.members[0].phase = Phase::Recovering), Duty::Hold);
     check(Duty::Hold, Intact, READY, Keep, None);
 }
 
 #[test]
 fn a_planned_stop_keeps_the_guard_away_until_the_member_is_back() {
-    for (action, phase, expected) in [
-        (Action::Run, Phase::Stopping, Duty::Hold),
-        (Action::Evict, Phase::Stopping, Duty::Yield(7)),
-        (Action::Run, Phase::Restarting, Duty::Hold),
-        (Action::Evict, Phase::Active, Duty::Stand),
-        (Action::Stop, Phase::Quarantined, Duty::Leave),
+    for (action, interruption, expected) in [
+        (Action::Run, Some(Interruption::Imminent), Duty::Hold),
+        (Action::Evict, None, Duty::Yield(7)),
+        (Action::Run, Some(Interruption::Restart), Duty::Hold),
+        (Action::Stop, None, Duty::Leave),
     ] {
-        assert_eq!(duty(action, |it| it.members[0].phase = phase), expected, "{phase:?}");
+        assert_eq!(duty(|_, it| (it.action, it.interruption) = (action, interruption)), expected);
     }
+    assert_eq!(duty(|_, stale| (stale.action, stale.serial) = (Action::Evict, 6)), Duty::Hold);
     check(Duty::Hold, Absent, UNREADY, Keep, None);
 }
 

@@ -1,14 +1,16 @@
 //! The other controllers and the kubelets, each done with its part before the next round.
 
-use jiff::SignedDuration;
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use quorate_core::{
-    Action, Assignment, CertificateStatus, EndpointsStatus, EtcdMember, Phase, PodState, Role,
-    Rotation, RotationStage, Runtime, labels, names, quorum,
+    Action, Assignment, CertificateStatus, EndpointsStatus, EtcdCluster, EtcdMember, Interruption,
+    PodState, Role, Rotation, RotationStage, Runtime, budget, labels, names,
 };
 
 use super::World;
-use crate::{MemberWrite, ledger};
+use crate::{Hosts, MemberWrite, ledger};
 
 impl World {
     pub(super) fn write(&mut self, write: MemberWrite) {
@@ -54,16 +56,11 @@ impl World {
     }
 
     pub(super) fn run_controllers(&mut self) {
-        if let Some(order) = &ledger(&self.cluster).api_server {
-            for server in self.hosts.api_servers.iter_mut().filter(|it| it.node == order.node) {
-                (server.etcd_servers, server.ready) = (order.etcd_servers.clone(), true);
-                server.ca_file = order.ca_file.clone().or(server.ca_file.take());
-            }
-        }
+        restart_api_server(&self.cluster, &mut self.hosts);
         for name in self.members.keys().cloned().collect::<Vec<_>>() {
             self.obey(&name);
         }
-        self.publish();
+        publish(&mut self.cluster, &self.members);
         self.sign();
         let status = self.cluster.status.get_or_insert_default();
         status.backup.get_or_insert_default().before_generation = self.cluster.metadata.generation;
@@ -75,7 +72,6 @@ impl World {
         let (url, node) = (&member.spec.peer_url, member.spec.node.as_deref());
         let runtime = member.status.as_mut()?.runtime.get_or_insert_default();
         let status = self.cluster.status.as_mut()?;
-        let phase = status.ledger.member(name)?.phase;
         if node.is_some() && order.action == Action::Evict {
             status.budget.get_or_insert_default().yielded.insert(name.to_owned(), order.serial);
         }
@@ -95,7 +91,9 @@ impl World {
                 let is_stale = runtime.revision != revision;
                 let is_due = match start {
                     Some(start) => start.permit.is_some() && !self.etcd.runs(url),
-                    None if phase == Phase::Restarting => is_stale || !self.etcd.runs(url),
+                    None if order.interruption == Some(Interruption::Restart) => {
+                        is_stale || !self.etcd.runs(url)
+                    }
                     None => runtime.pod == PodState::Absent,
                 };
                 if start.is_some() {
@@ -125,22 +123,6 @@ impl World {
         Some(())
     }
 
-    /// endpoint-publisher and pdb-manager.
-    fn publish(&mut self) {
-        let is_published = |it: &EtcdMember| it.order().is_some_and(|it| it.publish == Some(true));
-        let published = self.members.iter().filter(|(_, member)| is_published(member));
-        let members = published.map(|(name, _)| name.clone()).collect();
-        let (spec, status) = (&self.cluster.spec, self.cluster.status.get_or_insert_default());
-        let ledger = &status.ledger;
-        let joiners = ledger.members.iter().filter(|it| it.is_joining() && !it.is_voter()).count();
-        let needed = quorum::of((ledger.voters() + joiners).max(spec.target()));
-        let held = ledger.held_voters(spec.storage.medium);
-        status.budget.get_or_insert_default().min_available =
-            spec.budget.enabled.then(|| needed.max(held));
-        let etcd_servers = Some(String::new());
-        status.endpoints = Some(EndpointsStatus { etcd_servers, members, problem: None });
-    }
-
     /// cert-signer.
     fn sign(&mut self) {
         let (spec, status) = (&self.cluster.spec, self.cluster.status.get_or_insert_default());
@@ -154,7 +136,7 @@ impl World {
                 std::mem::take(&mut self.new_ca) || (is_asked && spec.tls.ca_secret_name.is_none());
             if is_new && status.ledger.founded {
                 let (fingerprint, bundle) = (names::random_text(0, 64), String::new());
-                let stage = RotationStage::Trusting;
+                let stage = RotationStage::FIRST;
                 tls.rotation = Some(Rotation { stage, fingerprint, bundle, overlap_until: None });
                 tls.epoch += 1;
             }
@@ -163,21 +145,37 @@ impl World {
         if status.ledger.trust_epoch != tls.epoch {
             return;
         }
-        match (rotation.stage, &rotation.overlap_until) {
-            (RotationStage::Trusting, _) => {
-                rotation.stage = RotationStage::Overlapping;
-                tls.epoch += 1;
+        if rotation.stage == RotationStage::Overlapping {
+            let overlap = SignedDuration::try_from(spec.tls.ca_overlap.0).unwrap_or_default();
+            let end = self.now.checked_add(overlap).unwrap_or(Timestamp::MAX);
+            if rotation.overlap_until.get_or_insert(Time(end)).0 > self.now {
+                return;
             }
-            (RotationStage::Overlapping, None) => {
-                let overlap = SignedDuration::try_from(spec.tls.ca_overlap.0).unwrap_or_default();
-                rotation.overlap_until = self.now.checked_add(overlap).ok().map(Time);
-            }
-            (RotationStage::Overlapping, Some(until)) if until.0 > self.now => {}
-            (RotationStage::Overlapping, Some(_)) => {
-                rotation.stage = RotationStage::Dropping;
-                tls.epoch += 1;
-            }
-            (RotationStage::Dropping | RotationStage::Replacing, _) => tls.rotation = None,
         }
+        match rotation.stage.next() {
+            Some(stage) => (rotation.stage, tls.epoch) = (stage, tls.epoch + 1),
+            None => tls.rotation = None,
+        }
+    }
+}
+
+/// endpoint-publisher and pdb-manager.
+pub(crate) fn publish(cluster: &mut EtcdCluster, members: &BTreeMap<String, EtcdMember>) {
+    let is_published = |it: &EtcdMember| it.order().is_some_and(|it| it.publish == Some(true));
+    let published = members.iter().filter(|(_, member)| is_published(member));
+    let members = published.map(|(name, _)| name.clone()).collect();
+    let min_available = budget::settled(cluster, ledger(cluster));
+    let status = cluster.status.get_or_insert_default();
+    status.budget.get_or_insert_default().min_available = min_available;
+    status.endpoints =
+        Some(EndpointsStatus { etcd_servers: Some(String::new()), members, problem: None });
+}
+
+/// The agent on the node of the API server that has an order.
+pub(crate) fn restart_api_server(cluster: &EtcdCluster, hosts: &mut Hosts) {
+    let Some(order) = &ledger(cluster).api_server else { return };
+    for server in hosts.api_servers.iter_mut().filter(|server| server.node == order.node) {
+        (server.etcd_servers, server.ready) = (order.etcd_servers.clone(), true);
+        server.ca_file = order.ca_file.clone().or(server.ca_file.take());
     }
 }

@@ -1,6 +1,6 @@
 //! What still stands between a cluster that needs no step and `Ready`.
 
-use quorate_core::{Cause, Phase, condition, quorum};
+use quorate_core::{Cause, Phase, budget, condition};
 
 use super::{space, takeover};
 use crate::{Decision, Wait, audit::Verdict, round::Round, trust};
@@ -66,15 +66,12 @@ fn lag(round: &Round<'_>) -> Option<Wait> {
             member.name, round.config.size
         )));
     }
-    let status = round.seen.cluster.status.as_ref()?;
-    let enforced = status.budget.as_ref().and_then(|budget| budget.min_available);
-    let needed =
-        quorum::of(round.ledger.voters()).max(round.ledger.held_voters(round.config.medium));
-    let what = if status.tls.as_ref().is_none_or(|tls| tls.client_secret.is_none()) {
+    let cluster = round.seen.cluster;
+    let what = if cluster.tls().is_none_or(|tls| tls.client_secret.is_none()) {
         "the client Secret"
-    } else if status.endpoints.as_ref().is_none_or(|endpoints| endpoints.etcd_servers.is_none()) {
+    } else if cluster.endpoints().is_none_or(|endpoints| endpoints.etcd_servers.is_none()) {
         "the client Service"
-    } else if enforced != round.spec.budget.enabled.then_some(needed)
+    } else if cluster.min_available() != budget::settled(cluster, &round.ledger)
         && round.externals().next().is_none()
     {
         "the disruption budget"

@@ -19,7 +19,7 @@ fn leadership_leaves_a_cordoned_node_for_one_that_is_not() {
 #[test]
 fn a_member_in_memory_is_replaced_by_adding_first_and_the_budget_holds_it_until_then() {
     let story = in_memory(3);
-    assert_eq!(story.ledger().held_voters(quorate_core::Medium::Memory), 3);
+    assert_eq!(story.cluster.min_available(), Some(3));
     let (story, steps) = cordoned(story, &["b"]).run();
     let at = |wanted: fn(&Step) -> bool| steps.iter().position(wanted).unwrap();
     assert!(

@@ -75,7 +75,7 @@ fn a_member_in_memory_is_defragmented_as_it_runs_under_a_closed_budget() {
     assert_eq!(story.plan().call.unwrap().via, "b");
     let story = story.then(Step::Defragment("b".into()));
     assert_eq!((story.order("b").action, story.order("b").publish), (Action::Run, Some(false)));
-    assert_eq!(story.ledger().held_voters(quorate_core::Medium::Memory), 3);
+    assert_eq!(story.cluster.min_available(), Some(3));
     let story = story.unreachable("b").after(60).round();
     waits(&story, "Defragmenting");
     assert_eq!(story.reachable().round().record("b").phase, Phase::Active);

@@ -190,19 +190,8 @@ impl Story {
                 MemberWrite::Drop { name } => drop(self.members.remove(&name)),
             }
         }
-        let is_published = |it: &EtcdMember| it.order().is_some_and(|it| it.publish == Some(true));
-        let published = self.members.iter().filter(|(_, member)| is_published(member));
-        let members = published.map(|(name, _)| name.clone()).collect();
-        let (ledger, target) = (self.ledger(), self.cluster.wanted_voters());
-        let joiners = ledger.members.iter().filter(|it| it.is_joining() && !it.is_voter()).count();
-        let held = ledger.held_voters(self.cluster.spec.storage.medium);
-        let min_available = Some(quorum::of((ledger.voters() + joiners).max(target)).max(held));
-        let status = self.cluster.status.get_or_insert_default();
-        let etcd_servers = Some(String::new());
-        status.endpoints = Some(EndpointsStatus { etcd_servers, members, problem: None });
-        status.budget.get_or_insert_default().min_available = min_available;
-        status.tls.get_or_insert_default().client_secret = Some(String::new());
-        self
+        forecast::controllers::publish(&mut self.cluster, &self.members);
+        self.tls(|tls| tls.client_secret = Some(String::new()))
     }
 
     pub fn round(self) -> Self {

@@ -7,8 +7,8 @@ mod run;
 
 use jiff::Timestamp;
 use quorate_core::{
-    Action, EtcdMember, EtcdView, Health, HostConfig, IssuedCertificates, Ledger, Loss, LossKind,
-    MemberId, Order, Phase, Problem, ProblemReason,
+    Action, EtcdMember, EtcdView, Health, HostConfig, Interruption, IssuedCertificates, Ledger,
+    Loss, LossKind, MemberId, Order, Problem, ProblemReason,
 };
 use quorate_launcher::Identity;
 pub use report::{report, request};
@@ -68,8 +68,8 @@ impl<'a> Member<'a> {
         self.view.health == Health::Healthy
     }
 
-    fn is_restarting(&self) -> bool {
-        self.view.phase == Phase::Restarting
+    pub fn is_restarting(&self) -> bool {
+        self.order.interruption == Some(Interruption::Restart)
     }
 
     fn identity(&self, incarnation: &str) -> Identity {

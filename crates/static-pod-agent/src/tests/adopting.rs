@@ -305,7 +305,7 @@ fn a_new_cluster_adopts_quorates_own_member_without_a_restart() {
     let runtime = node.sign();
     assert_eq!((node.manifest(), node.record().identity), (manifest.clone(), identity));
     assert!(runtime.ready && runtime.own_args.unwrap().contains(&"--max-wals=7".to_owned()));
-    node.view().phase = Phase::Restarting;
+    node.order().interruption = Some(Interruption::Restart);
     node.settle();
     assert_ne!(node.manifest(), manifest);
 }
@@ -336,7 +336,7 @@ fn a_lone_voter_that_does_not_come_back_gets_its_old_manifest_until_the_next_ord
             (Some(ProblemReason::StartFailed), old.clone())
         );
         node.order().serial += 1;
-        node.view().phase = Phase::Active;
+        node.order().interruption = None;
         node.settle();
         assert_eq!(node.manifest(), old);
 

@@ -99,7 +99,7 @@ impl Node {
     fn order_restart(&mut self, flag: &str) {
         self.order().serial += 1;
         self.order().config.etcd.extra_args = vec![flag.to_owned()];
-        self.view().phase = Phase::Restarting;
+        self.order().interruption = Some(Interruption::Restart);
     }
 
     fn facts<'a>(&'a self, disk: &'a Disk, token: &'a str) -> Facts<'a> {

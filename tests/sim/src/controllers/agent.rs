@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use quorate_core::{
-    Action, EtcdMember, Health, Loss, LossKind, Order, Phase, PodState, Problem, ProblemReason,
-    Role, Runtime,
+    Action, EtcdMember, Health, Interruption, Loss, LossKind, Order, PodState, Problem,
+    ProblemReason, Role, Runtime,
 };
 use quorate_launcher::{Permit, VerdictKind};
 
@@ -106,7 +106,7 @@ impl World {
                 (pod.permit, pod.first_start, changed) = (permit, next.first_start.clone(), true);
             }
         }
-        let is_restarting = view.phase == Phase::Restarting;
+        let is_restarting = order.interruption == Some(Interruption::Restart);
         let has_failed = record.failed.as_ref().is_some_and(|(revision, serial)| {
             *revision == next.revision && !(is_restarting && *serial != order.serial)
         });

@@ -16,7 +16,8 @@ impl World {
     pub(super) fn publish_roster(&mut self, seen: &Objects) -> Option<()> {
         let was =
             seen.cluster.status.as_ref().and_then(|all| all.endpoints.clone()).unwrap_or_default();
-        let Roster { etcd_servers, backends } = Roster::of(&seen.cluster);
+        let objects: Vec<_> = seen.members.values().map(|member| &**member).collect();
+        let Roster { etcd_servers, backends } = Roster::of(&seen.cluster, &objects);
         let members = backends.map(|all| all.into_iter().map(|it| it.member).collect());
         let members: Vec<_> = members.unwrap_or_else(|| was.members.clone());
         members

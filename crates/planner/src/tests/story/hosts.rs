@@ -181,13 +181,7 @@ impl Story {
 
     /// Every order is carried out, where the node is alive.
     fn obeyed(mut self) -> Self {
-        if let Some(order) = self.ledger().api_server.clone() {
-            let servers = self.hosts.api_servers.iter_mut().filter(|it| it.node == order.node);
-            for server in servers {
-                (server.etcd_servers, server.ready) = (order.etcd_servers.clone(), true);
-                server.ca_file = order.ca_file.clone().or(server.ca_file.take());
-            }
-        }
+        forecast::controllers::restart_api_server(&self.cluster, &mut self.hosts);
         self.members.clone().iter().fold(self, |story, (name, member)| story.obey(name, member))
     }
 
@@ -196,7 +190,7 @@ impl Story {
         let (host, start) = (member.spec.address.as_deref().unwrap_or(name), &order.first_start);
         let stays = runtime.loss.is_some()
             || start.as_ref().is_some_and(|start| start.permit.is_none())
-            || (runtime.lacks_launcher && self.record(name).phase != Phase::Restarting);
+            || (runtime.lacks_launcher && order.interruption != Some(Interruption::Restart));
         let is_done =
             self.servers.contains_key(host) && runtime.revision == Some(order.config.revision());
         let is_static = member.spec.node.is_some();
