@@ -13,6 +13,7 @@ mod id;
 pub mod kubeadm;
 pub mod labels;
 mod member;
+mod migration;
 pub mod names;
 mod problem;
 pub mod quorum;

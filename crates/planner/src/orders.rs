@@ -93,20 +93,14 @@ fn order(round: &Round<'_>, member: Member<'_>) -> Order {
         Phase::Defragmenting => Some(round.ledger.voters() <= 2),
         _ => Some(false),
     };
-    let interruption = match member.phase {
-        _ if action != Action::Run || !member.is_static() => None,
-        Phase::Stopping | Phase::Removing => Some(Interruption::Imminent),
-        Phase::Restarting => Some(Interruption::Restart),
-        Phase::Defragmenting => Some(Interruption::Defragment),
-        _ => None,
-    };
+    let config = config(round, member);
     Order {
         serial: member.serial,
         action,
         publish,
-        interruption,
+        interruption: Interruption::of(member.phase, action, &config),
         first_start: member.first_start.clone(),
-        config: config(round, member),
+        config,
     }
 }
 

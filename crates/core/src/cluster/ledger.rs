@@ -98,6 +98,10 @@ pub struct Ledger {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub history_mark: Option<crate::HistoryMark>,
+    /// Set while the voters' data differs and no majority shows who is right. Quorate then removes only the members that a person deletes, or that have lost their data.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+    pub dispute: Option<Dispute>,
     /// The kube-apiserver that is being given another list of members, or another CA.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
@@ -318,6 +322,12 @@ pub struct Stranger {
     pub peer_urls: Vec<PeerUrl>,
     /// Its role.
     pub role: Role,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Dispute {
+    /// The names of the voters, grouped by equal data.
+    pub groups: Vec<Vec<String>>,
 }
 
 impl Ledger {

@@ -9,7 +9,7 @@ use crate::{BackupStatus, Ledger, Problem, is_default};
 /// What is true of the cluster now. Each field has one writer.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct EtcdClusterStatus {
-    #[serde(flatten)]
+    #[serde(flatten, deserialize_with = "crate::migration::ledger")]
     pub ledger: Ledger,
     /// The CA and the client certificates. Written by cert-signer.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -66,7 +66,7 @@ fn one() -> i32 {
 /// What is true of the member now. Each field has one writer.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct EtcdMemberStatus {
-    #[serde(flatten)]
+    #[serde(flatten, deserialize_with = "crate::migration::assignment")]
     pub assignment: Assignment,
     /// What really runs. Written by member-pods, or by the node's static-pod-agent.
     #[serde(default, skip_serializing_if = "Option::is_none")]

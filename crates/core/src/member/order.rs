@@ -1,14 +1,14 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{MemberConfig, PeerUrl};
+use crate::{MemberConfig, PeerUrl, Phase};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Order {
     /// The serial of the cluster status that this order was derived from.
     pub serial: u64,
-    /// What the member's runner must do.
+    /// What member-pods, or the node's static-pod-agent, must do.
     pub action: Action,
     /// Whether clients are sent to the member. Unset, that stays as it is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -45,6 +45,19 @@ pub enum Interruption {
     Restart,
     /// It answers nothing while it is defragmented. If it is published, its clients wait for it.
     Defragment,
+}
+
+impl Interruption {
+    /// What the order of a member in `phase` says.
+    pub fn of(phase: Phase, action: Action, config: &MemberConfig) -> Option<Self> {
+        match phase {
+            _ if action != Action::Run || config.host.is_none() => None,
+            Phase::Stopping | Phase::Removing => Some(Self::Imminent),
+            Phase::Restarting => Some(Self::Restart),
+            Phase::Defragmenting => Some(Self::Defragment),
+            _ => None,
+        }
+    }
 }
 
 impl Action {
