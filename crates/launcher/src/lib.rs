@@ -1,5 +1,5 @@
 //! Runs before etcd on every container start, decides from local files whether it may start, and
-//! then becomes it. It needs no API server, so its guard holds with every controller down.
+//! then becomes it. It needs no API server, so its refusal holds with every controller down.
 
 mod backend;
 mod catch_up;

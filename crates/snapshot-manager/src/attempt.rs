@@ -8,8 +8,8 @@ use quorate_core::{
     DELETE_FAILED, Endpoint, EtcdCluster, EtcdSnapshot, EtcdSnapshotStatus, Failure, Health,
     MemberRecord, Phase, Problem, ProblemReason, names,
 };
-use quorate_runner::catalog::Pruning;
-use quorate_runner::mover::{Save, Saved};
+use quorate_workload::catalog::Pruning;
+use quorate_workload::mover::{Save, Saved};
 
 use crate::due::{self, Turn};
 use crate::lineage::Lineage;

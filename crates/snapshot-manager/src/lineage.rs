@@ -10,7 +10,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use quorate_core::{ClusterId, EtcdCluster, EtcdSnapshot, Stored, fingerprint, names};
-use quorate_runner::catalog::{self, Entry};
+use quorate_workload::catalog::{self, Entry};
 
 #[derive(Clone, Debug)]
 pub struct Lineage {
@@ -75,7 +75,7 @@ impl Lineage {
         snapshots: &[Arc<EtcdSnapshot>],
         now: Timestamp,
     ) -> Option<Stored> {
-        let is_doomed = |stored: &Stored| {
+        let is_being_deleted = |stored: &Stored| {
             let is_it = |it: &Stored| it.file == stored.file;
             snapshots.iter().any(|it| it.is_file_unwanted() && it.stored().is_some_and(is_it))
         };
@@ -87,7 +87,7 @@ impl Lineage {
                 let is_current = is_own && self.is_writer_of(stored);
                 Some((stored, (is_current, is_own, self.entry(stored)?.recency(now))))
             })
-            .filter(|(stored, _)| !is_doomed(stored))
+            .filter(|(stored, _)| !is_being_deleted(stored))
             .max_by_key(|(_, rank)| *rank)
             .map(|(stored, _)| stored.clone())
     }

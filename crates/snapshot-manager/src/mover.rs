@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{EmptyDirVolumeSource, Pod, PodSecurityContext, PodSpec, Volume};
 use quorate_core::{EtcdCluster, Problem, ProblemReason, Store, StoreKind, fingerprint, labels};
-use quorate_runner::mover::{Job, SCRATCH_DIR, store_volume};
-use quorate_runner::pod::{containers, is_running, last_exit, mount, since, unprivileged};
-use quorate_runner::trouble::{last_words, trouble};
 use quorate_runtime::{Object, owned_meta};
+use quorate_workload::mover::{Job, SCRATCH_DIR, store_volume};
+use quorate_workload::pod::{containers, is_running, last_exit, mount, since, unprivileged};
+use quorate_workload::trouble::{last_words, trouble};
 use serde_json::{from_value, json};
 
 /// How long its node may take to start one. Once it runs, it ends itself if it makes no progress.
@@ -42,7 +42,7 @@ pub fn state(pod: &Pod, now: Timestamp) -> State {
 
 /// For a member's Pod that passes by itself, so [`trouble`] leaves it out.
 fn lacks_claim(pod: &Pod) -> Option<Problem> {
-    let message = quorate_runner::pod::condition(pod, "PodScheduled")?.message.as_ref()?;
+    let message = quorate_workload::pod::condition(pod, "PodScheduled")?.message.as_ref()?;
     let cause = message.split(" preemption:").next()?;
     cause.contains("not found").then(|| Problem::new(ProblemReason::StorageUnavailable, cause))
 }

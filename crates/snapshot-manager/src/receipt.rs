@@ -3,7 +3,7 @@
 
 use kube::ResourceExt;
 use quorate_core::{EtcdCluster, EtcdSnapshot, Stored};
-use quorate_runner::catalog::Entry;
+use quorate_workload::catalog::Entry;
 use serde_json::{Value, json};
 
 const ANNOTATION: &str = "quorate.dev/stored";

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{HostPathVolumeSource, Pod, Volume};
 use quorate_core::{Action, EtcdCluster, EtcdMember, EtcdSnapshot, Problem, ProblemReason, Seed};
-use quorate_runner::mover::FETCH;
-use quorate_runner::pod::{containers, last_exit};
+use quorate_workload::mover::FETCH;
+use quorate_workload::pod::{containers, last_exit};
 
 /// Where the EtcdSnapshot of this name is.
 pub fn find(

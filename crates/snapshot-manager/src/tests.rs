@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::ResourceExt;
 use quorate_core::{ClusterId, DELETE_FILE, EtcdCluster, EtcdSnapshot, ProblemReason};
-use quorate_runner::catalog::{self, Entry, Series};
-use quorate_runner::mover::{Job, Save};
+use quorate_workload::catalog::{self, Entry, Series};
+use quorate_workload::mover::{Job, Save};
 use serde_json::{Value, from_value, json};
 
 use crate::attempt::{self, Obstacle, Scene};

@@ -7,8 +7,8 @@ use futures::TryStreamExt;
 use object_store::ObjectStoreExt;
 use quorate_core::Seed;
 use quorate_launcher::settings::{PERMIT_USED_FILE, SEED_FILE};
-use quorate_runner::catalog;
-use quorate_runner::snapshot::SeedFile;
+use quorate_workload::catalog;
+use quorate_workload::snapshot::SeedFile;
 
 use crate::progress::Progress;
 use crate::save;

@@ -13,8 +13,8 @@ use std::{env, fs, path::Path, process::ExitCode};
 
 use anyhow::{Context, Result};
 use quorate_core::Seed;
-use quorate_runner::mover::{JOB, Job, SCRATCH_DIR, SECRET_DIR, VOLUME_DIR, WORK_DIR};
-use quorate_runner::pod::TERMINATION_LOG;
+use quorate_workload::mover::{JOB, Job, SCRATCH_DIR, SECRET_DIR, VOLUME_DIR, WORK_DIR};
+use quorate_workload::pod::TERMINATION_LOG;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::progress::{PART_FACTOR, Progress, STALL};

@@ -15,9 +15,9 @@ use quorate_core::{
 };
 use quorate_etcd::{Connection, Credentials};
 use quorate_launcher::durable::At;
-use quorate_runner::catalog::{self, Entry, Pruning, Series};
-use quorate_runner::mover::{Save, Saved};
-use quorate_runner::snapshot::Checked;
+use quorate_workload::catalog::{self, Entry, Pruning, Series};
+use quorate_workload::mover::{Save, Saved};
+use quorate_workload::snapshot::Checked;
 use ring::digest::{self, SHA256};
 use tokio::task::spawn_blocking;
 

@@ -16,7 +16,7 @@ use object_store::{
 };
 use quorate_core::{Store, StoreKind};
 use quorate_launcher::durable::At;
-use quorate_runner::catalog::Entry;
+use quorate_workload::catalog::Entry;
 use rustix::{fs::Mode, process::umask};
 
 const CA: &str = "ca.crt";

@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use quorate_core::{Period, Retention, Store};
 use quorate_launcher::settings::SEED_FILE;
-use quorate_runner::catalog::{Entry, Pruning, Series};
+use quorate_workload::catalog::{Entry, Pruning, Series};
 use ring::digest::{SHA256, digest};
 use tempfile::TempDir;
 

@@ -43,7 +43,7 @@ pub fn claim(home: &Home, disk: &Disk, record: &Record) -> io::Result<()> {
 }
 
 fn note(home: &Home, record: &Record) -> io::Result<()> {
-    if let Some(held) = record.manifest.as_ref().filter(|_| record.is_unguarded()) {
+    if let Some(held) = record.manifest.as_ref().filter(|_| record.lacks_launcher()) {
         host::keep(&home.kubeadm_copy(), &held.text, 0o600)?;
     }
     record.save(home)

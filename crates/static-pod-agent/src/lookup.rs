@@ -42,7 +42,7 @@ impl Lookups {
                 is_down || !member.is_healthy() || !member.should_run()
             }
             None => {
-                disk.manifest.is_none() && disk.record.as_ref().is_some_and(Record::is_unguarded)
+                disk.manifest.is_none() && disk.record.as_ref().is_some_and(Record::lacks_launcher)
             }
         };
         matter && self.asked.is_none_or(|asked| asked.elapsed() >= FRESH)

@@ -100,7 +100,7 @@ impl Record {
         recovered_at(&self.member, &self.incarnation).is_some()
     }
 
-    pub fn is_unguarded(&self) -> bool {
+    pub fn lacks_launcher(&self) -> bool {
         self.manifest.as_ref().is_some_and(|held| held.revision.is_none())
     }
 

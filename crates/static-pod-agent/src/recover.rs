@@ -19,8 +19,8 @@ use jiff::Timestamp;
 use quorate_core::{FirstStart, Peer, PeerUrl, recovered_name};
 use quorate_launcher::durable::{self, At};
 use quorate_launcher::{Identity, probe, progress, settings};
-use quorate_runner::etcd::{self, SURVIVOR_DIR};
-use quorate_runner::snapshot::SeedFile;
+use quorate_workload::etcd::{self, SURVIVOR_DIR};
+use quorate_workload::snapshot::SeedFile;
 use serde_json::{Value, json};
 
 use self::rehearsal::Rehearsal;
@@ -331,7 +331,7 @@ impl Plan {
             own.iter().map(|(name, value)| (*name, Some(value.as_str()))).chain(chores)
         {
             let variable =
-                value.map(|it| json!({"name": name, "value": quorate_runner::pod::literal(it)}));
+                value.map(|it| json!({"name": name, "value": quorate_workload::pod::literal(it)}));
             set_named(&mut pod["spec"]["containers"][0]["env"], name, variable);
         }
         Ok(Held {

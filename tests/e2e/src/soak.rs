@@ -63,7 +63,7 @@ pub fn run(s: &Scenario, subject: &Subject) -> Result<()> {
         log(format!("{edit}, and after {lead} ms {chosen:?} for {hold} s"));
 
         let is_harmless = chosen.iter().all(Fault::spares_etcd);
-        let guard = is_harmless.then(|| clients.expect_quorum());
+        let watch = is_harmless.then(|| clients.expect_quorum());
         subject.change(edit)?;
         thread::sleep(Duration::from_millis(lead));
         let ends = Fault::cause_all(&chosen, s, subject, &witness)?;
@@ -75,7 +75,7 @@ pub fn run(s: &Scenario, subject: &Subject) -> Result<()> {
         let context = || format!("seed {seed}, round {round}");
         let healed = Instant::now();
         subject.settle(s, round).with_context(context)?;
-        guard.map_or(Ok(()), |guard| guard.finish()).with_context(context)?;
+        watch.map_or(Ok(()), |watch| watch.finish()).with_context(context)?;
         witness.check().and_then(|()| clients.verify(&subject.voters()?)).with_context(context)?;
         log(format!("settled {} s after the faults ended", healed.elapsed().as_secs()));
     }

@@ -177,7 +177,7 @@ impl World {
             note!(self, "{name}: etcd exits");
             return sandbox.exit(self.now, None);
         };
-        if config.restart_reason.as_ref().is_some_and(|errand| errand.cause == Cause::Defragment) {
+        if config.restart_reason.as_ref().is_some_and(|reason| reason.cause == Cause::Defragment) {
             self.etcd.defragment(store);
         }
         self.witness.had_data.insert(name.to_owned(), self.etcd.stores[store].id);

@@ -2,8 +2,8 @@
 
 use quorate_core::FirstStart;
 use quorate_core::names::{self, CLIENT_PORT, METRICS_PORT, PEER_PORT, secret_key};
-pub use quorate_runner::etcd::initial_cluster;
-use quorate_runner::{etcd, flags::translate};
+pub use quorate_workload::etcd::initial_cluster;
+use quorate_workload::{etcd, flags::translate};
 
 use super::Blueprint;
 

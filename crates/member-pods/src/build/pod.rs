@@ -11,9 +11,9 @@ use kube::core::ObjectMeta;
 use quorate_core::names::{self, CLIENT_PORT, METRICS_PORT, PEER_PORT, secret_key};
 use quorate_core::{Medium, labels};
 use quorate_launcher::{Permit, settings};
-use quorate_runner::etcd::SURVIVOR_DIR;
-use quorate_runner::mover::{self, Job};
-use quorate_runner::pod::{
+use quorate_workload::etcd::SURVIVOR_DIR;
+use quorate_workload::mover::{self, Job};
+use quorate_workload::pod::{
     PREPARE_CONTAINER, TERMINATION_LOG, container, literal, mount, unprivileged,
 };
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use quorate_core::{
     Action, Health, Loss, LossKind, Medium, PodState, Problem, ProblemReason, Runtime,
 };
-use quorate_runner::pod::loss_kind;
+use quorate_workload::pod::loss_kind;
 
 use super::{ClaimFacts, ClaimPhase, Facts, Slot, Step};
 

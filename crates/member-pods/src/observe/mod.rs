@@ -14,8 +14,8 @@ use kube::{Resource, core::ObjectMeta};
 pub use lookup::{Lookups, Nodes};
 pub use pod::starts_with_other_peers;
 use quorate_core::{EtcdCluster, EtcdMember, Role, labels};
-use quorate_runner::{pod::since, trouble};
 use quorate_runtime::is_owned_by;
+use quorate_workload::{pod::since, trouble};
 
 use crate::build::{Blueprint, bytes};
 use crate::{ClaimFacts, ClaimPhase, Facts, ServiceFacts, Slot};

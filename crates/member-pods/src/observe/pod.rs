@@ -6,8 +6,8 @@ use kube::ResourceExt;
 use quorate_core::condition::is_pod_ready;
 use quorate_core::{PodState, Role, labels};
 use quorate_launcher::{Permit, settings};
-use quorate_runner::pod::PREPARE_CONTAINER;
-pub use quorate_runner::pod::{containers, is_running, last_exit, node, verdict};
+use quorate_workload::pod::PREPARE_CONTAINER;
+pub use quorate_workload::pod::{containers, is_running, last_exit, node, verdict};
 
 use super::trouble::{rejection, trouble};
 use super::{Lookups, since};

@@ -4,8 +4,8 @@ use anyhow::Result;
 use k8s_openapi::api::core::v1::{EmptyDirVolumeSource, Volume};
 use kube::ResourceExt;
 use quorate_core::{EtcdCluster, EtcdSnapshot, Store, labels, names};
-use quorate_runner::mover::{DELETE, Job};
 use quorate_runtime::Guard;
+use quorate_workload::mover::{DELETE, Job};
 
 use super::{Round, SnapshotManager};
 use crate::attempt;

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use kube::ResourceExt;
 use quorate_core::{EtcdCluster, Problem, ProblemReason, labels};
-use quorate_runner::mover::Job;
-use quorate_runner::pod::since;
+use quorate_workload::mover::Job;
+use quorate_workload::pod::since;
 
 use super::{Round, SnapshotManager};
 use crate::mover::{self, State};

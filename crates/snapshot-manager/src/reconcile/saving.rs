@@ -7,9 +7,9 @@ use k8s_openapi::api::core::v1::{Pod, SecretVolumeSource, Volume};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use kube::ResourceExt;
 use quorate_core::{EtcdCluster, EtcdSnapshot, EtcdSnapshotSpec, Stored, labels, names};
-use quorate_runner::catalog::Entry;
-use quorate_runner::mover::{Job, Save, Saved};
 use quorate_runtime::{ApiError, Guard};
+use quorate_workload::catalog::Entry;
+use quorate_workload::mover::{Job, Save, Saved};
 
 use super::{Round, SnapshotManager};
 use crate::attempt::{self, Scene};

@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::process::{Child, Command, Stdio};
 
 use quorate_etcd::Connection;
-use quorate_runner::mover::{Save, Saved};
+use quorate_workload::mover::{Save, Saved};
 use xtask::tools::{self, ETCD_3_5, ETCD_3_6, ETCD_3_7};
 
 use super::*;

@@ -50,8 +50,8 @@ fn claim(record: Record) -> Decision {
 /// Whom the data, or else the manifest, names.
 fn named<'a>(facts: &Facts<'a>) -> Option<&'a Identity> {
     let disk = facts.disk;
-    let guarded = disk.manifest.as_ref().and_then(Found::guarded).filter(|_| !disk.data.has_log);
-    disk.data.identity.as_ref().or(guarded.map(|guarded| &guarded.identity))
+    let ours = disk.manifest.as_ref().and_then(Found::with_launcher).filter(|_| !disk.data.has_log);
+    disk.data.identity.as_ref().or(ours.map(|ours| &ours.identity))
 }
 
 /// A record for what is on the node, if that is this member's.
@@ -74,7 +74,7 @@ fn recognise(facts: &Facts, member: &Member) -> Option<Record> {
             let name = found.name.clone().unwrap_or(own.member.clone());
             (adopted && (wrote_log || vouched)).then_some(Identity { member: name, ..own })?
         }
-        (None, Some(Kind::Guarded(found))) if wrote_log => found.identity.clone(),
+        (None, Some(Kind::WithLauncher(found))) if wrote_log => found.identity.clone(),
         (None, None) if wrote_log => own,
         _ => return None,
     };
@@ -88,11 +88,11 @@ fn take_over(facts: &Facts, identity: Identity) -> Record {
     let mut record = Record::new(facts.home, identity, facts.token);
     let Some(found) = &facts.disk.manifest else { return record };
     match &found.kind {
-        Kind::Guarded(guarded) if guarded.identity == record.identity => {
-            record.own_args = facts.home.kubeadm.then(|| guarded.own_args.clone());
-            let is_here = facts.disk.launchers.contains_key(&guarded.token);
+        Kind::WithLauncher(ours) if ours.identity == record.identity => {
+            record.own_args = facts.home.kubeadm.then(|| ours.own_args.clone());
+            let is_here = facts.disk.launchers.contains_key(&ours.token);
             if is_here {
-                record.token.clone_from(&guarded.token);
+                record.token.clone_from(&ours.token);
             }
             // Under a cluster of another name, its folders are elsewhere.
             if is_here || facts.disk.data.in_use {
@@ -135,7 +135,7 @@ pub fn obstacle(facts: &Facts, member: &Member, record: &Record) -> Option<Decis
     let (home, data) = (facts.home, &facts.disk.data);
     let is_taken = |found: &Found| match found.kind {
         Kind::Garbled => record.manifest.is_none(),
-        _ => found.guarded().is_none_or(|guarded| guarded.identity != record.identity),
+        _ => found.with_launcher().is_none_or(|ours| ours.identity != record.identity),
     };
     if facts.disk.manifest.as_ref().is_some_and(is_taken) {
         return Some(in_use(format!("{} runs another etcd", text(&home.manifest()))));

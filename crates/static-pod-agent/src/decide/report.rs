@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use quorate_core::{CertificateRequest, PodState, Problem, ProblemReason, Role, Runtime};
-use quorate_runner::{pod::containers, trouble::trouble};
+use quorate_workload::{pod::containers, trouble::trouble};
 
 use super::{Decision, Facts, Member, retire};
 use crate::lookup::Mirror;
@@ -38,8 +38,8 @@ pub fn report(facts: &Facts, member: &Member, decision: &Decision) -> Runtime {
     runtime.ready = running && member.is_healthy() && member.view.role == Some(Role::Voter);
     runtime.lacks_launcher = match facts.disk.manifest.as_ref().map(|found| &found.kind) {
         Some(Kind::Kubeadm(_) | Kind::Unfit(_)) => true,
-        Some(Kind::Guarded(_)) => false,
-        Some(Kind::Garbled) | None => record.is_unguarded(),
+        Some(Kind::WithLauncher(_)) => false,
+        Some(Kind::Garbled) | None => record.lacks_launcher(),
     };
     // While nothing runs, it is what ran last. A manifest alone proves nothing.
     let announced = facts.disk.running().filter(|it| !it.is_empty()).map(str::to_owned);

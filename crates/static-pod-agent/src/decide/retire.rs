@@ -12,9 +12,9 @@ pub fn decide(facts: &Facts, record: &Record, release: bool) -> Decision {
     let data = &facts.disk.data;
     if facts.disk.manifest.as_ref().is_some_and(|found| is_own(facts, record, found)) {
         return match &facts.disk.manifest {
-            // Whether the launcher guarded it must outlast the manifest.
+            // Whether it had a launcher must outlast the manifest.
             Some(found @ Found { kind: Kind::Kubeadm(_) | Kind::Unfit(_), .. })
-                if !record.is_unguarded() =>
+                if !record.lacks_launcher() =>
             {
                 let record = Record { manifest: Some(found.held()), ..record.clone() };
                 Decision::Do(Step::Note(Box::new(record)))
@@ -53,7 +53,9 @@ fn worth(facts: &Facts, record: &Record) -> Worth {
 
 pub fn is_own(facts: &Facts, record: &Record, found: &Found) -> bool {
     match (&found.kind, record.ownership(&facts.disk.data)) {
-        (Kind::Guarded(it), _) if it.token == record.token || it.identity == record.identity => {
+        (Kind::WithLauncher(it), _)
+            if it.token == record.token || it.identity == record.identity =>
+        {
             true
         }
         (Kind::Garbled, _) if !record.kubeadm => record.manifest.is_some(),
@@ -76,7 +78,7 @@ pub fn may_run(facts: &Facts, record: &Record) -> bool {
     let disk = facts.disk;
     // Between two crashes kubeadm's etcd holds no lock, and without its data it would found a
     // cluster. The kubelet deletes the mirror Pod when it has given the Pod up.
-    let is_kept = record.is_unguarded() && !matches!(facts.lookups.mirror, Mirror::Absent);
+    let is_kept = record.lacks_launcher() && !matches!(facts.lookups.mirror, Mirror::Absent);
     disk.launchers.values().any(Option::is_some)
         || !is_succeeded(facts, record) && (disk.data.in_use || is_kept)
 }

@@ -8,8 +8,8 @@ use quorate_core::{
 };
 use quorate_launcher::fence::Voters;
 use quorate_launcher::settings::PENDING;
-use quorate_runner::etcd::initial_cluster;
-use quorate_runner::pod::loss_kind;
+use quorate_workload::etcd::initial_cluster;
+use quorate_workload::pod::loss_kind;
 
 use super::{Decision, Facts, Member, Step, claim, in_use, lost};
 use crate::host::text;
@@ -88,11 +88,11 @@ fn note(facts: &Facts, member: &Member, record: &Record) -> Option<Decision> {
                     (Some(found.held()), Some(kubeadm.own_args.clone()));
             }
             // The agent was killed right after it wrote this, or kubeadm undid its upgrade.
-            Kind::Guarded(guarded) if record.is_unguarded() && guarded.token == record.token => {
+            Kind::WithLauncher(ours) if record.lacks_launcher() && ours.token == record.token => {
                 (noted.manifest, noted.taken_over) = (Some(found.held()), true);
                 noted.replaced_for = Some(member.order.serial);
             }
-            Kind::Guarded(_) if rolled_back => noted.manifest = Some(found.held()),
+            Kind::WithLauncher(_) if rolled_back => noted.manifest = Some(found.held()),
             _ => {}
         }
     }
@@ -205,7 +205,7 @@ fn restart(facts: &Facts, member: &Member, record: &Record, held: &Held) -> Deci
         return Decision::Wait;
     }
     match held.etcd {
-        Some(newer) if record.is_unguarded() && newer > order.config.version => {
+        Some(newer) if record.lacks_launcher() && newer > order.config.version => {
             let message =
                 format!("kubeadm's manifest runs the newer etcd {newer}: raise spec.version");
             Decision::Blocked(Problem::new(ProblemReason::Rejected, message))
@@ -256,7 +256,7 @@ fn write(facts: &Facts, member: &Member, record: &Record) -> Decision {
             ..Trial::new(home.manifest_name(), order.serial.to_string(), change, url, facts.now)
         })
     });
-    let replaced_for = record.is_unguarded().then_some(order.serial).or(record.replaced_for);
+    let replaced_for = record.lacks_launcher().then_some(order.serial).or(record.replaced_for);
     let record = Record { manifest: Some(next), taken_over: false, replaced_for, ..record.clone() };
     Decision::Do(Step::Write(Box::new(record), trial))
 }

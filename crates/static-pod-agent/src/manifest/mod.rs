@@ -73,8 +73,8 @@ impl Manifest {
         self.container()["image"].as_str()?.split('@').next()?.rsplit(':').next()?.parse().ok()
     }
 
-    fn guarded(&self) -> Option<Guarded> {
-        Some(Guarded {
+    fn with_launcher(&self) -> Option<WithLauncher> {
+        Some(WithLauncher {
             token: self.variable(settings::POD_UID)?,
             revision: self.variable(settings::REVISION)?,
             identity: Identity {
@@ -103,7 +103,7 @@ pub struct Found {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Kind {
     /// It runs the launcher.
-    Guarded(Guarded),
+    WithLauncher(WithLauncher),
     Kubeadm(Kubeadm),
     /// An etcd that cannot be taken over, and why.
     Unfit(String),
@@ -112,7 +112,7 @@ pub enum Kind {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Guarded {
+pub struct WithLauncher {
     pub token: String,
     pub revision: String,
     pub identity: Identity,
@@ -122,8 +122,8 @@ pub struct Guarded {
 impl Found {
     pub fn new(home: &Home, text: String, modified: Timestamp) -> Self {
         let manifest = Manifest::parse(&text);
-        let kind = match manifest.as_ref().map(|manifest| (manifest, manifest.guarded())) {
-            Some((_, Some(guarded))) => Kind::Guarded(guarded),
+        let kind = match manifest.as_ref().map(|manifest| (manifest, manifest.with_launcher())) {
+            Some((_, Some(ours))) => Kind::WithLauncher(ours),
             Some((manifest, None)) if home.kubeadm => {
                 Kubeadm::read(manifest, &home.data).map_or_else(Kind::Unfit, Kind::Kubeadm)
             }
@@ -132,12 +132,12 @@ impl Found {
         Self { text, modified, etcd: manifest.and_then(|it| it.etcd_version()), kind }
     }
 
-    pub fn guarded(&self) -> Option<&Guarded> {
-        if let Kind::Guarded(guarded) = &self.kind { Some(guarded) } else { None }
+    pub fn with_launcher(&self) -> Option<&WithLauncher> {
+        if let Kind::WithLauncher(ours) = &self.kind { Some(ours) } else { None }
     }
 
     pub fn held(&self) -> Held {
-        let revision = self.guarded().map(|guarded| guarded.revision.clone());
+        let revision = self.with_launcher().map(|ours| ours.revision.clone());
         let modified = revision.is_none().then_some(self.modified);
         Held { text: self.text.clone(), revision, etcd: self.etcd, modified }
     }

@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow};
 use quorate_core::names::MIRROR_NAMESPACE;
 use quorate_launcher::durable::{self, At};
 use quorate_launcher::{DataFolder, rehearsal, settings};
-use quorate_runner::pod::literal;
+use quorate_workload::pod::literal;
 use serde_json::{Value, json};
 
 use crate::host::{self, Home, text};

@@ -15,7 +15,7 @@ use quorate_core::{
     Ports, Version,
 };
 use quorate_launcher::Identity;
-use quorate_runner::etcd::initial_cluster;
+use quorate_workload::etcd::initial_cluster;
 
 use self::authority::Authority;
 use crate::host::{self, Home, Host, absolute, text};

@@ -71,7 +71,7 @@ fn adopted() -> Node {
     node
 }
 
-fn guarded() -> Node {
+fn with_launcher() -> Node {
     let mut node = adopted();
     node.order_restart("--log-level=warn");
     node.settle();
@@ -98,7 +98,7 @@ fn adopting_restarts_nothing_and_the_ordered_restart_keeps_the_users_flags() {
     );
     let stamp = DataFolder::new(&node.home.data).survey().unwrap().identity;
     let found = Disk::read(&node.home).unwrap().manifest.unwrap();
-    assert_eq!(stamp.as_ref(), Some(&found.guarded().unwrap().identity));
+    assert_eq!(stamp.as_ref(), Some(&found.with_launcher().unwrap().identity));
     node.launch();
     let runtime = node.settle();
     assert!(!runtime.lacks_launcher && runtime.revision == Some(node.order().config.revision()));
@@ -106,7 +106,7 @@ fn adopting_restarts_nothing_and_the_ordered_restart_keeps_the_users_flags() {
 
 #[test]
 fn kubeadms_requests_stay_wherever_the_spec_sets_none() {
-    let mut node = guarded();
+    let mut node = with_launcher();
     let resources = |node: &Node| {
         let pod: serde_json::Value = serde_json::from_str(&node.manifest().unwrap()).unwrap();
         pod["spec"]["containers"][0]["resources"].clone()
@@ -143,7 +143,7 @@ fn data_that_has_not_served_is_neither_stamped_nor_restarted() {
 
 #[test]
 fn what_kubeadm_rewrites_waits_for_a_new_order_and_never_gets_an_older_etcd() {
-    let mut node = guarded();
+    let mut node = with_launcher();
     let upgraded = kubeadm_manifest(&node).replace("3.6.5-0", "3.6.20-0");
     fs::write(node.home.manifest(), &upgraded).unwrap();
     assert!(node.settle().lacks_launcher && node.problem().is_none());
@@ -191,7 +191,7 @@ fn a_first_node_that_founded_again_is_a_loss_and_is_stopped_before_its_data_move
 
 #[test]
 fn an_old_members_orders_never_touch_the_member_that_kubeadm_joined_after_it() {
-    for start in [adopted, guarded] {
+    for start in [adopted, with_launcher] {
         for has_started in [false, true] {
             let mut node = start();
             kubeadm_resets(&mut node);
@@ -261,7 +261,7 @@ fn an_etcd_that_ours_cannot_stand_in_for_is_refused_and_is_no_loss() {
 
 #[test]
 fn a_cluster_of_another_name_restarts_quorates_own_member_only_on_an_order() {
-    let mut node = guarded();
+    let mut node = with_launcher();
     let (manifest, database) = (node.manifest(), File::open(node.home.data.join("member/snap/db")));
     let database = database.unwrap();
     database.lock().unwrap();
@@ -277,7 +277,7 @@ fn a_cluster_of_another_name_restarts_quorates_own_member_only_on_an_order() {
 
 #[test]
 fn a_late_order_to_restart_waits_while_the_quorum_hangs_on_this_member() {
-    let mut node = guarded();
+    let mut node = with_launcher();
     let voter = |name: &str, health| MemberRecord {
         name: name.to_owned(),
         role: Some(Role::Voter),
@@ -298,7 +298,7 @@ fn a_late_order_to_restart_waits_while_the_quorum_hangs_on_this_member() {
 
 #[test]
 fn a_new_cluster_adopts_quorates_own_member_without_a_restart() {
-    let mut node = guarded();
+    let mut node = with_launcher();
     let (manifest, identity) = (node.manifest(), node.record().identity);
     node.incarnation = "another";
     node.assign("demo-b", Some(1));
@@ -323,7 +323,7 @@ fn watch(node: &Node, answer: Answer) {
 
 #[test]
 fn a_lone_voter_that_does_not_come_back_gets_its_old_manifest_until_the_next_order() {
-    for start in [adopted, guarded] {
+    for start in [adopted, with_launcher] {
         let mut node = start();
         let old = node.manifest();
         for flag in ["--no-such-flag", "--nor-this-one"] {
@@ -358,7 +358,7 @@ fn nothing_is_rolled_back_to_another_minor_or_onto_lost_data() {
     watch(&node, Answer::Refused);
     assert_eq!(node.manifest(), ours);
 
-    let mut node = guarded();
+    let mut node = with_launcher();
     node.order_restart("--log-level=info");
     node.order().config.version = Version::new(7, 4);
     node.settle();

@@ -188,9 +188,9 @@ impl Node {
     fn launch(&mut self) {
         self.process = None;
         let found = Disk::read(&self.home).unwrap().manifest.unwrap();
-        let guarded = found.guarded().unwrap();
-        let state = self.home.state(&guarded.token);
-        self.process = Some(presence::announce(&state, &guarded.revision).unwrap());
+        let ours = found.with_launcher().unwrap();
+        let state = self.home.state(&ours.token);
+        self.process = Some(presence::announce(&state, &ours.revision).unwrap());
     }
 
     /// Takes a joiner all the way to a voter.

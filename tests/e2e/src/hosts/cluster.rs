@@ -176,7 +176,7 @@ impl StaticCluster {
             ensure!(ready.status == "True", "{}: {}", ready.reason, ready.message);
             ensure!(
                 ledger.without_launcher.is_empty(),
-                "{:?} are unguarded",
+                "{:?} have no launcher",
                 ledger.without_launcher
             );
             let places = self.votes_on(nodes)?;

@@ -67,7 +67,7 @@ impl Host {
     }
 
     /// Whether etcd's manifest runs the launcher.
-    pub fn is_guarded(&self) -> bool {
+    pub fn has_launcher(&self) -> bool {
         self.read(ETCD_MANIFEST).is_ok_and(|manifest| manifest.contains("launcher"))
     }
 

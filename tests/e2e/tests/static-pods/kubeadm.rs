@@ -25,7 +25,7 @@ fn join(main: &StaticCluster, first: &Endpoint, host: &Host) -> Result<()> {
     let kubeadms = until("the member list", || main.listed_at(first))?;
     main.ready_on(&FOUR)?;
     assert_eq!(main.listed_at(first)?, kubeadms, "kubeadm's member is the one that stays");
-    ensure!(host.is_guarded(), "it has no launcher");
+    ensure!(host.has_launcher(), "it has no launcher");
     Ok(())
 }
 
@@ -73,17 +73,17 @@ fn c_reports_a_manifest_that_kubeadm_rewrote_and_repairs_it_only_by_order() -> R
 
         main.change(json!({"paused": true}))?;
         upgrade(&n4, true)?;
-        main.follow("n4 to be reported unguarded", || {
-            let unguarded = main.ledger()?.without_launcher;
-            ensure!(unguarded == [member.clone()], "{unguarded:?} are");
+        main.follow("n4 to be reported without a launcher", || {
+            let lacking = main.ledger()?.without_launcher;
+            ensure!(lacking == [member.clone()], "{lacking:?} lack one");
             Ok(())
         })?;
-        ensure!(!n4.is_guarded(), "it was repaired with no order");
+        ensure!(!n4.has_launcher(), "it was repaired with no order");
         main.change(json!({"paused": false}))?;
 
         main.ready_on(&FOUR)?;
         main.feeds_the_api_servers(s)?;
-        ensure!(n4.is_guarded(), "it has no launcher");
+        ensure!(n4.has_launcher(), "it has no launcher");
         assert_eq!(main.listed_at(&voters[0])?, before);
         writer.verify(&main, &voters)
     })

@@ -39,7 +39,7 @@ fn a_adopts_kubeadms_etcd_and_rolls_it_while_it_serves() -> Result<()> {
         let order = Background::repeat(Duration::from_millis(200), {
             let hosts = hosts.clone();
             move || {
-                if hosts.iter().any(|host| host.is_guarded()) {
+                if hosts.iter().any(|host| host.has_launcher()) {
                     for host in &hosts {
                         let list = host.etcd_servers()?;
                         ensure!(list.contains(','), "a member restarted under {list}");
@@ -61,9 +61,9 @@ fn a_adopts_kubeadms_etcd_and_rolls_it_while_it_serves() -> Result<()> {
         ensure!(main.get().is_err(), "it was adopted unasked");
         plugin.ends(0, &format!("{adopt} --version {DEFAULT_ETCD_VERSION} --yes --no-wait"))?;
         main.change(json!({"staticPods": {"serviceAccountFiles": true}}))?;
-        main.follow("all three to be reported unguarded", || {
-            let unguarded = main.ledger()?.without_launcher;
-            ensure!(unguarded.len() == 3, "only {unguarded:?} are");
+        main.follow("all three to be reported without a launcher", || {
+            let lacking = main.ledger()?.without_launcher;
+            ensure!(lacking.len() == 3, "only {lacking:?} lack one");
             Ok(())
         })?;
         let voters = main.ready_on(&THREE)?;
@@ -75,7 +75,7 @@ fn a_adopts_kubeadms_etcd_and_rolls_it_while_it_serves() -> Result<()> {
         assert_eq!(listed.lines().count(), 3);
         assert_eq!((cluster_id()?, main.listed_at(&first)?), before);
         for host in &hosts {
-            ensure!(host.is_guarded(), "{} has no launcher", host.name());
+            ensure!(host.has_launcher(), "{} has no launcher", host.name());
             ensure!(host.read(ETCD_MANIFEST)?.contains("--unsafe-no-fsync"), "a flag is lost");
             let files = host.list("/etc/kubernetes/manifests");
             assert_eq!(files, ["etcd.yaml", "kube-apiserver.yaml"]);
@@ -91,7 +91,7 @@ fn b_refuses_a_second_drain() -> Result<()> {
     story("drain", |s| {
         let main = StaticCluster::adopted(s)?;
         let voters = main.ready_on(&THREE)?;
-        let guarded = |nodes: &[&str]| {
+        let guard_pods_are_on = |nodes: &[&str]| {
             let mut pods = main.api().list(PODS, &main.selector())?;
             pods.retain(|pod| pod["status"]["containerStatuses"][0]["ready"] == true);
             let found = pods.iter().map(|pod| text(pod, "/spec/nodeName"));
@@ -101,7 +101,7 @@ fn b_refuses_a_second_drain() -> Result<()> {
             Ok(())
         };
         let drain = |node, limit| s.lab.kubectl(&["drain", node, "--ignore-daemonsets", limit]);
-        until("three guards", || guarded(&THREE))?;
+        until("three guards", || guard_pods_are_on(&THREE))?;
         let writer = ApiWriter::start(s)?;
         let lab = s.lab.clone();
         let uncordon = s.on_exit(move || lab.kubectl(&["uncordon", "n2", "n3"]).map(drop));
@@ -109,10 +109,10 @@ fn b_refuses_a_second_drain() -> Result<()> {
         drain("n2", "--timeout=120s")?;
         let error = drain("n3", "--timeout=7s").err().context("n3 was drained too")?;
         ensure!(format!("{error:#}").contains("disruption budget"), error);
-        guarded(&["n1", "n3"])?;
+        guard_pods_are_on(&["n1", "n3"])?;
 
         uncordon.now()?;
-        until("the guard to be back", || guarded(&THREE))?;
+        until("the guard to be back", || guard_pods_are_on(&THREE))?;
         assert_eq!(main.ready_on(&THREE)?, voters);
         writer.always_found_a_server()?;
         writer.verify(&main, &voters)

@@ -48,7 +48,7 @@ pub fn chores(config: &MemberConfig) -> impl Iterator<Item = (&'static str, Stri
 }
 
 fn defragment(config: &MemberConfig) -> Option<(&'static str, String)> {
-    config.restart_reason.as_ref().filter(|errand| errand.cause == Cause::Defragment)?;
+    config.restart_reason.as_ref().filter(|reason| reason.cause == Cause::Defragment)?;
     let flag = ["--bootstrap-defrag-threshold-megabytes=1".to_owned()];
     Some((settings::FLAG_ONCE, translate(&flag, config.version).pop()?))
 }
