@@ -22,9 +22,9 @@ mod stopping;
 mod story;
 
 use quorate_core::{Action, Cause, LossKind, Phase, PodState, ProblemReason, Role, condition::*};
-use story::{Story, check, in_memory, voters, waits};
+use story::{Story, awaits, check, in_memory, joiner_awaits, voters, waits};
 
-use crate::{Decision, Step};
+use crate::{Awaited, Decision, JoinAwaits, Step};
 
 const GRACE: i64 = 300;
 

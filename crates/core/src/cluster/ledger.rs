@@ -389,6 +389,11 @@ impl MemberRecord {
         matches!(self.phase, Phase::Preparing | Phase::Joining)
     }
 
+    /// Whether it has never been allowed to start, and so has no data.
+    pub fn is_blank(&self) -> bool {
+        self.first_start.as_ref().is_some_and(|start| start.permit.is_none())
+    }
+
     /// Whether it is in a planned stop, up to the moment that its Pod is gone.
     pub fn is_stepping_down(&self) -> bool {
         matches!(self.phase, Phase::Unpublishing | Phase::Draining | Phase::Stopping)

@@ -35,6 +35,11 @@ impl EtcdCluster {
         self.tls()?.rotation.as_ref()
     }
 
+    /// Whether the members trust only a CA that has expired, until they restart.
+    pub fn has_lapsed_ca(&self) -> bool {
+        self.rotation().is_some_and(|rotation| rotation.stage == RotationStage::Replacing)
+    }
+
     pub fn endpoints(&self) -> Option<&EndpointsStatus> {
         self.status.as_ref()?.endpoints.as_ref()
     }

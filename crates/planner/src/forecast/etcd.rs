@@ -7,10 +7,8 @@ use quorate_core::{
     names, quorum,
 };
 
-use super::Start;
-use crate::{
-    Answer, Hosts, Listed, Look, Request, Target, ledger, member::peer_url, seeds, targets,
-};
+use crate::decision::Request;
+use crate::observe::{Answer, Hosts, Listed, Look, Target, ledger, peer_url, seeds, targets};
 
 pub(super) struct Etcd {
     id: ClusterId,
@@ -28,8 +26,8 @@ struct Server {
 }
 
 impl Etcd {
-    pub fn new(start: &Start) -> Self {
-        let ledger = ledger(&start.cluster);
+    pub fn new(cluster: &EtcdCluster, running: &[(PeerUrl, Version)]) -> Self {
+        let ledger = ledger(cluster);
         let mut etcd = Self {
             id: ledger.cluster_id.unwrap_or(ClusterId(1)),
             list: Vec::new(),
@@ -38,7 +36,7 @@ impl Etcd {
             downgrade: ledger.downgrade,
         };
         for record in &ledger.members {
-            let url = peer_url(&start.cluster, &record.name, &record.place);
+            let url = peer_url(cluster, &record.name, &record.place);
             if record.health != Health::Silent {
                 let [size, in_use] =
                     [record.db_size, record.db_size_in_use].map(Option::unwrap_or_default);
@@ -52,7 +50,7 @@ impl Etcd {
         for it in &ledger.strangers {
             etcd.list.push(Listed { id: it.id, peer_urls: it.peer_urls.clone(), role: it.role });
         }
-        for (url, version) in &start.running {
+        for (url, version) in running {
             etcd.add(url, Role::Voter);
             etcd.start(url, *version);
         }

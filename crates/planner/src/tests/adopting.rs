@@ -20,7 +20,7 @@ fn adoption_restarts_nothing_until_the_users_flags_are_known() {
         (3, 3)
     );
     assert_eq!((story.order("b").action, &story.order("b").first_start), (Action::Run, &None));
-    waits(&story, "Settling");
+    awaits(&story, Awaited::KubeadmFlags);
 
     let (story, steps) = story.spare("d").scaled(4).run();
     assert_eq!(steps, []);
@@ -76,7 +76,7 @@ fn kubeadms_learner_is_not_raced_and_its_voter_is_adopted() {
 #[test]
 fn a_joiner_gives_way_when_kubeadm_adds_a_member_on_its_node() {
     let story = adopted(3).spare("d").scaled(4).round().uncertified("d");
-    waits(&story, "Joining");
+    joiner_awaits(&story, "d", JoinAwaits::CertificatesAndVolume);
     let story = story.listed_at("d", Role::Learner);
     check(&story, Step::AbandonJoin { member: story.named("d"), failed: false });
     assert_eq!(story.plan().call, None);

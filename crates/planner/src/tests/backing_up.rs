@@ -23,11 +23,11 @@ fn backed_up() -> Story {
 #[test]
 fn nothing_is_founded_until_the_very_snapshot_is_found() {
     let story = restoring(Story::new(3), Some("wanted"), None);
-    waits(&story, "Settling");
+    awaits(&story, Awaited::Snapshot);
     let seed =
         |name: &str, url| Some(Seed { store: store(url), file: None, snapshot: Some(name.into()) });
     let story = story.backup(|it| it.seed = seed("other", "pvc://a"));
-    waits(&story, "Settling");
+    awaits(&story, Awaited::Snapshot);
     let story = story
         .backup(|it| it.restore_problem = Some(Problem::new(ProblemReason::RestoreFailed, "")));
     let story = story.backup(|it| it.seed = seed("wanted", "node://n1/etc"));

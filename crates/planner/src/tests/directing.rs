@@ -25,15 +25,18 @@ fn directions(story: Story) -> Vec<Step> {
 #[test]
 fn api_servers_restart_one_at_a_time() {
     let story = stacked().managing().then(direct("a", &ALL));
-    waits(&story, "Settling");
+    awaits(&story, Awaited::ApiServerRestart { node: "a".into() });
     let story = story.api_server("a", &ALL).api_server_unready("a");
-    waits(&story, "Settling");
+    awaits(&story, Awaited::ApiServerRestart { node: "a".into() });
     check(&story.api_server("a", &ALL), direct("b", &ALL));
 }
 
 #[test]
 fn none_restarts_while_another_is_not_ready_or_has_not_come_back() {
-    waits(&stacked().api_server("c", &ALL).api_server_unready("c").managing(), "Settling");
+    awaits(
+        &stacked().api_server("c", &ALL).api_server_unready("c").managing(),
+        Awaited::ApiServerReady { node: "c".into() },
+    );
     waits(&stacked().managing().then(direct("a", &ALL)).after(3600), "APIServerStuck");
 }
 
@@ -61,7 +64,7 @@ fn a_stop_waits_for_an_api_server_that_depends_on_that_member_alone() {
     let (story, _) = retiring.run();
     waits(&story, "APIServerDepends");
     let story = story.managing().then(direct("c", &["a", "b", "d"]));
-    waits(&story, "Settling");
+    awaits(&story, Awaited::ApiServerRestart { node: "c".into() });
     let story = story.api_server("c", &["a", "b", "d"]);
     check(&story, unpublish(&story.named("c"), Cause::NodeRetired));
 }
@@ -84,6 +87,6 @@ fn a_stuck_order_gives_way_to_an_api_server_that_has_no_member_left() {
 #[test]
 fn an_api_server_that_is_starting_is_left_alone_unless_it_has_no_member() {
     let starting = || stacked().api_server_unready("b").managing();
-    waits(&starting(), "Settling");
+    awaits(&starting(), Awaited::ApiServerReady { node: "b".into() });
     check(&starting().down("b"), direct("b", &ALL));
 }

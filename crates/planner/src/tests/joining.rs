@@ -19,9 +19,9 @@ fn growing(count: usize) -> (Story, String) {
 #[test]
 fn a_learner_is_promoted_only_once_it_has_shown_that_it_follows_the_log() {
     let (story, name) = growing(1);
-    waits(&story, "Joining");
+    joiner_awaits(&story, &name, JoinAwaits::Start);
     let story = story.up(&name).answer(&name, |it| it.caught_up = false).round();
-    waits(&story, "Joining");
+    joiner_awaits(&story, &name, JoinAwaits::CatchUp);
     assert_eq!(story.order(&name).publish, Some(false));
     let story = story.up(&name).then(Step::Promote(name.clone())).round();
     assert_eq!(story.order(&name).publish, Some(true));
@@ -34,7 +34,7 @@ fn two_learners_are_both_added_before_either_starts_and_start_one_after_the_othe
     let story = story.then(Step::AddLearner(first.clone())).then(Step::AddLearner(second.clone()));
     let story = story.after(60).then(permit(&first));
     assert_eq!(peers(&story, &first), ["a", "b", "c", &first, &second]);
-    waits(&story, "Joining");
+    joiner_awaits(&story, &second, JoinAwaits::Start);
     check(&story.after(2), permit(&second));
 }
 
@@ -76,7 +76,7 @@ fn a_learner_that_never_starts_is_given_up_and_the_next_try_waits() {
 fn a_promotion_that_raises_the_quorum_waits_for_the_budget() {
     let (mut story, name) = growing(3);
     story.cluster.status.as_mut().unwrap().budget.as_mut().unwrap().min_available = Some(2);
-    waits(&story.up(&name), "Joining");
+    joiner_awaits(&story.up(&name), &name, JoinAwaits::Budget);
 }
 
 #[test]
@@ -97,11 +97,11 @@ fn a_join_goes_on_for_as_long_as_its_data_or_its_revision_grows() {
     let (mut story, member) = growing(3);
     for bytes in 1..=5 {
         story = story.has_received(&member, bytes).after(599);
-        waits(&story, "Joining");
+        joiner_awaits(&story, &member, JoinAwaits::Start);
     }
     let behind = |story: Story| story.up(&member).answer(&member, |it| it.caught_up = false);
     story = behind(story).has_received(&member, 0).after(599);
-    waits(&story, "Joining");
+    joiner_awaits(&story, &member, JoinAwaits::CatchUp);
     // Beginning again is no progress.
     let story = story.has_received(&member, 2).after(1);
     check(&story, Step::AbandonJoin { member: member.clone(), failed: true });

@@ -87,7 +87,7 @@ fn a_lone_member_that_is_down_is_not_given_too_small_a_quota_either() {
 fn an_adopted_etcd_keeps_its_own_quota_where_the_specs_is_too_small() {
     let to_run = |size| {
         let story = holding(kubeadm(1), size).spec(quota(32)).round().round().round();
-        story.ask(|seen| crate::round::Round::new(seen).config.etcd.quota)
+        story.ask(|seen| crate::assess::Round::new(seen).config.etcd.quota)
     };
     assert_eq!([to_run(100), to_run(10)], [None, Some(Size::mebibytes(32))]);
 }
@@ -145,7 +145,7 @@ fn expanding() -> Story {
 
 #[test]
 fn the_quota_waits_for_the_volume_itself_and_other_changes_go_on_without_it() {
-    waits(&expanding(), "Settling");
+    awaits(&expanding(), Awaited::VolumeGrowth { member: "a".into(), size: Size::mebibytes(8192) });
     let story = expanding().after(GRACE).round();
     waits(&story, "VolumeTooSmall");
     let (story, steps) = story.flag("--new").run();

@@ -15,7 +15,7 @@ fn an_epoch_is_reached_only_when_every_member_has_restarted_and_serves() {
     assert_eq!(story.ledger().trust_epoch, 0);
     let (story, steps) = story.run();
     assert_eq!((restarted(&steps), story.ledger().trust_epoch), (vec!["b", "c", "a"], 1));
-    waits(&story, "Settling");
+    awaits(&story, Awaited::RotationStage);
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn members_whose_ca_has_expired_all_restart_without_a_quorum_or_the_budget() {
 fn a_restore_waits_for_the_epoch() {
     let mut story = voters(3).restored();
     story.cluster.status = None;
-    waits(&story, "Settling");
+    awaits(&story, Awaited::CertSigner);
 }
 
 #[test]

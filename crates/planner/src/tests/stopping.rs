@@ -103,7 +103,7 @@ fn a_volume_grows_before_the_restart_that_raises_its_quota() {
     let story = story.spec(|spec| spec.storage.size = size).round();
     let config = &story.order("b").config;
     assert_eq!((config.size, config.revision()), (size, before.revision()));
-    waits(&story, "Settling");
+    awaits(&story, Awaited::VolumeGrowth { member: "a".into(), size });
     check(&story.runtime("c", |it| it.size = Some(size)), unpublish("c", Cause::Rollout));
 }
 

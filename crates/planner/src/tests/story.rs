@@ -43,6 +43,16 @@ pub fn waits(story: &Story, reason: &str) {
     assert!(holds && plan.call.is_none(), "{:?}", plan.decision);
 }
 
+#[track_caller]
+pub fn awaits(story: &Story, what: Awaited) {
+    assert_eq!(story.plan().decision, Wait::Settling(what).into());
+}
+
+#[track_caller]
+pub fn joiner_awaits(story: &Story, name: &str, awaits: JoinAwaits) {
+    assert_eq!(story.plan().decision, Wait::Joining { member: story.named(name), awaits }.into());
+}
+
 pub fn id(name: &str) -> MemberId {
     MemberId(fingerprint(name.as_bytes()))
 }
@@ -190,7 +200,7 @@ impl Story {
                 MemberWrite::Drop { name } => drop(self.members.remove(&name)),
             }
         }
-        forecast::controllers::publish(&mut self.cluster, &self.members);
+        forecast::world::publish(&mut self.cluster, &self.members);
         self.tls(|tls| tls.client_secret = Some(String::new()))
     }
 

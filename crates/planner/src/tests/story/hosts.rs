@@ -181,7 +181,7 @@ impl Story {
 
     /// Every order is carried out, where the node is alive.
     fn obeyed(mut self) -> Self {
-        forecast::controllers::restart_api_server(&self.cluster, &mut self.hosts);
+        forecast::world::restart_api_server(&self.cluster, &mut self.hosts);
         self.members.clone().iter().fold(self, |story, (name, member)| story.obey(name, member))
     }
 

@@ -1,0 +1,291 @@
+//! What each step writes in the ledger.
+
+use std::time::Duration;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use quorate_core::condition::CONSISTENT;
+use quorate_core::{
+    ApiServerOrder, Backoff, Cause, ClusterId, FirstStart, Medium, MemberConfig, Phase, Place,
+    Problem, ProblemReason, Recovery, RestartReason, Role,
+};
+
+use crate::assess::{
+    Round, listing, origin, placement, transitions, transitions::Arrival, transitions::Event, trial,
+};
+use crate::decision::{Found, Step};
+
+const FIRST_BACKOFF: Duration = Duration::from_secs(5);
+/// Between tries, a drain may evict a member in memory that there is no room to replace.
+const DRAINS_TURN: Duration = Duration::from_secs(30);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
+
+pub(crate) fn step(round: &mut Round<'_>, step: &Step) {
+    match step {
+        Step::Found { incarnation, token, founders } => {
+            round.ledger.incarnation = Some(incarnation.clone());
+            let founders = placement::newcomers(round, founders);
+            let peers = founders.iter().map(|(peer, _)| peer.clone()).collect();
+            let on_trial = trial::config(round);
+            let replaces = match round.ledger.rebuilding() {
+                Some(recovery) => recovery.fenced.clone(),
+                None if on_trial.is_some() => old_members(round),
+                None => Vec::new(),
+            };
+            let start = FirstStart { token: Some(token.clone()), peers, permit: None, replaces };
+            describe_recovery(round);
+            for (peer, place) in founders {
+                transitions::add(round, &peer.name, place, Arrival::Founder(&start));
+                if let Some(config) = &on_trial {
+                    round.edit(&peer.name, |it| it.revision = Some(config.revision()));
+                }
+            }
+        }
+        Step::AbandonFounding { failed } => {
+            let founders: Vec<_> =
+                round.members().filter(|member| member.phase == Phase::Founding).collect();
+            let problem = founders.iter().find_map(|founder| founder.problem()).cloned();
+            let founders: Vec<_> = founders.iter().map(|founder| founder.name.clone()).collect();
+            apply_to_all(round, &founders, Event::AbandonFounding);
+            if *failed {
+                back_off(round, problem);
+                round.ledger.trial.iter_mut().for_each(|trial| trial.stopped.clear());
+            }
+        }
+        Step::Begin { incarnation } => round.ledger.incarnation = Some(incarnation.clone()),
+        Step::TakeIn { cluster_id, members } => take_in(round, *cluster_id, members),
+        Step::Fence { survivors, harmless } => {
+            // This very round's orders must spare a survivor in memory.
+            if let Ok(origin) = origin::choose(round.seen, &round.ledger, survivors) {
+                origin.apply(&mut round.config);
+            }
+            let (outage, survivors) = (round.ledger.outage.clone(), survivors.clone());
+            round.ledger.recovery =
+                Some(Recovery { outage, survivors, harmless: *harmless, ..fence(round) });
+            describe_recovery(round);
+        }
+        Step::Accept { cluster_id, member } => {
+            let message = format!(
+                "Rebuilt by `static-pod-agent recover` at {}. Writes that its data lacked are lost",
+                member.place.endpoint().map_or("", |endpoint| &endpoint.host)
+            );
+            round.ledger.recovery =
+                Some(Recovery { done: true, message: Some(message), ..fence(round) });
+            take_in(round, *cluster_id, std::slice::from_ref(member));
+        }
+        Step::Direct { node, etcd_servers, ca_file } => {
+            round.ledger.api_server = Some(ApiServerOrder {
+                node: node.clone(),
+                etcd_servers: etcd_servers.clone(),
+                ca_file: ca_file.clone(),
+                since: MicroTime(round.now),
+            });
+        }
+        Step::Recover(names) => recover(round, names),
+        Step::Hibernate => round.ledger.hibernated = true,
+        Step::Resume => {
+            round.ledger.hibernated = false;
+            let members: Vec<_> = round.members().map(|member| member.name.clone()).collect();
+            apply_to_all(round, &members, Event::Resume);
+        }
+        Step::Prepare { members, first_start } => {
+            for (peer, place) in placement::newcomers(round, members) {
+                transitions::add(round, &peer.name, place, Arrival::Joiner(first_start));
+            }
+        }
+        Step::Permit(pods) => {
+            let now = round.now;
+            for (name, uid) in pods {
+                round.edit(name, |record| {
+                    if let Some(start) = &mut record.first_start {
+                        start.permit = Some(uid.clone());
+                    }
+                    // Its head start and its deadline count from here.
+                    if record.is_joining() {
+                        record.since = MicroTime(now);
+                    }
+                });
+            }
+            listing::update_peers(round);
+        }
+        Step::AbandonJoin { member: name, failed } => {
+            let problem = round.member(name).and_then(|member| member.problem()).cloned();
+            transitions::apply(round, name, Event::AbandonJoin);
+            if *failed {
+                back_off(round, problem);
+            }
+        }
+        Step::Unpublish(members) => {
+            for (name, cause) in members {
+                transitions::apply(round, name, Event::Unpublish(*cause));
+            }
+        }
+        Step::Stop(name, cause) => {
+            transitions::apply(round, name, Event::Stop(*cause));
+            round.edit(name, |record| record.silent_since = None);
+        }
+        Step::Restart(name) => restart(round, name),
+        Step::Defragment(name) => {
+            transitions::apply(round, name, Event::Defragment);
+            note_defragment(round, name);
+        }
+        Step::Keep(name) => _ = transitions::apply(round, name, Event::Keep),
+        Step::Quarantine(names) => apply_to_all(round, names, Event::Quarantine),
+        Step::Remove(name, cause) => _ = transitions::apply(round, name, Event::Remove(*cause)),
+        Step::Release(names) => apply_to_all(round, names, Event::Release),
+        Step::Inherit(_)
+        | Step::AddLearner(_)
+        | Step::Promote(_)
+        | Step::MoveLeader { .. }
+        | Step::RemoveAbandonedLearner(_)
+        | Step::Disarm(_)
+        | Step::DisarmNoSpace(_)
+        | Step::Compact(_)
+        | Step::Downgrade(_)
+        | Step::CancelDowngrade => {}
+    }
+}
+
+fn apply_to_all(round: &mut Round<'_>, names: &[String], event: Event) {
+    for name in names {
+        transitions::apply(round, name, event);
+    }
+}
+
+fn take_in(round: &mut Round<'_>, cluster_id: ClusterId, members: &[Found]) {
+    (round.ledger.founded, round.ledger.cluster_id) = (true, Some(cluster_id));
+    for Found { name, id, place } in members {
+        round.ledger.strangers.retain(|stranger| stranger.id != *id);
+        round.ledger.retired.retain(|retired| retired != name);
+        transitions::add(round, name, place.clone(), Arrival::TakenIn);
+        round.edit(name, |record| {
+            (record.id, record.role) = (Some(*id), Some(Role::Voter));
+            record.revision = None;
+        });
+    }
+}
+
+fn describe_recovery(round: &mut Round<'_>) {
+    if let Some(recovery) = round.ledger.recovery.as_mut().filter(|it| !it.done) {
+        recovery.message = origin::describe(round.seen, &round.config, &recovery.survivors);
+    }
+}
+
+fn old_members(round: &Round<'_>) -> Vec<String> {
+    let old = round.members().filter(|it| !it.is_removed() && !it.is_blank());
+    old.map(|it| it.name.clone()).collect()
+}
+
+/// No list shows these members gone, so whatever is left of their data is set aside.
+fn fence(round: &mut Round<'_>) -> Recovery {
+    let founder = trial::founder(round).map(|it| it.name.clone());
+    round.ledger.trial = None;
+    // Its deadline counts from here.
+    let now = MicroTime(round.now);
+    founder.iter().for_each(|name| round.edit(name, |it| it.since = now.clone()));
+    // One that was removed earlier may hold what the survivor lacks.
+    let kept = round.members().filter(|it| !matches!(it.phase, Phase::Releasing | Phase::Released));
+    let kept: Vec<_> =
+        kept.map(|it| it.name.clone()).filter(|name| Some(name) != founder.as_ref()).collect();
+    let fenced = old_members(round);
+    for name in kept {
+        transitions::apply(round, &name, Event::Fence);
+        round.edit(&name, |record| {
+            (record.role, record.leader, record.silent_since) = (None, false, None)
+        });
+    }
+    let ledger = &mut round.ledger;
+    (ledger.strangers, ledger.backoff, ledger.downgrade, ledger.api_server) = Default::default();
+    // What was found of the old cluster says nothing of the new.
+    ledger.dispute = None;
+    ledger.conditions.retain(|it| it.type_ != CONSISTENT);
+    let (outage, survivors, message) = Default::default();
+    Recovery {
+        outage,
+        since: MicroTime(round.now),
+        done: false,
+        fenced,
+        harmless: 0,
+        survivors,
+        message,
+    }
+}
+
+fn restart(round: &mut Round<'_>, name: &str) {
+    let Some(member) = round.member(name) else { return };
+    let cause = member.cause.filter(|_| member.is_about_to_restart()).unwrap_or(Cause::Rollout);
+    let restart_reason =
+        (cause != Cause::Rollout).then_some(RestartReason { cause, since: MicroTime(round.now) });
+    // A restart for upkeep brings no new configuration: that may have to wait for the volume to grow.
+    let kept = member.config().filter(|_| restart_reason.is_some() && !round.is_cleared(member));
+    let revision = MemberConfig {
+        restart_reason: restart_reason.clone(),
+        ..kept.unwrap_or(&round.config).clone()
+    }
+    .revision();
+    transitions::apply(round, name, Event::Restart(cause));
+    if cause == Cause::Defragment {
+        note_defragment(round, name);
+    }
+    // The new configuration gets a grace of its own.
+    round.edit(name, |it| {
+        (it.revision, it.restart_reason, it.silent_since) = (Some(revision), restart_reason, None)
+    });
+}
+
+fn note_defragment(round: &mut Round<'_>, name: &str) {
+    let now = MicroTime(round.now);
+    round.edit(name, |it| (it.defragment_due, it.defragmented_at) = (false, Some(now)));
+}
+
+fn recover(round: &mut Round<'_>, names: &[String]) {
+    if round.ledger.incarnation.is_none() {
+        round.ledger.incarnation = round.seen.cluster.incarnation().map(str::to_owned);
+        round.ledger.founded = true;
+        round.ledger.hibernated = round.target() == 0;
+    }
+    for name in names {
+        let place = place_of(round, name).or_else(|| place_of_remains(round, name));
+        transitions::add(round, name, place.unwrap_or(Place::Pod), Arrival::Unrecorded);
+        let member = round.member(name);
+        let role = member.and_then(|member| Role::of(&member.object?.metadata));
+        let revision = member.and_then(|member| Some(member.config()?.revision()));
+        // A writer that was slow made it again after we had finished with it. A claim, though, is
+        // one that somebody has put back, and may be the only data left.
+        let has_claim = round.seen.volumes.iter().any(|it| it.is_claim && it.name == *name);
+        if round.ledger.retired.contains(name) && !has_claim {
+            transitions::apply(round, name, Event::Discard);
+            continue;
+        }
+        // A label speaks for etcd only until etcd has spoken.
+        let role = role.filter(|_| round.ledger.founded && round.ledger.cluster_id.is_none());
+        round.edit(name, |record| {
+            (record.role, record.revision) = (role, revision.or(record.revision.take()))
+        });
+    }
+}
+
+fn place_of(round: &Round<'_>, name: &str) -> Option<Place> {
+    let member = round.seen.members.iter().find(|it| it.metadata.name.as_deref() == Some(name))?;
+    let (node, address) = (member.spec.node.as_ref()?, member.spec.address.as_ref()?);
+    Some(Place::on_node(node, address, round.config.host.as_ref()?.ports))
+}
+
+fn back_off(round: &mut Round<'_>, problem: Option<Problem>) {
+    let failures = round.ledger.backoff.as_ref().map_or(0, |backoff| backoff.failures);
+    let delay = (FIRST_BACKOFF * (1 << failures.min(10))).min(LONGEST_BACKOFF);
+    let is_crowded = round.config.medium == Medium::Memory
+        && problem.as_ref().is_some_and(|problem| problem.reason == ProblemReason::Unschedulable);
+    let delay = if is_crowded { delay.max(DRAINS_TURN) } else { delay };
+    round.ledger.backoff = Some(Backoff {
+        failures: failures.saturating_add(1),
+        until: MicroTime(round.now.checked_add(delay).unwrap_or(round.now)),
+        config: round.config.digest(),
+        problem,
+    });
+}
+
+fn place_of_remains(round: &Round<'_>, member: &str) -> Option<Place> {
+    let hosts = round.seen.hosts;
+    let node = hosts.node(&hosts.resumable().find(|it| it.member == member)?.node)?;
+    Some(Place::on_node(&node.name, node.address.as_ref()?, round.config.host.as_ref()?.ports))
+}

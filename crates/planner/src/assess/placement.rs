@@ -1,0 +1,65 @@
+//! Which nodes new static pods go on.
+
+use quorate_core::{Peer, Place, fingerprint};
+
+use super::round::Round;
+use crate::observe::{Node, is_loopback, peer_url};
+
+/// The selected nodes that hold no member and whose address nobody else has, each with its place.
+pub(crate) fn vacancies<'r>(round: &'r Round<'_>) -> impl Iterator<Item = (&'r Node, Place)> {
+    let nodes = &round.seen.hosts.nodes;
+    nodes.iter().filter(|node| node.selected).filter_map(move |node| {
+        let address = node.address.as_deref().filter(|it| !is_loopback(it))?;
+        let place = Place::on_node(&node.name, address, round.config.host.as_ref()?.ports);
+        let mut taken = round.ledger.members.iter().map(|record| &record.place);
+        let is_vacant = nodes.iter().filter(|other| other.address == node.address).count() == 1
+            && !taken.any(|it| it.node() == place.node() || it.peer_url() == place.peer_url());
+        is_vacant.then_some((node, place))
+    })
+}
+
+/// Where new members can go, best first: with an agent, spread over zones, and otherwise by chance, so that one
+/// bad node does not get every try.
+fn free_places(round: &Round<'_>) -> Vec<Place> {
+    let with_seed = round.config.seed.as_ref().and_then(|seed| seed.store.node());
+    let with_seed = with_seed.or(round.config.survivor.as_ref().and_then(|it| it.node.as_deref()));
+    let mut free: Vec<_> = vacancies(round)
+        .filter(|(node, _)| with_seed.is_none_or(|name| name == node.name))
+        .filter(|(node, place)| {
+            node.ready
+                && (!node.cordoned || with_seed.is_some())
+                && !round.ledger.has_stranger_at(place)
+        })
+        .collect();
+    free.sort_by_key(|(node, _)| {
+        fingerprint(&[&round.seen.random.to_le_bytes(), node.name.as_bytes()].concat())
+    });
+    let staying = round.voters().filter(|voter| voter.is_healthy() && !voter.is_node_retired());
+    let mut zones: Vec<_> = staying.filter_map(|voter| Some(&voter.host()?.zone)).collect();
+    let mut places = Vec::new();
+    while let Some(best) = (0..free.len()).min_by_key(|index| {
+        let (node, _) = free[*index];
+        let is_agentless = round.seen.hosts.agentless.contains_key(&node.name);
+        (is_agentless, zones.iter().filter(|zone| ***zone == node.zone).count())
+    }) {
+        let (node, place) = free.remove(best);
+        zones.push(&node.zone);
+        places.push(place);
+    }
+    places
+}
+
+/// How many new members there is room for. For Pods, that is the scheduler's to say.
+pub(crate) fn room(round: &Round<'_>) -> usize {
+    if round.config.host.is_some() { free_places(round).len() } else { usize::MAX }
+}
+
+/// The peer URL and the place of each new member. There must be [`room`] for them.
+pub(crate) fn newcomers(round: &Round<'_>, names: &[String]) -> Vec<(Peer, Place)> {
+    let mut places = free_places(round).into_iter();
+    let newcomer = |name: &String| {
+        let place = places.next().unwrap_or(Place::Pod);
+        (Peer { name: name.clone(), url: peer_url(round.seen.cluster, name, &place) }, place)
+    };
+    names.iter().map(newcomer).collect()
+}

@@ -1,0 +1,55 @@
+//! Whether a new member is getting anywhere. However large the data, only a stall ends its try.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use quorate_core::{EtcdCluster, EtcdMember, Phase, PodState};
+
+use super::answer::Look;
+use super::stored::ledger;
+
+/// How far each founder and joiner has come. Losing this only gives them more time.
+#[derive(Clone, Debug, Default)]
+pub struct Progress(BTreeMap<String, Furthest>);
+
+/// The highest values so far, so that a member which begins again and again makes no progress.
+#[derive(Clone, Copy, Debug, Default)]
+struct Furthest {
+    bytes: u64,
+    revision: i64,
+    /// Its Pod has run with a permit. Until then it fetched its data, or we kept it waiting.
+    has_begun: bool,
+    at: Timestamp,
+}
+
+impl Progress {
+    pub(crate) fn last_moved(&self, member: &str) -> Option<Timestamp> {
+        self.0.get(member).map(|furthest| furthest.at)
+    }
+
+    /// Call before each plan. `bytes` is what the launchers of silent members say they have.
+    pub fn note(
+        &mut self,
+        (cluster, members): (&EtcdCluster, &[&EtcdMember]),
+        look: &Look,
+        bytes: &BTreeMap<String, u64>,
+        now: Timestamp,
+    ) {
+        let records = ledger(cluster).members.iter();
+        let new = records.filter(|it| matches!(it.phase, Phase::Founding | Phase::Joining));
+        let furthest = new.map(|record| {
+            let was = self.0.get(&record.name).copied().unwrap_or_default();
+            let bytes = bytes.get(&record.name).map_or(was.bytes, |it| was.bytes.max(*it));
+            let revision =
+                look.get(&record.name).map_or(was.revision, |it| was.revision.max(it.revision));
+            let object = members.iter().find(|it| it.metadata.name.as_ref() == Some(&record.name));
+            let runs =
+                object.and_then(|it| it.runtime()).is_some_and(|it| it.pod == PodState::Running);
+            let has_begun = was.has_begun || (runs && !record.is_blank());
+            let is_still = (bytes, revision, has_begun) == (was.bytes, was.revision, was.has_begun);
+            let at = if is_still { was.at } else { now };
+            (record.name.clone(), Furthest { bytes, revision, has_begun, at })
+        });
+        self.0 = furthest.collect();
+    }
+}

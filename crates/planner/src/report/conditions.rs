@@ -1,0 +1,264 @@
+//! The cluster's conditions.
+
+use quorate_core::condition::{
+    AVAILABLE, BACKUP_READY, CONSISTENT, DEGRADED, Finding, PROGRESSING, READY, SINGLE_CLUSTER,
+};
+use quorate_core::{Cause, Phase, condition, quorum};
+
+use super::steps::because;
+use crate::assess::{
+    Member, Round, Verdict, agreement::Agreement, agreement::Group, outage::outage,
+};
+use crate::decision::{Call, Conflict, Decision, Step, Wait};
+
+pub(crate) fn write(round: &mut Round<'_>, decision: &Decision, call: Option<&Call>) {
+    if *decision == Decision::Settled {
+        round.ledger.backoff = None;
+    }
+    let outage = match decision {
+        // They were found serving, and are probed as members from the next round on.
+        Decision::Step(Step::TakeIn { .. } | Step::Accept { .. }) => {
+            outage(round).and(Some(Wait::Unsettled))
+        }
+        _ => outage(round),
+    };
+    let consistent = consistent(round);
+    // A dispute stands for exactly as long as the finding that reports it.
+    if consistent.is_some() {
+        round.ledger.dispute = match &round.verdict {
+            Verdict::NoMajority(Conflict::Hashes(dispute)) => Some(dispute.clone()),
+            _ => None,
+        };
+    }
+    let findings = [
+        (READY, Some(ready(round, decision, call))),
+        (AVAILABLE, available(round, outage.as_ref())),
+        (PROGRESSING, Some(progressing(decision))),
+        (DEGRADED, degraded(round, decision, outage.as_ref())),
+        (SINGLE_CLUSTER, single_cluster(round)),
+        (CONSISTENT, consistent),
+    ];
+    let (before, generation) = (&round.ledger.conditions, round.seen.cluster.metadata.generation);
+    // `None` means that this round has learned nothing, and so the last finding stands.
+    let stands = |type_| match condition::find(before, type_) {
+        Some(old) => Finding::new(condition::holds(before, type_), &old.reason, &old.message),
+        None => Finding::new(None, "NotChecked", "too few members have answered"),
+    };
+    let backup = round.spec.backup.as_ref().map(|_| (BACKUP_READY, Some(backup_ready(round))));
+    let conditions = findings.into_iter().chain(backup).map(|(type_, finding)| {
+        finding
+            .unwrap_or_else(|| stands(type_))
+            .into_condition(type_, before, generation, round.now)
+    });
+    round.ledger.conditions = conditions.collect();
+    round.ledger.observed_generation = generation;
+}
+
+fn of_wait(holds: impl Into<Option<bool>>, wait: &Wait) -> Finding {
+    Finding::new(holds, wait.reason(), wait.to_string())
+}
+
+fn ready(round: &Round<'_>, decision: &Decision, call: Option<&Call>) -> Finding {
+    let refusal = round.seen.refusal.filter(|refusal| {
+        call.is_some_and(|call| call.request == refusal.request) && refusal.has_lasted(round.now)
+    });
+    match decision {
+        Decision::Step(step) => match refusal {
+            Some(refusal) => Finding::new(
+                false,
+                "EtcdRefused",
+                format!("{step} keeps failing: {}", refusal.cause),
+            ),
+            None => Finding::new(false, step.reason(), step.to_string()),
+        },
+        Decision::Wait(wait) => of_wait(false, wait),
+        Decision::Settled => {
+            let voters = round.ledger.voters();
+            let mut message = format!(
+                "{voters} of {voters} voters serve, and {} can fail",
+                quorum::spare(voters, voters)
+            );
+            if round.externals().next().is_some() {
+                message.push_str(". The old members stay until bootstrap.join.complete is set");
+            } else if voters.is_multiple_of(2) {
+                message.push_str(
+                    ". An even number of voters survives no more failures than one fewer",
+                );
+            }
+            if let Some(until) =
+                round.seen.cluster.rotation().and_then(|it| it.overlap_until.as_ref())
+            {
+                message += &format!(
+                    ". Clients must load their Secret again by {}, when the old CA is dropped",
+                    until.0
+                );
+            }
+            Finding::new(true, "Ready", message)
+        }
+    }
+}
+
+/// Lateness is judged here, so that it shows with snapshot-manager down too.
+fn backup_ready(round: &Round<'_>) -> Finding {
+    let status = round.seen.cluster.backup().cloned().unwrap_or_default();
+    match (status.problem, status.late_at.filter(|at| at.0 <= round.now), status.last) {
+        (Some(problem), ..) => Finding::new(false, problem.reason.as_str(), problem.message),
+        (None, Some(at), _) => Finding::new(
+            false,
+            "BackupLate",
+            format!("a scheduled snapshot should have been stored by {}", at.0),
+        ),
+        (None, None, Some(last)) => Finding::new(
+            true,
+            "Stored",
+            format!("the newest snapshot is {}", last.store.url_of(&last.file)),
+        ),
+        (None, None, None) => Finding::new(None, "NoSnapshot", "no snapshot has been taken yet"),
+    }
+}
+
+fn progressing(decision: &Decision) -> Finding {
+    match decision {
+        Decision::Step(step) => Finding::new(true, step.reason(), step.to_string()),
+        Decision::Wait(wait) => of_wait(wait.is_progress(), wait),
+        Decision::Settled => Finding::new(false, "Settled", "the spec is met"),
+    }
+}
+
+fn available(round: &Round<'_>, outage: Option<&Wait>) -> Option<Finding> {
+    match outage {
+        None => Some(Finding::new(true, "Quorum", "a quorum serves linearizable reads")),
+        Some(Wait::Unsettled) => None,
+        Some(wait @ (Wait::Recovering | Wait::SplitBrain(_))) => Some(of_wait(None, wait)),
+        Some(wait @ Wait::Problem { .. }) if round.seen.blind.is_some() => {
+            Some(of_wait(None, wait))
+        }
+        Some(wait) => Some(of_wait(false, wait)),
+    }
+}
+
+fn degraded(round: &Round<'_>, decision: &Decision, outage: Option<&Wait>) -> Option<Finding> {
+    let wait = match decision {
+        Decision::Wait(Wait::Unsettled) => return None,
+        Decision::Wait(wait) => Some(wait),
+        _ => None,
+    };
+    let strangers = Some(&round.ledger.strangers)
+        .filter(|it| !it.is_empty())
+        .map(|it| Wait::Strangers(it.clone()));
+    let mut faults = [outage, wait, strangers.as_ref()].into_iter().flatten();
+    let fault = faults.find(|wait| wait.is_fault() && !matches!(wait, Wait::MemberSilent { .. }));
+    let hurt = || {
+        let detail = round.members().find_map(|member| ailment(round, member))?;
+        Some(Finding::new(true, "MemberUnhealthy", detail))
+    };
+    let finding = fault.map(|fault| of_wait(true, fault)).or_else(hurt);
+    Some(finding.unwrap_or_else(|| Finding::new(false, "Healthy", "nothing is known to be broken")))
+}
+
+/// What is wrong with a member, unless it is down by our own order.
+fn ailment(round: &Round<'_>, member: Member<'_>) -> Option<String> {
+    let name = &member.name;
+    match (member.cause, member.loss()) {
+        _ if member.is_left_behind() => None,
+        (
+            Some(
+                Cause::ScaleIn
+                | Cause::Outdated
+                | Cause::Deleted
+                | Cause::NodeRetired
+                | Cause::NodeCordoned
+                | Cause::HandedOver
+                | Cause::Fenced
+                | Cause::JoinAbandoned
+                | Cause::FoundingAbandoned,
+            ),
+            _,
+        ) => None,
+        (_, Some(loss)) => Some(format!("{name}: {}", loss.detail)),
+        (Some(Cause::Rollout | Cause::Defragment | Cause::Relink) | None, _) => {
+            let is_starting = (member.phase != Phase::Active || member.first_start.is_some())
+                && round.since(&member.since) < round.spec.healing.grace.0;
+            (member.silent_since.is_some() && !is_starting)
+                .then(|| format!("{name} does not serve"))
+        }
+        (Some(cause), _) => Some(format!("{name}: {}", because(cause))),
+    }
+}
+
+/// Whether a member that disagreed is still listed. The finding against it stands until it is out.
+fn has_quarantined(round: &Round<'_>, type_: &str) -> bool {
+    condition::holds(&round.ledger.conditions, type_) == Some(false)
+        && round.members().any(|member| member.phase == Phase::Quarantined)
+}
+
+fn single_cluster(round: &Round<'_>) -> Option<Finding> {
+    let split = |groups: Vec<String>| {
+        Some(Finding::new(
+            false,
+            "SplitBrain",
+            format!("the members are not one cluster: {}", groups.join(" ")),
+        ))
+    };
+    match &round.agreement {
+        Agreement::Unsettled => None,
+        Agreement::Split(groups) if groups.len() > 1 || groups.iter().any(|it| it.impostor) => {
+            split(groups.iter().map(Group::describe).collect())
+        }
+        Agreement::Quorum(agreed) if !agreed.dissenters.is_empty() => split(
+            [&agreed.group].into_iter().chain(&agreed.dissenters).map(Group::describe).collect(),
+        ),
+        _ if has_quarantined(round, SINGLE_CLUSTER) => None,
+        Agreement::Quorum(agreed)
+            if agreed.group.members.len() >= quorum::of(round.ledger.voters()) =>
+        {
+            Some(Finding::new(
+                true,
+                "Agreed",
+                "all that answer have one cluster ID, one member list and one leader",
+            ))
+        }
+        _ => Some(Finding::new(None, "TooFewAnswers", "fewer than a quorum of the voters serve")),
+    }
+}
+
+fn consistent(round: &Round<'_>) -> Option<Finding> {
+    let reason = |alarm: bool| if alarm { "CorruptAlarm" } else { "HashMismatch" };
+    match &round.verdict {
+        Verdict::Minority { members, alarm } => {
+            let what = if *alarm {
+                "etcd raised a CORRUPT alarm for"
+            } else {
+                "the majority's hash differs from that of"
+            };
+            Some(Finding::new(false, reason(*alarm), format!("{what} {}", members.join(", "))))
+        }
+        Verdict::NoMajority(conflict) => {
+            let message = format!("{conflict}, with no majority on either side");
+            Some(Finding::new(false, reason(matches!(conflict, Conflict::Alarm(_))), message))
+        }
+        Verdict::Equal if !has_quarantined(round, CONSISTENT) => {
+            Some(Finding::new(true, "HashesEqual", "the voters that serve have equal hashes"))
+        }
+        Verdict::Incomplete => unchecked(round),
+        Verdict::Equal | Verdict::Unknown => None,
+    }
+}
+
+/// A restart or a compaction spoils one comparison. After two, the last good one no longer stands.
+fn unchecked(round: &Round<'_>) -> Option<Finding> {
+    const RECHECKING: &str = "Rechecking";
+    let before = &round.ledger.conditions;
+    let is_second = condition::find(before, CONSISTENT)?.reason == RECHECKING;
+    match condition::holds(before, CONSISTENT) {
+        Some(false) => None,
+        Some(true) if !is_second => {
+            Some(Finding::new(true, RECHECKING, "the hashes were equal when last compared"))
+        }
+        _ => Some(Finding::new(
+            None,
+            "NotComparable",
+            "the voters give no hashes that can be compared, as after a compaction with no write since",
+        )),
+    }
+}
