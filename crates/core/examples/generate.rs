@@ -6,6 +6,17 @@ use serde_json::Value;
 
 const MADE: &str = "Made by `cargo xtask generate`. Do not edit.";
 
+/// Status fields that only Quorate reads, each with all that is below it. They are no interface.
+const BOOKKEEPING: &str = "apiServer backoff.config backup.beforeGeneration backup.scheduledSince \
+    backup.seed budget.yielded defragmentRequest dispute downgrade etcdRepository founded \
+    historyMark inheritedArgs leaderRequest members[].defragmentDue members[].errand \
+    members[].firstStart members[].place members[].revision members[].serial recovery.harmless \
+    recovery.survivors restartRequest retired serial tls.epoch tls.operatorFingerprint tls.request \
+    trial.crowded trial.requested trial.survivors trustEpoch \
+    certificate.issued certificateRequest order runtime.orderSerial runtime.ownArgs runtime.podUID \
+    runtime.released runtime.revision runtime.role \
+    seal";
+
 fn main() -> Result<(), Box<dyn Error>> {
     let mut files = BTreeMap::new();
     let mut base = format!("# {MADE}\nresources:\n");
@@ -19,10 +30,11 @@ fn main() -> Result<(), Box<dyn Error>> {
 
         let schema = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
         api += &format!("\n## {}\n\n{}\n", text(&names["kind"]), text(&schema["description"]));
-        for part in ["spec", "status"] {
-            api += &format!("\n| `{part}` | Type | Default | Meaning |\n|---|---|---|---|\n");
-            rows("", &schema["properties"][part], &mut api);
-        }
+        let [spec, status] = ["spec", "status"].map(|part| rows("", &schema["properties"][part]));
+        let (bookkeeping, status) = status.into_iter().partition(|row| is_bookkeeping(row));
+        api += &(table("spec", spec) + &table("status", status));
+        api += "\n### Bookkeeping\n\nQuorate stores these for itself. They are no interface, and any release may change them.\n";
+        api += &table("status", bookkeeping);
     }
     // With no extension, `kubectl apply -f crds/` passes it over.
     files.insert("crds/Kustomization".into(), base);
@@ -31,7 +43,18 @@ fn main() -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-fn rows(prefix: &str, schema: &Value, table: &mut String) {
+fn is_bookkeeping(row: &str) -> bool {
+    let mut below =
+        BOOKKEEPING.split(' ').filter_map(|path| row.strip_prefix(&format!("| `{path}")));
+    below.any(|rest| rest.starts_with(['`', '.', '[']))
+}
+
+fn table(part: &str, rows: Vec<String>) -> String {
+    format!("\n| `{part}` | Type | Default | Meaning |\n|---|---|---|---|\n{}", rows.concat())
+}
+
+fn rows(prefix: &str, schema: &Value) -> Vec<String> {
+    let mut table = Vec::new();
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
         let is_required =
             schema["required"].as_array().is_some_and(|all| all.iter().any(|it| it == name));
@@ -41,13 +64,14 @@ fn rows(prefix: &str, schema: &Value, table: &mut String) {
             value => format!("`{}`", text(value)),
         };
         let (kind, meaning) = (kind(field), text(&field["description"]));
-        *table += &format!("| `{prefix}{name}` | {kind} | {default} | {meaning} |\n");
+        table.push(format!("| `{prefix}{name}` | {kind} | {default} | {meaning} |\n"));
         // Kubernetes documents its own types, and a member's config repeats the cluster's spec.
         if !prefix.ends_with("podTemplate.") && !["conditions", "config"].contains(&name.as_str()) {
-            rows(&format!("{prefix}{name}."), field, table);
-            rows(&format!("{prefix}{name}[]."), &field["items"], table);
+            table.extend(rows(&format!("{prefix}{name}."), field));
+            table.extend(rows(&format!("{prefix}{name}[]."), &field["items"]));
         }
     }
+    table
 }
 
 fn kind(field: &Value) -> String {

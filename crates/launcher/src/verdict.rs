@@ -1,4 +1,4 @@
-//! Why the launcher refused to start etcd, in the form that a runner reads.
+//! Why the launcher refused to start etcd, in the form that member-pods and the agent read.
 
 use serde::{Deserialize, Serialize};
 

@@ -8,7 +8,7 @@ mod tests;
 use std::time::Duration;
 
 pub use facts::*;
-use quorate_core::{Action, Medium, Phase, Role};
+use quorate_core::{Action, Medium, Role};
 use quorate_launcher::Permit;
 pub use report::{report, report_refusal};
 
@@ -78,16 +78,14 @@ fn label_pod(facts: &Facts) -> Option<Step> {
         .then_some(Step::LabelPod(wanted))
 }
 
-/// `otherwise` stands while etcd has not said what the member is. One that may vote from its first
-/// start is labelled so from its first start, or the budget would let it be evicted.
+/// `otherwise` stands while etcd has not said what the member is. A founder, a member found without
+/// a record and a survivor that a recovery copies may all vote, so the budget must count them.
 fn role(facts: &Facts, otherwise: Option<Role>) -> Option<Role> {
-    facts.etcd.map_or(otherwise, |etcd| match etcd.phase {
-        Phase::Founding => Some(Role::Voter),
-        Phase::Recovering => otherwise.or(Some(Role::Voter)),
-        // A recovery is to copy its data, so it stays under the budget.
-        Phase::Removed if facts.order.action == Action::Run => otherwise,
-        _ => etcd.role,
-    })
+    let (Some(etcd), order) = (facts.etcd, facts.order) else { return otherwise };
+    let is_joiner = order.first_start.as_ref().is_some_and(|start| start.token.is_none());
+    let is_unverified = order.publish.is_none() || (etcd.role.is_none() && !is_joiner);
+    let may_vote = order.action == Action::Run && is_unverified;
+    if may_vote { otherwise.or(Some(Role::Voter)) } else { etcd.role }
 }
 
 /// A permit only moves from pending to granted to withheld, so an old order cannot bring one back.

@@ -44,8 +44,8 @@ fn in_memory(mut order: Order) -> Order {
     order
 }
 
-fn view(phase: Phase, role: Option<Role>) -> EtcdView {
-    EtcdView { id: None, role, health: Health::Healthy, phase }
+fn view(role: Option<Role>) -> EtcdView {
+    EtcdView { id: None, role, health: Health::Healthy, phase: Phase::Active }
 }
 
 fn create(permit: Permit) -> Option<Step> {
@@ -78,17 +78,20 @@ fn a_new_member_gets_its_service_and_claim_and_once_certified_its_pod() {
 
 #[test]
 fn a_pod_that_may_vote_before_etcd_is_heard_is_under_the_budget_from_its_birth() {
-    let order = order(Run);
-    for (phase, labelled_role, role) in [
-        (Phase::Founding, None, Some(Role::Voter)),
-        (Phase::Recovering, None, Some(Role::Voter)),
-        (Phase::Recovering, Some(Role::Learner), Some(Role::Learner)),
-        (Phase::Preparing, None, None),
+    let (voter, learner) = (Some(Role::Voter), Some(Role::Learner));
+    let joiner = Order { publish: Some(false), ..starting(Some("pod-0")) };
+    let mut founder = joiner.clone();
+    founder.first_start.as_mut().unwrap().token = Some("token".into());
+    let (unrecorded, view) = (order(Run), view(None));
+    for (order, labelled_role, role) in [
+        (&founder, None, voter),
+        (&unrecorded, None, voter),
+        (&unrecorded, learner, learner),
+        (&joiner, None, None),
     ] {
-        let view = view(phase, None);
-        let facts =
-            Facts { etcd: Some(&view), labelled_role, pod: Slot::Absent, ..running(&order) };
-        check(&facts, Some(Step::CreatePod(PodLabels { role, permit: Permit::Withheld })), None);
+        let facts = Facts { etcd: Some(&view), labelled_role, pod: Slot::Absent, ..running(order) };
+        let step = Step::CreatePod(PodLabels { role, permit: Permit::Withheld });
+        assert_eq!(decide(&facts), Some(step));
     }
 }
 
@@ -244,12 +247,11 @@ fn the_role_label_follows_etcd_once_that_has_spoken() {
     let voter = Some(Role::Voter);
     let labels = |role| PodLabels { role, permit: Permit::Withheld };
     let facts = Facts { pod: Slot::Ours(PodFacts { role: voter, ..pod() }), ..running(&order) };
-    for role in [None, Some(Role::Learner)] {
-        let (active, recovering) = (view(Phase::Active, role), view(Phase::Recovering, role));
-        let step = Some(Step::LabelPod(labels(role)));
-        check(&Facts { etcd: Some(&active), ..facts.clone() }, step, None);
-        check(&Facts { etcd: Some(&recovering), ..facts.clone() }, None, None);
-    }
+    let (learner, verified) =
+        (view(Some(Role::Learner)), Order { publish: Some(false), ..order.clone() });
+    check(&Facts { etcd: Some(&learner), ..facts.clone() }, None, None);
+    let step = Some(Step::LabelPod(labels(learner.role)));
+    check(&Facts { etcd: Some(&learner), order: &verified, ..facts.clone() }, step, None);
     let remade = Facts { pod: Slot::Absent, labelled_role: voter, ..facts };
     check(&remade, Some(Step::CreatePod(labels(voter))), None);
 }
@@ -293,7 +295,7 @@ fn a_crash_loop_stays_reported_between_tries_until_the_member_answers() {
     let last = report(&with(PodState::Starting));
     let retrying = Facts { reported: Some(&last), ..with(PodState::Running) };
     assert_eq!(reason(&retrying), Some(StartFailed));
-    let learner = view(Phase::Joining, Some(Role::Learner));
+    let learner = view(Some(Role::Learner));
     assert_eq!(reason(&Facts { etcd: Some(&learner), ..retrying }), None);
 }
 

@@ -56,8 +56,8 @@ impl<'r> Member<'r> {
         self.hosts.node(self.record.place.node()?)
     }
 
-    /// An old member of a joined etcd has none, and nor has one whose Node is deleted.
-    pub fn has_runner(&self) -> bool {
+    /// Nothing carries out the orders of a joined etcd's old member, or of a static pod whose Node is deleted.
+    pub fn follows_orders(&self) -> bool {
         self.place == Place::Pod || self.host().is_some()
     }
 
@@ -122,7 +122,7 @@ impl<'r> Member<'r> {
         self.object?.runtime()
     }
 
-    /// What its runner reports, if that follows the current order.
+    /// The report of member-pods or the agent, if that follows the current order.
     pub fn obeyed(&self) -> Option<&'r Runtime> {
         self.runtime().filter(|runtime| runtime.order_serial == self.serial)
     }

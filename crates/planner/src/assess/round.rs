@@ -195,7 +195,7 @@ impl<'a> Round<'a> {
         let is_ready = member.obeyed().is_some_and(|it| it.ready && it.role == member.role);
         member.phase == Phase::Active
             && member.is_healthy()
-            && (!member.has_runner() || (is_ready && self.is_published(member)))
+            && (!member.follows_orders() || (is_ready && self.is_published(member)))
     }
 
     /// Whether it needs a new Pod to run the configuration that it should.

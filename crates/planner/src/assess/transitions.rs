@@ -104,7 +104,7 @@ fn next(round: &Round<'_>, member: Member<'_>, event: Event) -> Option<(Phase, O
 
         // The end
         (_, Release) => (Releasing, member.cause),
-        (Releasing, Seen(_)) if !member.has_runner() || member.obeyed()?.released => {
+        (Releasing, Seen(_)) if !member.follows_orders() || member.obeyed()?.released => {
             (Released, member.cause)
         }
         (Released, Seen(_)) if has_old_order(member) => (Releasing, member.cause),
@@ -180,10 +180,10 @@ fn why_unlisted(round: &Round<'_>, member: Member<'_>) -> Cause {
     decided.or(lost).unwrap_or(Cause::Unlisted)
 }
 
-/// A slow writer has made its EtcdMember again, and its runner may have made a volume for that.
+/// A slow writer has made its EtcdMember again, and member-pods may have made a volume for that.
 fn has_old_order(member: Member<'_>) -> bool {
     let order = member.object.and_then(|object| object.order());
-    member.has_runner() && order.is_some_and(|order| !order.action.releases())
+    member.follows_orders() && order.is_some_and(|order| !order.action.releases())
 }
 
 /// A static pod serves on until the kubelet has swapped it, so only its revision shows the restart.

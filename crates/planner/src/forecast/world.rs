@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use quorate_core::{
-    Action, Assignment, CertificateStatus, EndpointsStatus, EtcdCluster, EtcdMember, Interruption,
+    Action, Assignment, CertificateStatus, EndpointsStatus, EtcdCluster, EtcdMember, Phase,
     PodState, Role, Rotation, RotationStage, Runtime, budget, labels, names,
 };
 
@@ -83,6 +83,7 @@ impl World {
         let (url, node) = (&member.spec.peer_url, member.spec.node.as_deref());
         let runtime = member.status.as_mut()?.runtime.get_or_insert_default();
         let status = self.cluster.status.as_mut()?;
+        let phase = status.ledger.member(name)?.phase;
         if node.is_some() && order.action == Action::Evict {
             status.budget.get_or_insert_default().yielded.insert(name.to_owned(), order.serial);
         }
@@ -102,9 +103,7 @@ impl World {
                 let is_stale = runtime.revision != revision;
                 let is_due = match start {
                     Some(start) => start.permit.is_some() && !self.etcd.runs(url),
-                    None if order.interruption == Some(Interruption::Restart) => {
-                        is_stale || !self.etcd.runs(url)
-                    }
+                    None if phase == Phase::Restarting => is_stale || !self.etcd.runs(url),
                     None => runtime.pod == PodState::Absent,
                 };
                 if start.is_some() {

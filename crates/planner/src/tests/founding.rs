@@ -34,7 +34,7 @@ fn a_restored_member_that_needs_a_restart_first_is_still_found_again() {
 }
 
 #[test]
-fn a_restored_member_whose_pod_is_outdated_stays_so_while_its_runner_lags() {
+fn a_restored_member_whose_pod_is_outdated_stays_so_while_member_pods_lags() {
     let story = voters(3).flag("--new").restored().round().round();
     let story = story.then(unpublish("b", Cause::Rollout));
     waits(&story.runtime("b", |runtime| runtime.order_serial -= 1), "Restarting");

@@ -1,5 +1,5 @@
 //! A cluster whose state a test sets by hand. Its voters are "a", "b" and so on, and "a" leads.
-//! After each round the runner and the publisher have followed their orders. Nothing else moves.
+//! After each round member-pods and endpoint-publisher have followed their orders. Nothing else moves.
 
 pub mod hosts;
 
