@@ -8,18 +8,8 @@
 //! 3. Write [`Plan::ledger`] by compare-and-swap on the EtcdCluster that was read.
 //! 4. Carry out [`Plan::writes`], then [`Plan::call`]. If that fails, keep a [`Refusal`].
 //!
-//! Each layer imports only those above it in this list, and tests/layers.rs keeps it so:
-//!
-//! | Layer | Holds |
-//! |---|---|
-//! | `decision` | [`Step`], [`Wait`] and [`Call`], as plain data |
-//! | `observe` | What was seen |
-//! | `assess` | What that means |
-//! | `decide` | What to do: the rules |
-//! | `act` | The ledger, the orders and the call that carry a step out |
-//! | `report` | How to say it |
-//! | `plan` | One round |
-//! | `forecast` | Many rounds, in a made-up world |
+//! The layers are `decision`, `observe`, `assess`, `decide`, `act` and `report`, and each imports
+//! only earlier ones. docs/architecture.md describes them, and says where a new rule goes.
 
 mod act;
 mod assess;

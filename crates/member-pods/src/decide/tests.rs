@@ -79,9 +79,9 @@ fn a_new_member_gets_its_service_and_claim_and_once_certified_its_pod() {
 #[test]
 fn a_pod_that_may_vote_before_etcd_is_heard_is_under_the_budget_from_its_birth() {
     let (voter, learner) = (Some(Role::Voter), Some(Role::Learner));
-    let joiner = Order { publish: Some(false), ..starting(Some("pod-0")) };
-    let mut founder = joiner.clone();
-    founder.first_start.as_mut().unwrap().token = Some("token".into());
+    let founder = Order { publish: Some(false), ..starting(Some("pod-0")) };
+    let mut joiner = founder.clone();
+    joiner.first_start.as_mut().unwrap().token = None;
     let (unrecorded, view) = (order(Run), view(None));
     for (order, labelled_role, role) in [
         (&founder, None, voter),

@@ -99,7 +99,7 @@ pub(crate) fn step(round: &mut Round<'_>, step: &Step) {
                     if let Some(start) = &mut record.first_start {
                         start.permit = Some(uid.clone());
                     }
-                    // Its head start and its deadline count from here.
+                    // A joiner's head start and its deadline count from here.
                     if record.is_joining() {
                         record.since = MicroTime(now);
                     }
@@ -179,10 +179,10 @@ fn old_members(round: &Round<'_>) -> Vec<String> {
 fn fence(round: &mut Round<'_>) -> Recovery {
     let founder = trial::founder(round).map(|it| it.name.clone());
     round.ledger.trial = None;
-    // Its deadline counts from here.
+    // The founder's deadline counts from here.
     let now = MicroTime(round.now);
     founder.iter().for_each(|name| round.edit(name, |it| it.since = now.clone()));
-    // One that was removed earlier may hold what the survivor lacks.
+    // A member that was removed earlier may hold what the survivor lacks.
     let kept = round.members().filter(|it| !matches!(it.phase, Phase::Releasing | Phase::Released));
     let kept: Vec<_> =
         kept.map(|it| it.name.clone()).filter(|name| Some(name) != founder.as_ref()).collect();
@@ -249,7 +249,7 @@ fn recover(round: &mut Round<'_>, names: &[String]) {
         let member = round.member(name);
         let role = member.and_then(|member| Role::of(&member.object?.metadata));
         let revision = member.and_then(|member| Some(member.config()?.revision()));
-        // A writer that was slow made it again after we had finished with it. A claim, though, is
+        // A slow writer made the EtcdMember again after it was retired. A claim, though, is
         // one that somebody has put back, and may be the only data left.
         let has_claim = round.seen.volumes.iter().any(|it| it.is_claim && it.name == *name);
         if round.ledger.retired.contains(name) && !has_claim {

@@ -19,7 +19,7 @@ pub(crate) enum Agreement<'a> {
 pub(crate) struct Quorum<'a> {
     pub group: Group<'a>,
     pub list: &'a [Listed],
-    /// Those that answer as part of something else.
+    /// The members that answer as part of another cluster.
     pub dissenters: Vec<Group<'a>>,
 }
 
@@ -89,7 +89,7 @@ pub(super) fn find<'a>(seen: &Observed<'a>, ledger: &Ledger) -> Agreement<'a> {
     }
 }
 
-/// Groups those that serve, and those that are not who they were, serving or not.
+/// Groups the members that serve, and those that answer with another ID, serving or not.
 fn group<'a>(seen: &Observed<'a>, ledger: &Ledger) -> Vec<Group<'a>> {
     let mut groups: Vec<Group<'a>> = Vec::new();
     for (name, answer) in seen.look {

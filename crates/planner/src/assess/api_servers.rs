@@ -25,7 +25,7 @@ pub(crate) fn leads_to(
     member.place.endpoint().is_some_and(|it| round.seen.hosts.leads_to(server, url, it))
 }
 
-/// Those that keep their data in this cluster. Another etcd's must never be sent here, so a member
+/// The API servers that keep their data here. Another etcd's must never be sent here, so a member
 /// counts only once it has answered as ours.
 fn users<'r>(round: &'r Round<'_>) -> impl Iterator<Item = &'r ApiServer> {
     let is_kubeadms = move |url: &String| {
@@ -50,12 +50,12 @@ pub(crate) fn clients<'r>(round: &'r Round<'_>) -> impl Iterator<Item = &'r ApiS
     users(round).filter(|server| is_on_live_node(round, server))
 }
 
-/// An API server that would have no member left without these.
+/// An API server that would have no member left without those in `going`.
 pub(crate) fn dependant<'r>(round: &'r Round<'_>, going: &[Member<'_>]) -> Option<&'r ApiServer> {
     let is_going = |member: &Member<'_>| going.iter().any(|it| it.name == member.name);
     let rest = || round.voters().filter(|it| it.is_healthy() && !it.is_leaving() && !is_going(it));
     rest().next()?;
-    // One whose kubelet is silent may still run. If no other is ready, it may be the last.
+    // An API server whose kubelet is silent may still run. If no other is ready, it may be the last.
     let has_ready_one = clients(round).any(|server| server.ready);
     let unreported = users(round).filter(|it| !has_ready_one && !is_on_live_node(round, it));
     clients(round).chain(unreported).find(|server| {
@@ -70,7 +70,7 @@ pub(crate) fn hindrance(round: &Round<'_>, going: &[Member<'_>]) -> Option<Wait>
         let members = going.iter().map(|member| member.name.clone()).collect();
         Some(Wait::ApiServerDepends { node: dependant(round, going)?.node.clone(), members })
     };
-    // One that serves with the right list, and would not take a CA, holds up only the rotation.
+    // An API server that has the right list, and would not take a CA, holds up only the rotation.
     let is_harmless = round.ledger.api_server.as_ref().is_some_and(|order| {
         let is_listed =
             |it: &ApiServer| it.node == order.node && it.etcd_servers == order.etcd_servers;

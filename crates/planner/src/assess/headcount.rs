@@ -6,7 +6,7 @@ use super::member::Member;
 use super::placement;
 use super::round::Round;
 
-/// Why it can be removed at once: it does not serve, and there is proof that it never will again.
+/// Why a member can be removed at once: it does not serve, and there is proof that it never will again.
 pub(crate) fn breakage(round: &Round<'_>, member: Member<'_>) -> Option<Cause> {
     let never_started = member.is_blank() && round.replacement_cause(member).is_some();
     member
@@ -15,7 +15,7 @@ pub(crate) fn breakage(round: &Round<'_>, member: Member<'_>) -> Option<Cause> {
         .filter(|_| !member.is_healthy())
 }
 
-/// Whether it has been silent for longer than the grace, and a new member could do better.
+/// Whether the member has been silent for longer than the grace, and a new member could do better.
 pub(crate) fn is_overdue(round: &Round<'_>, member: Member<'_>) -> bool {
     let past_grace = member
         .silent_since
@@ -28,13 +28,13 @@ pub(crate) fn is_overdue(round: &Round<'_>, member: Member<'_>) -> bool {
             && is_unproven(round, member))
 }
 
-/// Whether it runs the current configuration, and no healthy member does.
+/// Whether the member runs the current configuration, and no healthy member does.
 pub(crate) fn is_unproven(round: &Round<'_>, member: Member<'_>) -> bool {
     let proves = |it: Member<'_>| it.is_healthy() && !it.is_external() && !round.is_outdated(it);
     !round.is_outdated(member) && !round.members().any(proves)
 }
 
-/// Whether it will be out of the list before the next learner is in.
+/// Whether the member will be out of the list before the next learner is in.
 pub(crate) fn is_going(round: &Round<'_>, member: Member<'_>) -> bool {
     member.is_leaving()
         || (member.is_voter() && (breakage(round, member).is_some() || is_overdue(round, member)))
@@ -44,7 +44,7 @@ pub(crate) fn is_going(round: &Round<'_>, member: Member<'_>) -> bool {
 pub(crate) fn wanted(round: &Round<'_>) -> usize {
     let staying: Vec<_> = round.own_voters().filter(|voter| !is_going(round, *voter)).collect();
     if staying.len() == round.target() {
-        // One that still works is replaced by adding first.
+        // A voter that still works is replaced by adding the new member first.
         return usize::from(staying.iter().any(|voter| round.replacement_cause(*voter).is_some()));
     }
     round.target().saturating_sub(staying.len())

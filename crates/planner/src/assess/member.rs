@@ -113,7 +113,7 @@ impl<'r> Member<'r> {
         self.health == Health::Healthy
     }
 
-    /// One that has an order to stop may be gone at any moment, however well it answers now.
+    /// A member with an order to stop may be gone at any moment, however well it answers now.
     pub fn is_dependable(&self) -> bool {
         self.is_healthy() && self.phase != Phase::Stopping
     }
@@ -187,7 +187,7 @@ impl<'r> Member<'r> {
         self.phase == Phase::Stopping && self.cause.is_some_and(Cause::is_passing)
     }
 
-    /// Proof, or a person's word, that it must go.
+    /// Proof, or a person's word, that the member must be removed.
     pub fn removal_cause(&self) -> Option<Cause> {
         match self.loss().map(|loss| loss.kind) {
             Some(LossKind::DataCorrupt | LossKind::DataForeign | LossKind::DataCopied) => {

@@ -44,7 +44,7 @@ fn grade(survivor: &Survivor) -> u8 {
     }
 }
 
-/// Sound data first, and of that the newest. Those that do not answer come after those that do.
+/// Sound data first, and of that the newest. Silent survivors come after those that answer.
 pub(super) fn rank(survivors: &mut [Survivor]) {
     survivors.sort_by_key(|it| (grade(it), std::cmp::Reverse(it.revision)));
 }
@@ -142,7 +142,7 @@ fn is_usable(seen: &Observed<'_>, ledger: &Ledger, survivor: &Survivor) -> bool 
     let member = Member::new(record, seen);
     let has_its_data = |it: Member<'_>| {
         let origin = it.config().and_then(|config| config.survivor.as_ref());
-        // Its Pod runs only once it has restored the copy too.
+        // The founder's Pod runs only once it has restored the copy too.
         let is_restoring = it.pod() == PodState::Starting && it.problem().is_none();
         let is_at_work = it.pod() == PodState::Running || (survivor.live && is_restoring);
         it.phase == Phase::Founding && is_at_work && origin == Some(survivor)

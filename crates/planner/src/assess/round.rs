@@ -159,7 +159,7 @@ impl<'a> Round<'a> {
         !member.is_voter() || self.dependable_others(member) >= quorum::of(self.ledger.voters() - 1)
     }
 
-    /// Whether its removal would leave a quorum that hangs on volumes which are being deleted.
+    /// Whether the member's removal would leave a quorum that hangs on volumes which are being deleted.
     pub fn needs_data_of(&self, member: Member<'_>) -> bool {
         let lost = self.others(member).filter(|other| other.loss().is_some()).count();
         let left = self.ledger.voters().saturating_sub(1);
@@ -170,7 +170,7 @@ impl<'a> Round<'a> {
         self.others(member).filter(Member::is_dependable).count()
     }
 
-    /// Whether it is fenced, but runs on because the new cluster may have to copy its data.
+    /// Whether the member is fenced, but runs on because the new cluster may have to copy its data.
     pub fn is_read_live(&self, member: Member<'_>) -> bool {
         let Some(recovery) = self.ledger.rebuilding() else { return false };
         let chosen = self.config.survivor.as_ref().filter(|it| it.live);
@@ -190,7 +190,7 @@ impl<'a> Round<'a> {
             .is_some_and(|endpoints| endpoints.members.contains(&member.name))
     }
 
-    /// Whether it serves clients, and nothing is on its way to it.
+    /// Whether the member serves clients, and nothing is on its way to it.
     pub fn is_steady(&self, member: Member<'_>) -> bool {
         let is_ready = member.obeyed().is_some_and(|it| it.ready && it.role == member.role);
         member.phase == Phase::Active
@@ -198,7 +198,7 @@ impl<'a> Round<'a> {
             && (!member.follows_orders() || (is_ready && self.is_published(member)))
     }
 
-    /// Whether it needs a new Pod to run the configuration that it should.
+    /// Whether the member needs a new Pod to run the configuration that it should.
     pub fn is_outdated(&self, member: Member<'_>) -> bool {
         let running = member.runtime().and_then(|runtime| runtime.revision.as_ref());
         !member.is_external()
@@ -207,12 +207,12 @@ impl<'a> Round<'a> {
                 || member.lacks_launcher())
     }
 
-    /// Whether it has been cleared to run the configuration that it should.
+    /// Whether the member has been cleared to run the configuration that it should.
     pub fn is_cleared(&self, member: Member<'_>) -> bool {
         member.revision.as_deref().map(MemberConfig::shared_part) == Some(&self.revision)
     }
 
-    /// Whether its volume is of another StorageClass than it should be.
+    /// Whether the member's volume is of another StorageClass than it should be.
     pub fn is_on_wrong_class(&self, member: Member<'_>) -> bool {
         let ordered = member.config().map(|config| config.storage_class_name.as_ref());
         let real = member.runtime().and_then(|runtime| runtime.storage_class_name.as_ref());
@@ -223,12 +223,12 @@ impl<'a> Round<'a> {
         }
     }
 
-    /// Whether its volume is smaller than it should be.
+    /// Whether the member's volume is smaller than it should be.
     pub fn is_cramped(&self, member: Member<'_>) -> bool {
         quota::volume(member).is_some_and(|size| size < self.config.size)
     }
 
-    /// Why it must give way to a new member, even while it is healthy.
+    /// Why a member must give way to a new member, even while it is healthy.
     pub fn replacement_cause(&self, member: Member<'_>) -> Option<Cause> {
         if member.is_external() {
             return self.is_handed_over().then_some(Cause::HandedOver);
@@ -248,7 +248,7 @@ impl<'a> Round<'a> {
 
     /// Whether a founder or a joiner has come no further for `healing.joinDeadline`.
     pub fn has_stalled(&self, member: Member<'_>) -> bool {
-        // Its Pod fetches the data before the launcher runs. A fetch that stalls fails by itself.
+        // A founder's Pod fetches the data before the launcher runs. A fetch that stalls fails by itself.
         // After a trial, it waits for the old members to be fenced.
         let is_tried = member.pod() == PodState::Running && member.is_blank();
         let is_fetching = (member.pod() == PodState::Starting || is_tried)

@@ -20,7 +20,7 @@ const NEGLIGIBLE: u64 = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Need {
-    /// It was asked for, or etcd refuses writes.
+    /// A defragment was asked for, or etcd refuses writes.
     Pressing,
     Routine,
 }
@@ -41,7 +41,7 @@ pub(crate) fn fits(round: &Round<'_>, member: Member<'_>, size: u64) -> bool {
     quota::fits(size, quota(round, member), member.config().unwrap_or(&round.config))
 }
 
-/// One that is over its quota, as after a restore, raises the alarm only with the next write.
+/// A member that is over its quota, as after a restore, raises the alarm only with the next write.
 pub(crate) fn is_full(round: &Round<'_>, member: Member<'_>) -> bool {
     let is_quota_known = !member.is_external() && awaits_flags(round).is_none();
     member.answer.is_some_and(|it| match it.no_space.is_empty() {
@@ -50,7 +50,7 @@ pub(crate) fn is_full(round: &Round<'_>, member: Member<'_>) -> bool {
     })
 }
 
-/// Whether it has been silent for too long for writes to wait on it.
+/// Whether the member has been silent for too long for writes to wait on it.
 pub(crate) fn is_away(round: &Round<'_>, member: Member<'_>) -> bool {
     member.silent_since.as_ref().is_some_and(|since| round.witnessed(since) >= SILENCE)
 }
@@ -75,7 +75,7 @@ pub(crate) fn need(round: &Round<'_>, member: Member<'_>) -> Option<Need> {
         && has_rested(REST)
         && match &rules.window {
             Some(window) => window.is_open(round.now.as_second()),
-            // It would pause the service, and etcd reuses the free space anyway.
+            // With one or two voters a defragment pauses the service, and etcd reuses the free space anyway.
             None => round.ledger.voters() > 2,
         };
     is_due.then_some(Need::Routine)

@@ -22,7 +22,7 @@ fn members_are_ready(round: &Round<'_>) -> bool {
 /// Records the epoch once everyone is ready in it. It is taken back for an API server that is not.
 pub(super) fn record(round: &mut Round<'_>) {
     let epoch = round.config.trust_epoch;
-    // Its mirror Pod is missing for a moment, and its agent may yet undo the change.
+    // A restarting API server has no mirror Pod for a moment, and its agent may yet undo the change.
     let is_on_trial = api_servers::ca_file(round).is_some() && round.ledger.api_server.is_some();
     if is_on_trial || api_servers::untrusting(round).is_some() {
         round.ledger.trust_epoch = round.ledger.trust_epoch.min(epoch.saturating_sub(1));

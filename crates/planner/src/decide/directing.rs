@@ -35,7 +35,7 @@ pub(super) fn direct_api_server(round: &Round<'_>) -> Option<Decision> {
     };
 
     if let Some(order) = &round.ledger.api_server {
-        // One that is stuck must not keep another from its repair.
+        // A stuck API server must not keep another from its repair.
         let is_stuck = round.since(&order.since) >= api_servers::RESTART;
         let waiting =
             api_servers::clients(round).find(|it| it.node != order.node && is_cut_off(it));
@@ -74,7 +74,7 @@ pub(super) fn direct_api_server(round: &Round<'_>) -> Option<Decision> {
         (is_final && is_wrong) || in_the_way == Some(*server) || is_cut_off(server)
     };
     let server = api_servers::clients(round).filter(is_due).min_by_key(|it| !is_cut_off(it))?;
-    // That may be this very one, which kubeadm has just restarted and is waiting for.
+    // The unready API server may be `server` itself, which kubeadm has just restarted and waits for.
     Some(match api_servers::clients(round).find(|other| !other.ready && !is_cut_off(server)) {
         Some(other) => Wait::Settling(Awaited::ApiServerReady { node: other.node.clone() }).into(),
         None => direct(&server.node).into(),

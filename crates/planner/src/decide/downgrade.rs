@@ -17,12 +17,12 @@ pub(super) fn enable(round: &Round<'_>) -> Option<Decision> {
     Some(unsteady_member(round).map_or(Step::Downgrade(to).into(), Decision::Wait))
 }
 
-/// No member can join while it is enabled. Once one member runs the older minor, that alone holds
+/// No member can join while a downgrade is enabled. Once one member runs the older minor, that alone holds
 /// the cluster there. Before that, it is enabled again after the join.
 pub(super) fn cancel(round: &Round<'_>) -> Option<Decision> {
     let to = upgrade::enabled_downgrade(round.seen, &round.agreement)?;
     let is_ours = round.externals().next().is_none();
-    // Its replacement would not start either, and a cancel would only begin it all again.
+    // If a voter fails to start, so would its replacement, and a cancel would only repeat the downgrade.
     let is_halted =
         round.voters().any(|it| it.phase == Phase::Restarting && it.start_problem().is_some());
     let is_unwanted = to != round.spec.version.series() || (needs_a_member(round) && !is_halted);

@@ -43,7 +43,7 @@ pub(super) fn unrecorded(round: &Round<'_>) -> Vec<String> {
             && !volume.set_aside
             && volume.incarnation.as_deref() == Some(incarnation)
     });
-    // Its claim is restored last, or never. As a stranger it would never be healed.
+    // A listed member's claim is restored last, or never. As a stranger it would never be healed.
     let listed = round.ledger.strangers.iter().flat_map(|it| &it.peer_urls).filter_map(|url| {
         names::member_at(url, cluster.metadata.name.as_ref()?, cluster.metadata.namespace.as_ref()?)
     });

@@ -91,7 +91,7 @@ pub(super) fn abandon_join(round: &Round<'_>) -> Option<Decision> {
             && (cannot_start || room::is_short(round, joiner))
             && round.witnessed(&joiner.since) >= NODE_PATIENCE
             && placement::room(round) > 0;
-        // It tolerates the cordon, and would be replaced in its turn.
+        // A joiner in memory that landed on a cordoned node would only be replaced in its turn.
         let is_misplaced =
             is_misplaced || (round.is_threatened(joiner) && joiner.role != Some(Role::Voter));
         if joiner.loss().is_some() || is_misplaced || (overdue && !has_caught_up(round, joiner)) {
@@ -190,7 +190,7 @@ pub(super) fn promote_learner(round: &Round<'_>) -> Option<Decision> {
             if learner.is_healthy() { JoinAwaits::CatchUp } else { JoinAwaits::Start },
         ));
     }
-    // With one more voter, one that is being stopped could be one too many.
+    // A promotion may raise the quorum, which must not then hang on a voter that is being stopped.
     let voters = round.ledger.voters();
     let dependable = round.voters().filter(Member::is_dependable).count();
     if dependable + 1 < quorum::of(voters + 1) && quorum::of(voters + 1) > quorum::of(voters) {

@@ -85,7 +85,7 @@ fn try_source(round: &Round<'_>, trial: &Trial) -> Decision {
     let Some(config) = trial::config(round) else {
         return Step::AbandonFounding { failed: false }.into();
     };
-    // What it has copied from memory may be all that is left, whatever the spec says by now.
+    // What the founder has copied from memory may be all that is left, whatever the spec says by now.
     let holds_copy = config.survivor.as_ref().is_some_and(|it| it.live)
         && founder.config().is_some_and(|has| has.survivor == config.survivor);
     let is_outdated = founder.revision != Some(config.revision())
@@ -103,7 +103,7 @@ fn try_source(round: &Round<'_>, trial: &Trial) -> Decision {
     if founder.loss().is_some() || is_stuck {
         return Step::AbandonFounding { failed: true }.into();
     }
-    // Its last init container has made the data.
+    // The founder's last init container has made the data.
     if founder.obeyed().is_some_and(|runtime| runtime.pod == PodState::Running) {
         return fence(round, trial.survivors.clone());
     }
@@ -130,7 +130,7 @@ fn go_on(round: &Round<'_>, recovery: &Recovery) -> Decision {
     if let Some(wait) = fencing(round, recovery) {
         return wait.into();
     }
-    // That only moves the data aside, and frees the node for the founder.
+    // A release only moves a static pod's data aside, and frees the node for the founder.
     let on_nodes = round.members().filter(|it| it.is_static() && it.phase == Phase::Removed);
     let on_nodes: Vec<_> = on_nodes.map(|member| member.name.clone()).collect();
     if !on_nodes.is_empty() {
@@ -164,7 +164,7 @@ fn fencing(round: &Round<'_>, recovery: &Recovery) -> Option<Wait> {
         return Some(awaits_stop(member));
     }
     let running: Vec<_> = fenced().filter(|it| !has_stopped(it) && !is_off(it)).collect();
-    // Those that are read while they run cannot be waited for.
+    // Survivors that are copied while they run cannot be waited for.
     let others: Vec<_> = running.iter().filter(|it| !round.is_read_live(**it)).collect();
     (running.len() > recovery.harmless && !others.is_empty()).then(|| {
         let on = |it: &&Member<'_>| format!("{} on {}", it.name, it.node.as_deref().unwrap_or("no node"));

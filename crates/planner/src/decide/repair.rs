@@ -32,7 +32,7 @@ pub(super) fn quarantine_disowned_impostors(round: &Round<'_>) -> Option<Decisio
     (!found.is_empty()).then(|| Step::Quarantine(found).into())
 }
 
-/// In a dispute, a person's deletion or proof of loss says who goes. One that still serves may hold
+/// In a dispute, a person's deletion or proof of loss says who goes. A serving voter may hold
 /// the only good copy, so its deleted volume proves nothing, and it outstays whom an alarm accuses.
 pub(super) fn remove_disowned_member(round: &Round<'_>) -> Option<Decision> {
     let alarms = &round.quorum()?.group.view.corrupt;
@@ -111,11 +111,11 @@ pub(super) fn remove(round: &Round<'_>, member: Member<'_>, cause: Cause) -> Dec
     )
 }
 
-/// Whether what silenced it may hit its replacement too. Then the replacement's Pod must run first.
+/// Whether what silenced the member may hit its replacement too. Then the replacement's Pod must run first.
 fn needs_standby(round: &Round<'_>, member: Member<'_>) -> bool {
     let outside_cause =
         member.start_problem().is_some_and(|reason| reason != ProblemReason::StartFailed);
-    // Its own node may be dead, and then removing it gains nothing until there is another.
+    // A static pod's node may be dead, and then a removal gains nothing until another node is free.
     let needs_node = member.is_static() && member.start_problem().is_none();
     outside_cause || needs_node || round.own_voters().count() < round.target()
 }
@@ -180,7 +180,7 @@ pub(super) fn clear_leftovers(round: &Round<'_>) -> Option<Decision> {
 /// Data goes only after a linearizable list has shown its member gone, and the rest are healthy.
 pub(super) fn release_data(round: &Round<'_>) -> Option<Decision> {
     let is_calm = round.voters().all(|voter| voter.is_healthy());
-    // One that has no data may hold the only node that another's repair could use.
+    // Release a member with no data at once: its node may be the only one free for a replacement.
     let is_empty = |it: &Member<'_>| match it.cause {
         Some(Cause::JoinAbandoned) => it.id.is_none(),
         cause => cause == Some(Cause::DataLost),

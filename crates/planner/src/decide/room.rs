@@ -5,7 +5,7 @@ use quorate_core::{LOG_ROOM, Phase};
 use crate::assess::{Member, Round, headcount, quota};
 use crate::decision::{Decision, Wait};
 
-/// Whether a restart would give it a quota that its volume has yet to grow to.
+/// Whether a restart would give the member a quota that its volume has yet to grow to.
 pub(super) fn awaits_volume(round: &Round<'_>, member: Member<'_>) -> bool {
     let grows_on_restart = member
         .runtime()

@@ -44,7 +44,7 @@ pub(super) fn shrink(round: &Round<'_>) -> Option<Decision> {
     Some(Step::Unpublish(leaving.into_iter().map(with_cause).collect()).into())
 }
 
-/// Whether a restart would bring it up to date, and keep its data.
+/// Whether a restart would bring the member up to date, and keep its data.
 fn can_roll(round: &Round<'_>, member: Member<'_>) -> bool {
     round.config.medium == Medium::Disk
         && matches!(member.phase, Phase::Active | Phase::Restarting | Phase::Recovering)
@@ -138,7 +138,7 @@ pub(super) fn call_off_stop(round: &Round<'_>) -> Option<Decision> {
     let is_missed =
         |member: Member<'_>| round.quorum().is_none() || round.needs_data_of(member) || disputed;
     let is_off = |member: &Member<'_>| {
-        // One that runs on a deleted volume must be the one to go.
+        // A member that runs on a deleted volume must go first.
         let is_wrong_one = member.loss().is_none()
             && round.others(*member).any(|other| other.loss().is_some() && !other.is_leaving());
         let unwanted = if member.is_leaving() {

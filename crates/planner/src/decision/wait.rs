@@ -15,7 +15,7 @@ pub enum Wait {
         lives: BTreeMap<Option<String>, Vec<String>>,
         doubt: &'static str,
     },
-    /// It has an incarnation label, but no status, members or volumes.
+    /// The cluster has an incarnation label, but no status, members or volumes.
     NothingToRecover,
     /// `staticPods` outside the controllers' own namespace.
     StaticPodsRefused,
@@ -69,7 +69,7 @@ pub enum Wait {
         member: String,
         grace: Period,
     },
-    /// Nobody could be counted on for a quorum without it.
+    /// The other voters could not be counted on for a quorum without this member.
     Indispensable(String),
     Joining {
         member: String,
@@ -138,9 +138,9 @@ pub enum Wait {
 pub enum Awaited {
     CertSigner,
     ControllerCertificate,
-    /// The one that `bootstrap.restore` names.
+    /// The snapshot that `bootstrap.restore` names.
     Snapshot,
-    /// The one to adopt or join.
+    /// The etcd to adopt or join.
     RunningEtcd,
     KubeadmFlags,
     SteadyMember(String),

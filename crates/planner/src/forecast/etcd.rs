@@ -14,7 +14,7 @@ pub(super) struct Etcd {
     id: ClusterId,
     list: Vec<Listed>,
     leader: Option<MemberId>,
-    /// Those that run, by peer URL.
+    /// The servers that run, by peer URL.
     servers: BTreeMap<String, Server>,
     downgrade: Option<Version>,
 }

@@ -16,10 +16,10 @@ pub type Hashes = BTreeMap<String, Digest>;
 pub enum Digest {
     /// Of all its data.
     Hash { hash: u32, compact_revision: i64 },
-    /// A large database is compared a part at a time. Those whose part is equal have one number, and
+    /// A large database is compared a part at a time. Voters with an equal part get one number, and
     /// once all parts were, each gets the same `Hash`.
     Part(usize),
-    /// It does not have that revision, though it has applied the whole log.
+    /// The voter does not have that revision, though it has applied the whole log.
     Behind,
 }
 
@@ -82,7 +82,7 @@ impl Audit {
     /// that judged it has been written.
     pub fn note(&mut self, look: &Look, hashes: Option<&Hashes>, now: Timestamp) {
         let Some(hashes) = hashes else {
-            // One that was away is compared again when it returns.
+            // A voter that was away is compared again when it returns.
             self.members.retain(|name| look.get(name).is_some_and(|answer| answer.serves()));
             return;
         };

@@ -10,7 +10,7 @@ use super::remains::Remains;
 /// Empty unless the members are static pods.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Hosts {
-    /// At least each Node that is selected, or has a member or an API server. One that is missing
+    /// At least each Node that is selected, or has a member or an API server. A missing Node
     /// is taken for deleted.
     pub nodes: Vec<Node>,
     pub api_servers: Vec<ApiServer>,

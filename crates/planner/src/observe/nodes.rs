@@ -16,7 +16,7 @@ impl Hosts {
     /// The name of the agents' DaemonSet, in quorate-system.
     pub const AGENTS: &str = "static-pod-agent";
 
-    /// It goes by the DaemonSet and not by its Pods, so a rollout of the agents raises no alarm.
+    /// This reads the DaemonSet and not its Pods, so a rollout of the agents raises no alarm.
     pub fn with_agents(mut self, nodes: &[v1::Node], agents: Option<&DaemonSet>) -> Self {
         let lack = |node: &v1::Node| {
             let Some(agents) = agents else { return Some(Self::INSTALL_AGENTS.to_owned()) };

@@ -17,7 +17,7 @@ pub struct Progress(BTreeMap<String, Furthest>);
 struct Furthest {
     bytes: u64,
     revision: i64,
-    /// Its Pod has run with a permit. Until then it fetched its data, or we kept it waiting.
+    /// The member's Pod has run with a permit. Until then it fetched its data, or we kept it waiting.
     has_begun: bool,
     at: Timestamp,
 }

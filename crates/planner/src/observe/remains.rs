@@ -17,7 +17,7 @@ pub struct Remains {
 }
 
 impl Remains {
-    /// The label selector of the mirror Pods, if the plan depends on them. One that adopts asks etcd.
+    /// The label selector of the mirror Pods, if the plan needs them. An adoption asks etcd instead.
     pub fn selector(cluster: &EtcdCluster) -> Option<String> {
         let name = cluster.metadata.name.as_ref()?;
         let ledger = ledger(cluster);

@@ -16,7 +16,7 @@ pub struct Target<'a> {
     pub port: u16,
     /// Whether its certificate names its address. A Pod's names its Service.
     pub pinned: bool,
-    /// Whether it should answer. One that is starting or known to be down is worth a short wait only.
+    /// Whether it should answer. A member that is starting or down is worth only a short wait.
     pub expected: bool,
 }
 
@@ -34,7 +34,7 @@ pub fn targets<'a>(cluster: &'a EtcdCluster, members: &[&'a EtcdMember]) -> Vec<
         }
         let name = record.name.as_str();
         if let Some(endpoint) = record.place.endpoint() {
-            // One that was just taken in has answered nothing yet, but is known to run.
+            // A member that was just taken in has answered nothing yet, but is known to run.
             let is_new = record.version.is_none() && record.first_start.is_none();
             let expected = record.health != Health::Silent || is_new;
             let (address, port) = (endpoint.host.as_str(), endpoint.client_port);

@@ -31,7 +31,7 @@ impl Volume {
         })
     }
 
-    /// Its data may be in memory or on a node. One that names an owner goes with that owner.
+    /// An orphan's data may be in memory or on a node. An EtcdMember that names an owner goes with that owner.
     pub fn of_orphan(member: &ObjectMeta) -> Option<Self> {
         let is_orphan = member.owner_references.as_ref().is_none_or(Vec::is_empty);
         Self::of(member).filter(|_| is_orphan).map(|it| Self { is_claim: false, ..it })

@@ -16,7 +16,7 @@ pub(crate) fn write(round: &mut Round<'_>, decision: &Decision, call: Option<&Ca
         round.ledger.backoff = None;
     }
     let outage = match decision {
-        // They were found serving, and are probed as members from the next round on.
+        // These voters were found serving, and are probed as members from the next round on.
         Decision::Step(Step::TakeIn { .. } | Step::Accept { .. }) => {
             outage(round).and(Some(Wait::Unsettled))
         }
