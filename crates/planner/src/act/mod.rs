@@ -2,5 +2,4 @@
 
 pub(crate) mod calls;
 pub(crate) mod orders;
-pub(crate) mod pace;
 pub(crate) mod record;

@@ -5,7 +5,7 @@ use quorate_core::{
     MemberConfig, Order, Phase, Role, Size, labels,
 };
 
-use crate::assess::{Member, Round, trial};
+use crate::assess::{Member, Round, names_of, trial};
 use crate::observe::ledger;
 
 /// A change to one EtcdMember. Each but `Create` is a compare-and-swap on the object that was seen.
@@ -59,9 +59,7 @@ pub(crate) fn stamp(round: &mut Round<'_>) {
             || is_stopped(before) != is_stopped(&round.ledger)
             || (drifted && !round.spec.paused)
     };
-    let changed: Vec<_> =
-        round.members().filter(changed).map(|member| member.name.clone()).collect();
-    for name in changed {
+    for name in names_of(round.members().filter(changed)) {
         round.edit(&name, |record| record.serial = serial);
         round.ledger.serial = serial;
     }
@@ -91,7 +89,7 @@ fn order(round: &Round<'_>, member: Member<'_>) -> Order {
         _ if action != Action::Run => Some(false),
         Phase::Recovering => None,
         Phase::Active | Phase::Restarting => Some(member.loss().is_none() || member.is_healthy()),
-        Phase::Defragmenting => Some(round.ledger.voters() <= 2),
+        Phase::Defragmenting => Some(round.ledger.voters() <= 2 || member.is_static()),
         _ => Some(false),
     };
     let config = config(round, member);

@@ -9,9 +9,8 @@ use quorate_core::{
     Problem, ProblemReason, Recovery, RestartReason, Role,
 };
 
-use crate::assess::{
-    Round, listing, origin, placement, transitions, transitions::Arrival, transitions::Event, trial,
-};
+use crate::assess::transitions::{self, Arrival, Event};
+use crate::assess::{Round, listing, names_of, origin, placement, trial};
 use crate::decision::{Found, Step};
 
 const FIRST_BACKOFF: Duration = Duration::from_secs(5);
@@ -44,7 +43,7 @@ pub(crate) fn step(round: &mut Round<'_>, step: &Step) {
             let founders: Vec<_> =
                 round.members().filter(|member| member.phase == Phase::Founding).collect();
             let problem = founders.iter().find_map(|founder| founder.problem()).cloned();
-            let founders: Vec<_> = founders.iter().map(|founder| founder.name.clone()).collect();
+            let founders = names_of(founders);
             apply_to_all(round, &founders, Event::AbandonFounding);
             if *failed {
                 back_off(round, problem);
@@ -84,7 +83,7 @@ pub(crate) fn step(round: &mut Round<'_>, step: &Step) {
         Step::Hibernate => round.ledger.hibernated = true,
         Step::Resume => {
             round.ledger.hibernated = false;
-            let members: Vec<_> = round.members().map(|member| member.name.clone()).collect();
+            let members = names_of(round.members());
             apply_to_all(round, &members, Event::Resume);
         }
         Step::Prepare { members, first_start } => {
@@ -171,8 +170,7 @@ fn describe_recovery(round: &mut Round<'_>) {
 }
 
 fn old_members(round: &Round<'_>) -> Vec<String> {
-    let old = round.members().filter(|it| !it.is_removed() && !it.is_blank());
-    old.map(|it| it.name.clone()).collect()
+    names_of(round.members().filter(|it| !it.is_removed() && !it.is_blank()))
 }
 
 /// No list shows these members gone, so whatever is left of their data is set aside.
@@ -180,12 +178,11 @@ fn fence(round: &mut Round<'_>) -> Recovery {
     let founder = trial::founder(round).map(|it| it.name.clone());
     round.ledger.trial = None;
     // The founder's deadline counts from here.
-    let now = MicroTime(round.now);
-    founder.iter().for_each(|name| round.edit(name, |it| it.since = now.clone()));
+    let since = MicroTime(round.now);
+    founder.iter().for_each(|name| round.edit(name, |record| record.since = since.clone()));
     // A member that was removed earlier may hold what the survivor lacks.
     let kept = round.members().filter(|it| !matches!(it.phase, Phase::Releasing | Phase::Released));
-    let kept: Vec<_> =
-        kept.map(|it| it.name.clone()).filter(|name| Some(name) != founder.as_ref()).collect();
+    let kept = names_of(kept.filter(|member| Some(&member.name) != founder.as_ref()));
     let fenced = old_members(round);
     for name in kept {
         transitions::apply(round, &name, Event::Fence);
@@ -199,15 +196,7 @@ fn fence(round: &mut Round<'_>) -> Recovery {
     ledger.dispute = None;
     ledger.conditions.retain(|it| it.type_ != CONSISTENT);
     let (outage, survivors, message) = Default::default();
-    Recovery {
-        outage,
-        since: MicroTime(round.now),
-        done: false,
-        fenced,
-        harmless: 0,
-        survivors,
-        message,
-    }
+    Recovery { outage, since, done: false, fenced, harmless: 0, survivors, message }
 }
 
 fn restart(round: &mut Round<'_>, name: &str) {

@@ -2,6 +2,7 @@
 
 use quorate_core::{Dispute, MemberId, condition, quorum};
 
+use super::member::names_of;
 use super::round::{Round, Verdict};
 use crate::decision::Conflict;
 use crate::observe::{Digest, comparable};
@@ -20,11 +21,8 @@ fn read_alarms(round: &Round<'_>) -> Verdict {
     let Some(agreed) = round.quorum() else { return Verdict::Unknown };
     let alarms = &agreed.group.view.corrupt;
     let accused = |id: Option<MemberId>| id.is_some_and(|id| alarms.contains(&id));
-    let members: Vec<_> = round
-        .members()
-        .filter(|it| it.role.is_some() && accused(it.id))
-        .map(|it| it.name.clone())
-        .collect();
+    let members =
+        names_of(round.members().filter(|member| member.role.is_some() && accused(member.id)));
     let innocent = round.voters().filter(|it| it.is_dependable() && !accused(it.id)).count();
     if alarms.contains(&MemberId(0)) {
         Verdict::NoMajority(Conflict::Alarm(Vec::new()))

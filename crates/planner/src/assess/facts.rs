@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use quorate_core::{Cause, Health, MemberRecord, Phase, Place, Role, names};
 
 use super::agreement::{Agreement, Quorum};
-use super::member::Member;
+use super::member::{Member, names_of};
 use super::round::Round;
 use super::transitions::{Event, Listing};
 use super::{api_servers, consistency, history, listing, requests, transitions, trust};
@@ -129,12 +129,12 @@ fn advance(round: &mut Round<'_>) {
             && member.removal_cause() == Some(Cause::DataSuspect)
             && !member.cause.is_some_and(Cause::sets_data_aside)
     };
-    for name in round.members().filter(is_suspect).map(|it| it.name.clone()).collect::<Vec<_>>() {
+    for name in names_of(round.members().filter(is_suspect)) {
         round.edit(&name, |record| record.cause = Some(Cause::DataSuspect));
     }
 
     let is_gone = |member: &Member<'_>| member.phase == Phase::Released && member.object.is_none();
-    let gone: Vec<_> = round.members().filter(is_gone).map(|member| member.name.clone()).collect();
+    let gone = names_of(round.members().filter(is_gone));
     let ledger = &mut round.ledger;
     ledger.members.retain(|record| !gone.contains(&record.name));
     ledger.retired.retain(|name| !gone.contains(name));

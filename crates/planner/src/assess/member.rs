@@ -199,3 +199,7 @@ impl<'r> Member<'r> {
         }
     }
 }
+
+pub(crate) fn names_of<'r>(members: impl IntoIterator<Item = Member<'r>>) -> Vec<String> {
+    members.into_iter().map(|member| member.name.clone()).collect()
+}

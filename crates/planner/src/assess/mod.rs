@@ -22,5 +22,5 @@ pub(crate) mod trial;
 pub(crate) mod trust;
 pub(crate) mod upgrade;
 
-pub(crate) use member::Member;
+pub(crate) use member::{Member, names_of};
 pub(crate) use round::{Round, Verdict};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use quorate_core::{Health, Phase, Role, quorum};
 
 use super::agreement::{Agreement, Group};
-use super::member::Member;
+use super::member::{Member, names_of};
 use super::obstacles::problem_of;
 use super::round::Round;
 use crate::decision::{Awaited, Wait};
@@ -98,10 +98,7 @@ fn quorum_lost(round: &Round<'_>) -> Wait {
         missing: missing
             .chain(strangers.map(|stranger| format!("the stranger {}", stranger.id)))
             .collect(),
-        lost: expected()
-            .filter(|member| member.loss().is_some())
-            .map(|member| member.name.clone())
-            .collect(),
+        lost: names_of(expected().filter(|member| member.loss().is_some())),
         needed: quorum::of(round.ledger.voters().max(expected().count())),
     }
 }

@@ -10,7 +10,7 @@ use quorate_core::{
 };
 
 use super::agreement::Agreement;
-use super::member::Member;
+use super::member::{Member, names_of};
 use super::origin::Origin;
 use super::round::Round;
 use super::transitions::Event;
@@ -155,9 +155,7 @@ fn stopped(round: &Round<'_>) -> Vec<String> {
         (Medium::Memory, loss) => loss.is_some(),
     };
     let old = round.members().filter(|it| it.phase != Phase::Founding && !it.is_removed());
-    old.filter(|it| is_read(it) || (is_crowded && loses_nothing(it)))
-        .map(|it| it.name.clone())
-        .collect()
+    names_of(old.filter(|it| is_read(it) || (is_crowded && loses_nothing(it))))
 }
 
 /// A founder's verdict goes with the founder, and must keep that source from being chosen again.

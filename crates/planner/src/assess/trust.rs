@@ -3,9 +3,7 @@
 
 use quorate_core::PodState;
 
-use super::api_servers;
-use super::member::Member;
-use super::round::Round;
+use super::{api_servers, member::Member, round::Round};
 
 /// A member that Quorate does not run would be locked out by the next stage, so it holds this up.
 fn members_are_ready(round: &Round<'_>) -> bool {

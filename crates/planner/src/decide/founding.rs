@@ -4,9 +4,8 @@ use quorate_core::{Phase, PodState};
 
 use super::naming::{new_incarnation, new_names, new_token};
 use super::{inheriting, joining, takeover};
-use crate::assess::{
-    Member, Round, agreement::Agreement, obstacles::backing_off, obstacles::problem_of, placement,
-};
+use crate::assess::obstacles::{backing_off, problem_of};
+use crate::assess::{Member, Round, agreement::Agreement, placement};
 use crate::decision::{Awaited, Decision, Step, Wait};
 
 /// For a cluster that is being rebuilt.

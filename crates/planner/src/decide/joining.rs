@@ -10,10 +10,8 @@ use quorate_core::{Cause, FirstStart, Phase, PodState, Role, Version, quorum};
 
 use super::naming::new_names;
 use super::room;
-use crate::assess::{
-    Member, Round, headcount, listing, obstacles::awaits_flags, obstacles::backing_off,
-    obstacles::problem_of, placement,
-};
+use crate::assess::obstacles::{awaits_flags, backing_off, problem_of};
+use crate::assess::{Member, Round, headcount, listing, names_of, placement};
 use crate::decision::{Decision, JoinAwaits, Step, Wait};
 
 /// A starting etcd opens its peer port, asks every listed member for its version, and only then
@@ -60,13 +58,10 @@ pub(super) fn prepare_members(round: &Round<'_>) -> Option<Decision> {
     peers.sort_by(|a, b| a.name.cmp(&b.name));
     let going =
         round.members().filter(|member| member.is_removed() || headcount::is_going(round, *member));
-    let mut replaces: Vec<_> = going.map(|member| member.name.clone()).collect();
-    if round.own_voters().filter(|voter| !headcount::is_going(round, *voter)).count()
-        == round.target()
-    {
-        replaces.extend(
-            headcount::least_needed(round, 1).into_iter().map(|member| member.name.clone()),
-        );
+    let mut replaces = names_of(going);
+    let staying = round.own_voters().filter(|voter| !headcount::is_going(round, *voter));
+    if staying.count() == round.target() {
+        replaces.extend(names_of(headcount::least_needed(round, 1)));
     }
     let first_start = FirstStart { token: None, peers, permit: None, replaces };
     Some(Step::Prepare { members, first_start }.into())
@@ -184,11 +179,8 @@ pub(super) fn promote_learner(round: &Round<'_>) -> Option<Decision> {
     let learners = round.joiners().filter(|joiner| joiner.phase == Phase::Joining);
     let learner = learners.max_by_key(|learner| has_caught_up(round, *learner))?;
     if !has_caught_up(round, learner) {
-        return Some(waiting(
-            round,
-            learner,
-            if learner.is_healthy() { JoinAwaits::CatchUp } else { JoinAwaits::Start },
-        ));
+        let awaits = if learner.is_healthy() { JoinAwaits::CatchUp } else { JoinAwaits::Start };
+        return Some(waiting(round, learner, awaits));
     }
     // A promotion may raise the quorum, which must not then hang on a voter that is being stopped.
     let voters = round.ledger.voters();
@@ -207,16 +199,9 @@ fn awaits_budget(round: &Round<'_>, learner: Member<'_>) -> bool {
     let voters = round.ledger.voters();
     let needed = quorum::of(voters + 1);
     let is_hurt = |member: Member<'_>| {
-        let by_fault = matches!(
-            member.cause,
-            Some(
-                Cause::DataLost
-                    | Cause::DataSuspect
-                    | Cause::Silent
-                    | Cause::Diverged
-                    | Cause::Unlisted
-            )
-        );
+        use Cause::{DataLost, DataSuspect, Diverged, Silent, Unlisted};
+        let by_fault =
+            matches!(member.cause, Some(DataLost | DataSuspect | Silent | Diverged | Unlisted));
         (by_fault && !member.is_left_behind())
             || (member.is_voter() && (!member.is_healthy() || member.loss().is_some()))
     };

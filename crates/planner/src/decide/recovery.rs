@@ -12,7 +12,9 @@ use quorate_core::{
 
 use super::founding;
 use super::naming::new_names;
-use crate::assess::{Member, Round, obstacles::problem_of, origin, outage::outage, trial};
+use crate::assess::{
+    Member, Round, names_of, obstacles::problem_of, origin, outage::outage, trial,
+};
 use crate::decision::{Decision, Found, Step, Wait};
 use crate::observe::Answer;
 
@@ -132,7 +134,7 @@ fn go_on(round: &Round<'_>, recovery: &Recovery) -> Decision {
     }
     // A release only moves a static pod's data aside, and frees the node for the founder.
     let on_nodes = round.members().filter(|it| it.is_static() && it.phase == Phase::Removed);
-    let on_nodes: Vec<_> = on_nodes.map(|member| member.name.clone()).collect();
+    let on_nodes = names_of(on_nodes);
     if !on_nodes.is_empty() {
         return Step::Release(on_nodes).into();
     }

@@ -3,7 +3,7 @@
 use quorate_core::{Cause, MemberId, Phase, Place, PodState, ProblemReason};
 
 use super::leadership::hand_over;
-use crate::assess::{Member, Round, Verdict, agreement::Agreement, headcount, listing};
+use crate::assess::{Member, Round, Verdict, agreement::Agreement, headcount, listing, names_of};
 use crate::decision::{Decision, Step, Wait};
 
 pub(super) fn quarantine_dissenters(round: &Round<'_>) -> Option<Decision> {
@@ -18,7 +18,7 @@ pub(super) fn quarantine_dissenters(round: &Round<'_>) -> Option<Decision> {
         .members()
         .filter(|it| !it.is_removed() && it.phase != Phase::Quarantined && disagrees(it))
         .filter(|it| !it.is_external() || round.is_handed_over());
-    let found: Vec<_> = found.map(|member| member.name.clone()).collect();
+    let found = names_of(found);
     (!found.is_empty()).then(|| Step::Quarantine(found).into())
 }
 
@@ -28,7 +28,7 @@ pub(super) fn quarantine_disowned_impostors(round: &Round<'_>) -> Option<Decisio
     let Agreement::Split(groups) = &round.agreement else { return None };
     let impostors = groups.iter().filter(|group| group.impostor).flat_map(|group| &group.members);
     let found = impostors.filter_map(|name| round.member(name)).filter(Member::is_deleted);
-    let found: Vec<_> = found.map(|member| member.name.clone()).collect();
+    let found = names_of(found);
     (!found.is_empty()).then(|| Step::Quarantine(found).into())
 }
 
@@ -51,13 +51,8 @@ pub(super) fn remove_broken_member(round: &Round<'_>) -> Option<Decision> {
         return None;
     }
     let mut candidates = round.voters().filter(|voter| !is_being_removed(*voter));
-    candidates.find_map(|voter| {
-        Some(remove(
-            round,
-            voter,
-            headcount::breakage(round, voter).or_else(|| surplus(round, voter))?,
-        ))
-    })
+    let cause = |voter| headcount::breakage(round, voter).or_else(|| surplus(round, voter));
+    candidates.find_map(|voter| Some(remove(round, voter, cause(voter)?)))
 }
 
 /// A cluster that must shrink anyway loses its unhealthy members first.
@@ -192,6 +187,6 @@ pub(super) fn release_data(round: &Round<'_>) -> Option<Decision> {
         .members()
         .filter(|it| it.phase == Phase::Removed && (replaced || it.cause != Some(Cause::Silent)))
         .filter(|it| is_calm || (it.is_static() && is_empty(it)));
-    let free: Vec<_> = free.map(|member| member.name.clone()).collect();
+    let free = names_of(free);
     (!free.is_empty()).then(|| Step::Release(free).into())
 }

@@ -7,10 +7,8 @@ use quorate_core::{Cause, Health, Medium, Phase, RestartReason};
 
 use super::leadership::hand_over;
 use super::{repair, room};
-use crate::assess::{
-    Member, Round, api_servers, consistency, headcount, obstacles::awaits_flags,
-    obstacles::unsteady_member, space,
-};
+use crate::assess::obstacles::{awaits_flags, unsteady_member};
+use crate::assess::{Member, Round, api_servers, consistency, headcount, space};
 use crate::decision::{Awaited, Decision, Request, Step, Wait};
 
 /// How long kube-proxy is given to drop an endpoint. It syncs at most once a second.

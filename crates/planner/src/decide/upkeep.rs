@@ -8,9 +8,8 @@ use std::time::Duration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use quorate_core::{Cause, Phase};
 
-use crate::assess::{
-    Member, Round, api_servers, history, obstacles::unsteady_member, space, space::Need,
-};
+use crate::assess::space::{self, Need};
+use crate::assess::{Member, Round, api_servers, history, obstacles::unsteady_member};
 use crate::decision::{Decision, Step, Wait};
 
 /// How long a full database waits for a step that is under way.

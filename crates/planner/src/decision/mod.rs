@@ -1,11 +1,9 @@
 //! The outcomes of a round, as plain data. Every other layer may name them.
 
-mod call;
 mod step;
 mod wait;
 
-pub use call::{Call, Request};
-pub use step::{Found, Step};
+pub use step::{Call, Found, Request, Step};
 pub use wait::{Awaited, Conflict, JoinAwaits, Wait};
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,6 +1,6 @@
-//! The steps that the planner can take.
+//! The steps that the planner can take, and the calls to etcd that some of them make.
 
-use quorate_core::{Cause, ClusterId, FirstStart, MemberId, Place, Survivor, Version};
+use quorate_core::{Cause, ClusterId, FirstStart, MemberId, PeerUrl, Place, Survivor, Version};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
@@ -107,4 +107,27 @@ impl Step {
             _ => false,
         }
     }
+}
+
+/// A call to etcd. It is safe to repeat, and safe to arrive late.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Call {
+    /// The voter to send it to, which has just served a linearizable read.
+    pub via: String,
+    pub request: Request,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Request {
+    AddLearner(PeerUrl),
+    Promote(MemberId),
+    Remove(MemberId),
+    MoveLeader(MemberId),
+    Disarm(MemberId),
+    DisarmNoSpace(MemberId),
+    Compact(i64),
+    /// Of the member that it is sent to.
+    Defragment,
+    Downgrade(Version),
+    CancelDowngrade,
 }

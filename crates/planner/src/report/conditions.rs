@@ -6,15 +6,11 @@ use quorate_core::condition::{
 use quorate_core::{Cause, Phase, condition, quorum};
 
 use super::steps::because;
-use crate::assess::{
-    Member, Round, Verdict, agreement::Agreement, agreement::Group, outage::outage,
-};
+use crate::assess::agreement::{Agreement, Group};
+use crate::assess::{Member, Round, Verdict, outage::outage};
 use crate::decision::{Call, Conflict, Decision, Step, Wait};
 
 pub(crate) fn write(round: &mut Round<'_>, decision: &Decision, call: Option<&Call>) {
-    if *decision == Decision::Settled {
-        round.ledger.backoff = None;
-    }
     let outage = match decision {
         // These voters were found serving, and are probed as members from the next round on.
         Decision::Step(Step::TakeIn { .. } | Step::Accept { .. }) => {
@@ -158,25 +154,14 @@ fn degraded(round: &Round<'_>, decision: &Decision, outage: Option<&Wait>) -> Op
 
 /// What is wrong with a member, unless it is down by our own order.
 fn ailment(round: &Round<'_>, member: Member<'_>) -> Option<String> {
+    use Cause::*;
     let name = &member.name;
     match (member.cause, member.loss()) {
         _ if member.is_left_behind() => None,
-        (
-            Some(
-                Cause::ScaleIn
-                | Cause::Outdated
-                | Cause::Deleted
-                | Cause::NodeRetired
-                | Cause::NodeCordoned
-                | Cause::HandedOver
-                | Cause::Fenced
-                | Cause::JoinAbandoned
-                | Cause::FoundingAbandoned,
-            ),
-            _,
-        ) => None,
+        (Some(ScaleIn | Outdated | Deleted | NodeRetired | NodeCordoned | HandedOver), _) => None,
+        (Some(Fenced | JoinAbandoned | FoundingAbandoned), _) => None,
         (_, Some(loss)) => Some(format!("{name}: {}", loss.detail)),
-        (Some(Cause::Rollout | Cause::Defragment | Cause::Relink) | None, _) => {
+        (Some(Rollout | Defragment | Relink) | None, _) => {
             let is_starting = (member.phase != Phase::Active || member.first_start.is_some())
                 && round.since(&member.since) < round.spec.healing.grace.0;
             (member.silent_since.is_some() && !is_starting)

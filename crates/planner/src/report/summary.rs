@@ -2,12 +2,10 @@
 
 use quorate_core::{Operation, OperationKind, Pending, Phase, labels};
 
-use crate::assess::{Member, Round};
+use crate::assess::{Member, Round, names_of};
 
 pub(crate) fn write(round: &mut Round<'_>) {
-    let names = |keep: fn(&Member<'_>) -> bool| {
-        round.members().filter(keep).map(|it| it.name.clone()).collect()
-    };
+    let names = |keep: fn(&Member<'_>) -> bool| names_of(round.members().filter(keep));
     let pending = Pending {
         joining: names(|member| member.is_joining() || member.phase == Phase::Founding),
         leaving: names(|member| member.is_leaving() || member.is_removed()),
