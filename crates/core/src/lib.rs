@@ -5,6 +5,7 @@
 #![allow(clippy::duplicated_attributes)]
 
 mod admission;
+pub mod budget;
 mod cluster;
 pub mod condition;
 pub mod crd;
@@ -12,6 +13,7 @@ mod id;
 pub mod kubeadm;
 pub mod labels;
 mod member;
+mod migration;
 pub mod names;
 mod problem;
 pub mod quorum;

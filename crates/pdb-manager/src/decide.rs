@@ -1,6 +1,7 @@
 //! Which budget a cluster needs. No I/O.
 
-use quorate_core::{EtcdCluster, Membership, Phase, quorum};
+use quorate_core::budget::{Headcount, held_voters};
+use quorate_core::{EtcdCluster, quorum};
 use quorate_runtime::Standing;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,10 +12,10 @@ pub struct Facts {
     pub rebuilding: bool,
     /// The number of voters that the spec asks for.
     pub target: usize,
-    /// [`Membership::held_voters`].
+    /// [`held_voters`].
     pub held: usize,
     /// None while the status is lost or being rebuilt.
-    pub ledger: Option<Ledger>,
+    pub ledger: Option<Headcount>,
     /// The Pods with the voter label that are not being deleted.
     pub labelled_voters: usize,
     /// How the PodDisruptionBudget compares with `existing`.
@@ -25,19 +26,6 @@ pub struct Facts {
     pub observed: bool,
     /// The minAvailable in the cluster's status.
     pub reported: Option<usize>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Ledger {
-    pub voters: usize,
-    pub joiners: usize,
-    /// The voters that are old members of a joined etcd. They have no Pod that the budget selects.
-    pub external: usize,
-    /// Those of them that are healthy and stay.
-    pub external_support: usize,
-    /// The voters that are in no planned stop, and so should have a labelled Pod.
-    pub active: usize,
-    pub hibernated: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,28 +51,6 @@ pub struct Decision {
     pub name_taken: bool,
 }
 
-impl Ledger {
-    pub fn of(membership: &Membership) -> Option<Self> {
-        let is_known = membership.incarnation.is_some()
-            && (membership.cluster_id.is_some() || !membership.founded)
-            && membership.members.iter().all(|member| member.phase != Phase::Recovering);
-        let joiners = membership.members.iter().filter(|m| m.is_joining() && !m.is_voter());
-        let external = membership.members.iter().filter(|m| m.is_external() && m.is_voter());
-        is_known.then(|| Self {
-            voters: membership.voters(),
-            joiners: joiners.count(),
-            external: external.count(),
-            external_support: membership.external_support(),
-            active: membership
-                .members
-                .iter()
-                .filter(|m| m.phase == Phase::Active && !m.is_external())
-                .count(),
-            hibernated: membership.hibernated,
-        })
-    }
-}
-
 impl Facts {
     /// The facts of a cluster that has no PodDisruptionBudget.
     pub fn new(cluster: &EtcdCluster, labelled_voters: usize) -> Self {
@@ -92,15 +58,15 @@ impl Facts {
         Self {
             enabled: cluster.spec.budget.enabled,
             paused: cluster.spec.paused,
-            rebuilding: status.is_some_and(|it| it.membership.rebuilding().is_some()),
+            rebuilding: status.is_some_and(|it| it.ledger.rebuilding().is_some()),
             target: cluster.wanted_voters(),
-            held: status.map_or(0, |it| it.membership.held_voters(cluster.spec.storage.medium)),
-            ledger: status.and_then(|status| Ledger::of(&status.membership)),
+            held: status.map_or(0, |it| held_voters(&it.ledger, cluster.spec.storage.medium)),
+            ledger: status.and_then(|status| Headcount::of(&status.ledger)),
             labelled_voters,
             standing: Standing::Absent,
             existing: None,
             observed: false,
-            reported: status.and_then(|status| status.budget.as_ref()?.min_available),
+            reported: cluster.min_available(),
         }
     }
 }
@@ -132,28 +98,18 @@ fn wanted(facts: &Facts) -> Option<Budget> {
     if !facts.enabled {
         return None;
     }
+    let (labelled, count) = (facts.labelled_voters, facts.ledger.unwrap_or_default());
     let voters = match facts.ledger {
-        Some(ledger) if ledger.hibernated || ledger.voters == 0 => return None,
-        // A joiner counts already: etcd makes it a voter before any status or label says so.
-        Some(ledger) => ledger.voters + ledger.joiners,
-        None if facts.existing.is_some() || facts.labelled_voters == 0 => return facts.existing,
-        None => facts.labelled_voters,
+        Some(count) if !count.needs_budget() => return None,
+        Some(count) => count.voters + count.joiners,
+        None if facts.existing.is_some() || labelled == 0 => return facts.existing,
+        None => labelled,
     };
-    let ledger = facts.ledger.unwrap_or_default();
-    // A removed member's Pod may still be labelled and ready, and must not pay for an eviction.
-    let size = voters.max(facts.labelled_voters + ledger.external).max(facts.target);
-    let mut min_available =
-        quorum::of(size).saturating_sub(ledger.external_support).max(facts.held);
-    if ledger.external > 0 {
-        // The same drains take old members under a budget of their own, so ours go one at a time.
-        let ours = ledger.voters.saturating_sub(ledger.external).max(facts.labelled_voters);
-        min_available = min_available.max(ours.saturating_sub(1));
-    }
     Some(Budget {
-        min_available,
+        min_available: count.min_available(labelled, facts.target, facts.held),
         // A voter's label may lag its promotion, and the quorum may hang on that very one.
-        covers_learners: facts.labelled_voters + ledger.external_support < quorum::of(voters)
-            || facts.labelled_voters < ledger.active + ledger.joiners,
+        covers_learners: labelled + count.external_support < quorum::of(voters)
+            || labelled < count.active + count.joiners,
     })
 }
 
@@ -172,7 +128,7 @@ mod tests {
             rebuilding: false,
             target,
             held: 0,
-            ledger: Some(Ledger { voters, joiners, active: voters, ..Ledger::default() }),
+            ledger: Some(Headcount { voters, joiners, active: voters, ..Headcount::default() }),
             labelled_voters,
             standing: Standing::Absent,
             existing: None,
@@ -254,7 +210,7 @@ mod tests {
     fn a_voter_whose_label_may_lag_is_covered_and_a_planned_stop_changes_nothing() {
         let covers = |facts| wanted(&facts).unwrap().covers_learners;
         assert!(covers(bare(3, 1, 3, 5)) && covers(bare(4, 0, 3, 5)));
-        let ledger = Some(Ledger { voters: 5, active: 3, ..Ledger::default() });
+        let ledger = Some(Headcount { voters: 5, active: 3, ..Headcount::default() });
         assert!(!covers(Facts { ledger, ..bare(5, 0, 4, 3) }));
     }
 
@@ -264,7 +220,7 @@ mod tests {
             for external_support in 0..=external {
                 let voters = ours + external;
                 let ledger =
-                    Some(Ledger { voters, external, external_support, ..Ledger::default() });
+                    Some(Headcount { voters, external, external_support, ..Headcount::default() });
                 let budget = wanted(&Facts { ledger, ..bare(0, 0, ours, ours) }).unwrap();
                 let can_spare = ours + external_support > quorum::of(voters);
                 let allowed = ours.saturating_sub(budget.min_available);
@@ -276,7 +232,7 @@ mod tests {
     #[test]
     fn there_is_none_without_voters_in_hibernation_or_when_disabled() {
         check(bare(0, 0, 0, 3), Step::Keep, None);
-        let ledger = Some(Ledger { voters: 3, hibernated: true, ..Ledger::default() });
+        let ledger = Some(Headcount { voters: 3, hibernated: true, ..Headcount::default() });
         check(Facts { ledger, ..settled(3) }, Step::Delete, None);
         check(Facts { enabled: false, ..settled(3) }, Step::Delete, None);
     }

@@ -9,9 +9,7 @@ use anyhow::{Context, Result, bail};
 use clap::builder::NonEmptyStringValueParser;
 use jiff::Timestamp;
 use kube::{Client, ResourceExt};
-use quorate_core::{
-    CertificateRequest, EtcdCluster, EtcdMember, Phase, Problem, ProblemReason, Runtime,
-};
+use quorate_core::{CertificateRequest, EtcdCluster, EtcdMember, Problem, ProblemReason, Runtime};
 use quorate_launcher::durable;
 use quorate_runtime::{Cache, Events, Key, Next, Precondition, Reconciler, Setup};
 use serde_json::json;
@@ -160,7 +158,7 @@ impl Agent {
                 Err(error) => return self.fail(object.as_deref(), error).await,
             };
             self.mounts.check()?;
-            let (ledger, now) = (&status.membership, Timestamp::now());
+            let (ledger, now) = (&status.ledger, Timestamp::now());
             let facts =
                 Facts { home, incarnation, ledger, disk: &disk, lookups, token: &token, now };
             let decision =
@@ -204,7 +202,7 @@ impl Agent {
             let is_moving = runtime.problem.is_none()
                 && (decision == Decision::Wait
                     || member.order.first_start.is_some()
-                    || member.view.phase == Phase::Restarting);
+                    || member.is_restarting());
             self.publish(member.object, runtime, request).await?;
             return Ok(Some(if is_moving { IN_FLIGHT } else { AT_REST }));
         }

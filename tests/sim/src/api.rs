@@ -5,8 +5,8 @@
 use std::{collections::BTreeMap, rc::Rc};
 
 use quorate_core::{
-    Action, EtcdCluster, EtcdClusterStatus, EtcdMember, FirstStart, MemberConfig, Membership,
-    Order, Problem, Role, Size,
+    Action, EtcdCluster, EtcdClusterStatus, EtcdMember, FirstStart, Ledger, MemberConfig, Order,
+    Problem, Role, Size,
 };
 use quorate_launcher::{Permit, Verdict};
 use quorate_pdb_manager::Budget;
@@ -90,8 +90,14 @@ pub fn is_current<T>(table: &Table<T>, name: &str, seen: &Rc<T>) -> bool {
 impl Pod {
     /// From a manifest that Quorate did not write. It has no revision.
     pub fn foreign(config: MemberConfig) -> Self {
-        let order =
-            Order { serial: 0, action: Action::Run, publish: None, first_start: None, config };
+        let order = Order {
+            serial: 0,
+            action: Action::Run,
+            publish: None,
+            interruption: None,
+            first_start: None,
+            config,
+        };
         Self { revision: String::new(), ..Self::new(0, None, &order, None, Permit::Withheld) }
     }
 
@@ -101,7 +107,7 @@ impl Pod {
 }
 
 impl Objects {
-    pub fn ledger(&self) -> &Membership {
+    pub fn ledger(&self) -> &Ledger {
         quorate_planner::ledger(&self.cluster)
     }
 }

@@ -3,18 +3,21 @@
 //! Every decision is recorded here first, by compare-and-swap, and the members' orders are derived
 //! from it. So two decisions made on the same view can never both land.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::place::StoredPlace;
 use crate::{
-    ApiServerOrder, ClusterId, Errand, FirstStart, Health, Medium, MemberId, PeerUrl, Place,
-    Problem, Recovery, Role, Trial, Version, condition::Condition, is_default,
+    ApiServerOrder, ClusterId, EtcdMember, FirstStart, Health, MemberId, Order, PeerUrl, Place,
+    Problem, Recovery, RestartReason, Role, Trial, Version, condition::Condition, is_default,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Membership {
+pub struct Ledger {
     /// The generation of the spec that this status is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
@@ -68,8 +71,8 @@ pub struct Membership {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub retired: Vec<String>,
     /// The members that still run from kubeadm's manifest, so that no launcher keeps them from starting without their data.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub unguarded: Vec<String>,
+    #[serde(rename = "unguarded", default, skip_serializing_if = "Vec::is_empty")]
+    pub without_launcher: Vec<String>,
     /// The user's own flags, as they were found when the cluster was adopted. Every member gets them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inherited_args: Option<Vec<String>>,
@@ -95,6 +98,10 @@ pub struct Membership {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub history_mark: Option<crate::HistoryMark>,
+    /// Set while the voters' data differs and no majority shows who is right. Quorate then removes only the members that a person deletes, or that have lost their data.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+    pub dispute: Option<Dispute>,
     /// The kube-apiserver that is being given another list of members, or another CA.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
@@ -160,14 +167,15 @@ pub struct MemberRecord {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub defragmented_at: Option<MicroTime>,
     /// What its last restart was for, unless that was a change of the spec.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub errand: Option<Errand>,
+    #[serde(rename = "errand", default, skip_serializing_if = "Option::is_none")]
+    pub restart_reason: Option<RestartReason>,
     /// The node that it runs on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
     /// Where it is, unless it is an ordinary Pod.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub place: Option<Place>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<StoredPlace>")]
+    pub place: Place,
     /// The revision of the configuration that it is cleared to run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
@@ -316,7 +324,13 @@ pub struct Stranger {
     pub role: Role,
 }
 
-impl Membership {
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Dispute {
+    /// The names of the voters, grouped by equal data.
+    pub groups: Vec<Vec<String>>,
+}
+
+impl Ledger {
     pub fn member(&self, name: &str) -> Option<&MemberRecord> {
         self.members.iter().find(|member| member.name == name)
     }
@@ -327,30 +341,32 @@ impl Membership {
         ours + self.strangers.iter().filter(|stranger| stranger.role == Role::Voter).count()
     }
 
+    pub fn has_stranger_at(&self, place: &Place) -> bool {
+        self.strangers.iter().flat_map(|it| &it.peer_urls).any(|url| Some(url) == place.peer_url())
+    }
+
     /// How many more voters can fail before the cluster stops.
     pub fn failures_tolerated(&self) -> usize {
         crate::quorum::spare(self.replicas, self.ready_replicas)
     }
 
-    /// How many of our voters no drain may take, where that is not just a matter of the quorum: all
-    /// but those that we stop. A member in memory is replaced before it is let go, if it can be.
-    pub fn held_voters(&self, medium: Medium) -> usize {
-        let ours = || self.members.iter().filter(|it| it.is_voter() && !it.is_external());
-        let in_memory = medium == Medium::Memory;
-        let goes = |it: &&MemberRecord| {
-            (it.is_stepping_down() || it.phase == Phase::Restarting)
-                && !(in_memory && it.cause == Some(Cause::Defragment))
-        };
-        let is_busy = ours().any(|it| goes(&it) || it.cause == Some(Cause::Defragment));
-        let holds = is_busy || (in_memory && self.backoff.is_none());
-        if holds { ours().filter(|it| !goes(it)).count() } else { 0 }
+    /// The voters that Quorate runs.
+    pub fn own_voters(&self) -> impl Iterator<Item = &MemberRecord> {
+        self.members.iter().filter(|member| member.is_voter() && !member.is_external())
     }
 
-    /// The healthy old voters of a joined etcd that stay. They have no Pod under the budget, so
-    /// they and its minAvailable together make the quorum.
-    pub fn external_support(&self) -> usize {
-        let external = self.members.iter().filter(|it| it.is_external() && it.is_voter());
-        external.filter(|it| it.health == Health::Healthy && it.cause.is_none()).count()
+    /// Whether each member's role is known. It is not while status is lost or being rebuilt.
+    pub fn is_complete(&self) -> bool {
+        self.incarnation.is_some()
+            && (self.cluster_id.is_some() || !self.founded)
+            && self.members.iter().all(|member| member.phase != Phase::Recovering)
+    }
+
+    /// The client URLs of the voters that stay, Pods aside. Each change restarts the API servers, so
+    /// neither health nor a restart makes one.
+    pub fn etcd_servers(&self) -> BTreeSet<String> {
+        let staying = self.members.iter().filter(|it| it.is_voter() && !it.is_leaving());
+        staying.filter_map(|voter| Some(voter.place.endpoint()?.client_url())).collect()
     }
 }
 
@@ -361,12 +377,21 @@ impl MemberRecord {
 
     /// Whether it is an old member of a joined etcd, which someone else runs.
     pub fn is_external(&self) -> bool {
-        self.place.as_ref().is_some_and(|place| place.node.is_none())
+        matches!(self.place, Place::External(_))
+    }
+
+    pub fn is_static(&self) -> bool {
+        matches!(self.place, Place::StaticPod { .. })
     }
 
     /// Whether it is on its way to becoming a voter of a running cluster.
     pub fn is_joining(&self) -> bool {
         matches!(self.phase, Phase::Preparing | Phase::Joining)
+    }
+
+    /// Whether it has never been allowed to start, and so has no data.
+    pub fn is_blank(&self) -> bool {
+        self.first_start.as_ref().is_some_and(|start| start.permit.is_none())
     }
 
     /// Whether it is in a planned stop, up to the moment that its Pod is gone.
@@ -377,6 +402,11 @@ impl MemberRecord {
     /// Whether its removal has been decided and is not done yet.
     pub fn is_leaving(&self) -> bool {
         !self.is_removed() && self.cause.is_some_and(|cause| !cause.is_passing())
+    }
+
+    /// The order in its EtcdMember, unless that and the ledger were read at different decisions.
+    pub fn current_order<'a>(&self, object: &'a EtcdMember) -> Option<&'a Order> {
+        object.order().filter(|order| order.serial == self.serial)
     }
 
     /// What is being done to it.

@@ -4,13 +4,13 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{BackupStatus, Membership, Problem, is_default};
+use crate::{BackupStatus, Ledger, Problem, is_default};
 
 /// What is true of the cluster now. Each field has one writer.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct EtcdClusterStatus {
-    #[serde(flatten)]
-    pub membership: Membership,
+    #[serde(flatten, deserialize_with = "crate::migration::ledger")]
+    pub ledger: Ledger,
     /// The CA and the client certificates. Written by cert-signer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tls: Option<TlsStatus>,
@@ -83,6 +83,19 @@ pub enum RotationStage {
     Dropping,
     /// The members trust only a CA that is not valid now, so they all restart at once.
     Replacing,
+}
+
+impl RotationStage {
+    pub const FIRST: Self = Self::Trusting;
+
+    /// The stage that follows once every member is ready in this one. `None` ends the rotation.
+    pub fn next(self) -> Option<Self> {
+        match self {
+            Self::Trusting => Some(Self::Overlapping),
+            Self::Overlapping => Some(Self::Dropping),
+            Self::Dropping | Self::Replacing => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

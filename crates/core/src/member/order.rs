@@ -1,18 +1,21 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{MemberConfig, PeerUrl};
+use crate::{MemberConfig, PeerUrl, Phase};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Order {
     /// The serial of the cluster status that this order was derived from.
     pub serial: u64,
-    /// What the member's runner must do.
+    /// What member-pods, or the node's static-pod-agent, must do.
     pub action: Action,
     /// Whether clients are sent to the member. Unset, that stays as it is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub publish: Option<bool>,
+    /// What interrupts a static pod whose action is Run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interruption: Option<Interruption>,
     /// How the member starts for the first time. Without this it starts only on its own data.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_start: Option<FirstStart>,
@@ -24,7 +27,7 @@ pub struct Order {
 pub enum Action {
     /// Have a Pod.
     Run,
-    /// Have no Pod. A ready Pod is evicted, so that the stop takes its turn from the budget. A static pod runs on while its guard is evicted.
+    /// Have no Pod. A ready Pod is evicted, so that the stop takes its turn from the budget. A static pod runs on while its guard Pod is evicted.
     Evict,
     /// Have no Pod, whatever the budget says. Keep the data.
     Stop,
@@ -32,6 +35,29 @@ pub enum Action {
     DeleteData,
     /// Have no Pod, and keep the data for inspection.
     SetAside,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Interruption {
+    /// It is about to be restarted or removed, so it gets no new guard Pod.
+    Imminent,
+    /// Its agent is to restart it with this configuration. It gets no new guard Pod until it is back.
+    Restart,
+    /// It answers nothing while it is defragmented. If it is published, its clients wait for it.
+    Defragment,
+}
+
+impl Interruption {
+    /// What the order of a member in `phase` says.
+    pub fn of(phase: Phase, action: Action, config: &MemberConfig) -> Option<Self> {
+        match phase {
+            _ if action != Action::Run || config.host.is_none() => None,
+            Phase::Stopping | Phase::Removing => Some(Self::Imminent),
+            Phase::Restarting => Some(Self::Restart),
+            Phase::Defragmenting => Some(Self::Defragment),
+            _ => None,
+        }
+    }
 }
 
 impl Action {

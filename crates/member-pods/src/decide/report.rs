@@ -5,7 +5,7 @@ use std::time::Duration;
 use quorate_core::{
     Action, Health, Loss, LossKind, Medium, PodState, Problem, ProblemReason, Runtime,
 };
-use quorate_runner::pod::loss_kind;
+use quorate_workload::pod::loss_kind;
 
 use super::{ClaimFacts, ClaimPhase, Facts, Slot, Step};
 
@@ -42,7 +42,7 @@ pub fn report(facts: &Facts) -> Runtime {
         problem: if loss.is_none() { problem(facts) } else { None },
         loss,
         released: releasing && is_released(facts),
-        unguarded: false,
+        lacks_launcher: false,
         own_args: None,
     }
 }

@@ -7,14 +7,14 @@ use quorate_core::{
     names, quorum,
 };
 
-use super::Start;
-use crate::{Answer, Hosts, Listed, Look, Request, Target, ledger, seeds, targets};
+use crate::decision::Request;
+use crate::observe::{Answer, Hosts, Listed, Look, Target, ledger, peer_url, seeds, targets};
 
 pub(super) struct Etcd {
     id: ClusterId,
     list: Vec<Listed>,
     leader: Option<MemberId>,
-    /// Those that run, by peer URL.
+    /// The servers that run, by peer URL.
     servers: BTreeMap<String, Server>,
     downgrade: Option<Version>,
 }
@@ -26,8 +26,8 @@ struct Server {
 }
 
 impl Etcd {
-    pub fn new(start: &Start) -> Self {
-        let ledger = ledger(&start.cluster);
+    pub fn new(cluster: &EtcdCluster, running: &[(PeerUrl, Version)]) -> Self {
+        let ledger = ledger(cluster);
         let mut etcd = Self {
             id: ledger.cluster_id.unwrap_or(ClusterId(1)),
             list: Vec::new(),
@@ -35,10 +35,8 @@ impl Etcd {
             servers: BTreeMap::new(),
             downgrade: ledger.downgrade,
         };
-        let namespace = start.cluster.metadata.namespace.as_deref().unwrap_or_default();
         for record in &ledger.members {
-            let placed = record.place.as_ref().map(|place| place.peer_url.clone());
-            let url = placed.unwrap_or_else(|| names::peer_url(&record.name, namespace));
+            let url = peer_url(cluster, &record.name, &record.place);
             if record.health != Health::Silent {
                 let [size, in_use] =
                     [record.db_size, record.db_size_in_use].map(Option::unwrap_or_default);
@@ -52,7 +50,7 @@ impl Etcd {
         for it in &ledger.strangers {
             etcd.list.push(Listed { id: it.id, peer_urls: it.peer_urls.clone(), role: it.role });
         }
-        for (url, version) in &start.running {
+        for (url, version) in running {
             etcd.add(url, Role::Voter);
             etcd.start(url, *version);
         }
@@ -119,9 +117,9 @@ impl Etcd {
         self.leader = stays.or(up.first().copied()).filter(|_| is_quorate);
 
         let peer_url = |target: &Target<'_>| {
-            let place = ledger(cluster).member(target.name).and_then(|it| it.place.as_ref());
+            let placed = ledger(cluster).member(target.name).and_then(|it| it.place.peer_url());
             let member = members.iter().find(|it| it.metadata.name.as_deref() == Some(target.name));
-            let known = place.map(|it| &it.peer_url).or(member.map(|it| &it.spec.peer_url));
+            let known = placed.or(member.map(|it| &it.spec.peer_url));
             let on_node = || Some(names::url(target.address, cluster.static_pods()?.ports.peer));
             known.cloned().or_else(|| on_node().map(PeerUrl))
         };

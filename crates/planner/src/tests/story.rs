@@ -1,5 +1,5 @@
 //! A cluster whose state a test sets by hand. Its voters are "a", "b" and so on, and "a" leads.
-//! After each round the runner and the publisher have followed their orders. Nothing else moves.
+//! After each round member-pods and endpoint-publisher have followed their orders. Nothing else moves.
 
 pub mod hosts;
 
@@ -41,6 +41,16 @@ pub fn waits(story: &Story, reason: &str) {
     let plan = story.plan();
     let holds = matches!(&plan.decision, Decision::Wait(wait) if wait.reason() == reason);
     assert!(holds && plan.call.is_none(), "{:?}", plan.decision);
+}
+
+#[track_caller]
+pub fn awaits(story: &Story, what: Awaited) {
+    assert_eq!(story.plan().decision, Wait::Settling(what).into());
+}
+
+#[track_caller]
+pub fn joiner_awaits(story: &Story, name: &str, awaits: JoinAwaits) {
+    assert_eq!(story.plan().decision, Wait::Joining { member: story.named(name), awaits }.into());
 }
 
 pub fn id(name: &str) -> MemberId {
@@ -172,13 +182,13 @@ impl Story {
     /// A round whose call is lost.
     pub fn round_without_call(mut self) -> Self {
         let Plan { ledger, writes, .. } = self.plan();
-        self.cluster.status.get_or_insert_default().membership = ledger;
+        self.cluster.status.get_or_insert_default().ledger = ledger;
         for write in writes {
             match write {
-                MemberWrite::Create { name, assignment, place, .. } => {
+                MemberWrite::Create { name, spec, assignment, .. } => {
                     self.create(&name);
-                    if let Some(place) = place {
-                        self.place(&name, place, &assignment);
+                    if spec.node.is_some() {
+                        self.place(&name, spec, &assignment);
                     }
                     self.assign(&name, *assignment);
                 }
@@ -190,19 +200,8 @@ impl Story {
                 MemberWrite::Drop { name } => drop(self.members.remove(&name)),
             }
         }
-        let is_published = |it: &EtcdMember| it.order().is_some_and(|it| it.publish == Some(true));
-        let published = self.members.iter().filter(|(_, member)| is_published(member));
-        let members = published.map(|(name, _)| name.clone()).collect();
-        let (ledger, target) = (self.ledger(), self.cluster.wanted_voters());
-        let joiners = ledger.members.iter().filter(|it| it.is_joining() && !it.is_voter()).count();
-        let held = ledger.held_voters(self.cluster.spec.storage.medium);
-        let min_available = Some(quorum::of((ledger.voters() + joiners).max(target)).max(held));
-        let status = self.cluster.status.get_or_insert_default();
-        let etcd_servers = Some(String::new());
-        status.endpoints = Some(EndpointsStatus { etcd_servers, members, problem: None });
-        status.budget.get_or_insert_default().min_available = min_available;
-        status.tls.get_or_insert_default().client_secret = Some(String::new());
-        self
+        forecast::world::publish(&mut self.cluster, &self.members);
+        self.tls(|tls| tls.client_secret = Some(String::new()))
     }
 
     pub fn round(self) -> Self {
@@ -276,7 +275,7 @@ impl Story {
         self.members.get_mut(&name).unwrap()
     }
 
-    pub fn ledger(&self) -> &Membership {
+    pub fn ledger(&self) -> &Ledger {
         ledger(&self.cluster)
     }
 
@@ -342,7 +341,7 @@ impl Story {
     pub fn of_the_first_edition(mut self) -> Self {
         let has = self.members.values().next().unwrap().order().unwrap().config.clone();
         let config = quorate_core::MemberConfig { edition: 0, ..has };
-        for record in &mut self.cluster.status.as_mut().unwrap().membership.members {
+        for record in &mut self.cluster.status.as_mut().unwrap().ledger.members {
             record.revision = record.revision.as_ref().map(|_| config.revision());
         }
         for status in self.members.values_mut().filter_map(|member| member.status.as_mut()) {
@@ -359,7 +358,7 @@ impl Story {
 
     /// The objects come back from a backup, without what cluster-membership wrote in status.
     pub fn restored(mut self) -> Self {
-        self.cluster.status.get_or_insert_default().membership = Membership::default();
+        self.cluster.status.get_or_insert_default().ledger = Ledger::default();
         for member in self.members.values_mut() {
             member.metadata.labels = None;
             member.status.get_or_insert_default().assignment = Assignment::default();

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use kube::ResourceExt;
 use quorate_core::{EtcdCluster, Problem, ProblemReason, labels};
-use quorate_runner::mover::Job;
-use quorate_runner::pod::since;
+use quorate_workload::mover::Job;
+use quorate_workload::pod::since;
 
 use super::{Round, SnapshotManager};
 use crate::mover::{self, State};
@@ -20,7 +20,7 @@ impl SnapshotManager {
         cluster: &EtcdCluster,
     ) -> Result<()> {
         let wanted = cluster.spec.bootstrap.restore.as_ref().and_then(|it| it.snapshot.as_ref());
-        let is_founded = cluster.status.as_ref().is_some_and(|status| status.membership.founded);
+        let is_founded = cluster.status.as_ref().is_some_and(|status| status.ledger.founded);
         if let Some(name) = wanted.filter(|_| !is_founded) {
             match restore::find(
                 cluster,

@@ -30,7 +30,7 @@ const URL: &str = "https://10.0.0.1:2380";
 struct Node {
     folder: TempDir,
     home: Home,
-    ledger: Membership,
+    ledger: Ledger,
     incarnation: &'static str,
     member: EtcdMember,
     lookups: Lookups,
@@ -54,7 +54,7 @@ impl Node {
         Self {
             home: host.home("demo", kubeadm).unwrap(),
             folder,
-            ledger: Membership::default(),
+            ledger: Ledger::default(),
             incarnation: "life",
             member: EtcdMember::new("", serde_json::from_value(spec).unwrap()),
             lookups: Lookups::default(),
@@ -99,7 +99,7 @@ impl Node {
     fn order_restart(&mut self, flag: &str) {
         self.order().serial += 1;
         self.order().config.etcd.extra_args = vec![flag.to_owned()];
-        self.view().phase = Phase::Restarting;
+        self.order().interruption = Some(Interruption::Restart);
     }
 
     fn facts<'a>(&'a self, disk: &'a Disk, token: &'a str) -> Facts<'a> {
@@ -188,9 +188,9 @@ impl Node {
     fn launch(&mut self) {
         self.process = None;
         let found = Disk::read(&self.home).unwrap().manifest.unwrap();
-        let guarded = found.guarded().unwrap();
-        let state = self.home.state(&guarded.token);
-        self.process = Some(presence::announce(&state, &guarded.revision).unwrap());
+        let ours = found.with_launcher().unwrap();
+        let state = self.home.state(&ours.token);
+        self.process = Some(presence::announce(&state, &ours.revision).unwrap());
     }
 
     /// Takes a joiner all the way to a voter.
