@@ -45,7 +45,7 @@ fn in_memory(mut order: Order) -> Order {
 }
 
 fn view(role: Option<Role>) -> EtcdView {
-    EtcdView { id: None, role, health: Health::Healthy, phase: Phase::Active }
+    EtcdView { id: None, role, health: Health::Healthy, phase: quorate_core::Phase::Active }
 }
 
 fn create(permit: Permit) -> Option<Step> {

@@ -32,5 +32,5 @@ pub(crate) fn backing_off(round: &Round<'_>) -> Option<Wait> {
 /// A member that is made or restarted before the user's own flags are known would lack them.
 pub(crate) fn awaits_flags(round: &Round<'_>) -> Option<Wait> {
     (round.spec.bootstrap.adopt.is_some() && round.ledger.inherited_args.is_none())
-        .then(|| Wait::Settling(Awaited::KubeadmFlags))
+        .then_some(Wait::Settling(Awaited::KubeadmFlags))
 }
