@@ -2394,6 +2394,22 @@ spec:
               defragmentRequest:
                 description: The last spec.requests.defragment that was taken up.
                 type: string
+              dispute:
+                description: >-
+                  Set while the voters' data differs and no majority shows who is right. Quorate
+                  then removes only the members that a person deletes, or that have lost their data.
+                properties:
+                  groups:
+                    description: The names of the voters, grouped by equal data.
+                    items:
+                      items:
+                        type: string
+                      type: array
+                    type: array
+                required:
+                - groups
+                type: object
+                x-kubernetes-map-type: atomic
               downgrade:
                 description: The older minor version that etcd has made every voter's data fit for.
                 maxLength: 32

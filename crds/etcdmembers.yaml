@@ -192,7 +192,7 @@ spec:
                 description: What the member must do next. Written by cluster-membership.
                 properties:
                   action:
-                    description: What the member's runner must do.
+                    description: What member-pods, or the node's static-pod-agent, must do.
                     enum:
                     - Run
                     - Evict
@@ -1760,6 +1760,13 @@ spec:
                     required:
                     - peers
                     type: object
+                  interruption:
+                    description: What interrupts a static pod whose action is Run.
+                    enum:
+                    - Imminent
+                    - Restart
+                    - Defragment
+                    type: string
                   publish:
                     description: Whether clients are sent to the member. Unset, that stays as it is.
                     type: boolean
