@@ -17,7 +17,7 @@ use crate::links::Links;
 
 /// For a member that should answer. Two looks at this deadline outlast an election.
 const PATIENT: Duration = Duration::from_secs(2);
-/// For one that may not. Its connection keeps dialling, so a slow one answers in a later round.
+/// For one that may not. The next call resumes the dial, so a slow member answers in a later round.
 const BRIEF: Duration = Duration::from_millis(400);
 const CATCH_UP: Duration = Duration::from_secs(1);
 const CATCH_UP_POLL: Duration = Duration::from_millis(10);

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use futures::future::LocalBoxFuture;
 use futures::{FutureExt, StreamExt};
 use kube::core::{NamespaceResourceScope, PartialObjectMeta};
-use kube::{Api, Client};
+use kube::{Api, Client, Resource};
 use kube_runtime::watcher::{Config, watcher};
 use prometheus_client::registry::Registry;
 use quorate_core::labels;
@@ -23,6 +23,7 @@ mod tests;
 /// Hands out caches. No reconcile starts until all of them are filled.
 pub struct Setup {
     client: Client,
+    watch_client: Client,
     name: &'static str,
     /// The namespaces that are watched, or [`EVERYWHERE`].
     namespaces: BTreeSet<String>,
@@ -52,6 +53,7 @@ impl Setup {
             watches: Vec::new(),
             filled: Vec::new(),
             duty: Box::pin(std::future::pending()),
+            watch_client: watch::paced(client.clone()),
             client,
             name,
             namespaces,
@@ -96,7 +98,7 @@ impl Setup {
         &mut self,
         fields: Option<&str>,
     ) -> Cache<PartialObjectMeta<K>> {
-        let api = Api::all(self.client());
+        let api = Api::all(self.watch_client.clone());
         let config = Config { field_selector: fields.map(str::to_owned), ..watch::config() };
         let store = self.store(Relation::Shared);
         let new_watcher = move || watch::of_metadata(api.clone(), config.clone());
@@ -135,16 +137,26 @@ impl Setup {
     ) -> Cache<K> {
         let mut cache = Cache { stores: [].into(), client: self.client(), manager: self.name };
         for namespace in self.namespaces.clone() {
-            let api = match namespace.as_str() {
-                EVERYWHERE => Api::all(self.client()),
-                namespace => Api::namespaced(self.client(), namespace),
-            };
+            let (bare, guarded) = (self.watch_api(&namespace), self.watch_api(&namespace));
             let (store, config) = (self.store(relation.clone()), config.clone());
-            let new_watcher = move || watcher(api.clone(), config.clone()).boxed();
+            let new_watcher = move || match K::metadata_api() {
+                true => watch::of_metadata(bare.clone(), config.clone()),
+                false => watcher(guarded.clone(), config.clone()).boxed(),
+            };
             self.watches.push(watch::follow(store.clone(), new_watcher).boxed_local());
             cache.stores.insert(namespace, store);
         }
         cache
+    }
+
+    fn watch_api<K>(&self, namespace: &str) -> Api<K>
+    where
+        K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
+    {
+        match namespace {
+            EVERYWHERE => Api::all(self.watch_client.clone()),
+            namespace => Api::namespaced(self.watch_client.clone(), namespace),
+        }
     }
 
     fn store<K: Object>(&mut self, relation: Relation<K>) -> Rc<Store<K>> {

@@ -26,6 +26,10 @@ pub(crate) struct Store<K: Object> {
     watched: Cell<u64>,
     /// How many lists have ended.
     pub lists: Cell<u64>,
+    is_listing: Cell<bool>,
+    /// Replies that crossed a list and that neither it nor the watch has shown. Each is either newer
+    /// than the list, or was deleted before it, in which case only another list can remove it.
+    unconfirmed: RefCell<HashMap<ObjectRef<DeserializeGuard<K>>, DeserializeGuard<K>>>,
 }
 
 /// Resource versions of one kind are ordered numbers. One that is not reads as 0, and then the
@@ -37,8 +41,12 @@ fn version(object: &impl Resource) -> u64 {
 impl<K: Object> Store<K> {
     pub fn new(relation: Relation<K>, trigger: Trigger) -> Self {
         let (reader, writer) = reflector::store();
-        let (watched, lists) = Default::default();
-        Self { reader, writer: RefCell::new(writer), relation, trigger, watched, lists }
+        let (writer, (watched, lists, is_listing, unconfirmed)) = (writer.into(), <_>::default());
+        Self { reader, writer, relation, trigger, watched, lists, is_listing, unconfirmed }
+    }
+
+    pub fn needs_list(&self) -> bool {
+        !self.is_listing.get() && !self.unconfirmed.borrow().is_empty()
     }
 
     /// The name in the key that `object` belongs to.
@@ -52,30 +60,49 @@ impl<K: Object> Store<K> {
         match &event {
             Event::Apply(object) | Event::Delete(object) => {
                 self.watched.set(version(object));
+                self.unconfirmed.borrow_mut().retain(|name, reply| {
+                    *name != ObjectRef::from_obj(object) || version(reply) > version(object)
+                });
                 if self.stored(object).is_none_or(|stored| version(&*stored) <= version(object)) {
                     self.change(event);
                 }
             }
-            Event::Init | Event::InitApply(_) => self.write(&event),
+            Event::Init => {
+                self.is_listing.set(true);
+                self.unconfirmed.take();
+                self.write(&event);
+            }
+            Event::InitApply(_) => self.write(&event),
             Event::InitDone => self.finish_list(),
         }
     }
 
-    /// Takes the reply to a call that was sent after list number `list`. If the watch or a list has
-    /// passed it, the object may be deleted already, and nothing would ever remove it again.
+    /// Takes the reply to a call that was sent after list number `list`. If the watch has passed
+    /// it, the object may be deleted already, and nothing would ever remove it again.
     pub fn replied(&self, object: K, list: u64) {
         let object = DeserializeGuard(Ok(object));
-        let stored = self.stored(&object).map_or(0, |stored| version(&*stored));
-        let is_news = list == self.lists.get() && version(&object) > self.watched.get().max(stored);
         // Without a key it is outside the watch, which has the same effect.
-        if is_news && self.key_name(&object).is_some() {
+        if self.key_name(&object).is_none() {
+            return;
+        }
+        let is_news = self.is_news(&object);
+        if self.is_listing.get() || (is_news && list != self.lists.get()) {
+            self.unconfirmed.borrow_mut().insert(ObjectRef::from_obj(&object), object.clone());
+        }
+        if is_news {
             self.change(Event::Apply(object));
         }
+    }
+
+    fn is_news(&self, object: &DeserializeGuard<K>) -> bool {
+        let stored = self.stored(object).map_or(0, |stored| version(&*stored));
+        version(object) > self.watched.get().max(stored)
     }
 
     /// Drops an object that we have deleted.
     pub fn deleted(&self, object: K) {
         let object = DeserializeGuard(Ok(object));
+        self.unconfirmed.borrow_mut().retain(|_, reply| reply.uid() != object.uid());
         if self.stored(&object).is_some_and(|stored| stored.uid() == object.uid()) {
             self.change(Event::Delete(object));
         }
@@ -96,7 +123,7 @@ impl<K: Object> Store<K> {
         self.wake(before.as_deref(), self.stored(object).as_deref());
     }
 
-    /// The list wins over all that came before, even with lower versions: the API's etcd may have
+    /// The list wins over all that came before it began, even with lower versions: the API's etcd may have
     /// been restored.
     fn finish_list(&self) {
         let by_name = |object: Arc<_>| (ObjectRef::from_obj(&*object), object);
@@ -104,6 +131,10 @@ impl<K: Object> Store<K> {
         self.write(&Event::InitDone);
         self.watched.set(0);
         self.lists.set(self.lists.get() + 1);
+        self.is_listing.set(false);
+        let mut unconfirmed = self.unconfirmed.borrow_mut();
+        unconfirmed.retain(|_, reply| self.is_news(reply));
+        unconfirmed.values().for_each(|reply| self.write(&Event::Apply(reply.clone())));
         for (name, after) in self.reader.state().into_iter().map(by_name) {
             self.wake(before.remove(&name).as_deref(), Some(&after));
         }

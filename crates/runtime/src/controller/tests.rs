@@ -132,8 +132,8 @@ async fn state_lasts_as_long_as_the_cluster() {
 
 #[tokio::test(start_paused = true)]
 async fn a_malformed_cluster_is_not_reconciled_as_a_deleted_one() {
-    let outcome = run(&[(0, "malformed"), (1, "*")]).await;
-    assert_eq!(outcome.0, []);
+    let outcome = run(&[(0, "malformed"), (0, "live"), (1, "*")]).await;
+    assert_eq!((outcome.times("malformed"), outcome.times("live")), (vec![], vec![0, 1]));
 }
 
 #[tokio::test(start_paused = true)]

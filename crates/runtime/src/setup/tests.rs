@@ -14,7 +14,7 @@ use super::*;
 use crate::{Key, list_well_formed};
 
 /// Answers each list with the next of `lists`, and notes what was asked. A watch is refused while
-/// there are more lists, and is silent after the last.
+/// there are more lists, and ends at once after the last.
 fn server(lists: Vec<Value>) -> (Setup, Arc<Mutex<Vec<String>>>) {
     let (asked, mut lists) = (Arc::<Mutex<Vec<String>>>::default(), lists.into_iter());
     let noted = asked.clone();
@@ -29,7 +29,7 @@ fn server(lists: Vec<Value>) -> (Setup, Arc<Mutex<Vec<String>>>) {
                     Ok(Response::new(Body::from(list.to_string().into_bytes())))
                 }
                 None if is_down => Err(std::io::Error::other("connection refused")),
-                None => std::future::pending().await,
+                None => Ok(Response::new(Body::empty())),
             }
         }
     });
@@ -69,10 +69,19 @@ async fn a_malformed_object_hides_no_other() {
 
 #[tokio::test(start_paused = true)]
 async fn a_watch_of_metadata_asks_for_no_more() {
-    let (mut setup, asked) = server(vec![json!([{"metadata": {"name": "n1"}}])]);
+    let (mut setup, asked) = server(vec![json!([{"metadata": {"name": "n1"}}]); 2]);
     let cache = setup.watch_metadata::<Node>(None);
+    setup.watch::<PartialObjectMeta<ConfigMap>>();
     run(setup).await;
     assert!(cache.get("", "n1").is_some());
     let asked = asked.lock().unwrap();
     assert!(asked.iter().all(|it| it.contains("as=PartialObjectMetadata")), "{asked:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_watch_that_ends_at_once_is_not_reopened_at_once() {
+    let (mut setup, asked) = server(vec![json!([])]);
+    setup.watch::<ConfigMap>();
+    run(setup).await;
+    assert!((2..=51).contains(&asked.lock().unwrap().len()));
 }

@@ -98,9 +98,25 @@ fn a_late_reply_does_not_bring_back_a_deleted_object() {
     case.0.watched(Event::Delete(seen("x", "a", 6)));
     case.0.replied(reply("x", 5), 0);
     assert_eq!(case.version("x"), None);
+}
+
+#[test]
+fn a_write_that_crosses_a_list_stays_until_the_watch_or_another_list_has_spoken() {
+    let case = Case::new(Relation::Label);
+    case.0.watched(Event::Init);
+    case.0.replied(reply("listed", 4), 0);
+    case.0.replied(reply("new", 6), 0);
+    case.0.watched(Event::InitApply(seen("listed", "a", 5)));
+    case.0.watched(Event::InitDone);
+    assert_eq!((case.version("listed"), case.version("new")), (Some(5), Some(6)));
+    case.0.watched(Event::Apply(seen("new", "a", 6)));
+    assert!(!case.0.needs_list());
+
     case.list([]);
-    case.0.replied(reply("x", 7), 0);
-    assert_eq!(case.version("x"), None);
+    case.0.replied(reply("deleted", 7), 1);
+    assert_eq!((case.version("deleted"), case.0.needs_list()), (Some(7), true));
+    case.list([]);
+    assert_eq!((case.version("deleted"), case.0.needs_list()), (None, false));
 }
 
 #[test]
