@@ -11,4 +11,8 @@ mod restore;
 #[cfg(test)]
 mod tests;
 
+pub use attempt::{Scene, may_try};
+pub use due::before_upgrade;
+pub use lineage::Lineage;
+pub use mover::State as MoverState;
 pub use reconcile::{Flags, SnapshotManager};

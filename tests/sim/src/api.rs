@@ -37,6 +37,8 @@ pub struct Pod {
     pub config: Rc<MemberConfig>,
     pub revision: String,
     pub first_start: Option<Rc<FirstStart>>,
+    /// Whether it makes its data from a snapshot or a survivor.
+    pub has_source: bool,
     pub role: Option<Role>,
     pub permit: Permit,
     pub serving: bool,
@@ -114,7 +116,11 @@ impl World {
 
     pub fn edit_cluster(&mut self, change: impl FnOnce(&mut EtcdCluster)) {
         change(Rc::make_mut(&mut self.api.cluster));
-        self.wrote(&Actor::CONTROLLERS);
+        use Actor::*;
+        self.wrote(&[Leader, Usurper, Runner, Publisher, Budgeter, Signer]);
+        if self.api.cluster.spec.backup.is_some() {
+            self.wake(Snapshots);
+        }
     }
 
     pub fn edit_status(&mut self, change: impl FnOnce(&mut EtcdClusterStatus)) {

@@ -35,6 +35,7 @@ impl World {
         while self.violation.is_none() {
             self.run_until(self.now + STRIDE);
             self.do_as_status_says();
+            self.see_recovery_through();
             self.look_after_site();
             self.write_as_client();
             let ending = self.ending();
@@ -136,8 +137,8 @@ impl World {
                 .map(|()| HIBERNATED);
         }
         let ready = condition::holds(conditions, condition::READY) == Some(true);
-        if !self.is_recoverable() && !self.witness.log.is_some_and(|log| self.etcd.has_quorum(log))
-        {
+        if self.is_lost() {
+            require(!(self.means_to_rebuild() && self.could_be_rebuilt()), "it is not rebuilt")?;
             return require(
                 !self.has_api() || (!ready && available != Some(true)),
                 "the loss is not reported",
@@ -153,6 +154,7 @@ impl World {
             require(condition::holds(conditions, type_) == Some(true), "a condition is not true")?;
         }
         self.spec_is_met()?;
+        self.lack_of_backups().map_or(Ok(()), Err)?;
         self.nothing_leaks().map(|()| if has_old { BESIDE_OLD } else { SETTLED })
     }
 

@@ -1,5 +1,6 @@
 //! What goes wrong, and when. Each run draws a few kinds of fault, so that rare pairs meet often.
 
+mod recovery;
 mod spec;
 mod upkeep;
 
@@ -33,6 +34,8 @@ pub struct Weather {
     pub climate: Climate,
     /// The chance of each mishap at each write, in thousandths.
     pub mishaps: u64,
+    /// Whether a person rebuilds a cluster whose quorum is lost for good.
+    pub rebuilds: bool,
     faults: Vec<&'static Fault>,
 }
 
@@ -107,6 +110,9 @@ pub const FAULTS: &[Fault] = &[
     fault("divergence", Kind::Harm, World::diverge),
     fault("--force-new-cluster", Kind::Harm, World::secede),
     fault("restore without status", Kind::Harm, World::restore),
+    fault("majority destroyed", Kind::Harm, World::destroy_majority),
+    fault("recovery requested", Kind::Request, World::request_recovery),
+    fault("recovery called off", Kind::Request, World::call_off_recovery),
     fault("node selected", Kind::Site, |world| world.relabel_node(true)),
     fault("node deselected", Kind::Site, |world| world.relabel_node(false)),
     fault("node rebuilt", Kind::Site, World::rebuild_node),
@@ -138,7 +144,7 @@ impl Weather {
         if climate == Climate::Wild && setting != Setting::Pods {
             faults.extend(FAULTS.iter().filter(|it| it.kind == Kind::Site && dice.percent(40)));
         }
-        Self { climate, mishaps: dice.one_of([0, 5, 20, 50]), faults }
+        Self { climate, mishaps: dice.one_of([0, 5, 20, 50]), rebuilds: dice.percent(50), faults }
     }
 
     pub fn is_brief(&self) -> bool {
@@ -158,6 +164,9 @@ impl World {
                 return;
             }
             self.write_as_client();
+            if self.dice.percent(30) {
+                self.ask_for_snapshot();
+            }
             let Some(fault) = self.dice.pick(self.weather.faults.iter().copied()) else { continue };
             note!(self, "FAULT {}", fault.name);
             if (fault.strike)(self).is_some() {

@@ -3,11 +3,13 @@
 use std::rc::Rc;
 
 use quorate_core::{Cause, Medium, Problem, ProblemReason};
-use quorate_launcher::{Data, Decision, Facts, Owner, Permit, Start, Verdict};
+use quorate_launcher::{Data, Decision, Facts, Owner, Permit, Start, Verdict, VerdictKind};
 
 use crate::{
     Millis,
     api::{Pod, PodStatus},
+    etcd::Image,
+    source::Unreadable,
     world::{Actor, World},
 };
 
@@ -35,6 +37,8 @@ pub struct Sandbox {
     container: Container,
     /// The marker in the disk-backed emptyDir.
     pub permit_used: bool,
+    /// What a founder has read from its source.
+    draft: Option<Image>,
     backoff: Millis,
 }
 
@@ -127,11 +131,42 @@ impl World {
                 sandbox.status.trouble = Some(trouble);
                 return;
             }
+            Container::StartsAt(_) if !self.is_static() && self.lacks_draft(name, sandbox) => {
+                self.prepare(name, sandbox);
+            }
             Container::AwaitsPermit if sandbox.pod.permit == Permit::Pending => {}
             Container::StartsAt(_) | Container::AwaitsPermit => self.launch(name, sandbox),
         }
         if let Container::StartsAt(time) = sandbox.container {
             self.wake_at(Actor::Kubelet, time);
+        }
+    }
+
+    fn lacks_draft(&self, name: &str, sandbox: &Sandbox) -> bool {
+        sandbox.pod.has_source
+            && sandbox.draft.is_none()
+            && !sandbox.permit_used
+            && self.disks.get(name).is_none_or(|disk| disk.store.is_none())
+    }
+
+    /// A founder reads its source. A Pod does so in an init container, which needs no permit.
+    fn prepare(&mut self, name: &str, sandbox: &mut Sandbox) {
+        let read = self.read_source(&sandbox.pod.config, sandbox.node);
+        note!(self, "{name} reads its source: {read:x?}");
+        match read {
+            Ok(image) => {
+                (sandbox.draft, sandbox.status.trouble) = (Some(image), None);
+                sandbox.container = Container::StartsAt(self.now + self.dice.within(1..3000));
+            }
+            Err(Unreadable::ForGood) => {
+                sandbox.exit(self.now, Some(Verdict::new(VerdictKind::SourceUnusable, "ruined")));
+            }
+            Err(Unreadable::ForNow) => {
+                sandbox.exit(self.now, None);
+                sandbox.status.trouble.iter_mut().for_each(|trouble| {
+                    *trouble = Problem::new(ProblemReason::RestoreFailed, "it cannot be read");
+                });
+            }
         }
     }
 
@@ -161,6 +196,9 @@ impl World {
             Decision::Wait => return sandbox.container = Container::AwaitsPermit,
             Decision::Start(start) => start,
         };
+        if self.lacks_draft(name, sandbox) {
+            return self.prepare(name, sandbox);
+        }
         sandbox.permit_used |= permit != Permit::Withheld;
         let flags_work = !sandbox.pod.config.etcd.extra_args.iter().any(|flag| flag == "--bad");
         if start == Start::First {
@@ -188,7 +226,12 @@ impl World {
     }
 
     fn bootstrap(&mut self, name: &str, sandbox: &Sandbox, flags_work: bool) -> Option<usize> {
-        let start = sandbox.pod.first_start.as_ref().filter(|_| flags_work)?;
+        let start = sandbox.pod.first_start.as_ref()?;
+        if let Some(image) = sandbox.draft {
+            self.check_restore(name);
+            return self.etcd.restore(image, start.token.as_ref()?, &self.peer_url(name));
+        }
+        flags_work.then_some(())?;
         let peers: Vec<_> = start.peers.iter().map(|peer| peer.url.clone()).collect();
         let own = self.peer_url(name);
         match &start.token {
@@ -207,6 +250,7 @@ impl Sandbox {
             status: PodStatus::default(),
             container: Container::StartsAt(now),
             permit_used: false,
+            draft: None,
             backoff: 0,
         }
     }

@@ -22,6 +22,7 @@ mod invariants;
 mod kubelet;
 mod scheduler;
 mod site;
+mod source;
 mod world;
 
 pub use batch::{Failure, Summary, Tally, run_seeds, run_seeds_in};

@@ -109,8 +109,10 @@ impl World {
             }
         }
         for (name, claim) in self.api.claims.clone().iter() {
-            let in_use = self.api.pods.get(name).is_some_and(|pod| pod.node.is_some());
-            if claim.terminating && !in_use {
+            let mounts = |(owner, pod): (&String, &std::rc::Rc<Pod>)| {
+                pod.node.is_some() && (owner == name || pod.mounted_survivor() == Some(name))
+            };
+            if claim.terminating && !self.api.pods.iter().any(mounts) {
                 self.put_claim(name, None);
                 self.disks.remove(name);
             }
@@ -148,13 +150,16 @@ impl World {
     fn schedule(&mut self, name: &str, pod: &Pod) {
         let claim = self.api.claims.get(name).cloned();
         let mounts = |claim: &Claim| claim.class != MISSING_CLASS && !claim.terminating;
+        let source = pod.mounted_survivor().filter(|_| !self.is_static());
+        let source = source.map(|survivor| self.api.claims.get(survivor));
         let possible = !self.full
+            && source.is_none_or(|claim| claim.is_some_and(|claim| mounts(claim)))
             && pod.config.pod_template.node_selector.is_empty()
             && (pod.config.medium == Medium::Memory
                 || self.is_static()
                 || claim.as_deref().is_some_and(mounts));
         let home = self.site.homes.get(name).map(|home| home.node);
-        let tied_to = home.or(claim.as_ref().and_then(|claim| claim.node));
+        let tied_to = home.or(claim.iter().chain(source.flatten()).find_map(|claim| claim.node));
         let fits = |index: &usize| {
             let node = &self.nodes[*index];
             possible

@@ -8,7 +8,7 @@ use quorate_core::{EtcdCluster, EtcdClusterSpec, Healing, Medium, Period, Versio
 use crate::{
     Millis, Tally,
     api::{Cache, Objects},
-    controllers::{HeldStep, Keyring, Process},
+    controllers::{Backups, HeldStep, Keyring, Process},
     dice::Dice,
     etcd::Etcd,
     faults::Weather,
@@ -36,13 +36,21 @@ pub enum Actor {
     Publisher,
     Budgeter,
     Signer,
+    Snapshots,
     /// Every kubelet, the scheduler and the garbage collectors.
     Kubelet,
 }
 
 impl Actor {
-    pub const CONTROLLERS: [Self; 6] =
-        [Self::Leader, Self::Usurper, Self::Runner, Self::Publisher, Self::Budgeter, Self::Signer];
+    pub const CONTROLLERS: [Self; 7] = [
+        Self::Leader,
+        Self::Usurper,
+        Self::Runner,
+        Self::Publisher,
+        Self::Budgeter,
+        Self::Signer,
+        Self::Snapshots,
+    ];
 }
 
 /// When an actor next runs.
@@ -64,6 +72,7 @@ pub struct World {
     pub has_certificates: bool,
     pub keyring: Keyring,
     pub has_service: bool,
+    pub backups: Backups,
     pub etcd: Etcd,
     pub nodes: Vec<Node>,
     pub site: Site,
@@ -75,8 +84,8 @@ pub struct World {
     pub disks: BTreeMap<String, Disk>,
     pub sandboxes: BTreeMap<String, Sandbox>,
     /// By [`Actor`], as are the caches and the two processes of cluster-membership.
-    pub alarms: [Alarm; 7],
-    pub caches: [Cache; 6],
+    pub alarms: [Alarm; 8],
+    pub caches: [Cache; 7],
     pub processes: [Option<Process>; 2],
     pub held_step: Option<HeldStep>,
     pub events: BTreeMap<(Millis, u64), Event>,
@@ -118,7 +127,7 @@ impl World {
             grace: Period::seconds(if weather.is_brief() { 300 } else { 20 }),
             join_deadline: Period::seconds(if weather.is_brief() { 600 } else { 40 }),
             consistency_interval: Period::seconds(20),
-            recover_when_lost: false,
+            recover_when_lost: dice.percent(15),
         };
         let setting = Setting::of(seed);
         setting.shape(&mut spec);
@@ -140,6 +149,7 @@ impl World {
             has_certificates: false,
             keyring: Keyring::default(),
             has_service: false,
+            backups: Backups::default(),
             etcd: Etcd::default(),
             nodes: (0..NODES).map(Node::new).collect(),
             site: Site { setting, ..Site::default() },
@@ -167,6 +177,7 @@ impl World {
         let (climate, medium) = (world.weather.climate, storage.medium);
         note!(world, "{climate:?}: {replicas} of {version} on {medium:?}, {budget:?}");
         world.build_site();
+        world.set_up_backups();
         world.wake(Actor::Leader);
         world
     }
@@ -254,6 +265,7 @@ impl World {
             Actor::Publisher => self.run_publisher(),
             Actor::Budgeter => self.run_pdb_manager(),
             Actor::Signer => self.run_signer(),
+            Actor::Snapshots => self.run_snapshot_manager(),
             Actor::Kubelet => {
                 self.run_control_plane();
                 self.run_manifests();

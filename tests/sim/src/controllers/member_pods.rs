@@ -269,6 +269,9 @@ impl Pod {
             config: Rc::new(order.config.clone()),
             revision: order.config.revision(),
             first_start: order.first_start.clone().map(Rc::new),
+            has_source: (order.config.seed.is_some() || order.config.survivor.is_some())
+                && order.first_start.is_some()
+                && permit != Permit::Withheld,
             role,
             permit,
             serving: false,

@@ -26,6 +26,7 @@ pub struct Process {
     uid: Option<String>,
     watching_since: Millis,
     audit: Audit,
+    progress: planner::Progress,
     refusal: Option<Refusal>,
     rest: Millis,
     stage: Stage,
@@ -56,6 +57,7 @@ impl Process {
             uid: None,
             watching_since: now,
             audit: Audit::default(),
+            progress: Default::default(),
             refusal: None,
             rest: 0,
             stage: Stage::Idle,
@@ -141,10 +143,14 @@ impl World {
         });
         let blind =
             (!has_certificate).then(|| Problem::new(ProblemReason::SecretMissing, "not yet"));
+        let volumes: Vec<_> = volumes.collect();
+        let process = self.processes[me as usize].as_mut()?;
+        process.progress.note((cluster, &members), look, &Default::default(), now);
+        let process = self.processes[me as usize].as_ref()?;
         let plan = planner::plan(&Observed {
             cluster,
             members: &members,
-            volumes: &volumes.collect::<Vec<_>>(),
+            volumes: &volumes,
             hosts: &sighting.hosts,
             look,
             first_look: sighting.first_look.as_ref(),
@@ -153,7 +159,7 @@ impl World {
             refusal: process.refusal.as_ref(),
             etcd_repository: None,
             now,
-            progress: &planner::Progress::default(),
+            progress: &process.progress,
             watching_since: self.timestamp(process.watching_since),
             random,
         });
@@ -317,7 +323,7 @@ macro_rules! steps {
             match step {
                 $(Step::$kind { .. } => stringify!($kind),)*
                 Step::Inherit(_) => panic!("the cluster has had no earlier life"),
-                Step::Fence { .. } | Step::Accept { .. } => panic!("nobody asked for a recovery"),
+                Step::Accept { .. } => panic!("nobody has run `static-pod-agent recover`"),
             }
         }
     };
@@ -325,6 +331,11 @@ macro_rules! steps {
 
 steps! {
     Found AbandonFounding Recover Hibernate Resume Prepare Permit AddLearner Promote AbandonJoin
+<<<<<<< Updated upstream
     Unpublish MoveLeader Stop Restart Keep Quarantine Remove RemoveAbandonedLearner Disarm Release
     Begin TakeIn Direct DisarmNoSpace Compact Defragment Downgrade CancelDowngrade
+=======
+    Unpublish MoveLeader Stop Restart Keep Quarantine Remove RemoveGhost Disarm Release
+    Begin TakeIn Direct DisarmNoSpace Compact Defragment Downgrade CancelDowngrade Fence
+>>>>>>> Stashed changes
 }

@@ -5,11 +5,13 @@ mod member_pods;
 mod membership;
 mod products;
 mod signer;
+mod snapshots;
 mod static_products;
 
 pub use member_pods::HeldStep;
 pub use membership::{Process, STEPS, Sighting};
 pub use signer::Keyring;
+pub use snapshots::{Backups, File};
 
 use crate::{
     Millis,

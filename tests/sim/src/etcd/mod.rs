@@ -3,6 +3,7 @@
 //! Raft itself is taken as correct. An entry commits at once if the leader reaches a quorum.
 
 mod membership;
+mod restore;
 mod upkeep;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,7 @@ use std::collections::BTreeMap;
 pub use membership::Refusal;
 use quorate_core::{ClusterId, MemberId, PeerUrl, Role, Version, fingerprint, names, quorum};
 use quorate_planner::{Answer, Digest, Listed};
+pub use restore::Image;
 
 use crate::Millis;
 
@@ -49,6 +51,10 @@ pub struct Log {
     downgrade: Option<(Version, Millis)>,
     /// Whether it has ever had a leader.
     pub served: bool,
+    /// What it was restored from.
+    pub origin: Option<Image>,
+    /// How far its revisions are ahead of its places.
+    bump: i64,
     term: u64,
     electable_since: Option<Millis>,
 }
@@ -125,6 +131,8 @@ impl Etcd {
                 minor: 5,
                 downgrade: None,
                 served: false,
+                origin: None,
+                bump: 0,
                 term: 1,
                 electable_since: None,
             });
@@ -338,7 +346,7 @@ impl Etcd {
             downgrade: log.downgrade.map(|(to, _)| to).filter(|_| says_more),
             db_size: store.size.max(log.in_use),
             db_size_in_use: log.in_use,
-            revision: store.applied.cast_signed(),
+            revision: self.revision(store),
             corrupt: log.corrupt.clone(),
             no_space: log.no_space.clone(),
             has_history: log.has_history,
@@ -353,7 +361,7 @@ impl Etcd {
     pub fn hash(&self, name: &str, revision: i64) -> Option<Digest> {
         self.serves(name)?;
         let store = self.store_of(name)?;
-        Some(match store.applied.cast_signed() < revision {
+        Some(match self.revision(store) < revision {
             true => Digest::Behind,
             false => Digest::Hash { hash: revision as u32 ^ store.flaw, compact_revision: 0 },
         })

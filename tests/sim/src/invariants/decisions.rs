@@ -18,7 +18,11 @@ impl World {
         let alleges =
             |type_| says(&plan.ledger, type_) == Some(false) && says(before, type_) != Some(false);
         let has_served = |name| sighting.look.get(name).is_some_and(|answer| answer.serves());
-        let has_rival = self.etcd.logs.iter().filter(|log| log.served).count() > 1;
+        let served = || self.etcd.logs.iter().filter(|log| log.served);
+        let has_twin =
+            |log: &Log| served().filter(|it| it.cluster_id == log.cluster_id).count() > 1;
+        let has_rival =
+            served().filter(|log| log.origin.is_none()).count() > 1 || served().any(has_twin);
         let has_flaw = self.etcd.stores.iter().any(|store| store.flaw != 0);
         let gives_order = |write: &MemberWrite| match write {
             MemberWrite::Assign { name, assignment } => {
@@ -57,12 +61,14 @@ impl World {
         if ledger.serial < live.serial || live.members.iter().any(is_forgotten) {
             self.fail("a decision made on a stale view undid a later one".to_owned());
         }
+        self.check_fence(sighting, ledger);
         if let Some(id) = ledger.cluster_id {
             let log = self.etcd.logs.iter().position(|log| log.cluster_id == id && log.served);
-            if log.is_none() || self.log().is_some_and(|ours| ours.cluster_id != id) {
-                self.fail(format!("the cluster was founded as {id}, which it is not"));
+            match log {
+                None => self.fail(format!("the cluster was founded as {id}, which it is not")),
+                Some(_) if self.log().is_some_and(|ours| ours.cluster_id == id) => {}
+                Some(log) => self.check_succession(log),
             }
-            self.witness.log = self.witness.log.or(log);
             self.follow_survivor(sighting, ledger);
             self.watch_quorum();
         }
@@ -81,7 +87,7 @@ impl World {
                     record.cause,
                     record.id
                 );
-                if let Some(fault) = self.fault_in_move(sighting, old, record) {
+                if let Some(fault) = self.fault_in_move(sighting, ledger, old, record) {
                     self.fail(format!("{} {fault}", record.name));
                 }
             }
@@ -98,10 +104,17 @@ impl World {
             if old.is_none_or(|old| old.serial != record.serial) {
                 let few = self.log().is_none_or(|log| log.voters().count() <= 2);
                 let restarts = few && record.cause.is_some_and(Cause::is_passing);
-                let pauses = ledger.hibernated || !ledger.founded || restarts;
+                let pauses = ledger.hibernated
+                    || !ledger.founded
+                    || restarts
+                    || record.cause == Some(Cause::Fenced);
                 let earlier =
                     same.and_then(|it| self.witness.orders.get(&(it.name.clone(), it.serial)));
-                let decided = Decided { at: earlier.map_or(sighting.began, |it| it.at), pauses };
+                let decided = Decided {
+                    at: earlier.map_or(sighting.began, |it| it.at),
+                    pauses,
+                    is_for_trial: ledger.is_stopped_for_trial(&record.name),
+                };
                 self.witness.orders.insert((record.name.clone(), record.serial), decided);
             }
         }
@@ -134,12 +147,24 @@ impl World {
     fn fault_in_move(
         &self,
         sighting: &Sighting,
+        ledger: &Membership,
         old: Option<&MemberRecord>,
         new: &MemberRecord,
     ) -> Option<&'static str> {
         let (log, spec) = (self.log()?, &sighting.seen.cluster.spec);
         if new.phase == Phase::Founding {
-            return Some("founds the cluster a second time");
+            let recovers = ledger.trial.is_some() || ledger.rebuilding().is_some();
+            return (!recovers).then_some("founds the cluster a second time");
+        }
+        // A founder that is given up holds only a copy, and a fenced member keeps its data.
+        let store = self.disks.get(&new.name).and_then(|disk| disk.store);
+        let home = store.map(|store| &self.etcd.logs[self.etcd.stores[store].log]);
+        let is_copy = home.is_some_and(|it| it.origin.is_some() && it.cluster_id != log.cluster_id);
+        let was_fenced = self.witness.recovery.fence.is_some()
+            || self.witness.recovery.fenced.contains(&new.name)
+            || old.is_some_and(|old| old.cause == Some(Cause::Fenced));
+        if is_copy || (new.cause == Some(Cause::Fenced) && was_fenced) {
+            return None;
         }
         let has_data = self.disks.get(&new.name).is_some_and(|disk| disk.store.is_some())
             && !self.api.claims.get(&new.name).is_some_and(|claim| claim.set_aside)

@@ -3,7 +3,9 @@
 //! A fault can strike between a look and the step that it led to, and no controller can help that.
 //! Such a step is excused, and counted. An eviction is not, since the budget is checked as it lands.
 
+mod backups;
 mod decisions;
+mod recovery;
 mod site;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -39,6 +41,7 @@ pub struct Witness {
     pub removed_by_hand: BTreeSet<String>,
     /// The members whose data was shown to be foreign, damaged or different.
     pub suspects: BTreeSet<String>,
+    pub recovery: recovery::Recovery,
     /// When the look began that led to the last order to an API server.
     directed_at: Millis,
     quorate_since: Option<Millis>,
@@ -55,6 +58,8 @@ struct Decided {
     at: Millis,
     /// Whether service is meant to pause: in hibernation, or to restart one of at most two voters.
     pauses: bool,
+    /// Whether the member stops so that a recovery can be tried. That may cost a quorum, but no data.
+    is_for_trial: bool,
 }
 
 /// Whether the cluster serves, and whether it could with every process and link up.
@@ -78,7 +83,7 @@ impl World {
     }
 
     /// Whether a member's disk holds the data of a voter of the cluster.
-    fn votes(&self, name: &str) -> bool {
+    pub fn votes(&self, name: &str) -> bool {
         let store = self.disks.get(name).and_then(|disk| disk.store);
         store.map(|store| &self.etcd.stores[store]).is_some_and(|store| {
             let seat = self.etcd.logs[store.log].seat(store.id);
@@ -102,24 +107,27 @@ impl World {
         self.log().is_some_and(|log| self.standing() >= log.quorum())
     }
 
-    /// Whether a quorum of the voters have sound data that can still be reached.
-    pub fn is_recoverable(&self) -> bool {
-        let in_memory = self.api.cluster.spec.storage.medium == Medium::Memory;
-        let survives = |name: &String| {
-            if let Some(home) = self.site.homes.get(name) {
-                return !self.nodes[home.node].is_gone() && !self.witness.suspects.contains(name);
-            }
-            let (pod, claim) = (self.api.pods.get(name), self.api.claims.get(name));
-            let mut nodes = [pod.and_then(|it| it.node), claim.and_then(|it| it.node)].into_iter();
-            let kept = match in_memory {
-                true => pod.is_some_and(|pod| !pod.terminating),
-                false => claim.is_some_and(|claim| !claim.terminating),
-            };
-            kept && !nodes.any(|node| node.is_some_and(|node| self.nodes[node].is_gone()))
-                && !self.witness.suspects.contains(name)
+    /// Whether a member has a voter's data, which is sound and can still be reached.
+    fn has_sound_vote(&self, name: &str) -> bool {
+        let is_sound = self.disks.get(name).is_some_and(|disk| !disk.damaged && !disk.foreign);
+        if !is_sound || !self.votes(name) || self.witness.suspects.contains(name) {
+            return false;
+        }
+        if let Some(home) = self.site.homes.get(name) {
+            return !self.nodes[home.node].is_gone();
+        }
+        let (pod, claim) = (self.api.pods.get(name), self.api.claims.get(name));
+        let mut nodes = [pod.and_then(|it| it.node), claim.and_then(|it| it.node)].into_iter();
+        let is_kept = match self.api.cluster.spec.storage.medium {
+            Medium::Memory => pod.is_some_and(|pod| !pod.terminating),
+            Medium::Disk => claim.is_some_and(|claim| !claim.terminating),
         };
-        let sound = self.disks.iter().filter(|(_, disk)| !disk.damaged && !disk.foreign);
-        let count = sound.filter(|(name, _)| self.votes(name) && survives(name)).count();
+        is_kept && !nodes.any(|node| node.is_some_and(|node| self.nodes[node].is_gone()))
+    }
+
+    /// Whether a quorum of the voters have such data.
+    pub fn is_recoverable(&self) -> bool {
+        let count = self.disks.keys().filter(|name| self.has_sound_vote(name)).count();
         self.log().is_none_or(|log| count >= log.quorum())
     }
 
@@ -139,6 +147,7 @@ impl World {
         if self.weather.climate == Climate::BadConfig && standing + 1 < witness.strength {
             self.fail("a bad configuration took more than one member".to_owned());
         }
+        self.watch_replaced();
     }
 
     /// Whether something happened after `look` that the look could not have shown.
@@ -192,7 +201,8 @@ impl World {
             true => Some("the spec asks for a pause"),
             false => (!guarded && self.is_overtaken(it.at)).then_some(OVERTAKEN),
         });
-        let before = self.footing();
+        let mut before = self.footing();
+        before.quorate &= !decided.is_some_and(|it| it.is_for_trial);
         self.edit_pod(name, |pod| pod.terminating = true);
         self.judge(before, excuse, || format!("stopping {name}"));
     }
@@ -276,6 +286,9 @@ impl World {
         }
         if self.witness.suspects.contains(name) {
             self.fail(format!("the suspect data of {name} was deleted"));
+        }
+        if self.witness.recovery.fenced.contains(name) {
+            self.fail(format!("the data of {name} was deleted though a recovery fenced it"));
         }
     }
 

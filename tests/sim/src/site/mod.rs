@@ -68,8 +68,13 @@ pub struct Site {
 }
 
 impl Home {
+<<<<<<< Updated upstream
     fn endpoint(self) -> Endpoint {
         Endpoint::new(&address(self.node), ports(self.port))
+=======
+    pub fn place(self) -> Place {
+        Place::on_node(&format!("n{}", self.node), &address(self.node), ports(self.port))
+>>>>>>> Stashed changes
     }
 
     fn at(host: &str, port: u16) -> Option<Self> {
