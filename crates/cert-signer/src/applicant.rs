@@ -33,7 +33,7 @@ pub struct Applicant {
 
 /// The node and the address that a member's certificates may name. Its spec alone is not enough,
 /// since whoever may make an EtcdMember can write any.
-fn place<'a>(cluster: &EtcdCluster, member: &'a EtcdMember) -> Option<(&'a str, IpAddr)> {
+pub fn place<'a>(cluster: &EtcdCluster, member: &'a EtcdMember) -> Option<(&'a str, IpAddr)> {
     let ledger = &cluster.status.as_ref()?.ledger;
     let record = ledger.member(&member.name_any()).filter(|record| !record.is_removed())?;
     let (node, address) = (member.spec.node.as_deref()?, member.spec.address.as_deref()?);

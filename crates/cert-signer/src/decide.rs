@@ -3,6 +3,7 @@
 mod custody;
 mod facts;
 mod rotation;
+mod status;
 #[cfg(test)]
 mod tests;
 
@@ -11,7 +12,8 @@ pub use facts::*;
 use jiff::{SignedDuration, Timestamp};
 use quorate_core::{Problem, ProblemReason, RotationStage, WhenDeleted};
 use quorate_runtime::{Standing, name_taken};
-pub use rotation::{Change, Pick, overlap_end};
+pub use rotation::{Change, Pick, Terms, overlap_end};
+pub use status::ca_status;
 
 use quorate_pki::Fingerprint;
 

@@ -2,7 +2,7 @@
 
 mod applicant;
 mod clock;
-mod decide;
+pub mod decide;
 mod flags;
 mod leftovers;
 mod news;
@@ -11,6 +11,7 @@ mod reconcile;
 mod round;
 mod secrets;
 
+pub use applicant::place;
 pub use flags::Flags;
 pub use reconcile::CertSigner;
-pub use round::{KeyringSecret, Round};
+pub use round::{KeyringSecret, Round, may_run, needs_certificates};

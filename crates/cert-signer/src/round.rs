@@ -9,22 +9,22 @@ mod vault;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use kube::core::ObjectMeta;
 use quorate_core::{
-    CertificateStatus, EtcdCluster, EtcdMember, Period, PodState, Rotation, TlsStatus, condition,
+    CertificateStatus, EtcdCluster, EtcdMember, PodState, TlsStatus,
     labels, names,
 };
 use quorate_runtime::{Claim, Standing, claim, owned_meta, restore_meta};
 
 use crate::applicant::Applicant;
-use crate::decide::{Decision, Facts, Found, LeafFacts, LeafStep, Pin, Source, Trust, overlap_end};
+use crate::decide::{Decision, Facts, Found, LeafFacts, LeafStep, Source, ca_status, signed};
 use crate::profile::{Profiles, Slot};
-use crate::secrets::{Authority, Contents, Terms};
-use quorate_pki::{Fault, Fingerprint};
+use crate::secrets::{Authority, Contents, Keyring, Terms};
+use quorate_pki::Fault;
 pub use vault::{KeyringSecret, keyring_names};
 
 /// What each Secret held at a resourceVersion, so that its signatures are checked only once.
@@ -67,10 +67,6 @@ pub struct Round<'a> {
     pub refusals: Vec<(Arc<EtcdMember>, Fault)>,
 }
 
-fn signed(period: Period) -> SignedDuration {
-    SignedDuration::try_from(period.0).unwrap_or(SignedDuration::MAX)
-}
-
 impl<'a> Round<'a> {
     pub fn new(
         cluster: &'a EtcdCluster,
@@ -101,13 +97,8 @@ impl<'a> Round<'a> {
             leaf(Holder::Client, meta(names::client_secret(name)), profiles.client()),
         ];
         let (mut applicants, mut refusals) = (Vec::new(), Vec::new());
-        // A member that is being deleted runs on for as long as it is held.
-        let runs = |member: &ObjectMeta| {
-            member.deletion_timestamp.is_none()
-                || labels::has_finalizer(member, labels::MEMBERSHIP_FINALIZER)
-        };
         for member in
-            members.into_iter().filter(|it| cluster.owns(&it.metadata) && runs(&it.metadata))
+            members.into_iter().filter(|it| needs_certificates(cluster, it))
         {
             if member.spec.node.is_some() {
                 let refuse = |fault| refusals.push((member.clone(), fault));
@@ -167,9 +158,8 @@ impl<'a> Round<'a> {
     }
 
     pub fn facts(&self) -> Facts<'_> {
-        let (spec, ledger) =
-            (&self.cluster.spec, self.cluster.status.as_ref().map(|it| &it.ledger));
-        let hibernated = ledger.is_some_and(|ledger| ledger.hibernated);
+        let of_cluster = Facts::of(self.cluster, self.now);
+        let (spec, hibernated) = (&self.cluster.spec, of_cluster.hibernated);
         let leaves = self.leaves.iter().map(|leaf| {
             let profiles = leaf.slots.iter().map(|slot| &slot.profile);
             let issued = leaf.contents.as_ref().map(|it| it.issued(profiles, self.terms(leaf)));
@@ -192,21 +182,8 @@ impl<'a> Round<'a> {
             Some(Ok(authority)) => Found::Usable(authority.facts()),
         };
         Facts {
-            now: self.now,
             latest: self.latest,
-            paused: spec.paused,
-            hibernated,
-            is_down: ledger.is_some_and(|ledger| {
-                condition::holds(&ledger.conditions, condition::AVAILABLE) == Some(false)
-            }),
             has_waited: self.has_waited,
-            founding: ledger.is_some_and(|ledger| ledger.incarnation.is_some() && !ledger.founded),
-            held: labels::has_finalizer(&self.cluster.metadata, labels::CA_FINALIZER),
-            lifetime: signed(spec.tls.certificate_lifetime),
-            overlap: signed(spec.tls.ca_overlap),
-            request: spec.requests.rotate_ca.as_deref(),
-            pin: self.cluster.tls().and_then(pin),
-            ready_epoch: ledger.map_or(0, |ledger| ledger.trust_epoch),
             keyring: self.keyring_facts(false),
             keyring_is_deleted: self.keyring.as_ref().is_some_and(KeyringSecret::is_deleted),
             spare: self.keyring_facts(true),
@@ -218,6 +195,7 @@ impl<'a> Round<'a> {
                 .as_deref()
                 .map(|secret| Source { secret, found: offered }),
             leaves: leaves.chain(applicants).collect(),
+            ..of_cluster
         }
     }
 
@@ -246,27 +224,8 @@ impl<'a> Round<'a> {
 
     /// The part of the cluster's status that is about its CAs.
     pub fn ca_status(&self, facts: &Facts<'_>, decision: &Decision) -> TlsStatus {
-        let was = self.cluster.tls().cloned().unwrap_or_default();
-        let (rotation, request) = match (self.keys(), facts.active().found) {
-            (Some(keyring), Found::Usable(keys)) if decision.is_trusted => {
-                let rotation = keys.progress.stage.map(|stage| Rotation {
-                    stage,
-                    fingerprint: keys.next.unwrap_or(keys.current).trust.fingerprint.to_string(),
-                    bundle: keyring.bundle(),
-                    overlap_until: overlap_end(facts, &keys).map(Time),
-                });
-                (rotation, keys.progress.request.clone())
-            }
-            _ => (was.rotation, was.request),
-        };
-        TlsStatus {
-            ca_fingerprint: decision.pin.map(|pin| pin.trust.fingerprint.to_string()),
-            ca_not_after: decision.pin.map(|pin| Time(pin.trust.not_after)),
-            epoch: decision.pin.map_or(0, |pin| pin.epoch),
-            rotation,
-            request,
-            ..TlsStatus::default()
-        }
+        let bundle = || self.keys().map(Keyring::bundle).unwrap_or_default();
+        ca_status(facts, decision, self.cluster.tls(), bundle)
     }
 
     /// What each applicant's status is to say.
@@ -288,18 +247,16 @@ impl<'a> Round<'a> {
     }
 }
 
-fn may_run(member: &EtcdMember) -> bool {
-    member.runtime().is_none_or(|it| matches!(it.pod, PodState::Running | PodState::Terminating))
+/// A member that is being deleted runs on for as long as it is held.
+pub fn needs_certificates(cluster: &EtcdCluster, member: &EtcdMember) -> bool {
+    cluster.owns(&member.metadata)
+        && (member.metadata.deletion_timestamp.is_none()
+            || labels::has_finalizer(&member.metadata, labels::MEMBERSHIP_FINALIZER))
 }
 
-fn pin(tls: &TlsStatus) -> Option<Pin> {
-    let fingerprint = Fingerprint::parse(tls.ca_fingerprint.as_deref()?)?;
-    let next = tls.rotation.as_ref().and_then(|it| Fingerprint::parse(&it.fingerprint));
-    Some(Pin {
-        trust: Trust { fingerprint, not_after: tls.ca_not_after.as_ref()?.0 },
-        next,
-        epoch: tls.epoch,
-    })
+/// Whether a member's etcd may be running.
+pub fn may_run(member: &EtcdMember) -> bool {
+    member.runtime().is_none_or(|it| matches!(it.pod, PodState::Running | PodState::Terminating))
 }
 
 impl Leaf {

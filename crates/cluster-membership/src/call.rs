@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use quorate_etcd::{Connection, Error};
-use quorate_planner::{Call, Refusal, Request};
+use quorate_planner::{Call, Request};
 use tokio::time::{Instant, timeout};
 
-use crate::links::Links;
+use crate::{Observer, links::Links};
 
 /// A change of members takes milliseconds. One that takes longer was dropped in an election.
 const DEADLINE: Duration = Duration::from_secs(3);
@@ -17,7 +17,6 @@ const LAST_RETRY: Duration = Duration::from_secs(5);
 #[derive(Default)]
 pub(crate) struct Caller {
     last: Option<Attempts>,
-    pub refusal: Option<Refusal>,
 }
 
 struct Attempts {
@@ -28,9 +27,12 @@ struct Attempts {
 
 impl Caller {
     /// Returns how long to wait before the next round, if the call did not move things on.
-    pub async fn call(&mut self, links: &Links, call: Option<&Call>) -> Option<Duration> {
-        let (before, refusal) = (self.last.take(), self.refusal.take());
-        let call @ Call { via, request } = call?;
+    pub async fn call(&mut self, links: &Links, call: Option<&Call>, observer: &mut Observer) -> Option<Duration> {
+        let before = self.last.take();
+        let Some(call @ Call { via, request }) = call else {
+            observer.note_failure(None, Timestamp::now());
+            return None;
+        };
         let repeated = before.filter(|before| before.request == *request);
         let attempts = self.last.insert(repeated.unwrap_or_else(|| Attempts {
             request: request.clone(),
@@ -44,16 +46,12 @@ impl Caller {
             }
             None => Err(Error::Unreachable("there is no connection".to_owned())),
         };
+        observer.note_failure(reply.as_ref().err().map(|error| (call, error)), Timestamp::now());
         match reply {
             Ok(()) if !std::mem::replace(&mut attempts.accepted, true) => return None,
             // It is accepted again and again, and changes nothing. That must not spin.
             Ok(()) => {}
-            Err(error) => {
-                tracing::debug!(via, "{request:?}: {error}");
-                let (cause, blames_links) = (error.to_string(), error == Error::Unhealthy);
-                self.refusal =
-                    Some(Refusal::new(refusal, call, cause, blames_links, Timestamp::now()));
-            }
+            Err(error) => tracing::debug!(via, "{request:?}: {error}"),
         }
         Some((attempts.since.elapsed() / 40).clamp(FIRST_RETRY, LAST_RETRY))
     }

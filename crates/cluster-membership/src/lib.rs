@@ -12,6 +12,7 @@ mod objects;
 mod probe;
 mod rescue;
 mod rivals;
+mod round;
 mod sweep;
 mod volumes;
 
@@ -25,9 +26,11 @@ use std::{
 use anyhow::Result;
 use jiff::Timestamp;
 use kube::Client;
+pub use objects::{Marks, claimed, is_orphan, subject};
 use quorate_core::{EtcdCluster, EtcdMember, names::SYSTEM_NAMESPACE};
-use quorate_planner::{Audit, Decision, Observed, Plan, Progress, Step, headroom, ledger};
+use quorate_planner::{Decision, Plan, Step, headroom, ledger};
 use quorate_runtime::{ApiError, Cache, Events, Guard, Key, Next, Reconciler, Setup};
+pub use round::{Commit, Observer, Reading, Survey};
 
 use crate::{
     call::Caller, growth::Growth, hosts::Census, links::Links, metrics::Board, newcomers::Newcomers,
@@ -62,12 +65,9 @@ pub struct ClusterMembership {
 /// What is remembered of one cluster between rounds. Losing it costs only time.
 #[derive(Default)]
 pub struct Memory {
-    uid: Option<String>,
-    watching_since: Timestamp,
+    observer: Observer,
     census: Census,
     links: Links,
-    audit: Audit,
-    progress: Progress,
     growth: Growth,
     caller: Caller,
     announced: Option<Step>,
@@ -107,7 +107,7 @@ impl ClusterMembership {
             keys.filter_map(|key| self.clusters.get(&key.namespace, &key.name))
         };
         let survey = match rivals::conflict(&cluster, all) {
-            Some(problem) => probe::Survey { blind: Some(problem), ..probe::Survey::default() },
+            Some(problem) => Survey { blind: Some(problem), ..Survey::default() },
             None => {
                 probe::survey(
                     &self.client,
@@ -115,7 +115,7 @@ impl ClusterMembership {
                     &members,
                     hosts,
                     &mut memory.links,
-                    &memory.audit,
+                    &memory.observer.audit,
                 )
                 .await?
             }
@@ -123,38 +123,31 @@ impl ClusterMembership {
 
         let bytes = launchers::bytes_so_far(&cluster, &members, &survey.look).await;
         let now = Timestamp::now();
-        memory.progress.note((&cluster, &members), &survey.look, &bytes, now);
-        let plan = quorate_planner::plan(&Observed {
+        let reading = Reading {
             cluster: &cluster,
             members: &members,
             volumes: &volumes,
             hosts,
-            look: &survey.look,
-            first_look: survey.first_look.as_ref(),
-            hashes: survey.hashes.as_ref(),
-            blind: survey.blind.as_ref(),
-            refusal: memory.caller.refusal.as_ref(),
-            progress: &memory.progress,
+            survey: &survey,
+            bytes_so_far: &bytes,
             etcd_repository: self.flags.etcd_repository.as_deref(),
-            now,
-            watching_since: memory.watching_since,
-            random: RandomState::new().hash_one(now),
-        });
+        };
+        let plan = memory.observer.plan(&reading, now, RandomState::new().hash_one(now));
 
         let recorded = self.record(key, &cluster, &plan).await?;
         self.board.show(key, &recorded, &members, now);
-        memory.audit.note(&survey.look, survey.hashes.as_ref(), now);
+        memory.observer.note_commit(&survey, now);
         announce::changes(&self.events, &cluster, &plan, &mut memory.announced);
 
         let recorded = objects::mark_cluster(&self.clusters, recorded, &plan).await?;
         let (written, called) = futures::join!(
             objects::write_members(&self.members, &recorded, &members, &plan.writes),
-            memory.caller.call(&memory.links, plan.call.as_ref()),
+            memory.caller.call(&memory.links, plan.call.as_ref(), &mut memory.observer),
         );
         written?;
         let sooner = [
             memory.growth.pace(headroom(&members, &survey.look), Instant::now()),
-            memory.audit.pace(&recorded),
+            memory.observer.audit.pace(&recorded),
         ];
         Ok(Next::After(match plan.decision {
             Decision::Step(_) => called.unwrap_or(Duration::ZERO),
@@ -171,10 +164,11 @@ impl ClusterMembership {
         cluster: &Arc<EtcdCluster>,
         plan: &Plan,
     ) -> Result<Arc<EtcdCluster>, ApiError> {
-        if plan.ledger != *ledger(cluster) {
+        let commit = Commit::of(cluster, plan);
+        if commit == Commit::Write {
             return self.clusters.apply_status(cluster, &plan.ledger, Guard::Unchanged).await;
         }
-        if plan.call.is_none() && plan.writes.is_empty() {
+        if commit == Commit::Skip {
             return Ok(cluster.clone());
         }
         let live = self.clusters.fetch(&key.namespace, &key.name).await?;
@@ -208,13 +202,10 @@ impl Reconciler for ClusterMembership {
         } else if is_new && let Some(wait) = self.newcomers.borrow_mut().wait(key, Instant::now()) {
             return Ok(Next::After(wait));
         }
-        if memory.uid != cluster.metadata.uid {
+        if !memory.observer.watches(&cluster) {
             self.board.forget(key);
-            *memory = Memory {
-                uid: cluster.metadata.uid.clone(),
-                watching_since: Timestamp::now(),
-                ..Memory::default()
-            };
+            let observer = Observer::new(&cluster, Timestamp::now());
+            *memory = Memory { observer, ..Memory::default() };
         }
         self.round(key, cluster, memory).await
     }

@@ -12,6 +12,32 @@ use quorate_planner::{Decision, MemberWrite, Plan, Step};
 use quorate_runtime::{ApiError, Cache, Guard, Key, owned_meta, restore_meta};
 use serde_json::json;
 
+/// The label and the finalizers of an EtcdCluster.
+pub struct Marks<'a> {
+    pub incarnation: &'a str,
+    pub finalizers: Vec<&'a str>,
+}
+
+impl<'a> Marks<'a> {
+    /// `None` if `cluster` has the ones that it should.
+    pub fn due(cluster: &'a EtcdCluster, plan: &'a Plan) -> Option<Self> {
+        let incarnation = match &plan.decision {
+            Decision::Step(Step::Inherit(incarnation)) => incarnation,
+            _ => plan.ledger.incarnation.as_ref()?,
+        };
+        let mut finalizers: Vec<_> = cluster.finalizers().iter().map(String::as_str).collect();
+        finalizers.retain(|it| *it != JOIN_FINALIZER || plan.holds_deletion);
+        // A deleted object takes no new finalizer.
+        if cluster.metadata.deletion_timestamp.is_none() {
+            let join = plan.holds_deletion.then_some(JOIN_FINALIZER);
+            let needed = [VOLUMES_FINALIZER, CA_FINALIZER].into_iter().chain(join);
+            finalizers.extend(needed.filter(|it| !labels::has_finalizer(&cluster.metadata, it)));
+        }
+        let is_labelled = labels::get(&cluster.metadata, labels::INCARNATION) == Some(incarnation);
+        (!is_labelled || finalizers != cluster.finalizers()).then_some(Self { incarnation, finalizers })
+    }
+}
+
 /// The label must be there before any volume is, or a cluster that lost its status could not tell
 /// its volumes from a namesake's.
 pub(crate) async fn mark_cluster(
@@ -19,22 +45,9 @@ pub(crate) async fn mark_cluster(
     cluster: Arc<EtcdCluster>,
     plan: &Plan,
 ) -> Result<Arc<EtcdCluster>, ApiError> {
-    let incarnation = match (&plan.decision, &plan.ledger.incarnation) {
-        (Decision::Step(Step::Inherit(incarnation)), _) | (_, Some(incarnation)) => incarnation,
-        (_, None) => return Ok(cluster),
-    };
-    let mut finalizers: Vec<_> = cluster.finalizers().iter().map(String::as_str).collect();
-    finalizers.retain(|it| *it != JOIN_FINALIZER || plan.holds_deletion);
-    // A deleted object takes no new finalizer.
-    if cluster.metadata.deletion_timestamp.is_none() {
-        let join = plan.holds_deletion.then_some(JOIN_FINALIZER);
-        let needed = [VOLUMES_FINALIZER, CA_FINALIZER].into_iter().chain(join);
-        finalizers.extend(needed.filter(|it| !labels::has_finalizer(&cluster.metadata, it)));
-    }
-    let is_labelled = labels::get(&cluster.metadata, labels::INCARNATION) == Some(incarnation);
-    if is_labelled && finalizers == cluster.finalizers() {
+    let Some(Marks { incarnation, finalizers }) = Marks::due(&cluster, plan) else {
         return Ok(cluster);
-    }
+    };
     let patch = json!({"metadata": {"labels": {labels::INCARNATION: incarnation}, "finalizers": finalizers}});
     clusters.merge(&cluster, patch, Guard::Unchanged).await
 }
@@ -46,9 +59,9 @@ pub(crate) async fn write_members(
     seen: &[&EtcdMember],
     writes: &[MemberWrite],
 ) -> Result<(), ApiError> {
-    let by_member = writes.chunk_by(|a, b| name(a) == name(b)).map(async |writes| {
+    let by_member = writes.chunk_by(|a, b| subject(a) == subject(b)).map(async |writes| {
         let seen =
-            seen.iter().find(|member| member.metadata.name.as_deref() == Some(name(&writes[0])));
+            seen.iter().find(|member| member.metadata.name.as_deref() == Some(subject(&writes[0])));
         let mut object = seen.map(|member| Arc::new((*member).clone()));
         for next in writes {
             object = write(cache, cluster, object.as_deref(), next).await?;
@@ -58,7 +71,8 @@ pub(crate) async fn write_members(
     join_all(by_member).await.into_iter().collect()
 }
 
-fn name(write: &MemberWrite) -> &str {
+/// The name of the EtcdMember that is written.
+pub fn subject(write: &MemberWrite) -> &str {
     let (MemberWrite::Create { name, .. }
     | MemberWrite::Claim { name, .. }
     | MemberWrite::Assign { name, .. }
@@ -112,7 +126,7 @@ fn has_labels(cluster: &EtcdCluster, member: &EtcdMember) -> bool {
 }
 
 /// `member` with our labels, owner and finalizer.
-fn claimed(cluster: &EtcdCluster, mut member: EtcdMember, role: Option<Role>) -> EtcdMember {
+pub fn claimed(cluster: &EtcdCluster, mut member: EtcdMember, role: Option<Role>) -> EtcdMember {
     let name = member.name_any();
     let ours =
         labels::of_member(&cluster.name_any(), cluster.incarnation().unwrap_or_default(), &name);
@@ -132,6 +146,13 @@ fn claimed(cluster: &EtcdCluster, mut member: EtcdMember, role: Option<Role>) ->
     member
 }
 
+/// Whether it is deleted, and held for a cluster that is gone or going.
+pub fn is_orphan(member: &EtcdMember, cluster: Option<&EtcdCluster>) -> bool {
+    member.metadata.deletion_timestamp.is_some()
+        && labels::has_finalizer(&member.metadata, MEMBERSHIP_FINALIZER)
+        && cluster.is_none_or(|it| it.is_ending() || !it.owns(&member.metadata))
+}
+
 /// Lets go of deleted members whose cluster is gone or going. Their data does not go with them.
 pub(crate) async fn free_orphans(
     clusters: &Cache<EtcdCluster>,
@@ -139,11 +160,6 @@ pub(crate) async fn free_orphans(
     key: &Key,
     cluster: Option<&EtcdCluster>,
 ) -> Result<(), ApiError> {
-    let is_orphan = |member: &EtcdMember, cluster: Option<&EtcdCluster>| {
-        member.metadata.deletion_timestamp.is_some()
-            && labels::has_finalizer(&member.metadata, MEMBERSHIP_FINALIZER)
-            && cluster.is_none_or(|it| it.is_ending() || !it.owns(&member.metadata))
-    };
     let suspects: Vec<_> =
         members.of(key).into_iter().filter(|member| is_orphan(member, cluster)).collect();
     if suspects.is_empty() {

@@ -5,15 +5,15 @@ use std::time::Duration;
 use futures::future::join_all;
 use jiff::Timestamp;
 use kube::Client;
-use quorate_core::{EtcdCluster, EtcdMember, Problem, Role};
+use quorate_core::{EtcdCluster, EtcdMember, Role};
 use quorate_etcd::{Connection, Error, ListedMember, Status};
 use quorate_planner::{
-    Answer, Audit, Hashes, Hosts, Listed, Look, Target, needs_second_look, seeds, targets,
+    Answer, Audit, Hashes, Hosts, Listed, Look, Target,
 };
 use quorate_runtime::ApiError;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use crate::links::Links;
+use crate::{Survey, links::Links};
 
 /// For a member that should answer. Two looks at this deadline outlast an election.
 const PATIENT: Duration = Duration::from_secs(2);
@@ -23,14 +23,6 @@ const CATCH_UP: Duration = Duration::from_secs(1);
 const CATCH_UP_POLL: Duration = Duration::from_millis(10);
 const RECOUNT_EVERY: Duration = Duration::from_secs(60);
 
-#[derive(Default)]
-pub(crate) struct Survey {
-    pub look: Look,
-    pub first_look: Option<Look>,
-    pub hashes: Option<Hashes>,
-    pub blind: Option<Problem>,
-}
-
 pub(crate) async fn survey(
     client: &Client,
     cluster: &EtcdCluster,
@@ -39,15 +31,13 @@ pub(crate) async fn survey(
     links: &mut Links,
     audit: &Audit,
 ) -> Result<Survey, ApiError> {
-    let targets = [targets(cluster, members), seeds(cluster, hosts)].concat();
+    let targets = Survey::targets(cluster, members, hosts);
     if let Some(problem) = links.connect(client, cluster, &targets).await? {
         return Ok(Survey { blind: Some(problem), ..Survey::default() });
     }
-    let mut survey = Survey { look: look(cluster, links, &targets).await, ..Survey::default() };
-    if needs_second_look(cluster, &targets, &survey.look) {
+    let mut survey = Survey::default();
+    while survey.add(cluster, &targets, look(cluster, links, &targets).await) {
         links.connect(client, cluster, &targets).await?;
-        survey.first_look =
-            Some(std::mem::replace(&mut survey.look, look(cluster, links, &targets).await));
     }
     if let Some(revision) = audit.due(cluster, &survey.look, Timestamp::now()) {
         survey.hashes = Some(hashes(links, &survey.look, revision).await);

@@ -11,7 +11,7 @@ use quorate_core::{EtcdCluster, EtcdMember, names::SYSTEM_NAMESPACE};
 use quorate_planner::{Observed, Progress, targets};
 use quorate_runtime::ApiError;
 
-use crate::{call::Caller, hosts::Census, links::Links, probe};
+use crate::{Observer, call::Caller, hosts::Census, links::Links, probe};
 
 const AT_REST: Duration = Duration::from_secs(10);
 const AT_WORK: Duration = Duration::from_secs(1);
@@ -86,5 +86,5 @@ async fn look_at(client: &Client, cluster: &EtcdCluster, watch: &mut Watch) -> R
         return Ok(false);
     };
     tracing::warn!(cluster = cluster.name_any(), "the API's own etcd is full: {step}");
-    Ok(Caller::default().call(links, Some(&call)).await.is_none())
+    Ok(Caller::default().call(links, Some(&call), &mut Observer::default()).await.is_none())
 }

@@ -12,4 +12,4 @@ mod volumes;
 
 pub use controller::{Flags, MemberPods};
 pub use decide::*;
-pub use volumes::{VolumeFate, decide_volume};
+pub use volumes::{VolumeFate, awaits_volumes, decide_volume, may_have_served};

@@ -25,6 +25,12 @@ pub fn decide_volume(when_deleted: WhenDeleted, set_aside: bool, has_served: boo
     }
 }
 
+pub fn may_have_served(cluster: &EtcdCluster) -> bool {
+    // A ledger that names no incarnation was lost, and says nothing.
+    let ledger = cluster.status.as_ref().map(|status| &status.ledger);
+    ledger.is_none_or(|it| it.founded || it.incarnation.is_none())
+}
+
 impl MemberPods {
     /// Takes [`labels::INSTANCE`] off each claim that has it, in use or not. A failure must not hold
     /// up a repair, so it is left to the next reconcile.
@@ -51,9 +57,7 @@ impl MemberPods {
         let params = ListParams::default().labels(&format!("{}={}", labels::CLUSTER, key.name));
         let claims = ApiError::call(self.claims.api(&key.namespace).list(&params)).await?;
         let when_deleted = self.members.when_deleted(&cluster).await?;
-        // A ledger that names no incarnation was lost, and says nothing.
-        let ledger = cluster.status.as_ref().map(|status| &status.ledger);
-        let has_served = ledger.is_none_or(|it| it.founded || it.incarnation.is_none());
+        let has_served = may_have_served(&cluster);
         for claim in claims.iter().filter(|claim| cluster.owns(&claim.metadata)) {
             let set_aside = labels::get(&claim.metadata, labels::SET_ASIDE).is_some();
             match self.dispose_of(claim, decide_volume(when_deleted, set_aside, has_served)).await {
@@ -92,7 +96,7 @@ impl MemberPods {
     }
 }
 
-pub(crate) fn awaits_volumes(cluster: &EtcdCluster) -> bool {
+pub fn awaits_volumes(cluster: &EtcdCluster) -> bool {
     cluster.is_ending() && labels::has_finalizer(&cluster.metadata, labels::VOLUMES_FINALIZER)
 }
 

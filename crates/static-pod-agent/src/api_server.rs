@@ -45,8 +45,11 @@ pub fn order_prefix(cluster: &str) -> String {
 
 impl ApiServer {
     pub fn read(host: &Host) -> io::Result<Option<Self>> {
-        let text = host::read(&host.manifest_dir.join(FILE))?;
-        Ok(text.and_then(|text| Some(Self { manifest: Manifest::parse(&text)?, text })))
+        Ok(host::read(&host.manifest_dir.join(FILE))?.and_then(Self::parse))
+    }
+
+    pub fn parse(text: String) -> Option<Self> {
+        Some(Self { manifest: Manifest::parse(&text)?, text })
     }
 
     /// The change that an order asks for, unless it is made already or has been tried. `ca` is the

@@ -15,7 +15,7 @@ use quorate_runtime::{Cache, Events, Guard, Key, Next, Reconciler, Setup};
 use serde_json::json;
 
 use crate::act::act;
-use crate::decide::{Decision, Facts, Member, Step, decide, decide_unattended, report, request};
+use crate::decide::{Decision, Facts, Member, Step, decide, decide_unattended, is_live, report, request};
 use crate::host::{Home, Host, text};
 use crate::lookup::Lookups;
 use crate::observe::Disk;
@@ -103,10 +103,6 @@ impl Reconciler for Agent {
     }
 }
 
-fn is_live(cluster: &EtcdCluster) -> bool {
-    cluster.static_pods().is_some() && cluster.metadata.deletion_timestamp.is_none()
-}
-
 impl Agent {
     pub fn new(flags: Flags, setup: &mut Setup) -> Result<Self> {
         let Flags { node_name: node, host, archives, rollback_seconds } = flags;
@@ -160,8 +156,7 @@ impl Agent {
                 member.map_or_else(|| decide_unattended(&facts), |it| decide(&facts, &it));
 
             match &decision {
-                // Certificates would expire in a long pause, and a new one restarts nothing.
-                Decision::Do(step) if cluster.spec.paused && !matches!(step, Step::Install(_)) => {}
+                Decision::Do(step) if cluster.spec.paused && step.waits_in_pause() => {}
                 Decision::Do(step) if step.needs_live_view() && !live => {
                     let Some(fetched) = self.live(&cluster, object.as_deref()).await? else {
                         return Ok(None);

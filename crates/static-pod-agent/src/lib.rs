@@ -2,15 +2,15 @@
 //! true. A missing object is never an order: with the API or the cluster gone, etcd runs on.
 
 mod act;
-mod api_server;
+pub mod api_server;
 mod archive;
 mod controller;
-mod decide;
+pub mod decide;
 mod host;
 mod lookup;
-mod manifest;
+pub mod manifest;
 mod observe;
-mod record;
+pub mod record;
 pub mod recover;
 pub mod render;
 mod service_account;
@@ -18,10 +18,12 @@ mod stored;
 #[cfg(test)]
 mod tests;
 mod tls;
-mod trial;
+pub mod trial;
 mod watchdog;
 
+pub use archive::Worth;
 pub use controller::Agent;
-pub use host::Host;
+pub use host::{Home, Host};
+pub use lookup::{Lookups, Mirror};
 pub use observe::Disk;
 pub use trial::Trial;

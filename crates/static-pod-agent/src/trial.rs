@@ -114,27 +114,33 @@ impl Trial {
         Ok(presence::running(&restart.state)?.as_ref() == Some(&restart.revision))
     }
 
-    /// Takes the trial as far as it can go now.
-    pub fn advance(mut self, host: &Host, seen: Seen, limit: Duration) -> io::Result<()> {
-        let path = host.manifest_dir.join(&self.file);
-        let current = host::read(&path)?;
+    /// The stage that follows, with `current` in the manifest. `None` if the trial is to be dropped.
+    pub fn next_stage(&self, current: Option<&String>, seen: Seen, limit: Duration) -> Option<Stage> {
         // A clock that was set back must not put the deadline off.
         let expired = seen.now.duration_since(self.since).unsigned_abs() >= limit;
         let (ready, is_member) = (seen.answer == Answer::Ready, self.restart.is_some());
-        self.stage = match self.stage {
+        Some(match self.stage {
             Stage::Undoing => Stage::Undoing,
             // The agent was killed before it wrote the manifest, so the order is still to be tried.
-            Stage::Begun if current.as_ref() == Some(&self.previous) => {
-                return Self::remove(host, &self.file);
-            }
+            Stage::Begun if current == Some(&self.previous) => return None,
             // Someone else has changed the file since, and theirs stands. A member's is put back.
-            _ if current.as_ref() != Some(&self.next) && (!is_member || expired) => Stage::Passed,
+            _ if current != Some(&self.next) && (!is_member || expired) => Stage::Passed,
             // The agent may have been away for the whole restart.
             _ if ready && (seen.replaced || expired && !is_member) => Stage::Passed,
             _ if expired && !seen.in_doubt => Stage::Undoing,
             _ if seen.answer == Answer::Refused => Stage::Replaced,
             stage => stage,
+        })
+    }
+
+    /// Takes the trial as far as it can go now.
+    pub fn advance(mut self, host: &Host, seen: Seen, limit: Duration) -> io::Result<()> {
+        let path = host.manifest_dir.join(&self.file);
+        let current = host::read(&path)?;
+        let Some(stage) = self.next_stage(current.as_ref(), seen, limit) else {
+            return Self::remove(host, &self.file);
         };
+        self.stage = stage;
         // A full disk must not stand in the way of the rollback, nor of trying it.
         let saved = self.save(host);
         if self.stage != Stage::Undoing {

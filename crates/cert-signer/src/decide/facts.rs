@@ -1,7 +1,7 @@
 //! What a decision is made on.
 
 use jiff::{SignedDuration, Timestamp};
-use quorate_core::RotationStage;
+use quorate_core::{EtcdCluster, Period, RotationStage, condition, labels};
 use quorate_runtime::Standing;
 use serde::{Deserialize, Serialize};
 
@@ -180,7 +180,40 @@ impl Keys<'_> {
     }
 }
 
+pub(crate) fn signed(period: Period) -> SignedDuration {
+    SignedDuration::try_from(period.0).unwrap_or(SignedDuration::MAX)
+}
+
 impl<'a> Facts<'a> {
+    /// What the EtcdCluster itself says, as if it had no Secret.
+    pub fn of(cluster: &'a EtcdCluster, now: Timestamp) -> Self {
+        let (spec, ledger) = (&cluster.spec, cluster.status.as_ref().map(|it| &it.ledger));
+        Self {
+            now,
+            latest: now,
+            paused: spec.paused,
+            hibernated: ledger.is_some_and(|ledger| ledger.hibernated),
+            is_down: ledger.is_some_and(|ledger| {
+                condition::holds(&ledger.conditions, condition::AVAILABLE) == Some(false)
+            }),
+            has_waited: false,
+            founding: ledger.is_some_and(|ledger| ledger.incarnation.is_some() && !ledger.founded),
+            held: labels::has_finalizer(&cluster.metadata, labels::CA_FINALIZER),
+            lifetime: signed(spec.tls.certificate_lifetime),
+            overlap: signed(spec.tls.ca_overlap),
+            request: spec.requests.rotate_ca.as_deref(),
+            pin: cluster.tls().and_then(Pin::read),
+            ready_epoch: ledger.map_or(0, |ledger| ledger.trust_epoch),
+            keyring: Source { secret: "", found: Found::Missing },
+            keyring_is_deleted: false,
+            spare: Source { secret: "", found: Found::Missing },
+            spare_is_deleted: false,
+            uses_spare: false,
+            offer: None,
+            leaves: Vec::new(),
+        }
+    }
+
     /// The Secret whose keys count.
     pub fn active(&self) -> Source<'a, Keys<'a>> {
         if self.uses_spare { self.spare } else { self.keyring }

@@ -44,6 +44,31 @@ pub enum Pick {
     Wanted,
 }
 
+/// Which CAs sign for one holder of certificates, and which it trusts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Terms<A> {
+    /// Signs what is not for peers, and is the first in the files of CAs.
+    pub first: A,
+    pub second: Option<A>,
+    /// Signs for peers and for a node's API server, which only members must trust.
+    pub ahead: A,
+}
+
+impl<A: Copy> Terms<A> {
+    /// Each stage's terms work with those of the stage before, and with no earlier ones.
+    pub fn at(stage: Option<RotationStage>, is_member: bool, old: A, next: Option<A>) -> Self {
+        let new = next.unwrap_or(old);
+        let (first, second, ahead) = match (stage, is_member) {
+            (Some(Trusting), _) => (old, Some(new), old),
+            (Some(Overlapping), true) => (old, Some(new), new),
+            (Some(Dropping), true) => (new, None, new),
+            (Some(Overlapping | Dropping), false) => (new, Some(old), new),
+            _ => (old, None, old),
+        };
+        Self { first, second, ahead }
+    }
+}
+
 /// The user's CA, if it could sign now.
 pub(super) fn offered(facts: &Facts<'_>) -> Option<Ca> {
     let Some(Source { found: Found::Usable(ca), .. }) = facts.offer else { return None };

@@ -8,7 +8,7 @@ use quorate_core::RotationStage::{Dropping, Overlapping, Trusting};
 
 use super::authority::{CURRENT, FORMER, NEXT};
 use super::{Authority, check_format, field, set, set_format};
-use crate::decide::Progress;
+use crate::decide::{self, Progress};
 use quorate_pki::{Certificate, Fault, Signer};
 
 const PROGRESS: &str = "rotation.json";
@@ -21,15 +21,7 @@ pub struct Keyring {
     pub progress: Progress,
 }
 
-/// Who signs for one holder of certificates, and whom it trusts.
-#[derive(Clone, Copy)]
-pub struct Terms<'a> {
-    /// Signs what is not for peers, and is the first in the files of CAs.
-    first: &'a Authority,
-    second: Option<&'a Authority>,
-    /// Signs for peers and for a node's API server, which only members must trust.
-    pub ahead: &'a Authority,
-}
+pub type Terms<'a> = decide::Terms<&'a Authority>;
 
 impl Keyring {
     pub fn read(secret: &Secret) -> Result<Self, Fault> {
@@ -65,17 +57,8 @@ impl Keyring {
         former.inspect(|former| former.write(secret, FORMER));
     }
 
-    /// Each stage's terms work with those of the stage before, and with no earlier ones.
     pub fn terms(&self, is_member: bool) -> Terms<'_> {
-        let (old, new) = (&self.current, self.next.as_ref().unwrap_or(&self.current));
-        let (first, second, ahead) = match (self.progress.stage, is_member) {
-            (Some(Trusting), _) => (old, Some(new), old),
-            (Some(Overlapping), true) => (old, Some(new), new),
-            (Some(Dropping), true) => (new, None, new),
-            (Some(Overlapping | Dropping), false) => (new, Some(old), new),
-            _ => (old, None, old),
-        };
-        Terms { first, second, ahead }
+        Terms::at(self.progress.stage, is_member, &self.current, self.next.as_ref())
     }
 
     /// The CAs of servers and clients, the new one first.

@@ -7,7 +7,7 @@ mod run;
 
 use jiff::Timestamp;
 use quorate_core::{
-    Action, EtcdMember, EtcdView, Health, HostConfig, Interruption, IssuedCertificates, Ledger,
+    Action, EtcdCluster, EtcdMember, EtcdView, Health, HostConfig, Interruption, IssuedCertificates, Ledger,
     Loss, LossKind, MemberId, Order, Problem, ProblemReason,
 };
 use quorate_launcher::Identity;
@@ -124,6 +124,11 @@ pub enum Step {
 }
 
 impl Step {
+    /// Certificates would expire in a long pause, and a new one restarts nothing.
+    pub fn waits_in_pause(&self) -> bool {
+        !matches!(self, Self::Install(_))
+    }
+
     /// Whether a cache that lags, or has lost the API, could make this step do harm.
     pub fn needs_live_view(&self) -> bool {
         matches!(
@@ -163,6 +168,11 @@ impl<'a> Facts<'a> {
                 || self.ledger.strangers.iter().any(|stranger| stranger.id == id)
         })
     }
+}
+
+/// Whether an agent follows the orders of this cluster at all.
+pub fn is_live(cluster: &EtcdCluster) -> bool {
+    cluster.static_pods().is_some() && cluster.metadata.deletion_timestamp.is_none()
 }
 
 pub fn decide(facts: &Facts, member: &Member) -> Decision {
