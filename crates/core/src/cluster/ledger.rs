@@ -98,6 +98,10 @@ pub struct Ledger {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub history_mark: Option<crate::HistoryMark>,
+    /// Set while the voters' data differs and no majority shows who is right. Quorate then removes only the members that a person deletes, or that have lost their data.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+    pub dispute: Option<Dispute>,
     /// The kube-apiserver that is being given another list of members, or another CA.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
@@ -320,6 +324,12 @@ pub struct Stranger {
     pub role: Role,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Dispute {
+    /// The names of the voters, grouped by equal data.
+    pub groups: Vec<Vec<String>>,
+}
+
 impl Ledger {
     pub fn member(&self, name: &str) -> Option<&MemberRecord> {
         self.members.iter().find(|member| member.name == name)
@@ -377,6 +387,11 @@ impl MemberRecord {
     /// Whether it is on its way to becoming a voter of a running cluster.
     pub fn is_joining(&self) -> bool {
         matches!(self.phase, Phase::Preparing | Phase::Joining)
+    }
+
+    /// Whether it has never been allowed to start, and so has no data.
+    pub fn is_blank(&self) -> bool {
+        self.first_start.as_ref().is_some_and(|start| start.permit.is_none())
     }
 
     /// Whether it is in a planned stop, up to the moment that its Pod is gone.
