@@ -56,8 +56,8 @@ impl<'r> Member<'r> {
         self.hosts.node(self.record.place.node()?)
     }
 
-    /// An old member of a joined etcd has none, and nor has one whose Node is deleted.
-    pub fn has_runner(&self) -> bool {
+    /// Nothing carries out the orders of a joined etcd's old member, or of a static pod whose Node is deleted.
+    pub fn follows_orders(&self) -> bool {
         self.place == Place::Pod || self.host().is_some()
     }
 
@@ -113,7 +113,7 @@ impl<'r> Member<'r> {
         self.health == Health::Healthy
     }
 
-    /// One that has an order to stop may be gone at any moment, however well it answers now.
+    /// A member with an order to stop may be gone at any moment, however well it answers now.
     pub fn is_dependable(&self) -> bool {
         self.is_healthy() && self.phase != Phase::Stopping
     }
@@ -122,7 +122,7 @@ impl<'r> Member<'r> {
         self.object?.runtime()
     }
 
-    /// What its runner reports, if that follows the current order.
+    /// The report of member-pods or the agent, if that follows the current order.
     pub fn obeyed(&self) -> Option<&'r Runtime> {
         self.runtime().filter(|runtime| runtime.order_serial == self.serial)
     }
@@ -187,7 +187,7 @@ impl<'r> Member<'r> {
         self.phase == Phase::Stopping && self.cause.is_some_and(Cause::is_passing)
     }
 
-    /// Proof, or a person's word, that it must go.
+    /// Proof, or a person's word, that the member must be removed.
     pub fn removal_cause(&self) -> Option<Cause> {
         match self.loss().map(|loss| loss.kind) {
             Some(LossKind::DataCorrupt | LossKind::DataForeign | LossKind::DataCopied) => {
@@ -198,4 +198,8 @@ impl<'r> Member<'r> {
             None => self.is_deleted().then_some(Cause::Deleted),
         }
     }
+}
+
+pub(crate) fn names_of<'r>(members: impl IntoIterator<Item = Member<'r>>) -> Vec<String> {
+    members.into_iter().map(|member| member.name.clone()).collect()
 }

@@ -3,7 +3,7 @@
 use quorate_core::{Cause, MemberId, Phase, Place, PodState, ProblemReason};
 
 use super::leadership::hand_over;
-use crate::assess::{Member, Round, Verdict, agreement::Agreement, headcount, listing};
+use crate::assess::{Member, Round, Verdict, agreement::Agreement, headcount, listing, names_of};
 use crate::decision::{Decision, Step, Wait};
 
 pub(super) fn quarantine_dissenters(round: &Round<'_>) -> Option<Decision> {
@@ -18,7 +18,7 @@ pub(super) fn quarantine_dissenters(round: &Round<'_>) -> Option<Decision> {
         .members()
         .filter(|it| !it.is_removed() && it.phase != Phase::Quarantined && disagrees(it))
         .filter(|it| !it.is_external() || round.is_handed_over());
-    let found: Vec<_> = found.map(|member| member.name.clone()).collect();
+    let found = names_of(found);
     (!found.is_empty()).then(|| Step::Quarantine(found).into())
 }
 
@@ -28,11 +28,11 @@ pub(super) fn quarantine_disowned_impostors(round: &Round<'_>) -> Option<Decisio
     let Agreement::Split(groups) = &round.agreement else { return None };
     let impostors = groups.iter().filter(|group| group.impostor).flat_map(|group| &group.members);
     let found = impostors.filter_map(|name| round.member(name)).filter(Member::is_deleted);
-    let found: Vec<_> = found.map(|member| member.name.clone()).collect();
+    let found = names_of(found);
     (!found.is_empty()).then(|| Step::Quarantine(found).into())
 }
 
-/// In a dispute, a person's deletion or proof of loss says who goes. One that still serves may hold
+/// In a dispute, a person's deletion or proof of loss says who goes. A serving voter may hold
 /// the only good copy, so its deleted volume proves nothing, and it outstays whom an alarm accuses.
 pub(super) fn remove_disowned_member(round: &Round<'_>) -> Option<Decision> {
     let alarms = &round.quorum()?.group.view.corrupt;
@@ -51,13 +51,8 @@ pub(super) fn remove_broken_member(round: &Round<'_>) -> Option<Decision> {
         return None;
     }
     let mut candidates = round.voters().filter(|voter| !is_being_removed(*voter));
-    candidates.find_map(|voter| {
-        Some(remove(
-            round,
-            voter,
-            headcount::breakage(round, voter).or_else(|| surplus(round, voter))?,
-        ))
-    })
+    let cause = |voter| headcount::breakage(round, voter).or_else(|| surplus(round, voter));
+    candidates.find_map(|voter| Some(remove(round, voter, cause(voter)?)))
 }
 
 /// A cluster that must shrink anyway loses its unhealthy members first.
@@ -111,11 +106,11 @@ pub(super) fn remove(round: &Round<'_>, member: Member<'_>, cause: Cause) -> Dec
     )
 }
 
-/// Whether what silenced it may hit its replacement too. Then the replacement's Pod must run first.
+/// Whether what silenced the member may hit its replacement too. Then the replacement's Pod must run first.
 fn needs_standby(round: &Round<'_>, member: Member<'_>) -> bool {
     let outside_cause =
         member.start_problem().is_some_and(|reason| reason != ProblemReason::StartFailed);
-    // Its own node may be dead, and then removing it gains nothing until there is another.
+    // A static pod's node may be dead, and then a removal gains nothing until another node is free.
     let needs_node = member.is_static() && member.start_problem().is_none();
     outside_cause || needs_node || round.own_voters().count() < round.target()
 }
@@ -180,7 +175,7 @@ pub(super) fn clear_leftovers(round: &Round<'_>) -> Option<Decision> {
 /// Data goes only after a linearizable list has shown its member gone, and the rest are healthy.
 pub(super) fn release_data(round: &Round<'_>) -> Option<Decision> {
     let is_calm = round.voters().all(|voter| voter.is_healthy());
-    // One that has no data may hold the only node that another's repair could use.
+    // Release a member with no data at once: its node may be the only one free for a replacement.
     let is_empty = |it: &Member<'_>| match it.cause {
         Some(Cause::JoinAbandoned) => it.id.is_none(),
         cause => cause == Some(Cause::DataLost),
@@ -192,6 +187,6 @@ pub(super) fn release_data(round: &Round<'_>) -> Option<Decision> {
         .members()
         .filter(|it| it.phase == Phase::Removed && (replaced || it.cause != Some(Cause::Silent)))
         .filter(|it| is_calm || (it.is_static() && is_empty(it)));
-    let free: Vec<_> = free.map(|member| member.name.clone()).collect();
+    let free = names_of(free);
     (!free.is_empty()).then(|| Step::Release(free).into())
 }
