@@ -1,4 +1,4 @@
-//! The API server's objects, and a controller's cache of them.
+//! The API server's objects.
 //!
 //! Every write makes a new `Rc`, so the pointer serves as the resourceVersion.
 
@@ -13,7 +13,6 @@ use quorate_pdb_manager::Budget;
 
 use crate::{
     Millis,
-    dice::Dice,
     world::{Actor, World},
 };
 
@@ -21,6 +20,7 @@ pub type Table<T> = Rc<BTreeMap<String, Rc<T>>>;
 
 #[derive(Clone)]
 pub struct Objects {
+    /// Once it is gone, this is the manifest that a person will apply again.
     pub cluster: Rc<EtcdCluster>,
     pub members: Table<EtcdMember>,
     pub pods: Table<Pod>,
@@ -34,6 +34,7 @@ pub struct Pod {
     pub uid: String,
     /// The UID of its EtcdMember.
     pub owner: Option<String>,
+    pub incarnation: Option<Rc<str>>,
     pub config: Rc<MemberConfig>,
     pub revision: String,
     pub first_start: Option<Rc<FirstStart>>,
@@ -61,6 +62,7 @@ pub struct PodStatus {
 
 #[derive(Clone)]
 pub struct Claim {
+    pub incarnation: Option<String>,
     pub class: String,
     pub size: Size,
     pub created: Millis,
@@ -73,6 +75,7 @@ pub struct Claim {
 
 pub fn put<T>(table: &mut Table<T>, name: &str, object: Option<Rc<T>>) {
     match object {
+        Some(object) if is_current(table, name, &object) => None,
         Some(object) => Rc::make_mut(table).insert(name.to_owned(), object),
         None => Rc::make_mut(table).remove(name),
     };
@@ -111,6 +114,21 @@ impl Pod {
 impl Objects {
     pub fn ledger(&self) -> &Ledger {
         quorate_planner::ledger(&self.cluster)
+    }
+
+    pub fn has_cluster(&self) -> bool {
+        let meta = &self.cluster.metadata;
+        meta.deletion_timestamp.is_none() || meta.finalizers.iter().any(|all| !all.is_empty())
+    }
+
+    /// The EtcdMembers of the cluster's incarnation.
+    pub fn own_members(&self) -> impl Iterator<Item = (&String, &Rc<EtcdMember>)> {
+        self.members.iter().filter(|(_, member)| self.cluster.owns(&member.metadata))
+    }
+
+    /// The Pods of the cluster's incarnation.
+    pub fn own_pods(&self) -> impl Iterator<Item = (&String, &Rc<Pod>)> {
+        self.pods.iter().filter(|(_, pod)| pod.incarnation.as_deref() == self.cluster.incarnation())
     }
 }
 
@@ -181,43 +199,8 @@ impl World {
             None => false,
         };
         let counts = |pod: &&Rc<Pod>| selects(pod) && pod.status.ready && !pod.terminating;
-        let healthy = self.api.pods.values().filter(counts).count();
+        let healthy = self.api.own_pods().map(|(_, pod)| pod).filter(counts).count();
         let needed = budget.min_available + usize::from(pod.status.ready);
         !selects(pod) || pod.node.is_none() || (self.now >= observed_at && healthy >= needed)
-    }
-}
-
-/// Each kind has its own watch, so each lags by itself. None ever goes back in time.
-pub struct Cache {
-    pub seen: Objects,
-    /// For the cluster, members, Pods and claims.
-    pub frozen_until: [Millis; 4],
-}
-
-impl Cache {
-    pub fn new(live: &Objects) -> Self {
-        Self { seen: live.clone(), frozen_until: [0; 4] }
-    }
-
-    /// Returns when to try again, if it is still behind.
-    pub fn refresh(&mut self, live: &Objects, now: Millis, dice: &mut Dice) -> Option<Millis> {
-        fn follow<T>(seen: &mut Rc<T>, live: &Rc<T>, until: Millis, now: Millis) -> Option<Millis> {
-            if now >= until {
-                *seen = live.clone();
-            }
-            (!Rc::ptr_eq(seen, live)).then_some(until)
-        }
-        if dice.percent(15) {
-            let until = &mut self.frozen_until[dice.within(0..4) as usize];
-            *until = (*until).max(now + dice.within(1..100));
-        }
-        let (seen, until) = (&mut self.seen, self.frozen_until);
-        let behind = [
-            follow(&mut seen.cluster, &live.cluster, until[0], now),
-            follow(&mut seen.members, &live.members, until[1], now),
-            follow(&mut seen.pods, &live.pods, until[2], now),
-            follow(&mut seen.claims, &live.claims, until[3], now),
-        ];
-        behind.into_iter().flatten().min()
     }
 }

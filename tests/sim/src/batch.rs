@@ -9,7 +9,7 @@ use std::{
     thread,
 };
 
-use crate::{Setting, controllers, ending, faults, run};
+use crate::{Setting, controllers, ending, faults, invariants, run};
 
 /// How much of a trace a failure shows.
 const TRACE_LINES: usize = 40;
@@ -70,11 +70,12 @@ impl Summary {
         }
     }
 
-    /// The faults, steps and endings that no seed reached.
+    /// The faults, steps, outcomes and endings that no seed reached.
     pub fn never_seen(&self) -> Vec<(&'static str, &'static str)> {
         let faults = faults::FAULTS.iter().map(|fault| fault.name).chain(controllers::MISHAPS);
         let all = (faults.map(|name| ("fault", name)))
             .chain(controllers::STEPS.map(|name| ("step", name)))
+            .chain(invariants::OUTCOMES.map(|name| ("outcome", name)))
             .chain(ending::ENDINGS.map(|name| ("ending", name)));
         all.filter(|what| !self.tally.contains_key(what)).collect()
     }

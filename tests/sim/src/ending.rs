@@ -127,6 +127,7 @@ impl World {
         let conditions = &self.api.ledger().conditions;
         let available = condition::holds(conditions, condition::AVAILABLE);
         require(self.events.is_empty(), "a fault has not passed")?;
+        require(self.api.cluster.metadata.deletion_timestamp.is_none(), "the deletion hangs")?;
         let has_old = self.old_seats().next().is_some();
         if self.api.cluster.spec.replicas == 0 && !(has_old && self.api.ledger().founded) {
             require(
@@ -166,7 +167,10 @@ impl World {
         require(log.seats.len() == spec.target() + old, "etcd lists too many or too few")?;
         require(members().count() == spec.target(), "there are too many or too few members")?;
         require(log.corrupt.is_empty() && log.no_space.is_empty(), "an alarm is raised")?;
-        require(self.keyring.stage.is_none(), "a rotation is under way")?;
+        require(
+            self.keyring().is_some_and(|it| it.progress.stage.is_none()),
+            "a rotation is under way",
+        )?;
         require(
             !self.witness.log.is_some_and(|it| self.etcd.is_downgrading(it)),
             "a downgrade is enabled",
@@ -208,7 +212,7 @@ impl World {
     pub fn is_current(&self, revision: &str) -> bool {
         let mut config = self.api.cluster.spec.member_config();
         config.open_peers |= self.old_seats().next().is_some();
-        config.trust_epoch = self.keyring.epoch;
+        config.trust_epoch = self.keyring().map_or(0, |keyring| keyring.progress.epoch);
         if let Some(host) = &mut config.host {
             host.inherited_args = self.api.ledger().inherited_args.clone().unwrap_or_default();
         }
@@ -222,10 +226,9 @@ impl World {
         require(pods.all(|(_, pod)| pod.terminating && !pod.status.ready), "a Pod leaks")?;
         let mut claims = self.api.claims.iter().filter(|(name, _)| is_spare(name));
         require(claims.all(|(_, claim)| claim.set_aside || claim.terminating), "a claim leaks")?;
-        require(
-            !self.site.records.keys().any(|it| is_spare(it) && !self.is_left_behind(it)),
-            "a manifest leaks",
-        )?;
+        let kept = self.site.files.values().filter(|files| files.disk.record.is_some());
+        let mut kept = kept.map(|files| &files.member);
+        require(!kept.any(|it| is_spare(it) && !self.is_left_behind(it)), "a manifest leaks")?;
         let expected = self.api.members.len() + self.old_seats().count();
         require(self.api.ledger().members.len() == expected, "a record leaks")
     }

@@ -13,7 +13,6 @@ pub use spec::mend;
 
 use crate::{
     Millis,
-    controllers::Process,
     dice::Dice,
     kubelet::Disk,
     scheduler::NodeState,
@@ -34,6 +33,8 @@ pub struct Weather {
     pub climate: Climate,
     /// The chance of each mishap at each write, in thousandths.
     pub mishaps: u64,
+    /// The chance in percent, at each read of a cache, that a list has just replaced what it held.
+    pub relists: u64,
     /// Whether a person rebuilds a cluster whose quorum is lost for good.
     pub rebuilds: bool,
     faults: Vec<&'static Fault>,
@@ -110,6 +111,7 @@ pub const FAULTS: &[Fault] = &[
     fault("divergence", Kind::Harm, World::diverge),
     fault("--force-new-cluster", Kind::Harm, World::secede),
     fault("restore without status", Kind::Harm, World::restore),
+    fault("EtcdCluster deleted", Kind::Harm, World::delete_cluster),
     fault("majority destroyed", Kind::Harm, World::destroy_majority),
     fault("recovery requested", Kind::Request, World::request_recovery),
     fault("recovery called off", Kind::Request, World::call_off_recovery),
@@ -144,7 +146,8 @@ impl Weather {
         if climate == Climate::Wild && setting != Setting::Pods {
             faults.extend(FAULTS.iter().filter(|it| it.kind == Kind::Site && dice.percent(40)));
         }
-        Self { climate, mishaps: dice.one_of([0, 5, 20, 50]), rebuilds: dice.percent(50), faults }
+        let (mishaps, relists) = (dice.one_of([0, 5, 20, 50]), dice.one_of([0, 0, 10, 100]));
+        Self { climate, mishaps, relists, rebuilds: dice.percent(50), faults }
     }
 
     pub fn is_brief(&self) -> bool {
@@ -220,8 +223,13 @@ impl World {
     }
 
     fn freeze_cache(&mut self) -> Option<()> {
-        let actor =
-            self.dice.one_of([Actor::Leader, Actor::Runner, Actor::Publisher, Actor::Budgeter]);
+        let actor = self.dice.one_of([
+            Actor::Leader,
+            Actor::Runner,
+            Actor::Publisher,
+            Actor::Budgeter,
+            Actor::Signer,
+        ]);
         let (kind, until) = (self.dice.within(0..3) as usize, self.now + self.duration());
         note!(self, "      kind {kind} of {actor:?} until {until} ms");
         self.caches[actor as usize].frozen_until[kind] = until;
@@ -229,7 +237,7 @@ impl World {
     }
 
     fn start_second_leader(&mut self) -> Option<()> {
-        self.processes[Actor::Usurper as usize].get_or_insert(Process::new(self.now));
+        self.processes[Actor::Usurper as usize].get_or_insert_default();
         self.crash(Actor::Usurper, 1);
         let duration = self.duration();
         self.after(duration, |world| world.processes[Actor::Usurper as usize] = None);
@@ -239,7 +247,7 @@ impl World {
     pub fn delete_member(&mut self, name: &str) {
         let now = Time(self.timestamp(self.now));
         if self.api.members.get(name).is_some_and(|it| it.metadata.deletion_timestamp.is_none()) {
-            note!(self, "a person deletes {name}");
+            note!(self, "the EtcdMember {name} is deleted");
             self.edit_member(name, |member| member.metadata.deletion_timestamp = Some(now));
         }
     }
@@ -390,7 +398,7 @@ impl World {
 
     /// The objects come back from a backup with new UIDs and no status, onto the same volumes.
     fn restore(&mut self) -> Option<()> {
-        self.log()?;
+        self.log().filter(|_| self.api.cluster.metadata.deletion_timestamp.is_none())?;
         labels::get(&self.api.cluster.metadata, labels::INCARNATION)?;
         let joins = self.api.cluster.spec.bootstrap.join.is_some();
         let has_voter = || self.api.members.keys().any(|it| self.etcd.serves(it).is_some());
@@ -403,8 +411,7 @@ impl World {
         let loses_pods = self.on_disk().is_some() && self.dice.percent(60);
         let loses_members = loses_pods && self.dice.percent(30) && !self.is_static() && !joins;
         note!(self, "      loses Pods: {loses_pods}, members: {loses_members}");
-        // The verdicts were in status. Those of the launcher will be found again.
-        self.witness.suspects.clear();
+        self.witness.forget_status();
         for (name, member) in self.api.members.clone().iter() {
             let mut member = Rc::unwrap_or_clone(member.clone());
             (member.metadata.uid, member.status) = (Some(self.unique().to_string()), None);

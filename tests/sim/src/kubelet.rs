@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use quorate_cert_signer::decide::{Ca, Terms};
 use quorate_core::{Cause, Medium, Problem, ProblemReason};
 use quorate_launcher::{Data, Decision, Facts, Owner, Permit, Start, Verdict, VerdictKind};
 
@@ -37,6 +38,8 @@ pub struct Sandbox {
     container: Container,
     /// The marker in the disk-backed emptyDir.
     pub permit_used: bool,
+    /// etcd reads its files of CAs only as it starts.
+    pub loaded_cas: Option<Terms<Ca>>,
     /// What a founder has read from its source.
     draft: Option<Image>,
     backoff: Millis,
@@ -180,6 +183,8 @@ impl World {
             owner: match disk {
                 Disk { foreign: true, .. } => Owner::Other("another cluster"),
                 Disk { has_identity: true, .. } => Owner::Us,
+                // No launcher runs there, but etcd too starts only on sound data.
+                _ if sandbox.pod.is_foreign() => Owner::Us,
                 _ => Owner::Nobody,
             },
             data: match disk.store {
@@ -223,12 +228,14 @@ impl World {
         self.etcd.start(name, store, sandbox.pod.config.version, lag);
         self.etcd.set_linked(name, self.nodes[sandbox.node].reaches_peers());
         sandbox.container = Container::Etcd;
+        sandbox.loaded_cas =
+            self.ca_files(name, sandbox.node).filter(|_| !sandbox.pod.is_foreign());
     }
 
     fn bootstrap(&mut self, name: &str, sandbox: &Sandbox, flags_work: bool) -> Option<usize> {
         let start = sandbox.pod.first_start.as_ref()?;
         if let Some(image) = sandbox.draft {
-            self.check_restore(name);
+            self.check_restore(name, sandbox.pod.config.survivor.is_some());
             return self.etcd.restore(image, start.token.as_ref()?, &self.peer_url(name));
         }
         flags_work.then_some(())?;
@@ -250,6 +257,7 @@ impl Sandbox {
             status: PodStatus::default(),
             container: Container::StartsAt(now),
             permit_used: false,
+            loaded_cas: None,
             draft: None,
             backoff: 0,
         }

@@ -13,7 +13,9 @@ macro_rules! note {
 
 mod api;
 mod batch;
+mod cache;
 mod controllers;
+mod deletion;
 mod dice;
 mod ending;
 pub mod etcd;

@@ -45,7 +45,8 @@ impl World {
         if self.etcd.servers.contains_key(&survivor.member) {
             return Err(Unreadable::ForNow);
         }
-        let disk = self.disks.get(&survivor.member).copied().unwrap_or_default();
+        let disks = if self.is_static() { &self.site.archives } else { &self.disks };
+        let disk = disks.get(&survivor.member).copied().unwrap_or_default();
         let store = &self.etcd.stores[disk.store.ok_or(Unreadable::ForGood)?];
         // Whether the damage has spared its database is left to its ID, which is as good as a coin.
         let is_ruined = disk.damaged && store.id.0.is_multiple_of(2);

@@ -7,8 +7,9 @@ use quorate_core::{EtcdCluster, EtcdClusterSpec, Healing, Medium, Period, Versio
 
 use crate::{
     Millis, Tally,
-    api::{Cache, Objects},
-    controllers::{Backups, HeldStep, Keyring, Process},
+    api::Objects,
+    cache::Cache,
+    controllers::{Backups, Certificates, HeldStep, Process},
     dice::Dice,
     etcd::Etcd,
     faults::Weather,
@@ -69,8 +70,7 @@ pub struct World {
     pub weather: Weather,
     pub api: Objects,
     pub written_at: Millis,
-    pub has_certificates: bool,
-    pub keyring: Keyring,
+    pub certificates: Certificates,
     pub has_service: bool,
     pub backups: Backups,
     pub etcd: Etcd,
@@ -123,6 +123,7 @@ impl World {
         spec.budget.enabled = dice.percent(90);
         // Small enough that the quota grows with it.
         spec.storage.size = quorate_core::Size::mebibytes(1024);
+        spec.tls.ca_overlap = Period::seconds(5);
         spec.healing = Healing {
             grace: Period::seconds(if weather.is_brief() { 300 } else { 20 }),
             join_deadline: Period::seconds(if weather.is_brief() { 600 } else { 40 }),
@@ -146,8 +147,7 @@ impl World {
             now: 0,
             weather,
             written_at: 0,
-            has_certificates: false,
-            keyring: Keyring::default(),
+            certificates: Certificates::default(),
             has_service: false,
             backups: Backups::default(),
             etcd: Etcd::default(),
@@ -160,7 +160,7 @@ impl World {
             sandboxes: BTreeMap::new(),
             alarms: Default::default(),
             caches: std::array::from_fn(|_| Cache::new(&api)),
-            processes: [Some(Process::new(0)), None],
+            processes: [Some(Process::default()), None],
             held_step: None,
             events: BTreeMap::new(),
             witness: Witness::default(),
@@ -260,7 +260,7 @@ impl World {
                 self.wake_at(Actor::Kubelet, self.now + RETRY / 2);
             }
             Actor::Leader | Actor::Usurper => self.run_membership(actor),
-            Actor::Runner if self.is_static() => self.run_agents(),
+            Actor::Runner if self.is_static() && !self.api.cluster.is_ending() => self.run_agents(),
             Actor::Runner => self.run_member_pods(),
             Actor::Publisher => self.run_publisher(),
             Actor::Budgeter => self.run_pdb_manager(),

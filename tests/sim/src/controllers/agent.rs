@@ -1,30 +1,48 @@
-//! A model of static-pod-agent: it keeps each member's manifest as ordered, and says what runs.
+//! static-pod-agent's own decisions and reports, on a model of its node's files.
 
 use std::rc::Rc;
 
-use quorate_core::{
-    Action, EtcdMember, Health, Interruption, Loss, LossKind, Order, PodState, Problem,
-    ProblemReason, Role, Runtime,
+use k8s_openapi::api::core::v1::{
+    self as k8s, ContainerState, ContainerStateTerminated, ContainerStateWaiting, ContainerStatus,
 };
-use quorate_launcher::{Permit, VerdictKind};
+use quorate_core::{EtcdMember, Order, ProblemReason};
+use quorate_launcher::{Identity, Permit, Survey};
+use quorate_static_pod_agent::{
+    Disk, Lookups, Mirror, Worth,
+    decide::{Decision, Facts, Member, Step, decide, decide_unattended, is_live, report, request},
+    manifest::{REVISION_ANNOTATION, TOKEN_ANNOTATION},
+};
 
+use super::signer::certificate_request;
 use crate::{
-    Millis,
-    api::Pod,
-    site::Record,
+    api::{Objects, Pod},
     world::{Actor, World},
 };
 
 const ME: Actor = Actor::Runner;
-const TRIAL: Millis = 180_000;
+const MAX_STEPS: usize = 20;
 
 impl World {
     pub fn run_agents(&mut self) {
         let seen = self.read_cache(ME);
-        for (name, member) in seen.members.iter() {
-            // An agent confirms each step on live objects.
-            if self.is_up(ME) && crate::api::is_current(&self.api.members, name, member) {
-                self.tend(name, member);
+        if !is_live(&seen.cluster) {
+            return;
+        }
+        for node in 0..self.nodes.len() {
+            if !self.nodes[node].reaches_api() {
+                continue;
+            }
+            let is_here = |member: &&Rc<EtcdMember>| {
+                member.spec.node.as_ref() == Some(&self.nodes[node].name)
+                    && seen.cluster.owns(&member.metadata)
+            };
+            let members: Vec<_> = seen.members.values().filter(is_here).collect();
+            let has_record = self.site.files.get(&node).is_some_and(|it| it.disk.record.is_some());
+            let unattended = (members.is_empty() && has_record).then_some(None);
+            for member in members.into_iter().cloned().map(Some).chain(unattended) {
+                if self.is_up(ME) {
+                    self.follow_on_node(node, seen.clone(), member);
+                }
             }
         }
         if self.is_up(ME) {
@@ -32,159 +50,193 @@ impl World {
         }
     }
 
-    fn tend(&mut self, name: &str, member: &EtcdMember) -> Option<()> {
-        let (order, view) = (member.order()?, member.view()?);
-        self.site.homes.get(name).filter(|home| self.nodes[home.node].reaches_api())?;
-        let mut runtime = Runtime {
-            order_serial: order.serial,
-            node: member.spec.node.clone(),
-            role: view.role,
-            ..Runtime::default()
-        };
-        let should_run = matches!(order.action, Action::Run | Action::Evict);
-        self.claim_node(name, should_run && order.first_start.is_some());
-        if should_run {
-            runtime.loss = self.loss(name, order).map(|kind| Loss { kind, detail: String::new() });
-        }
-        match (self.api.cluster.spec.paused, should_run) {
-            (true, _) => {}
-            (false, true) if runtime.loss.is_some() => {}
-            (false, true) => runtime.problem = self.keep_manifest(name, member),
-            (false, false) => runtime.released = self.retire(name, order),
-        }
-        self.describe(name, member, &mut runtime);
-        if member.runtime() != Some(&runtime) {
-            self.attempt(ME, |world| world.report_runtime(name, member, runtime))?;
-        }
-        Some(())
-    }
-
-    fn claim_node(&mut self, name: &str, is_new: bool) {
-        let manifest = self.sandboxes.get(name).map(|sandbox| sandbox.pod.clone());
-        if !self.site.records.contains_key(name) && (is_new || manifest.is_some()) {
-            let own_args = manifest.as_ref().map(|_| vec!["--snapshot-count=5".to_owned()]);
-            let record = Record {
-                token: self.unique().to_string(),
-                manifest,
-                own_args,
-                ..Record::default()
+    fn follow_on_node(
+        &mut self,
+        node: usize,
+        mut seen: Objects,
+        mut object: Option<Rc<EtcdMember>>,
+    ) -> Option<()> {
+        let (mut live, token, home) = (false, self.unique().to_string(), self.site.agent_home());
+        for _ in 0..MAX_STEPS {
+            let member = match &object {
+                Some(object) => Some(Member::of(object)?),
+                None => None,
             };
-            self.site.records.insert(name.to_owned(), record);
-        }
-    }
-
-    fn loss(&self, name: &str, order: &Order) -> Option<LossKind> {
-        let Some(record) = self.site.records.get(name) else { return Some(LossKind::DataMissing) };
-        let disk = self.disks.get(name).copied().unwrap_or_default();
-        let may_start =
-            permit(order, record) != Permit::Withheld && !self.witness.had_data.contains_key(name);
-        match disk.store {
-            None if !may_start => Some(LossKind::DataMissing),
-            Some(_) if disk.foreign => Some(LossKind::DataForeign),
-            _ => Some(match self.sandboxes.get(name)?.status.verdict.as_ref()?.kind {
-                VerdictKind::DataMissing => LossKind::DataMissing,
-                VerdictKind::DataCorrupt => LossKind::DataCorrupt,
-                VerdictKind::DataForeign => LossKind::DataForeign,
-                VerdictKind::DataCopied => LossKind::DataCopied,
-                VerdictKind::SourceUnusable => LossKind::SourceUnusable,
-            }),
-        }
-    }
-
-    fn keep_manifest(&mut self, name: &str, member: &EtcdMember) -> Option<Problem> {
-        let (order, view, _) = (member.order()?, member.view()?, member.certificate()?);
-        let is_running = self.sandboxes.get(name).is_some_and(|sandbox| sandbox.status.running);
-        let record = self.site.records.get_mut(name)?;
-        let permit = permit(order, record);
-        let next = Rc::new(Pod::new(0, None, order, None, permit));
-        // The permit and the peers are files, which a running launcher reads too.
-        let running = self.sandboxes.get_mut(name).map(|sandbox| &mut sandbox.pod);
-        let mut changed = false;
-        for pod in record.manifest.iter_mut().chain(running) {
-            if (pod.permit, &pod.first_start) != (permit, &next.first_start) {
-                let pod = Rc::make_mut(pod);
-                (pod.permit, pod.first_start, changed) = (permit, next.first_start.clone(), true);
+            let (incarnation, status) =
+                (seen.cluster.incarnation()?, seen.cluster.status.as_ref()?);
+            let (lookups, now) = (self.observe_node(node), self.timestamp(self.now));
+            let (ledger, disk) = (&status.ledger, &self.site.files[&node].disk);
+            let facts =
+                Facts { home, incarnation, ledger, disk, lookups: &lookups, token: &token, now };
+            match member.map_or_else(|| decide_unattended(&facts), |it| decide(&facts, &it)) {
+                Decision::Do(step) if !(seen.cluster.spec.paused && step.waits_in_pause()) => {
+                    if step.needs_live_view() && !live {
+                        (seen, object) = self.confirm_on_node(&seen, object.as_deref())?;
+                        live = true;
+                        continue;
+                    }
+                    let order = member.map(|member| member.order);
+                    self.attempt(ME, |world| world.act_on_node(node, step, order))?;
+                }
+                decision => {
+                    let member = member?;
+                    let runtime = report(&facts, &member, &decision);
+                    let request = request(&facts, &member, &runtime);
+                    let was = member.object.status.as_ref()?;
+                    if was.runtime.as_ref() == Some(&runtime) && was.certificate_request == request
+                    {
+                        return Some(());
+                    }
+                    note!(self, "agent: {} is {:?}: {decision:?}", member.name, runtime.pod);
+                    return self.report_member(ME, member.object, |all| {
+                        (all.runtime, all.certificate_request) = (Some(runtime), request);
+                    });
+                }
             }
         }
-        let is_restarting = order.interruption == Some(Interruption::Restart);
-        let has_failed = record.failed.as_ref().is_some_and(|(revision, serial)| {
-            *revision == next.revision && !(is_restarting && *serial != order.serial)
-        });
-        let is_due = match &record.manifest {
-            None => true,
-            Some(held) if held.is_foreign() => is_restarting,
-            Some(held) => held.revision != next.revision && (is_restarting || !is_running),
-        };
-        if is_due && has_failed {
-            return Some(Problem::new(ProblemReason::StartFailed, "it was rolled back"));
-        }
-        if is_due {
-            let is_vital = self.api.ledger().voters() <= 2 && view.role == Some(Role::Voter);
-            let previous = record.trial.take().map(|trial| trial.0).or(record.manifest.take());
-            let previous = previous
-                .filter(|it| is_vital && it.config.version.minor == order.config.version.minor);
-            record.trial = previous.map(|previous| (previous, self.now + TRIAL));
-            record.swap = Some((self.now + self.dice.within(1..2500), order.serial));
-            (record.manifest, record.written_for, record.failed) = (Some(next), order.serial, None);
-            note!(self, "agent: writes the manifest of {name}");
-        }
-        if is_due || changed {
-            self.wake(Actor::Kubelet);
-        }
+        self.fail(format!("the files of n{node} do not settle"));
         None
     }
 
-    /// Returns whether the member is released.
-    fn retire(&mut self, name: &str, order: &Order) -> bool {
-        let releases = order.action != Action::Stop;
-        let Some(record) = self.site.records.get_mut(name) else { return releases };
-        if record.manifest.take().is_some() {
-            (record.trial, record.swap) =
-                (None, Some((self.now + self.dice.within(1..2500), order.serial)));
-            self.wake(Actor::Kubelet);
-            return false;
-        }
-        if !releases || record.swap.is_some() {
-            return false;
-        }
-        note!(self, "agent: sets the data of {name} aside");
-        self.check_set_aside(name);
-        self.site.records.remove(name);
-        self.disks.remove(name);
-        true
+    /// `None` if the cluster or the member is gone, or has been replaced by a namesake.
+    fn confirm_on_node(
+        &mut self,
+        seen: &Objects,
+        member: Option<&EtcdMember>,
+    ) -> Option<(Objects, Option<Rc<EtcdMember>>)> {
+        let name = member.and_then(|member| member.metadata.name.as_deref()).unwrap_or_default();
+        let live = self.read_live(ME, name);
+        let found = live.members.get(name).cloned();
+        let is_same = is_live(&live.cluster)
+            && live.cluster.metadata.uid == seen.cluster.metadata.uid
+            && found.as_ref().map(|it| &it.metadata.uid) == member.map(|it| &it.metadata.uid);
+        is_same.then_some((live, found))
     }
 
-    fn describe(&self, name: &str, member: &EtcdMember, runtime: &mut Runtime) -> Option<()> {
-        let (record, view) = (self.site.records.get(name)?, member.view()?);
-        let sandbox = self.sandboxes.get(name);
-        let running = sandbox.is_some_and(|sandbox| sandbox.status.running);
-        runtime.pod_uid = Some(record.token.clone());
-        runtime.pod = match &record.manifest {
-            None if sandbox.is_some() => PodState::Terminating,
-            None => PodState::Absent,
-            Some(_) if running => PodState::Running,
-            Some(_) => PodState::Starting,
+    /// Brings what the agent reads of the data and the launcher up to date.
+    fn observe_node(&mut self, node: usize) -> Lookups {
+        let files = self.site.files.entry(node).or_default();
+        let data = self.disks.get(&files.member).copied().unwrap_or_default();
+        let sandbox = self.sandboxes.get(&files.member);
+        let identity = files.identity.clone().filter(|_| data.has_identity);
+        let foreign = || Identity {
+            incarnation: "another".to_owned(),
+            member: "another".to_owned(),
+            peer_url: String::new(),
         };
-        let manifest = record.manifest.as_ref()?;
-        let works = running && view.health == Health::Healthy;
-        runtime.ready = works && view.role == Some(Role::Voter);
-        runtime.lacks_launcher = manifest.is_foreign();
-        runtime.free_bytes = Some(1 << 40);
-        runtime.own_args = record.own_args.clone();
-        runtime.revision =
-            record.ran.clone().filter(|it| !runtime.lacks_launcher && !it.is_empty());
-        let current = sandbox.filter(|it| it.pod.revision == manifest.revision && !works);
-        let trouble =
-            current.and_then(|it| it.status.trouble.clone()).filter(|_| runtime.loss.is_none());
-        runtime.problem = runtime.problem.take().or(trouble);
+        files.disk.data = Survey {
+            identity: data.foreign.then(foreign).or(identity),
+            occupied: data.store.is_some() || data.has_identity,
+            has_log: data.store.is_some(),
+            has_database: data.store.is_some(),
+            member_id: data.store.map(|store| self.etcd.stores[store].id.0),
+            in_use: self.etcd.servers.contains_key(&files.member),
+        };
+        let launcher = sandbox.filter(|it| it.status.running && !it.pod.is_foreign());
+        for revision in files.disk.launchers.values_mut() {
+            *revision = launcher.map(|sandbox| sandbox.pod.revision.clone());
+        }
+        files.disk.free = Some(1 << 40);
+        let mut lookups = Lookups::default();
+        lookups.mirror = match sandbox {
+            Some(sandbox) => match &sandbox.status.trouble {
+                Some(trouble) => failing_mirror(&files.disk, &sandbox.pod, trouble.reason),
+                None => Mirror::Found(Box::default()),
+            },
+            None => Mirror::Absent,
+        };
+        lookups
+    }
+
+    fn act_on_node(&mut self, node: usize, step: Step, order: Option<&Order>) -> Option<()> {
+        let (now, serial) = (self.timestamp(self.now), order.map_or(0, |order| order.serial));
+        let home = self.site.agent_home();
+        let files = self.site.files.get_mut(&node)?;
+        let name = files.member.clone();
+        match step {
+            Step::Claim(record) => {
+                note!(self, "agent: n{node} is for {}", record.member);
+                if !files.disk.launchers.contains_key(&record.token) {
+                    files.clear_state();
+                }
+                let has_data = self.disks.get(&name).is_some_and(|disk| disk.store.is_some());
+                if !has_data && !self.sandboxes.contains_key(&name) {
+                    files.member.clone_from(&record.member);
+                }
+                files.disk.record = Some(*record);
+            }
+            Step::Note(record) => files.disk.record = Some(*record),
+            Step::Stamp(identity) => {
+                files.identity = Some(identity);
+                self.disks.get_mut(&name)?.has_identity = true;
+            }
+            Step::MakeKeys => files.disk.tls.request = Some(certificate_request()),
+            Step::Install(issued) => files.disk.tls.installed = Some(issued),
+            Step::Permit { token, permit, peers } => {
+                files.disk.launchers.entry(token).or_default();
+                (files.disk.permit, files.disk.peers) = (Some(permit), Some(peers));
+                let first_start = order.and_then(|order| order.first_start.clone());
+                files.first_start = first_start.map(Rc::new).or(files.first_start.take());
+                self.deliver_permit(node);
+            }
+            Step::Voters { text, .. } => files.disk.voters = Some(text),
+            Step::Write(record, trial) => {
+                note!(self, "agent: writes the manifest of {}", record.member);
+                let text = record.manifest.as_ref()?.text.clone();
+                let pod = Pod::new(0, None, order?, None, Permit::Pending);
+                files.define(home, text.clone(), pod, now);
+                files.identity.get_or_insert_with(|| record.identity.clone());
+                let is_its_own = record.member == name;
+                (files.disk.record, files.disk.trial) = (Some(*record), trial.map(|trial| *trial));
+                if !is_its_own {
+                    self.fail(format!("the manifest of another member is written over {name}"));
+                }
+                self.put_manifest(node, Some(&text), serial);
+            }
+            Step::PutBack(text) => self.put_manifest(node, Some(&text), serial),
+            Step::Stop => {
+                note!(self, "agent: removes the manifest of {name}");
+                files.disk.permit = Some(String::new());
+                self.deliver_permit(node);
+                self.put_manifest(node, None, serial);
+            }
+            Step::Archive(member, worth) => {
+                note!(self, "agent: sets the data of {name} aside, {worth:?}");
+                let number = files.disk.archives.len() as u32 + 1;
+                files.disk.archives.push((number, format!("{number:06}-{member}").into()));
+                files.identity = None;
+                self.check_set_aside(&name, worth == Worth::Expendable);
+                let data = self.disks.remove(&name)?;
+                self.site.archives.insert(member, data);
+            }
+            Step::Forget => {
+                files.clear_state();
+                (files.disk.record, files.identity) = (None, None);
+            }
+        }
         Some(())
     }
 }
 
-fn permit(order: &Order, record: &Record) -> Permit {
-    match order.first_start.as_ref().map(|start| start.permit.as_ref()) {
-        Some(None) => Permit::Pending,
-        Some(Some(token)) if *token == record.token => Permit::Granted,
-        _ => Permit::Withheld,
-    }
+/// What the kubelet says of a static pod that does not start.
+fn failing_mirror(disk: &Disk, pod: &Pod, cause: ProblemReason) -> Mirror {
+    let reason = match cause {
+        ProblemReason::ImagePullFailed => "ImagePullBackOff",
+        _ => "CrashLoopBackOff",
+    };
+    let waiting = ContainerStateWaiting { reason: Some(reason.to_owned()), message: None };
+    let exit = ContainerStateTerminated { exit_code: 1, ..Default::default() };
+    let container = ContainerStatus {
+        state: Some(ContainerState { waiting: Some(waiting), ..Default::default() }),
+        last_state: Some(ContainerState { terminated: Some(exit), ..Default::default() }),
+        ..Default::default()
+    };
+    let mut mirror = Box::<k8s::Pod>::default();
+    mirror.status.get_or_insert_default().container_statuses = Some(vec![container]);
+    mirror.metadata.annotations =
+        disk.record.as_ref().filter(|_| !pod.is_foreign()).map(|record| {
+            let marks = [(REVISION_ANNOTATION, &pod.revision), (TOKEN_ANNOTATION, &record.token)];
+            marks.map(|(key, value)| (key.to_owned(), value.clone())).into()
+        });
+    Mirror::Found(mirror)
 }

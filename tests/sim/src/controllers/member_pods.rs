@@ -3,17 +3,18 @@
 use std::{rc::Rc, time::Duration};
 
 use quorate_core::{
-    Action, EtcdMember, Order, PodState, Problem, ProblemReason, Role, Runtime, Size,
+    Action, EtcdMember, Order, PodState, Problem, ProblemReason, Role, Runtime, Size, labels,
 };
 use quorate_launcher::Permit;
 use quorate_member_pods::{
-    ClaimFacts, ClaimPhase, Facts, PodFacts, ServiceFacts, Slot, Step, decide, report,
-    report_refusal,
+    ClaimFacts, ClaimPhase, Facts, PodFacts, ServiceFacts, Slot, Step, VolumeFate, awaits_volumes,
+    decide, decide_volume, may_have_served, report, report_refusal,
 };
 
 use super::STALL;
 use crate::{
-    api::{Claim, Objects, Pod, PodStatus, is_current, put},
+    api::{Claim, Objects, Pod, PodStatus, is_current},
+    cache::Object,
     scheduler::{MISSING_CLASS, NodeState},
     world::{Actor, World},
 };
@@ -41,11 +42,36 @@ impl World {
             return;
         }
         let seen = self.read_cache(ME);
+        if awaits_volumes(&seen.cluster) {
+            self.let_go_of_volumes();
+        }
         for name in seen.members.keys() {
-            if self.is_up(ME) {
+            if self.is_up(ME) && !self.is_static() {
                 self.follow_order(name, seen.clone());
             }
         }
+    }
+
+    fn let_go_of_volumes(&mut self) -> Option<()> {
+        let cluster = Some(self.api.cluster.clone()).filter(|live| awaits_volumes(live))?;
+        let (when_deleted, has_served) =
+            (cluster.spec.storage.when_deleted, may_have_served(&cluster));
+        let claims = self.api.claims.clone();
+        for (name, claim) in
+            claims.iter().filter(|(_, it)| it.incarnation.as_deref() == cluster.incarnation())
+        {
+            let fate = decide_volume(when_deleted, claim.set_aside, has_served);
+            self.attempt(ME, |world| {
+                note!(world, "member-pods: {fate:?} the volume of {name}");
+                world.check_volume_fate(name, fate);
+                world.edit_claim(name, |claim| {
+                    claim.terminating |= fate == VolumeFate::Delete;
+                    claim.set_aside |= fate == VolumeFate::SetAside;
+                });
+                Some(())
+            })?;
+        }
+        self.remove_finalizer(ME, &cluster, labels::VOLUMES_FINALIZER)
     }
 
     fn follow_order(&mut self, name: &str, mut seen: Objects) -> Option<()> {
@@ -56,7 +82,7 @@ impl World {
             let (step, mut runtime) = (decide(&facts), report(&facts));
             if !live && (step.is_some_and(Step::needs_live_view) || needs_proof(&runtime, &member))
             {
-                (seen, live) = (self.api.clone(), true);
+                (seen, live) = (self.read_live(ME, name), true);
                 continue;
             }
             if let Some(step) = step {
@@ -69,17 +95,15 @@ impl World {
                 }
                 match self.attempt(ME, |world| world.take_step(name, &seen, step))? {
                     Reply::Done => {
-                        for view in [&mut seen, &mut self.caches[ME as usize].seen] {
-                            match step {
-                                Step::CreateClaim
-                                | Step::ExpandClaim
-                                | Step::DeleteClaim
-                                | Step::SetClaimAside => {
-                                    put(&mut view.claims, name, self.api.claims.get(name).cloned());
-                                }
-                                _ => put(&mut view.pods, name, self.api.pods.get(name).cloned()),
-                            }
-                        }
+                        let object = match step {
+                            Step::CreateClaim
+                            | Step::ExpandClaim
+                            | Step::DeleteClaim
+                            | Step::SetClaimAside => Object::Claim(name),
+                            _ => Object::Pod(name),
+                        };
+                        seen.copy(object, &self.api);
+                        self.cache_reply(ME, object);
                         continue;
                     }
                     Reply::Refused(problem) => {
@@ -89,28 +113,15 @@ impl World {
                 }
             }
             if member.runtime() != Some(&runtime) {
-                self.attempt(ME, |world| world.report_runtime(name, &member, runtime))?;
-                let written = self.api.members.get(name).cloned();
-                put(&mut self.caches[ME as usize].seen.members, name, written);
+                if let Some(loss) = &runtime.loss {
+                    note!(self, "member-pods: {name} has {:?}", loss.kind);
+                }
+                self.report_member(ME, &member, |all| all.runtime = Some(runtime))?;
             }
             return Some(());
         }
         self.fail(format!("member-pods does not settle on {name}"));
         None
-    }
-
-    pub(super) fn report_runtime(
-        &mut self,
-        name: &str,
-        seen: &EtcdMember,
-        runtime: Runtime,
-    ) -> Option<()> {
-        self.api.members.get(name).filter(|live| live.metadata.uid == seen.metadata.uid)?;
-        if let Some(loss) = &runtime.loss {
-            note!(self, "member-pods: {name} has {:?}", loss.kind);
-        }
-        self.edit_member(name, |it| it.status.get_or_insert_default().runtime = Some(runtime));
-        Some(())
     }
 
     fn member_facts<'a>(
@@ -119,7 +130,8 @@ impl World {
         member: &'a EtcdMember,
         seen: &'a Objects,
     ) -> Option<Facts<'a>> {
-        let order = member.order()?;
+        let is_followed = seen.cluster.owns(&member.metadata) && !seen.cluster.is_ending();
+        let order = member.order().filter(|_| is_followed)?;
         let claim = |claim: &'a Rc<Claim>| ClaimFacts {
             phase: match claim.bound {
                 true => ClaimPhase::Bound,
@@ -183,7 +195,7 @@ impl World {
         match step {
             Step::CreateClaim if !self.api.claims.contains_key(name) => {
                 let class = order.config.storage_class_name.as_deref().unwrap_or("standard");
-                self.put_claim(name, Some(Claim::new(class, order.config.size, self.now)));
+                self.put_claim(name, Some(Claim::new(member, class, order.config.size, self.now)));
             }
             Step::ExpandClaim if !self.volumes_grow => {
                 return refused(ProblemReason::Rejected, "the volume cannot grow");
@@ -197,7 +209,7 @@ impl World {
                 self.edit_claim(name, |claim| claim.terminating = true);
             }
             Step::CreatePod(labels) if !self.api.pods.contains_key(name) => {
-                let pod = Pod::new(self.unique(), owner, order, labels.role, labels.permit);
+                let pod = Pod::new(self.unique(), Some(member), order, labels.role, labels.permit);
                 self.put_pod(name, Some(pod));
             }
             Step::LabelPod(labels) if pod_is_current => self.edit_pod(name, |pod| {
@@ -240,10 +252,15 @@ fn needs_proof(runtime: &Runtime, member: &EtcdMember) -> bool {
     grave && last != Some(runtime)
 }
 
+fn incarnation(member: &EtcdMember) -> Option<&str> {
+    labels::get(&member.metadata, labels::INCARNATION)
+}
+
 impl Claim {
-    fn new(class: &str, size: Size, created: crate::Millis) -> Self {
+    fn new(member: &EtcdMember, class: &str, size: Size, created: crate::Millis) -> Self {
         let class = class.to_owned();
         Self {
+            incarnation: incarnation(member).map(str::to_owned),
             class,
             size,
             created,
@@ -258,14 +275,15 @@ impl Claim {
 impl Pod {
     pub fn new(
         uid: u64,
-        owner: Option<String>,
+        owner: Option<&EtcdMember>,
         order: &Order,
         role: Option<Role>,
         permit: Permit,
     ) -> Self {
         Self {
             uid: uid.to_string(),
-            owner,
+            owner: owner.and_then(|member| member.metadata.uid.clone()),
+            incarnation: owner.and_then(incarnation).map(Rc::from),
             config: Rc::new(order.config.clone()),
             revision: order.config.revision(),
             first_start: order.first_start.clone().map(Rc::new),

@@ -1,18 +1,26 @@
-//! cluster-membership: one round of the planner, in stages between which anything can happen.
+//! cluster-membership's own round, in stages between which anything can happen.
 
-use std::{collections::VecDeque, mem, rc::Rc};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    mem,
+    rc::Rc,
+};
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use quorate_core::{EtcdMember, Problem, ProblemReason, Role, labels};
+use quorate_cluster_membership::{
+    Commit, Marks, Observer, Reading, Survey, claimed, is_orphan, subject,
+};
+use quorate_core::{EtcdCluster, EtcdMember, Problem, ProblemReason, labels};
+use quorate_etcd::Error;
 use quorate_planner::{
-    self as planner, Audit, Call, Decision, Hashes, Hosts, Look, MemberWrite, Observed, Plan,
-    Refusal, Step, Volume,
+    Call, Decision, Hosts, Look, MemberWrite, Plan, Step, Volume, needs_volumes,
 };
 
 use super::{LATE_CALL, STALL};
 use crate::{
     Millis,
-    api::{Objects, is_current, put},
+    api::{Objects, is_current},
+    cache::Object,
+    etcd::Refusal,
     world::{Actor, World},
 };
 
@@ -21,13 +29,9 @@ use crate::{
 const SHORTEST_REST: Millis = 700;
 const LONGEST_REST: Millis = 15_000;
 
+#[derive(Default)]
 pub struct Process {
-    /// Of the EtcdCluster that the rest is about.
-    uid: Option<String>,
-    watching_since: Millis,
-    audit: Audit,
-    progress: planner::Progress,
-    refusal: Option<Refusal>,
+    observer: Observer,
     rest: Millis,
     stage: Stage,
 }
@@ -36,57 +40,29 @@ pub struct Process {
 pub struct Sighting {
     pub began: Millis,
     pub seen: Objects,
+    volumes: Vec<Volume>,
     hosts: Hosts,
-    pub look: Look,
-    first_look: Option<Look>,
+    pub survey: Survey,
 }
 
 #[derive(Default)]
 enum Stage {
     #[default]
     Idle,
-    /// With the number of targets that have been probed.
-    Probing(Sighting, usize),
-    Planned(Sighting, Box<Plan>, Option<Hashes>),
+    /// With the answers so far, and the number of targets that have been probed.
+    Probing(Sighting, Look, usize),
+    Planned(Sighting, Box<Plan>),
+    /// With the objects as the round has left them.
     Writing(Sighting, VecDeque<MemberWrite>, Option<Call>),
-}
-
-impl Process {
-    pub fn new(now: Millis) -> Self {
-        Self {
-            uid: None,
-            watching_since: now,
-            audit: Audit::default(),
-            progress: Default::default(),
-            refusal: None,
-            rest: 0,
-            stage: Stage::Idle,
-        }
-    }
 }
 
 impl World {
     pub fn run_membership(&mut self, me: Actor) {
         while let Some(process) = &mut self.processes[me as usize] {
             let next = match mem::take(&mut process.stage) {
-                Stage::Idle => {
-                    let (began, seen) = (self.now, self.read_cache(me));
-                    let uid = &seen.cluster.metadata.uid;
-                    let memory = &mut self.processes[me as usize];
-                    if memory.as_ref().is_some_and(|process| process.uid != *uid) {
-                        *memory = Some(Process { uid: uid.clone(), ..Process::new(began) });
-                    }
-                    let sighting = Sighting {
-                        began,
-                        seen,
-                        hosts: self.census(),
-                        look: Look::new(),
-                        first_look: None,
-                    };
-                    Some(Stage::Probing(sighting, 0))
-                }
-                Stage::Probing(sighting, probed) => self.probe(me, sighting, probed),
-                Stage::Planned(sighting, plan, hashes) => self.commit(me, sighting, *plan, hashes),
+                Stage::Idle => self.begin_round(me),
+                Stage::Probing(sighting, look, probed) => self.probe(me, sighting, look, probed),
+                Stage::Planned(sighting, plan) => self.commit(me, sighting, *plan),
                 Stage::Writing(sighting, writes, call) => self.write(me, sighting, writes, call),
             };
             let (Some(stage), Some(process)) = (next, &mut self.processes[me as usize]) else {
@@ -102,82 +78,114 @@ impl World {
         }
     }
 
-    /// Probes one more target, or plans once there is none.
-    fn probe(&mut self, me: Actor, mut sighting: Sighting, probed: usize) -> Option<Stage> {
-        let cluster = &*sighting.seen.cluster;
-        let members: Vec<_> = sighting.seen.members.values().map(|member| &**member).collect();
-        let has_certificate = self.has_certificates;
-        let mut targets = planner::targets(cluster, &members);
-        targets.extend(planner::seeds(cluster, &sighting.hosts));
-        targets.retain(|_| has_certificate);
-        let until = if self.dice.percent(20) { probed + 1 } else { targets.len() };
-        for target in targets.iter().take(until).skip(probed) {
-            if let Some(answer) = self.reached(target).and_then(|name| self.etcd.probe(name)) {
-                sighting.look.insert(target.name.to_owned(), answer);
+    fn observer(&mut self, me: Actor) -> Option<&mut Observer> {
+        Some(&mut self.processes[me as usize].as_mut()?.observer)
+    }
+
+    fn begin_round(&mut self, me: Actor) -> Option<Stage> {
+        let (mut seen, now) = (self.read_cache(me), self.timestamp(self.now));
+        self.free_orphans(me, &seen)?;
+        let (cluster, observer) = (seen.cluster.clone(), self.observer(me)?);
+        if cluster.is_ending() {
+            return None;
+        }
+        if !observer.watches(&cluster) {
+            *observer = Observer::new(&cluster, now);
+        }
+        if seen.own_members().count() < seen.members.len() {
+            Rc::make_mut(&mut seen.members).retain(|_, member| cluster.owns(&member.metadata));
+        }
+        let (volumes, hosts) = (self.volumes(&cluster), self.census(&cluster));
+        let sighting =
+            Sighting { began: self.now, seen, volumes, hosts, survey: Survey::default() };
+        Some(Stage::Probing(sighting, Look::new(), 0))
+    }
+
+    fn free_orphans(&mut self, me: Actor, seen: &Objects) -> Option<()> {
+        let is_orphan_in =
+            |view: &Objects, member| is_orphan(member, view.has_cluster().then_some(&view.cluster));
+        for (name, member) in seen.members.iter() {
+            if is_orphan_in(seen, member) && is_orphan_in(&self.api, member) {
+                self.attempt(me, |world| {
+                    is_current(&world.api.members, name, member)
+                        .then(|| world.put_member(name, None))
+                })?;
+                self.wake(Actor::Kubelet);
             }
         }
-        if until < targets.len() {
-            return Some(Stage::Probing(sighting, until));
-        }
-        if sighting.first_look.is_none()
-            && planner::needs_second_look(cluster, &targets, &sighting.look)
-        {
-            sighting.first_look = Some(mem::take(&mut sighting.look));
-            return Some(Stage::Probing(sighting, 0));
-        }
+        Some(())
+    }
 
-        let (now, look, random) = (self.timestamp(self.now), &sighting.look, self.dice.bits());
-        let process = self.processes[me as usize].as_ref()?;
-        let hashes: Option<Hashes> = process.audit.due(cluster, look, now).map(|revision| {
-            let serving = look.iter().filter(|(_, answer)| answer.serves());
-            serving
-                .filter_map(|(it, _)| Some((it.clone(), self.etcd.hash(it, revision)?)))
-                .collect()
-        });
-        let claims = self.api.claims.iter().filter(|_| planner::needs_volumes(cluster));
+    /// The round asks the API server for these, and no cache.
+    fn volumes(&self, cluster: &EtcdCluster) -> Vec<Volume> {
+        let claims = self.api.claims.iter().filter(|_| needs_volumes(cluster));
         let volumes = claims.filter(|(_, claim)| !claim.terminating).map(|(name, claim)| Volume {
             name: name.clone(),
-            incarnation: self.api.cluster.incarnation().map(str::to_owned),
+            incarnation: claim.incarnation.clone(),
             is_claim: true,
             set_aside: claim.set_aside,
         });
-        let blind =
-            (!has_certificate).then(|| Problem::new(ProblemReason::SecretMissing, "not yet"));
-        let volumes: Vec<_> = volumes.collect();
-        let process = self.processes[me as usize].as_mut()?;
-        process.progress.note((cluster, &members), look, &Default::default(), now);
-        let process = self.processes[me as usize].as_ref()?;
-        let plan = planner::plan(&Observed {
+        volumes.collect()
+    }
+
+    /// Probes some more targets, or plans once there are none.
+    fn probe(
+        &mut self,
+        me: Actor,
+        mut sighting: Sighting,
+        mut look: Look,
+        probed: usize,
+    ) -> Option<Stage> {
+        let Sighting { seen, volumes, hosts, survey, .. } = &mut sighting;
+        let (cluster, now) = (&*seen.cluster, self.timestamp(self.now));
+        let members: Vec<_> = seen.members.values().map(|member| &**member).collect();
+        if self.can_probe() {
+            let targets = Survey::targets(cluster, &members, hosts);
+            let until = if self.dice.percent(20) { probed + 1 } else { targets.len() };
+            for target in targets.iter().take(until).skip(probed) {
+                if let Some(answer) = self.reached(target).and_then(|name| self.etcd.probe(name)) {
+                    look.insert(target.name.to_owned(), answer);
+                }
+            }
+            if until < targets.len() {
+                return Some(Stage::Probing(sighting, look, until));
+            }
+            if survey.add(cluster, &targets, look) {
+                return Some(Stage::Probing(sighting, Look::new(), 0));
+            }
+            survey.hashes =
+                self.observer(me)?.audit.due(cluster, &survey.look, now).map(|revision| {
+                    let serving = survey.look.iter().filter(|(_, answer)| answer.serves());
+                    serving
+                        .filter_map(|(it, _)| Some((it.clone(), self.etcd.hash(it, revision)?)))
+                        .collect()
+                });
+        } else {
+            let blind = Some(Problem::new(ProblemReason::SecretMissing, "not yet"));
+            *survey = Survey { blind, ..Survey::default() };
+        }
+        let reading = Reading {
             cluster,
             members: &members,
-            volumes: &volumes,
-            hosts: &sighting.hosts,
-            look,
-            first_look: sighting.first_look.as_ref(),
-            hashes: hashes.as_ref(),
-            blind: blind.as_ref(),
-            refusal: process.refusal.as_ref(),
+            volumes,
+            hosts,
+            survey,
+            bytes_so_far: &BTreeMap::new(),
             etcd_repository: None,
-            now,
-            progress: &process.progress,
-            watching_since: self.timestamp(process.watching_since),
-            random,
-        });
+        };
+        let random = self.dice.bits();
+        let plan = self.observer(me)?.plan(&reading, now, random);
         self.count("work", "rounds planned");
-        Some(Stage::Planned(sighting, Box::new(plan), hashes))
+        Some(Stage::Planned(sighting, Box::new(plan)))
     }
 
     /// Writes the ledger by compare-and-swap, or confirms that it still stands.
-    fn commit(
-        &mut self,
-        me: Actor,
-        sighting: Sighting,
-        plan: Plan,
-        hashes: Option<Hashes>,
-    ) -> Option<Stage> {
-        let changed = plan.ledger != *sighting.seen.ledger();
-        let acts = !plan.writes.is_empty() || plan.call.is_some();
-        if (changed || acts) && !Rc::ptr_eq(&sighting.seen.cluster, &self.api.cluster) {
+    fn commit(&mut self, me: Actor, mut sighting: Sighting, plan: Plan) -> Option<Stage> {
+        let commit = Commit::of(&sighting.seen.cluster, &plan);
+        if commit == Commit::Confirm && self.api.has_cluster() {
+            self.cache_reply(me, Object::Cluster);
+        }
+        if commit != Commit::Skip && !Rc::ptr_eq(&sighting.seen.cluster, &self.api.cluster) {
             self.count("work", "rounds lost to a stale view");
             self.wake_at(me, self.now + SHORTEST_REST);
             return None;
@@ -186,40 +194,53 @@ impl World {
         if let Decision::Step(step) = &plan.decision {
             self.count("step", kind(step));
             note!(self, "{me:?}: {step}");
-        } else if changed {
+        } else if commit == Commit::Write {
             note!(self, "{me:?}: {:?}", plan.decision);
         }
-        if changed {
+        if commit == Commit::Write {
             self.attempt(me, |world| {
                 world.learn_places(&plan.ledger);
                 world.check_site(sighting.began, &plan.ledger);
                 world.check_ledger(&sighting, &plan.ledger);
-                world.edit_status(|status| status.ledger = plan.ledger);
+                world.edit_status(|status| status.ledger = plan.ledger.clone());
                 Some(())
             })?;
-            self.caches[me as usize].seen.cluster = self.api.cluster.clone();
+            self.take_reply(me, &mut sighting, Object::Cluster);
         }
         let now = self.timestamp(self.now);
         let process = self.processes[me as usize].as_mut()?;
-        process.audit.note(&sighting.look, hashes.as_ref(), now);
-        process.refusal.take_if(|_| plan.call.is_none());
+        process.observer.note_commit(&sighting.survey, now);
+        if plan.call.is_none() {
+            process.observer.note_failure(None, now);
+        }
         let is_quiet = self.now > self.written_at.max(self.witness.harmed_at) + SHORTEST_REST;
         process.rest =
             if is_quiet { process.rest * 2 } else { 0 }.clamp(SHORTEST_REST, LONGEST_REST);
         let rest = process.rest.max(plan.look_again.as_millis() as Millis);
 
-        let cluster = &self.api.cluster;
-        if let Some(incarnation) = cluster.incarnation().map(str::to_owned)
-            && labels::get(&cluster.metadata, labels::INCARNATION).is_none()
-        {
-            let label = [(labels::INCARNATION.to_owned(), incarnation)].into();
+        if let Some(marks) = Marks::due(&sighting.seen.cluster, &plan) {
             self.attempt(me, |world| {
-                (changed || Rc::ptr_eq(&sighting.seen.cluster, &world.api.cluster))
-                    .then(|| world.edit_cluster(|cluster| cluster.metadata.labels = Some(label)))
+                Rc::ptr_eq(&sighting.seen.cluster, &world.api.cluster).then(|| world.mark(&marks))
             })?;
+            self.take_reply(me, &mut sighting, Object::Cluster);
         }
         self.wake_at(me, self.now + rest);
+        let acts = !plan.writes.is_empty() || plan.call.is_some();
         acts.then(|| Stage::Writing(sighting, plan.writes.into(), plan.call))
+    }
+
+    fn mark(&mut self, marks: &Marks<'_>) {
+        self.edit_cluster(|cluster| {
+            let (meta, finalizers) = (&mut cluster.metadata, marks.finalizers.iter().copied());
+            meta.labels =
+                Some([(labels::INCARNATION.to_owned(), marks.incarnation.to_owned())].into());
+            meta.finalizers = Some(finalizers.map(str::to_owned).collect());
+        });
+    }
+
+    fn take_reply(&mut self, me: Actor, sighting: &mut Sighting, object: Object<'_>) {
+        sighting.seen.copy(object, &self.api);
+        self.cache_reply(me, object);
     }
 
     fn write(
@@ -231,54 +252,57 @@ impl World {
     ) -> Option<Stage> {
         // The call and the writes to each member run side by side, and fail by themselves.
         let next = self.dice.within(0..(writes.len() + usize::from(call.is_some())).max(1) as u64);
-        let Some(chosen) = writes.get(next as usize).map(|write| subject(write).clone()) else {
+        let Some(chosen) = writes.get(next as usize).map(|write| subject(write).to_owned()) else {
             self.wake_at(me, self.now + SHORTEST_REST);
             let (call, began) = (call?, sighting.began);
-            if (0..5).any(|_| self.mishap(me, LATE_CALL)) {
-                let delay = self.dice.within(1..30_000);
+            let reply = if (0..5).any(|_| self.mishap(me, LATE_CALL)) {
+                let (delay, call) = (self.dice.within(1..30_000), call.clone());
                 self.after(delay, move |world| _ = world.land(&call, began));
-            } else if let Some(reply) = self.attempt(me, |world| Some(world.land(&call, began))) {
-                let now = self.timestamp(self.now);
-                let refusal = &mut self.processes[me as usize].as_mut()?.refusal;
-                let earlier = refusal.take();
-                *refusal = reply.err().map(|why| {
-                    let blames_links = why == crate::etcd::Refusal::Unhealthy;
-                    Refusal::new(earlier, &call, format!("{why:?}"), blames_links, now)
-                });
+                None
+            } else {
+                self.attempt(me, |world| Some(world.land(&call, began)))
+            };
+            let error = match reply {
+                Some(Ok(())) => None,
+                Some(Err(Refusal::Unhealthy)) => Some(Error::Unhealthy),
+                Some(Err(refusal)) => Some(Error::Other(format!("{refusal:?}"))),
+                None => Some(Error::Timeout),
+            };
+            let (now, failure) = (self.timestamp(self.now), error.as_ref().map(|it| (&call, it)));
+            if self.is_up(me) {
+                self.observer(me)?.note_failure(failure, now);
             }
             return self.is_up(me).then_some(Stage::Writing(sighting, writes, None));
         };
-        let write = writes.remove(writes.iter().position(|it| *subject(it) == chosen)?)?;
+        let write = writes.remove(writes.iter().position(|it| subject(it) == chosen)?)?;
         if let MemberWrite::Create { name, assignment, .. } = &write {
             let (name, assignment) = (name.clone(), assignment.clone());
             writes.push_front(MemberWrite::Assign { name, assignment });
         }
         if self.attempt(me, |world| world.write_member(&sighting.seen, write)).is_some() {
-            for view in [&mut sighting.seen, &mut self.caches[me as usize].seen] {
-                put(&mut view.members, &chosen, self.api.members.get(&chosen).cloned());
-            }
+            self.take_reply(me, &mut sighting, Object::Member(&chosen));
         } else {
-            writes.retain(|write| *subject(write) != chosen);
+            writes.retain(|write| subject(write) != chosen);
         }
         self.is_up(me).then_some(Stage::Writing(sighting, writes, call))
     }
 
     fn write_member(&mut self, seen: &Objects, write: MemberWrite) -> Option<()> {
-        let name = subject(&write).clone();
+        let name = subject(&write).to_owned();
         match seen.members.get(&name) {
             Some(member) if is_current(&self.api.members, &name, member) => {}
             None if !self.api.members.contains_key(&name) => {}
             _ => return None,
         }
-        let owner = seen.cluster.metadata.uid.clone()?;
         match write {
             MemberWrite::Create { spec, role, .. } => {
                 let mut member = EtcdMember::new(&name, spec);
                 member.metadata.uid = Some(self.unique().to_string());
-                claim(&mut member, owner, role);
-                self.put_member(&name, Some(member));
+                self.put_member(&name, Some(claimed(&seen.cluster, member, role)));
             }
-            MemberWrite::Claim { role, .. } => self.edit_member(&name, |it| claim(it, owner, role)),
+            MemberWrite::Claim { role, .. } => self.edit_member(&name, |member| {
+                *member = claimed(&seen.cluster, member.clone(), role);
+            }),
             MemberWrite::Assign { assignment, .. } => {
                 self.check_order(&name, assignment.order.as_ref());
                 self.edit_member(&name, |member| {
@@ -297,23 +321,6 @@ impl World {
     }
 }
 
-fn subject(write: &MemberWrite) -> &String {
-    let (MemberWrite::Create { name, .. }
-    | MemberWrite::Claim { name, .. }
-    | MemberWrite::Assign { name, .. }
-    | MemberWrite::Drop { name }) = write;
-    name
-}
-
-fn claim(member: &mut EtcdMember, owner: String, role: Option<Role>) {
-    let meta = &mut member.metadata;
-    meta.labels = role.map(|role| [(labels::ROLE.to_owned(), role.as_str().to_owned())].into());
-    if meta.deletion_timestamp.is_none() {
-        meta.owner_references = Some(vec![OwnerReference { uid: owner, ..Default::default() }]);
-        meta.finalizers = Some(vec![labels::MEMBERSHIP_FINALIZER.to_owned()]);
-    }
-}
-
 /// Lists the kinds of step. A new kind does not compile until it is here, and then must occur.
 macro_rules! steps {
     ($($kind:ident)*) => {
@@ -322,8 +329,8 @@ macro_rules! steps {
         fn kind(step: &Step) -> &'static str {
             match step {
                 $(Step::$kind { .. } => stringify!($kind),)*
-                Step::Inherit(_) => panic!("the cluster has had no earlier life"),
-                Step::Accept { .. } => panic!("nobody has run `static-pod-agent recover`"),
+                // It follows `static-pod-agent recover`, which nobody runs here.
+                Step::Accept { .. } => "Accept",
             }
         }
     };
@@ -331,11 +338,6 @@ macro_rules! steps {
 
 steps! {
     Found AbandonFounding Recover Hibernate Resume Prepare Permit AddLearner Promote AbandonJoin
-<<<<<<< Updated upstream
     Unpublish MoveLeader Stop Restart Keep Quarantine Remove RemoveAbandonedLearner Disarm Release
-    Begin TakeIn Direct DisarmNoSpace Compact Defragment Downgrade CancelDowngrade
-=======
-    Unpublish MoveLeader Stop Restart Keep Quarantine Remove RemoveGhost Disarm Release
-    Begin TakeIn Direct DisarmNoSpace Compact Defragment Downgrade CancelDowngrade Fence
->>>>>>> Stashed changes
+    Begin TakeIn Direct DisarmNoSpace Compact Defragment Downgrade CancelDowngrade Fence Inherit
 }

@@ -1,21 +1,23 @@
 //! What each controller does around its pure decision: the reads, the writes and their guards.
 
 mod agent;
+mod managed_objects;
 mod member_pods;
 mod membership;
-mod products;
 mod signer;
 mod snapshots;
-mod static_products;
+mod static_managed_objects;
 
 pub use member_pods::HeldStep;
 pub use membership::{Process, STEPS, Sighting};
-pub use signer::Keyring;
+pub use signer::Certificates;
 pub use snapshots::{Backups, File};
+
+use quorate_core::{EtcdCluster, EtcdClusterStatus, EtcdMember, EtcdMemberStatus};
 
 use crate::{
     Millis,
-    api::{Cache, Objects},
+    cache::{Cache, Object},
     world::{Actor, World},
 };
 
@@ -37,7 +39,7 @@ impl World {
     }
 
     /// Makes a write, unless a crash comes first. `None` means that the reconcile is over.
-    fn attempt<T>(
+    pub fn attempt<T>(
         &mut self,
         actor: Actor,
         write: impl FnOnce(&mut Self) -> Option<T>,
@@ -63,7 +65,7 @@ impl World {
         self.caches[actor as usize] = Cache::new(&self.api);
         self.hold(actor, downtime);
         if let Some(Some(process)) = self.processes.get_mut(actor as usize) {
-            *process = Process::new(self.now + downtime);
+            *process = Process::default();
         }
         if actor == Actor::Runner {
             self.held_step = None;
@@ -74,13 +76,36 @@ impl World {
         self.alarms[actor as usize].busy_until <= self.now
     }
 
-    fn read_cache(&mut self, actor: Actor) -> Objects {
-        let cache = &mut self.caches[actor as usize];
-        let behind_until = cache.refresh(&self.api, self.now, &mut self.dice);
-        let seen = cache.seen.clone();
-        if let Some(time) = behind_until {
-            self.wake_at(actor, time);
-        }
-        seen
+    /// Server-side apply of a controller's own status field, guarded by the cluster's UID.
+    fn report(
+        &mut self,
+        actor: Actor,
+        seen: &EtcdCluster,
+        change: impl FnOnce(&mut EtcdClusterStatus),
+    ) -> Option<()> {
+        self.attempt(actor, |world| {
+            let is_same =
+                world.api.has_cluster() && world.api.cluster.metadata.uid == seen.metadata.uid;
+            is_same.then(|| world.edit_status(change))
+        })?;
+        self.cache_reply(actor, Object::Cluster);
+        Some(())
+    }
+
+    /// The same, for a member.
+    fn report_member(
+        &mut self,
+        actor: Actor,
+        seen: &EtcdMember,
+        change: impl FnOnce(&mut EtcdMemberStatus),
+    ) -> Option<()> {
+        let name = seen.metadata.name.as_deref()?;
+        self.attempt(actor, |world| {
+            world.api.members.get(name).filter(|live| live.metadata.uid == seen.metadata.uid)?;
+            world.edit_member(name, |member| change(member.status.get_or_insert_default()));
+            Some(())
+        })?;
+        self.cache_reply(actor, Object::Member(name));
+        Some(())
     }
 }

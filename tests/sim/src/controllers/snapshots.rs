@@ -8,11 +8,11 @@ use quorate_core::{
     Backup, BackupStatus, ClusterId, EtcdSnapshot, EtcdSnapshotSpec, EtcdSnapshotStatus, Period,
     Restore, Retention, Store, Stored, names,
 };
-use quorate_runner::{
+use quorate_snapshot_manager::{Lineage, MoverState, Scene, before_upgrade, may_try};
+use quorate_workload::{
     catalog::{self, Entry, Pruning, Series},
     mover::{Save, Saved},
 };
-use quorate_snapshot_manager::{Lineage, MoverState, Scene, before_upgrade, may_try};
 
 use crate::{
     Millis,
@@ -167,7 +167,7 @@ impl World {
     /// What snapshot-mover does.
     fn save(&mut self, job: Save) -> Option<Saved> {
         let url = |name: &str| match self.site.homes.get(name) {
-            Some(home) => home.place().client_url(),
+            Some(home) => home.endpoint().client_url(),
             None => names::client_url(name, NAMESPACE),
         };
         let member = self.etcd.servers.keys().find(|name| url(name) == job.member)?;
@@ -181,7 +181,7 @@ impl World {
         let entry = Entry { revision: image.revision, taken_at, prefix: job.prefix, series };
         let file = File { image, scheduled_by: job.pruning.map(|_| entry.prefix.clone()) };
         note!(self, "snapshot-mover stores {}", entry.file());
-        self.count("work", "snapshots stored");
+        self.count("outcome", "a snapshot is stored");
         self.backups.files.insert(entry.file(), file.clone());
 
         let names: Vec<_> = self.backups.files.keys().cloned().collect();

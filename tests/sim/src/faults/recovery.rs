@@ -10,7 +10,7 @@ const PATIENCE: Millis = 60_000;
 impl World {
     /// Takes the data or the nodes of a majority, and perhaps of all. A request soon follows.
     pub(super) fn destroy_majority(&mut self) -> Option<()> {
-        let log = self.log().filter(|_| self.site.old.is_empty() && !self.is_static())?;
+        let log = self.log().filter(|_| self.keeps_api_when_lost())?;
         let (voters, spare) = (log.voters().count(), log.voters().count() - log.quorum());
         for _ in 0..self.dice.within(spare as u64 + 1..voters as u64 + 1) {
             let running = self.etcd.servers.keys().filter(|name| self.votes(name));
@@ -50,8 +50,13 @@ impl World {
         Some(())
     }
 
+    /// Whether the API has another etcd, and all voters are Quorate's.
+    fn keeps_api_when_lost(&self) -> bool {
+        self.site.api_servers.is_empty() && self.old_seats().next().is_none()
+    }
+
     fn plain_request(&self) -> Option<RecoveryRequest> {
-        let is_possible = self.has_api() && !self.is_static();
+        let is_possible = self.has_api() && self.keeps_api_when_lost();
         let outage = self.api.ledger().outage.clone().filter(|_| is_possible)?;
         Some(RecoveryRequest { outage, ..RecoveryRequest::default() })
     }
@@ -69,7 +74,7 @@ impl World {
     pub fn means_to_rebuild(&self) -> bool {
         let ledger = self.api.ledger();
         let has_begun = ledger.trial.is_some() || ledger.rebuilding().is_some();
-        has_begun || (self.weather.rebuilds && self.is_lost() && !self.is_static())
+        has_begun || (self.weather.rebuilds && self.is_lost() && self.keeps_api_when_lost())
     }
 
     /// Asks for a recovery, and gives it what status says that it lacks.

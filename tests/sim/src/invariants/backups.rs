@@ -11,13 +11,13 @@ impl World {
         } else if image.revision > newer.image.revision {
             self.fail(format!("{name} was pruned for an older snapshot"));
         }
-        self.count("work", "snapshots pruned");
+        self.count("outcome", "a snapshot is pruned");
     }
 
     /// What the backups of a cluster that serves lack in the end.
     pub fn lack_of_backups(&self) -> Option<&'static str> {
         let files = &self.backups.files;
-        let prefix = quorate_runner::catalog::prefix("c", self.api.cluster.incarnation()?);
+        let prefix = quorate_workload::catalog::prefix("c", self.api.cluster.incarnation()?);
         let has_own = files.keys().any(|name| name.starts_with(&prefix));
         if self.backups.snapshots.iter().any(|snapshot| snapshot.stored().is_none()) {
             Some("a snapshot is not stored")

@@ -12,12 +12,16 @@ impl World {
         let (spec, before) = (&sighting.seen.cluster.spec, sighting.seen.ledger());
         let says = |ledger: &Ledger, type_| condition::holds(&ledger.conditions, type_);
         let claims = |type_| says(&plan.ledger, type_) == Some(true);
-        let serving = sighting.look.values().filter(|answer| answer.serves()).count();
-        let old =
-            sighting.look.iter().filter(|(name, it)| it.serves() && self.site.old.contains(name));
+        let serving = sighting.survey.look.values().filter(|answer| answer.serves()).count();
+        let old = sighting
+            .survey
+            .look
+            .iter()
+            .filter(|(name, it)| it.serves() && self.site.old.contains(name));
         let alleges =
             |type_| says(&plan.ledger, type_) == Some(false) && says(before, type_) != Some(false);
-        let has_served = |name| sighting.look.get(name).is_some_and(|answer| answer.serves());
+        let has_served =
+            |name| sighting.survey.look.get(name).is_some_and(|answer| answer.serves());
         let served = || self.etcd.logs.iter().filter(|log| log.served);
         let has_twin =
             |log: &Log| served().filter(|it| it.cluster_id == log.cluster_id).count() > 1;
@@ -61,6 +65,7 @@ impl World {
         if ledger.serial < live.serial || live.members.iter().any(is_forgotten) {
             self.fail("a decision made on a stale view undid a later one".to_owned());
         }
+        self.check_incarnation(ledger);
         self.check_fence(sighting, ledger);
         if let Some(id) = ledger.cluster_id {
             let log = self.etcd.logs.iter().position(|log| log.cluster_id == id && log.served);
@@ -72,7 +77,7 @@ impl World {
             self.follow_survivor(sighting, ledger);
             self.watch_quorum();
         }
-        for (name, _) in sighting.look.iter().filter(|(_, answer)| answer.serves()) {
+        for (name, _) in sighting.survey.look.iter().filter(|(_, answer)| answer.serves()) {
             self.witness.seen_serving.insert(name.clone(), sighting.began);
         }
         for record in &ledger.members {
@@ -124,7 +129,7 @@ impl World {
     /// only once nobody else is left who could be.
     fn follow_survivor(&mut self, sighting: &Sighting, ledger: &Ledger) -> Option<()> {
         let survivor = ledger.members.iter().find(|it| it.leader && ledger.voters() == 1)?;
-        sighting.look.get(&survivor.name)?.list.as_ref().filter(|list| list.len() == 1)?;
+        sighting.survey.look.get(&survivor.name)?.list.as_ref().filter(|list| list.len() == 1)?;
         let log = self.etcd.stores[self.disks.get(&survivor.name)?.store?].log;
         self.witness.log.filter(|ours| *ours != log)?;
         let is_wanted = |record: &&MemberRecord| {
@@ -147,7 +152,7 @@ impl World {
     fn fault_in_move(
         &self,
         sighting: &Sighting,
-        ledger: &Membership,
+        ledger: &Ledger,
         old: Option<&MemberRecord>,
         new: &MemberRecord,
     ) -> Option<&'static str> {
@@ -169,7 +174,7 @@ impl World {
         let has_data = self.disks.get(&new.name).is_some_and(|disk| disk.store.is_some())
             && !self.api.claims.get(&new.name).is_some_and(|claim| claim.set_aside)
             && !self.witness.released.contains(&new.name);
-        let serving = || sighting.look.values().filter(|answer| answer.serves());
+        let serving = || sighting.survey.look.values().filter(|answer| answer.serves());
         let list = serving().filter_map(|answer| answer.list.as_ref()).max_by_key(|it| it.len());
         let voters = || list.into_iter().flatten().filter(|entry| entry.role == Role::Voter);
         let is_stranger = |id| self.witness.strangers.contains(id);
@@ -182,7 +187,7 @@ impl World {
         let is_planned = matches!(new.phase, Phase::Stopping | Phase::Defragmenting)
             && voters().count() > 2
             && !makes_room;
-        let answer = sighting.look.get(&new.name).filter(|answer| answer.serves());
+        let answer = sighting.survey.look.get(&new.name).filter(|answer| answer.serves());
         let deletes = new.phase == Phase::Releasing && has_data && !new.cause?.sets_data_aside();
         let is_new_cause = old.is_none_or(|old| old.cause != new.cause);
 

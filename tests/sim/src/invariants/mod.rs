@@ -5,6 +5,7 @@
 
 mod backups;
 mod decisions;
+mod deletion;
 mod recovery;
 mod site;
 
@@ -22,11 +23,25 @@ use crate::{
     world::{Actor, World},
 };
 
+/// What some seed must bring about, so that the checks on it have run.
+pub const OUTCOMES: [&str; 9] = [
+    "a snapshot is stored",
+    "a snapshot is pruned",
+    "a cluster is restored from a snapshot",
+    "Pods recover from a survivor",
+    "static pods recover from a survivor",
+    "a cluster recovers from a snapshot",
+    "a deleted cluster is founded anew",
+    "a CA is rotated",
+    "a manifest is rolled back",
+];
+
 const OVERTAKEN: &str = "a fault came between the look and the step";
 
 /// What the checks remember.
 #[derive(Default)]
 pub struct Witness {
+    incarnation: Option<String>,
     /// The log of the cluster that was founded.
     pub log: Option<usize>,
     /// When something other than Quorate last took a member down.
@@ -50,6 +65,13 @@ pub struct Witness {
     strength: usize,
     seen_serving: BTreeMap<String, Millis>,
     orders: BTreeMap<(String, u64), Decided>,
+}
+
+impl Witness {
+    /// The verdicts were in status. Those of the launcher will be found again.
+    pub fn forget_status(&mut self) {
+        self.suspects.clear();
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -294,7 +316,7 @@ impl World {
 
     /// A client writes through the client Service.
     pub fn write_as_client(&mut self) {
-        let published = self.api.pods.iter().filter(|(_, pod)| pod.serving && pod.status.ready);
+        let published = self.api.own_pods().filter(|(_, pod)| pod.serving && pod.status.ready);
         let endpoints = self.api.cluster.status.iter().flat_map(|status| &status.endpoints);
         let is_static = self.is_static();
         let by_address = endpoints.flat_map(|it| &it.members).filter(|_| is_static);

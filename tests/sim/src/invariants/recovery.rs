@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use quorate_core::{Medium, Membership, Role, condition};
+use quorate_core::{Ledger, Medium, Role, condition};
 
 use crate::{Millis, controllers::Sighting, etcd::Image, world::World};
 
@@ -13,6 +13,8 @@ pub struct Recovery {
     pub is_wanted: bool,
     /// Whether that person has named the source.
     pub is_chosen: bool,
+    /// Whether the last founder read a survivor's data.
+    is_from_survivor: bool,
     /// The snapshot in `bootstrap.restore`.
     pub seed: Option<Image>,
     /// From the fencing of the old members until the new cluster has served.
@@ -32,7 +34,7 @@ pub(super) struct Fence {
 
 impl World {
     /// `ledger` is about to be written.
-    pub(super) fn check_fence(&mut self, sighting: &Sighting, ledger: &Membership) {
+    pub(super) fn check_fence(&mut self, sighting: &Sighting, ledger: &Ledger) {
         let before = self.api.ledger();
         let fences = ledger.rebuilding().filter(|_| before.rebuilding().is_none());
         let begins = fences.is_some() || (ledger.trial.is_some() && before.trial.is_none());
@@ -41,7 +43,8 @@ impl World {
             self.fail("a recovery begins that nobody asked for, with no majority lost".to_owned());
         }
         if let Some(recovery) = fences {
-            let sound = sighting.look.iter().filter(|(name, _)| self.is_sound_survivor(name));
+            let sound =
+                sighting.survey.look.iter().filter(|(name, _)| self.is_sound_survivor(name));
             let voters = sound.filter(|(_, answer)| answer.role == Role::Voter);
             let revision = voters.map(|(_, answer)| answer.revision).max();
             self.witness.recovery.fence = Some(Fence { at: sighting.began, revision });
@@ -58,13 +61,21 @@ impl World {
         let (old, recovery) = (self.log().map(|old| old.cluster_id), &mut self.witness.recovery);
         let (fence, is_chosen) = (recovery.fence.take(), std::mem::take(&mut recovery.is_chosen));
         let fault = match (old, fence, origin) {
-            (None, ..) if origin == recovery.seed => None,
+            (None, ..) if origin == recovery.seed => {
+                origin.inspect(|_| self.count("outcome", "a cluster is restored from a snapshot"));
+                None
+            }
             (None, ..) => Some("the cluster does not begin from the data that the spec asks for"),
             (Some(_), None, _) => Some("another cluster is taken for this one, with no recovery"),
             (Some(_), Some(_), None) => Some("a recovery has founded an empty cluster"),
             (Some(_), Some(fence), Some(image)) => {
                 let is_free = !is_chosen && self.witness.harmed_at < fence.at;
-                self.count("work", "recoveries");
+                let outcome = match self.witness.recovery.is_from_survivor {
+                    true if self.is_static() => "static pods recover from a survivor",
+                    true => "Pods recover from a survivor",
+                    false => "a cluster recovers from a snapshot",
+                };
+                self.count("outcome", outcome);
                 (is_free && Some(image.revision) < fence.revision)
                     .then_some("a recovery passed over a survivor with newer data")
             }
@@ -74,7 +85,8 @@ impl World {
     }
 
     /// A founder starts on data that it has restored.
-    pub fn check_restore(&mut self, name: &str) {
+    pub fn check_restore(&mut self, name: &str, is_from_survivor: bool) {
+        self.witness.recovery.is_from_survivor = is_from_survivor;
         let Some(old) = self.witness.log else { return };
         if self.witness.recovery.fence.is_none() {
             self.fail(format!("{name} starts a new cluster before the old members are fenced"));

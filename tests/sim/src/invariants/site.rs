@@ -56,10 +56,15 @@ impl World {
         }
     }
 
-    pub fn check_set_aside(&mut self, name: &str) {
+    pub fn check_set_aside(&mut self, name: &str, may_be_pruned: bool) {
         let has_data = self.disks.get(name).is_some_and(|disk| disk.store.is_some());
-        if has_data && self.seat_of(name).is_some() {
+        let is_fenced = self.witness.recovery.fenced.contains(name);
+        if self.etcd.servers.contains_key(name) {
+            self.fail(format!("the data of {name} was set aside while its etcd runs"));
+        } else if has_data && !is_fenced && self.seat_of(name).is_some() {
             self.fail(format!("the data of {name} was set aside while etcd lists it"));
+        } else if has_data && may_be_pruned {
+            self.check_deletion(name);
         }
     }
 

@@ -1,7 +1,12 @@
 //! The kube-apiservers that keep their data in the cluster, and so whether there is an API at all.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use quorate_core::names;
+use quorate_static_pod_agent::{
+    Trial, api_server as agent,
+    manifest::Manifest,
+    trial::{Answer, Stage},
+};
+use serde_json::json;
 
 use super::{Home, Setting};
 use crate::{
@@ -11,6 +16,7 @@ use crate::{
 };
 
 const LOOPBACK: &str = "127.0.0.1";
+const KUBEADM_CA: &str = "ca.crt";
 
 pub struct ApiServer {
     pub node: usize,
@@ -20,8 +26,8 @@ pub struct ApiServer {
     ca_file: Option<String>,
     /// Until then it restarts.
     back_at: Millis,
-    /// The last order that its agent carried out.
-    obeyed: Option<MicroTime>,
+    /// The last change that its agent made.
+    trial: Option<Trial>,
     pub(super) mirror: quorate_planner::ApiServer,
 }
 
@@ -33,6 +39,13 @@ impl ApiServer {
         };
         self.homes = list.iter().filter_map(home).collect();
         self.list = list;
+    }
+
+    fn manifest(&self) -> String {
+        let servers = format!("--etcd-servers={}", self.list.join(","));
+        let ca_file = format!("--etcd-cafile={}", self.ca_file.as_deref().unwrap_or(KUBEADM_CA));
+        json!({"kind": "Pod", "spec": {"containers": [{"command": ["kube-apiserver", servers, ca_file]}]}})
+            .to_string()
     }
 }
 
@@ -49,14 +62,14 @@ impl World {
                 ca_file: None,
                 ready: false,
             };
-            let (homes, obeyed) = (Vec::new(), None);
+            let (homes, trial) = (Vec::new(), None);
             let mut server = ApiServer {
                 node,
                 homes,
                 list: Vec::new(),
                 ca_file: None,
                 back_at: 0,
-                obeyed,
+                trial,
                 mirror,
             };
             server.point_at(list);
@@ -101,42 +114,68 @@ impl World {
         }
     }
 
-    /// An agent carries out each order once, and only for a list that is published.
+    /// An agent's own decision on the order for its API server.
     pub fn redirect_api_server(&mut self) -> Option<()> {
         let cluster = self.api.cluster.clone();
-        cluster.static_pods().filter(|it| it.manage_api_servers && !cluster.spec.paused)?;
-        let order = quorate_planner::ledger(&cluster).api_server.as_ref()?;
-        let published = cluster.status.as_ref()?.endpoints.as_ref()?.etcd_servers.as_ref()?;
-        let index = self.site.api_servers.iter().position(|server| {
-            server.mirror.node == order.node
-                && self.nodes[server.node].reaches_api()
-                && server.obeyed.as_ref() != Some(&order.since)
-                && (server.list != order.etcd_servers
-                    || (order.ca_file.is_some() && server.ca_file != order.ca_file))
-                && order.etcd_servers.iter().all(|url| published.split(',').any(|it| it == url))
-        })?;
-        let (before, delay) = (self.api_stands(), self.dice.within(1000..12_000));
-        note!(self, "the API server on {} restarts with {:?}", order.node, order.etcd_servers);
-        let server = &mut self.site.api_servers[index];
-        server.point_at(order.etcd_servers.clone());
-        server.ca_file = order.ca_file.clone().or(server.ca_file.take());
-        (server.back_at, server.obeyed) = (self.now + delay, Some(order.since.clone()));
+        let (index, order) =
+            self.site.api_servers.iter().enumerate().find_map(|(index, server)| {
+                let order = agent::order(&cluster, &server.mirror.node);
+                Some((index, order.filter(|_| self.nodes[server.node].reaches_api())?))
+            })?;
+        let (server, now) = (&self.site.api_servers[index], self.timestamp(self.now));
+        let (ca, last) = (order.ca_file.as_deref(), server.trial.as_ref());
+        let trial =
+            agent::ApiServer::parse(server.manifest())?.plan("c", order, ca, last, now).ok()??;
+        let before = self.api_stands();
+        self.restart_api_server(index, &trial.next);
+        self.site.api_servers[index].trial = Some(trial);
         self.judge_api_restart(before, index);
+        Some(())
+    }
+
+    fn restart_api_server(&mut self, index: usize, manifest: &str) -> Option<()> {
+        let (manifest, delay) = (Manifest::parse(manifest)?, self.dice.within(1000..12_000));
+        let server = &mut self.site.api_servers[index];
+        server.point_at(manifest.flag("etcd-servers")?.split(',').map(str::to_owned).collect());
+        server.ca_file = manifest.flag("etcd-cafile").filter(|file| file != KUBEADM_CA);
+        server.back_at = self.now + delay;
+        note!(self, "the API server on n{} restarts with {:?}", server.node, server.list);
         self.wake(Actor::Kubelet);
         self.after(delay, |world| world.wake(Actor::Kubelet));
         Some(())
     }
 
+    pub(super) fn watch_api_server_trials(&mut self) {
+        for index in 0..self.site.api_servers.len() {
+            let server = &self.site.api_servers[index];
+            let is_watched = |it: &&Trial| it.is_open() && self.nodes[server.node].has_kubelet();
+            let Some(mut trial) = server.trial.as_ref().filter(is_watched).cloned() else {
+                continue;
+            };
+            // It listens only once it has reached etcd.
+            let answer = if self.is_serving(server) { Answer::Ready } else { Answer::Refused };
+            let (current, replaced) = (server.manifest(), trial.stage == Stage::Replaced);
+            let stage = self.advance_trial(&trial, Some(&current), replaced, answer);
+            trial.stage = stage.unwrap_or(trial.stage);
+            if trial.stage == Stage::Undoing {
+                self.restart_api_server(index, &trial.previous);
+                trial.stage = Stage::Undone;
+            }
+            self.site.api_servers[index].trial = stage.map(|_| trial);
+        }
+    }
+
     pub fn has_untrusting_api_server(&self) -> bool {
         let mut serving = self.site.api_servers.iter().filter(|server| self.is_serving(server));
-        serving.any(|server| server.ca_file != Some(self.keyring.ca_file()))
+        serving.any(|server| server.ca_file != self.keyring().map(|keyring| keyring.ca_file()))
     }
 
     /// No agent can, on a node that is dead or has no member, or for a server that is not managed.
     pub fn give_ca_by_hand(&mut self, advice: &str) {
         let is_named = |it: &&mut ApiServer| advice.contains(&format!(" {} ", it.mirror.node));
+        let ca_file = self.keyring().map(|keyring| keyring.ca_file());
         for server in self.site.api_servers.iter_mut().filter(is_named) {
-            server.ca_file = Some(self.keyring.ca_file());
+            server.ca_file.clone_from(&ca_file);
             server.mirror.ca_file.clone_from(&server.ca_file);
         }
     }

@@ -28,9 +28,10 @@ impl World {
         let node = self.site.homes.get(&name)?.node;
         (self.nodes[node].state == NodeState::Up).then_some(())?;
         self.upset(node, NodeState::Off);
-        self.site.records.remove(&name);
-        self.sandboxes.remove(&name);
-        self.disks.remove(&name);
+        let files = self.site.files.remove(&node).unwrap_or_default();
+        self.sandboxes.remove(&files.member);
+        self.disks.remove(&files.member);
+        self.site.archives.retain(|name, _| self.site.homes[name].node != node);
         self.witness.harmed_at = self.now;
         Some(())
     }
@@ -77,15 +78,20 @@ impl World {
     /// A new minor version is never rolled back, and without an API no better order can come.
     fn mend_manifests_by_hand(&mut self) {
         let is_bad = |flag: &String| flag == "--bad";
-        for record in self.site.records.values_mut().filter(|record| record.trial.is_none()) {
-            let manifest = record.manifest.as_mut().filter(|pod| {
+        for files in self.site.files.values_mut() {
+            let is_on_trial = files.disk.trial.as_ref().is_some_and(|trial| trial.is_open());
+            let manifest = files
+                .manifests
+                .iter_mut()
+                .rfind(|(found, _)| !is_on_trial && Some(found) == files.disk.manifest.as_ref());
+            let manifest = manifest.map(|(_, pod)| pod).filter(|pod| {
                 pod.config.image.is_some() || pod.config.etcd.extra_args.iter().any(is_bad)
             });
             let Some(manifest) = manifest else { continue };
             let config = Rc::make_mut(&mut Rc::make_mut(manifest).config);
             config.image = None;
             config.etcd.extra_args.retain(|flag| !is_bad(flag));
-            record.swap = Some((self.now, record.written_for));
+            files.swap = Some((self.now, 0));
             *self.tally.entry(("work", "manifests mended by hand")).or_default() += 1;
         }
         self.wake(Actor::Kubelet);

@@ -4,15 +4,16 @@ mod api_server;
 mod faults;
 mod manifests;
 
-use std::{collections::BTreeMap, rc::Rc};
+use std::{collections::BTreeMap, rc::Rc, sync::LazyLock};
 
 pub use api_server::ApiServer;
-pub use manifests::Record;
+use manifests::Files;
 use quorate_core::{
-    Adopt, Endpoint, EtcdClusterSpec, Join, Ledger, Medium, MemberId, PeerUrl, Ports, StaticPods,
-    names,
+    Adopt, Endpoint, EtcdCluster, EtcdClusterSpec, Join, Ledger, Medium, MemberId, PeerUrl, Ports,
+    StaticPods, names,
 };
-use quorate_planner::{Hosts, Target};
+use quorate_planner::{Hosts, Remains, Target};
+use quorate_static_pod_agent as agent;
 
 use crate::{
     api::Pod,
@@ -58,23 +59,38 @@ pub struct Home {
 #[derive(Default)]
 pub struct Site {
     pub setting: Setting,
-    /// By member name, of each that is not an ordinary Pod. So are the IDs and the agents' records.
+    /// By member name, of each that is not an ordinary Pod. So are the IDs and the archives.
     pub homes: BTreeMap<String, Home>,
     pub ids: BTreeMap<String, MemberId>,
-    pub records: BTreeMap<String, Record>,
+    /// The data that agents have set aside.
+    pub archives: BTreeMap<String, Disk>,
+    /// By node.
+    pub files: BTreeMap<usize, Files>,
     /// The old members of a joined etcd.
     pub old: Vec<String>,
     pub api_servers: Vec<ApiServer>,
 }
 
+impl Site {
+    /// The paths that the agents put into their manifests. Nothing opens them.
+    pub fn agent_home(&self) -> &'static agent::Home {
+        static HOMES: LazyLock<[agent::Home; 2]> = LazyLock::new(|| {
+            let host = agent::Host {
+                manifest_dir: "/manifests".into(),
+                state_dir: "/state".into(),
+                kubeadm_data_dir: "/etcd".into(),
+                pki_dir: "/pki".into(),
+                launcher: "/launcher".into(),
+            };
+            [false, true].map(|kubeadm| host.home("c", kubeadm).expect("a plain name"))
+        });
+        &HOMES[usize::from(self.setting == Setting::Adoption)]
+    }
+}
+
 impl Home {
-<<<<<<< Updated upstream
-    fn endpoint(self) -> Endpoint {
+    pub fn endpoint(self) -> Endpoint {
         Endpoint::new(&address(self.node), ports(self.port))
-=======
-    pub fn place(self) -> Place {
-        Place::on_node(&format!("n{}", self.node), &address(self.node), ports(self.port))
->>>>>>> Stashed changes
     }
 
     fn at(host: &str, port: u16) -> Option<Self> {
@@ -143,12 +159,16 @@ impl World {
         let pod = Rc::new(Pod::foreign(self.api.cluster.spec.member_config()));
         for (home, url) in homes.zip(&peers) {
             let (name, store) = (names::external_member(url), self.etcd.found("old", &peers, url));
-            let disk = Disk { store, has_identity: true, ..Disk::default() };
+            let disk = Disk { store, ..Disk::default() };
             self.site.ids.insert(name.clone(), self.etcd.stores[store?].id);
             self.site.homes.insert(name.clone(), home);
             self.disks.insert(name.clone(), disk);
             self.sandboxes.insert(name.clone(), Sandbox::new(home.node, &pod, 0));
-            self.site.old.extend((self.site.setting != Setting::Adoption).then_some(name));
+            if self.site.setting == Setting::Adoption {
+                self.site.files.insert(home.node, Files::of_kubeadm(&name, &url.0, pod.clone()));
+            } else {
+                self.site.old.push(name);
+            }
             self.witness.log = Some(0);
         }
         self.run_manifests();
@@ -205,7 +225,8 @@ impl World {
             let known = self.site.ids.iter().find(|(_, id)| Some(**id) == record.id);
             if let Some(former) = known.map(|(former, _)| former.clone()) {
                 rename(&mut self.site.ids, &former, name);
-                rename(&mut self.site.records, &former, name);
+                let files = self.site.files.values_mut().filter(|files| files.member == former);
+                files.for_each(|files| files.member.clone_from(name));
                 rename(&mut self.disks, &former, name);
                 rename(&mut self.sandboxes, &former, name);
                 rename(&mut self.etcd.servers, &former, name);
@@ -221,7 +242,7 @@ impl World {
             || (node.state != NodeState::Deleted && self.now < node.since + NOT_READY)
     }
 
-    pub fn census(&self) -> Hosts {
+    pub fn census(&self, cluster: &EtcdCluster) -> Hosts {
         if !self.is_static() {
             return Hosts::default();
         }
@@ -235,7 +256,19 @@ impl World {
             cordoned: self.nodes[index].cordoned,
         };
         let servers = self.site.api_servers.iter().filter(|server| exists(&server.node));
+        let mirror = |(node, files): (&usize, &Files)| {
+            self.sandboxes.get(&files.member).filter(|_| exists(node))?;
+            let identity = &files.disk.manifest.as_ref()?.with_launcher()?.identity;
+            Some(Remains {
+                member: identity.member.clone(),
+                incarnation: identity.incarnation.clone(),
+                node: self.nodes[*node].name.clone(),
+                is_adopted: self.site.setting == Setting::Adoption,
+            })
+        };
+        let remains = Remains::selector(cluster).map(|_| self.site.files.iter().filter_map(mirror));
         Hosts {
+            remains: remains.into_iter().flatten().collect(),
             nodes: (0..self.nodes.len()).filter(exists).map(node).collect(),
             api_servers: servers.map(|server| server.mirror.clone()).collect(),
             ..Hosts::default()

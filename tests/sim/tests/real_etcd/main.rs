@@ -1,5 +1,6 @@
 //! Takes the model and real etcd through one script. After each line they must have given the same
 //! reply, and agree on who runs, who serves and what is listed. The script names no outcome.
+//! A recovery or a restore runs the real launcher.
 
 mod model;
 mod real;
@@ -21,6 +22,22 @@ type Name = &'static str;
 type Reply = Result<(), Refusal>;
 /// The members that run, each with its member list if it serves a linearizable read.
 type View = BTreeMap<Name, Option<BTreeMap<Name, Role>>>;
+
+/// What a member serves.
+#[derive(Debug, PartialEq)]
+struct Data {
+    keys: Vec<String>,
+    has_founders_cluster_id: bool,
+    /// Whether its revision is beyond that of every [`Line::Put`], so that no client's goes back.
+    is_ahead: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Source {
+    /// The data folder of a stopped member.
+    Survivor(Name),
+    Snapshot,
+}
 
 #[derive(Clone, Copy, Debug)]
 enum Via {
@@ -54,6 +71,11 @@ enum Line {
     AgeLinks,
     /// Restarts a voter, and asks "a" at once for something that changes nothing.
     AskAfterRestartOf(Name),
+    /// Writes a key through a member.
+    Put(Name, &'static str),
+    TakeSnapshot(Name),
+    /// Has the launcher found a cluster of one, and compares its [`Data`].
+    Rebuild(Name, Source),
 }
 
 const FOUNDERS: [Name; 3] = ["a", "b", "c"];
@@ -101,6 +123,18 @@ const SCRIPT: &[Line] = &[
     ForceNewCluster("a"),
     Ask(A, Call::Remove("a")),
     Ask(A, Call::AddLearner("f")),
+    // Recoveries and a restore, from data that lists as many learners as etcd allows.
+    Ask(A, Call::AddLearner("e")),
+    Put("a", "before the snapshot"),
+    TakeSnapshot("a"),
+    Put("a", "after the snapshot"),
+    Kill("a"),
+    Rebuild("g", Source::Survivor("a")),
+    Ask(Member("g"), Call::AddLearner("i")),
+    Put("g", "after the recovery"),
+    Start("a"),
+    Kill("g"),
+    Rebuild("h", Source::Snapshot),
 ];
 
 async fn follow_script(version: &str) {
@@ -140,6 +174,20 @@ async fn follow_script(version: &str) {
             Write => {
                 model.write();
                 real.write(&place).await;
+            }
+            Put(name, key) => {
+                model.put(name, key);
+                real.put(name, key, &place).await;
+            }
+            TakeSnapshot(name) => {
+                model.take_snapshot(name);
+                real.take_snapshot(name);
+            }
+            Rebuild(name, source) => {
+                model.rebuild(name, source);
+                real.rebuild(name, source);
+                model.pass(10);
+                assert_eq!(real.data(name, &place).await, model.data(name), "{place}");
             }
             AgeLinks => real.expect(A, HARMLESS, Err(Refusal::PeerUrlExists), &place).await,
             AskAfterRestartOf(name) => {

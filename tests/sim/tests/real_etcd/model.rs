@@ -4,15 +4,18 @@ use std::collections::BTreeMap;
 
 use quorate_core::{MemberId, PeerUrl, Role, Version};
 use quorate_planner::{Listed, Request};
-use quorate_sim::etcd::Etcd;
+use quorate_sim::etcd::{Etcd, Image};
 
-use crate::{Call, FOUNDERS, Name, Reply, Via, View};
+use crate::{Call, Data, FOUNDERS, Name, Reply, Source, Via, View};
 
 pub struct Model {
     etcd: Etcd,
     version: Version,
     stores: BTreeMap<Name, usize>,
     ids: BTreeMap<Name, MemberId>,
+    /// Each with the data as it was right after it.
+    keys: BTreeMap<&'static str, Image>,
+    snapshot: Option<Image>,
 }
 
 fn url(name: Name) -> PeerUrl {
@@ -21,8 +24,8 @@ fn url(name: Name) -> PeerUrl {
 
 impl Model {
     pub fn new(version: Version) -> Self {
-        let (stores, ids) = Default::default();
-        let mut model = Self { etcd: Etcd::default(), version, stores, ids };
+        let (stores, ids, keys) = Default::default();
+        let mut model = Self { etcd: Etcd::default(), version, stores, ids, keys, snapshot: None };
         for name in FOUNDERS {
             let store = model.etcd.found("token", &FOUNDERS.map(url), &url(name)).unwrap();
             model.ids.insert(name, model.etcd.stores[store].id);
@@ -61,6 +64,44 @@ impl Model {
 
     pub fn write(&mut self) {
         self.etcd.put("a").unwrap();
+    }
+
+    fn image(&self, name: Name) -> Image {
+        self.etcd.image(&self.etcd.stores[self.stores[name]])
+    }
+
+    pub fn put(&mut self, name: Name, key: &'static str) {
+        self.etcd.put(name).unwrap();
+        self.keys.insert(key, self.image(name));
+    }
+
+    pub fn take_snapshot(&mut self, name: Name) {
+        self.snapshot = Some(self.image(name));
+    }
+
+    pub fn rebuild(&mut self, name: Name, source: Source) {
+        let image = match source {
+            Source::Survivor(survivor) => self.image(survivor),
+            Source::Snapshot => self.snapshot.unwrap(),
+        };
+        let store = self.etcd.restore(image, name, &url(name)).unwrap();
+        self.ids.insert(name, self.etcd.stores[store].id);
+        self.stores.insert(name, store);
+        self.start(name);
+    }
+
+    /// Of a member that has just been rebuilt.
+    pub fn data(&self, name: Name) -> Data {
+        let log = &self.etcd.logs[self.etcd.store_of(name).unwrap().log];
+        let origin = log.origin.unwrap();
+        let kept = self.keys.iter().filter(|(_, written)| {
+            written.cluster_id == origin.cluster_id && written.revision <= origin.revision
+        });
+        Data {
+            keys: kept.map(|(key, _)| (*key).to_owned()).collect(),
+            has_founders_cluster_id: log.cluster_id == self.etcd.logs[0].cluster_id,
+            is_ahead: self.keys.values().all(|it| it.revision < self.image(name).revision),
+        }
     }
 
     pub fn ask(&mut self, via: Via, call: Call) -> Reply {

@@ -10,14 +10,16 @@ use std::{
 
 use quorate_core::{ClusterId, MemberId, PeerUrl, Role, Version};
 use quorate_etcd::{Connection, Error, ListedMember};
+use quorate_launcher::settings;
 use quorate_sim::etcd::Refusal;
 use tempfile::TempDir;
 use tokio::time::{sleep, timeout};
 use xtask::tools;
 
-use crate::{Call, FOUNDERS, Name, Reply, Via, View, same};
+use crate::{Call, Data, FOUNDERS, Name, Reply, Source, Via, View, same};
 
-const NAMES: [Name; 7] = ["a", "b", "c", "d", "e", "f", "stranger"];
+const NAMES: [Name; 10] = ["a", "b", "c", "d", "e", "f", "g", "h", "i", "stranger"];
+const SNAPSHOT: &str = "snapshot.db";
 /// After this long, a read counts as not served.
 const READ: Duration = Duration::from_secs(2);
 
@@ -29,7 +31,9 @@ pub struct Real {
     addresses: BTreeMap<Name, [SocketAddr; 2]>,
     processes: BTreeMap<Name, Child>,
     ids: BTreeMap<Name, MemberId>,
-    cluster_id: Option<ClusterId>,
+    cluster_ids: BTreeMap<Name, ClusterId>,
+    /// The highest that a key has been given.
+    revision: i64,
 }
 
 pub async fn eventually(place: &str, mut check: impl AsyncFnMut() -> Result<(), String>) {
@@ -55,7 +59,8 @@ impl Real {
             addresses: addresses.into(),
             processes: BTreeMap::new(),
             ids: BTreeMap::new(),
-            cluster_id: None,
+            cluster_ids: BTreeMap::new(),
+            revision: 0,
         }
     }
 
@@ -91,6 +96,56 @@ impl Real {
         etcd.args((learners > 1).then(|| format!("--max-learners={learners}"))).args(flags);
         etcd.stderr(File::create(self.folder.path().join(name)).unwrap());
         self.processes.insert(name, etcd.spawn().unwrap());
+    }
+
+    /// The launcher makes the data, as a founder's init container does. etcd then starts on it.
+    pub fn rebuild(&mut self, name: Name, source: Source) {
+        let data = |name| self.folder.path().join(format!("{name}.etcd"));
+        let (state, url) = (self.folder.path().join(format!("{name}.state")), self.url(name).0);
+        fs::create_dir(&state).unwrap();
+        let mut launcher = Command::new(env!("CARGO_BIN_EXE_sim-launcher"));
+        launcher.arg("prepare").env_clear().env("PATH", self.programs.etcd.parent().unwrap());
+        let named =
+            [settings::INCARNATION, settings::POD_UID, settings::ETCD_NAME, settings::ETCD_TOKEN];
+        launcher.envs(named.map(|variable| (variable, name)));
+        launcher.envs([settings::POD_INFO_DIR, settings::STATE_DIR].map(|it| (it, &state)));
+        launcher.env(settings::VERDICT_FILE, state.join("verdict"));
+        launcher.env(settings::ETCD_DATA_DIR, state.join("data"));
+        launcher.env(settings::ETCD_INITIAL_CLUSTER, format!("{name}={url}"));
+        launcher.env(settings::ETCD_PEER_URL, url);
+        match source {
+            Source::Survivor(survivor) => _ = launcher.env(settings::SURVIVOR, data(survivor)),
+            Source::Snapshot => {
+                fs::copy(self.folder.path().join(SNAPSHOT), state.join(settings::SEED_FILE))
+                    .unwrap();
+            }
+        }
+        let output = launcher.output().unwrap();
+        assert!(output.status.success(), "{source:?}: {}", String::from_utf8_lossy(&output.stderr));
+        fs::rename(state.join("data/restoring"), data(name)).unwrap();
+        self.start(name, &[]);
+    }
+
+    pub async fn put(&mut self, name: Name, key: &str, place: &str) {
+        let put = || self.etcdctl(name, &["put", key, "value"]).map(drop);
+        eventually(place, async || same(put(), Ok(()))).await;
+        let status = self.dial(name).await.unwrap().status().await.unwrap();
+        self.revision = self.revision.max(status.revision);
+    }
+
+    pub fn take_snapshot(&self, name: Name) {
+        self.etcdctl(name, &["snapshot", "save", SNAPSHOT]).unwrap();
+    }
+
+    pub async fn data(&self, name: Name, place: &str) -> Data {
+        self.await_answer(name, place).await;
+        let keys = self.etcdctl(name, &["get", "", "--prefix", "--keys-only"]).unwrap();
+        let status = self.dial(name).await.unwrap().status().await.unwrap();
+        Data {
+            keys: keys.lines().filter(|key| !key.is_empty()).map(str::to_owned).collect(),
+            has_founders_cluster_id: status.cluster_id == self.cluster_ids["a"],
+            is_ahead: status.revision > self.revision,
+        }
     }
 
     pub fn kill(&mut self, name: Name) {
@@ -171,22 +226,25 @@ impl Real {
         let id = |name| self.ids.get(name).copied().unwrap_or(MemberId(1));
         match call {
             Call::AddLearner(name) => connection.add_learner(&self.url(name)).await.map(drop),
-            Call::AddVoter(name) => self.add_voter(via, name),
+            Call::AddVoter(name) => self
+                .etcdctl(via, &["member", "add", name, "--peer-urls", &self.url(name).0])
+                .map(drop),
             Call::Promote(name) => connection.promote(id(name)).await,
             Call::Remove(name) => connection.remove(id(name)).await,
             Call::MoveLeader(name) => connection.move_leader(id(name)).await,
         }
     }
 
-    /// Quorate never makes this call.
-    fn add_voter(&self, via: Name, name: Name) -> Result<(), Error> {
+    /// For the calls that Quorate never makes.
+    fn etcdctl(&self, via: Name, arguments: &[&str]) -> Result<String, Error> {
         let mut etcdctl = Command::new(&self.programs.etcdctl);
-        etcdctl.env_clear().args(["--endpoints", &self.addresses[via][0].to_string()]);
-        etcdctl.args(["--dial-timeout=60s", "--command-timeout=60s"]);
-        etcdctl.args(["member", "add", name, "--peer-urls", &self.url(name).0]);
+        etcdctl.env_clear().current_dir(&self.folder);
+        etcdctl.args(["--endpoints", &self.addresses[via][0].to_string()]);
+        etcdctl.args(["--dial-timeout=60s", "--command-timeout=60s"]).args(arguments);
         let output = etcdctl.output().unwrap();
-        let complaint = String::from_utf8_lossy(&output.stderr).into_owned();
-        output.status.success().then_some(()).ok_or(Error::Other(complaint))
+        let [reply, complaint] =
+            [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it).into_owned());
+        output.status.success().then_some(reply).ok_or(Error::Other(complaint))
     }
 
     async fn with_lead(&self, leads: bool) -> Result<Name, Error> {
@@ -210,7 +268,11 @@ impl Real {
             };
             let served = timeout(READ, read).await.ok().and_then(Result::ok);
             let list = served.map(|(list, id)| {
-                assert_eq!(*self.cluster_id.get_or_insert(id), id, "the cluster ID changed");
+                assert_eq!(
+                    *self.cluster_ids.entry(name).or_insert(id),
+                    id,
+                    "the cluster ID changed"
+                );
                 list.iter().map(|entry| self.named(entry)).collect()
             });
             view.insert(name, list);

@@ -9,6 +9,7 @@ use quorate_pdb_manager::{Duty, GuardFacts, GuardPod, GuardStep, Standing, decid
 
 use crate::{
     api::{Objects, Pod, is_current},
+    cache::Object,
     world::{Actor, World},
 };
 
@@ -16,7 +17,7 @@ impl World {
     pub(super) fn publish_roster(&mut self, seen: &Objects) -> Option<()> {
         let was =
             seen.cluster.status.as_ref().and_then(|all| all.endpoints.clone()).unwrap_or_default();
-        let objects: Vec<_> = seen.members.values().map(|member| &**member).collect();
+        let objects: Vec<_> = seen.own_members().map(|(_, member)| &**member).collect();
         let Roster { etcd_servers, backends } = Roster::of(&seen.cluster, &objects);
         let members = backends.map(|all| all.into_iter().map(|it| it.member).collect());
         let members: Vec<_> = members.unwrap_or_else(|| was.members.clone());
@@ -35,7 +36,7 @@ impl World {
     pub(super) fn keep_guards(&mut self, seen: &Objects) -> Option<BTreeMap<String, u64>> {
         const ME: Actor = Actor::Budgeter;
         let mut yielded = BTreeMap::new();
-        for (name, member) in seen.members.iter().filter(|(_, it)| it.spec.node.is_some()) {
+        for (name, member) in seen.own_members().filter(|(_, it)| it.spec.node.is_some()) {
             let pod = seen.pods.get(name);
             let facts = GuardFacts {
                 paused: seen.cluster.spec.paused,
@@ -63,15 +64,20 @@ impl World {
             self.attempt(ME, |world| {
                 note!(world, "pdb-manager: {step:?} the guard of {name}");
                 if step == GuardStep::Create {
-                    let owner = member.metadata.uid.clone();
-                    let guard =
-                        Pod::new(world.unique(), owner, order, Some(Role::Voter), Permit::Withheld);
+                    let guard = Pod::new(
+                        world.unique(),
+                        Some(member),
+                        order,
+                        Some(Role::Voter),
+                        Permit::Withheld,
+                    );
                     world.put_pod(name, Some(guard));
                 } else {
                     world.edit_pod(name, |pod| pod.terminating = true);
                 }
                 Some(())
             })?;
+            self.cache_reply(ME, Object::Pod(name));
         }
         Some(yielded)
     }

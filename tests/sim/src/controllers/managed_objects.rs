@@ -1,29 +1,15 @@
 //! endpoint-publisher and pdb-manager.
 
-use quorate_core::{BudgetStatus, EndpointsStatus, EtcdCluster, EtcdClusterStatus, Role};
+use quorate_core::{BudgetStatus, EndpointsStatus, Role};
 use quorate_endpoint_publisher as publisher;
 use quorate_pdb_manager::{self as pdb, Standing};
 
 use crate::{
-    api::put,
+    cache::Object,
     world::{Actor, World},
 };
 
 impl World {
-    /// Server-side apply of a controller's own status field, guarded by the cluster's UID.
-    pub(super) fn report(
-        &mut self,
-        actor: Actor,
-        seen: &EtcdCluster,
-        change: impl FnOnce(&mut EtcdClusterStatus),
-    ) -> Option<()> {
-        self.attempt(actor, |world| {
-            (world.api.cluster.metadata.uid == seen.metadata.uid).then(|| world.edit_status(change))
-        })?;
-        self.caches[actor as usize].seen.cluster = self.api.cluster.clone();
-        Some(())
-    }
-
     pub fn run_publisher(&mut self) {
         self.publish();
     }
@@ -31,7 +17,7 @@ impl World {
     fn publish(&mut self) -> Option<()> {
         const ME: Actor = Actor::Publisher;
         let seen = self.read_cache(ME);
-        seen.cluster.incarnation()?;
+        seen.cluster.incarnation().filter(|_| !seen.cluster.is_ending())?;
         if self.is_static() {
             return self.publish_roster(&seen);
         }
@@ -45,11 +31,11 @@ impl World {
             paused: seen.cluster.spec.paused,
             service: standing,
             config_map: standing,
-            pods: seen.pods.iter().map(facts).collect(),
+            pods: seen.own_pods().map(facts).collect(),
         });
         self.has_service |= decision.service == publisher::Step::Write;
         let mut members = Vec::new();
-        for ((name, pod), serving) in seen.pods.iter().zip(decision.serving) {
+        for ((name, pod), serving) in seen.own_pods().zip(decision.serving) {
             if pod.serving != serving {
                 self.attempt(ME, |world| {
                     world.api.pods.get(name).filter(|live| live.uid == pod.uid)?;
@@ -57,11 +43,7 @@ impl World {
                     serving.then(|| world.check_published(name));
                     Some(())
                 })?;
-                put(
-                    &mut self.caches[ME as usize].seen.pods,
-                    name,
-                    self.api.pods.get(name).cloned(),
-                );
+                self.cache_reply(ME, Object::Pod(name));
             }
             members.extend(serving.then(|| name.clone()));
         }
@@ -81,9 +63,9 @@ impl World {
     fn keep_budget(&mut self) -> Option<()> {
         const ME: Actor = Actor::Budgeter;
         let seen = self.read_cache(ME);
-        seen.cluster.incarnation()?;
+        seen.cluster.incarnation().filter(|_| !seen.cluster.is_ending())?;
         let labelled =
-            seen.pods.values().filter(|it| !it.terminating && it.role == Some(Role::Voter));
+            seen.own_pods().filter(|(_, it)| !it.terminating && it.role == Some(Role::Voter));
         let mut facts = pdb::Facts::new(&seen.cluster, labelled.count());
         if let Some((budget, observed_at)) = self.api.budget {
             (facts.standing, facts.existing) = (Standing::Intact, Some(budget));
