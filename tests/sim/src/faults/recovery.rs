@@ -14,7 +14,8 @@ impl World {
         let (voters, spare) = (log.voters().count(), log.voters().count() - log.quorum());
         for _ in 0..self.dice.within(spare as u64 + 1..voters as u64 + 1) {
             let running = self.etcd.servers.keys().filter(|name| self.votes(name));
-            let Some(name) = self.dice.pick(running).cloned() else { break };
+            let running: Vec<_> = running.cloned().collect();
+            let Some(name) = self.dice.pick(running) else { break };
             let node = self.sandboxes[&name].node;
             let may_die = self.nodes.iter().filter(|node| node.is_gone()).count() < 3
                 && self.nodes[node].state == NodeState::Up;
