@@ -27,6 +27,12 @@ pub(crate) fn record(round: &mut Round<'_>) {
         round.ledger.founded = true;
         round.ledger.cluster_id = Some(cluster_id);
         round.ledger.strangers = strangers;
+        // Also in a pause: a member that is still `Founding` may be given up, with its data.
+        let has_founded =
+            |member: &Member<'_>| member.phase == Phase::Founding && member.is_voter();
+        for name in names_of(round.members().filter(has_founded)) {
+            transitions::apply(round, &name, Event::Seen(Listing::Voter));
+        }
     }
     name_outage(round);
     if !round.spec.paused {

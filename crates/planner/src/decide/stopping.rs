@@ -179,9 +179,16 @@ pub(super) fn relink(round: &Round<'_>) -> Option<Decision> {
     let refusal = round.seen.refusal.filter(|it| it.has_lasted(round.now))?;
     let blames_links = |it: Member<'_>| round.is_steady(it) && refusal.recency(&it.name).is_some();
     // A stranger that is down makes the refusal a true one.
-    let is_false = round.voters().all(blames_links) && round.ledger.strangers.is_empty();
+    let is_held_up = |it: &Member<'_>| it.is_stepping_down() && it.is_healthy();
+    let is_false = round.voters().all(|it| blames_links(it) || is_held_up(&it))
+        && round.ledger.strangers.is_empty();
     if !matches!(refusal.request, Request::AddLearner(_)) || !is_false {
         return None;
+    }
+    // The joiner has raised the budget, so a planned stop would wait for it, and it for that stop.
+    if let Some(member) = round.voters().find(is_held_up) {
+        return (member.cause != Some(Cause::Relink))
+            .then(|| Step::Keep(member.name.clone()).into());
     }
     let is_tried = |last: &RestartReason| {
         last.cause == Cause::Relink && round.since(&last.since) < RELINK_REST

@@ -19,6 +19,18 @@ fn founders_get_one_permit_each_and_are_published_only_once_they_serve() {
 }
 
 #[test]
+fn founders_that_first_serve_in_a_pause_can_no_longer_be_given_up() {
+    let mut story = Story::new(3).round().round().spec(|spec| spec.paused = true);
+    let founders = story.in_phase(Phase::Founding);
+    for name in &founders {
+        story = story.listed(name, Role::Voter).up(name);
+    }
+    let story = story.round();
+    assert_eq!(story.in_phase(Phase::Active), founders);
+    assert_eq!(story.order(&founders[0]).publish, Some(false));
+}
+
+#[test]
 fn a_cluster_that_lost_all_its_data_is_not_founded_again() {
     waits(&voters(1).lost("a", LossKind::DataMissing).round().after(3600), "QuorumLost");
 }

@@ -28,6 +28,14 @@ fn a_follower_restarts_past_the_spent_budget_when_all_have_refused_for_long() {
 }
 
 #[test]
+fn a_planned_stop_that_waits_for_a_refused_joiner_is_called_off() {
+    let story = drained(voters(3).flag("--a").then(unpublish("b", Cause::Rollout)));
+    let story = doubting(story.then(stop("b", Cause::Rollout)), &["a", "b", "c"]);
+    let story = story.round().round().round().after(20).then(keep("b"));
+    check(&story.round().round().round().after(20), unpublish("b", Cause::Relink));
+}
+
+#[test]
 fn where_no_member_can_restart_status_gives_etcds_answer() {
     let story = doubting(in_memory(3), &["a", "b", "c"]).round().round().round().after(20).round();
     let ready = find(&story.ledger().conditions, READY).unwrap();
