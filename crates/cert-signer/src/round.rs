@@ -15,8 +15,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use kube::core::ObjectMeta;
 use quorate_core::{
-    CertificateStatus, EtcdCluster, EtcdMember, PodState, TlsStatus,
-    labels, names,
+    CertificateStatus, EtcdCluster, EtcdMember, PodState, TlsStatus, labels, names,
 };
 use quorate_runtime::{Claim, Standing, claim, owned_meta, restore_meta};
 
@@ -97,9 +96,7 @@ impl<'a> Round<'a> {
             leaf(Holder::Client, meta(names::client_secret(name)), profiles.client()),
         ];
         let (mut applicants, mut refusals) = (Vec::new(), Vec::new());
-        for member in
-            members.into_iter().filter(|it| needs_certificates(cluster, it))
-        {
+        for member in members.into_iter().filter(|it| needs_certificates(cluster, it)) {
             if member.spec.node.is_some() {
                 let refuse = |fault| refusals.push((member.clone(), fault));
                 applicants.extend(Applicant::new(cluster, &member, &profiles, refuse));

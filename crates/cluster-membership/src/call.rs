@@ -27,7 +27,12 @@ struct Attempts {
 
 impl Caller {
     /// Returns how long to wait before the next round, if the call did not move things on.
-    pub async fn call(&mut self, links: &Links, call: Option<&Call>, observer: &mut Observer) -> Option<Duration> {
+    pub async fn call(
+        &mut self,
+        links: &Links,
+        call: Option<&Call>,
+        observer: &mut Observer,
+    ) -> Option<Duration> {
         let before = self.last.take();
         let Some(call @ Call { via, request }) = call else {
             observer.note_failure(None, Timestamp::now());

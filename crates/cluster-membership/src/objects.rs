@@ -34,7 +34,8 @@ impl<'a> Marks<'a> {
             finalizers.extend(needed.filter(|it| !labels::has_finalizer(&cluster.metadata, it)));
         }
         let is_labelled = labels::get(&cluster.metadata, labels::INCARNATION) == Some(incarnation);
-        (!is_labelled || finalizers != cluster.finalizers()).then_some(Self { incarnation, finalizers })
+        (!is_labelled || finalizers != cluster.finalizers())
+            .then_some(Self { incarnation, finalizers })
     }
 }
 

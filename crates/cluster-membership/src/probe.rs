@@ -7,9 +7,7 @@ use jiff::Timestamp;
 use kube::Client;
 use quorate_core::{EtcdCluster, EtcdMember, Role};
 use quorate_etcd::{Connection, Error, ListedMember, Status};
-use quorate_planner::{
-    Answer, Audit, Hashes, Hosts, Listed, Look, Target,
-};
+use quorate_planner::{Answer, Audit, Hashes, Hosts, Listed, Look, Target};
 use quorate_runtime::ApiError;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 

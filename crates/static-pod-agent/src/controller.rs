@@ -15,7 +15,9 @@ use quorate_runtime::{Cache, Events, Guard, Key, Next, Reconciler, Setup};
 use serde_json::json;
 
 use crate::act::act;
-use crate::decide::{Decision, Facts, Member, Step, decide, decide_unattended, is_live, report, request};
+use crate::decide::{
+    Decision, Facts, Member, Step, decide, decide_unattended, is_live, report, request,
+};
 use crate::host::{Home, Host, text};
 use crate::lookup::Lookups;
 use crate::observe::Disk;

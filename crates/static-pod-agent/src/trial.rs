@@ -115,7 +115,12 @@ impl Trial {
     }
 
     /// The stage that follows, with `current` in the manifest. `None` if the trial is to be dropped.
-    pub fn next_stage(&self, current: Option<&String>, seen: Seen, limit: Duration) -> Option<Stage> {
+    pub fn next_stage(
+        &self,
+        current: Option<&String>,
+        seen: Seen,
+        limit: Duration,
+    ) -> Option<Stage> {
         // A clock that was set back must not put the deadline off.
         let expired = seen.now.duration_since(self.since).unsigned_abs() >= limit;
         let (ready, is_member) = (seen.answer == Answer::Ready, self.restart.is_some());

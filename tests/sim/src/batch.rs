@@ -13,7 +13,7 @@ use crate::{Setting, controllers, ending, faults, invariants, run};
 
 /// How much of a trace a failure shows.
 const TRACE_LINES: usize = 40;
-const FAILURES_LISTED: usize = 30;
+const FAILURES_LISTED: usize = 300;
 
 /// How often each thing happened, by kind and name.
 pub type Tally = BTreeMap<(&'static str, &'static str), u64>;

@@ -48,7 +48,16 @@ impl World {
         self.has_service = false;
         self.certificates.secrets.clear();
         self.witness.forget_status();
-        let (uid, delay) = (self.api.cluster.metadata.uid.clone(), self.dice.within(1..1000));
+        self.site.outlived.extend(self.site.files.values().map(|files| files.member.clone()));
+        self.collect_members_of(self.api.cluster.metadata.uid.clone());
+        let longest = self.dice.one_of([500, 15_000]);
+        let delay = self.dice.within(1..longest);
+        self.after(delay, Self::apply_again);
+    }
+
+    /// The garbage collector deletes the EtcdMembers whose owner is gone.
+    pub fn collect_members_of(&mut self, uid: Option<String>) {
+        let delay = self.dice.within(1..1000);
         self.after(delay, move |world| {
             let is_owned = |member: &Rc<EtcdMember>| {
                 let mut owners = member.metadata.owner_references.iter().flatten();
@@ -58,9 +67,6 @@ impl World {
                 world.delete_member(name);
             }
         });
-        let longest = self.dice.one_of([500, 15_000]);
-        let delay = self.dice.within(1..longest);
-        self.after(delay, Self::apply_again);
     }
 
     fn apply_again(&mut self) {

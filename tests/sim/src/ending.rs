@@ -73,6 +73,8 @@ impl World {
         let is_unreadable = reason == "StartFailed"
             && ledger.cluster_id.is_none()
             && self.log().is_some_and(|log| log.minor > self.api.cluster.spec.version.minor);
+        let is_unreadable = is_unreadable
+            || (!ledger.founded && self.has_snapshot_beyond(self.api.cluster.spec.version.minor));
         let must_relink = reason == "EtcdRefused" && !can_restart_one;
         let untrusting =
             ready.filter(|_| reason == "APIServerUntrusting").map(|it| it.message.clone());
@@ -227,7 +229,8 @@ impl World {
         let mut claims = self.api.claims.iter().filter(|(name, _)| is_spare(name));
         require(claims.all(|(_, claim)| claim.set_aside || claim.terminating), "a claim leaks")?;
         let kept = self.site.files.values().filter(|files| files.disk.record.is_some());
-        let mut kept = kept.map(|files| &files.member);
+        let mut kept =
+            kept.map(|files| &files.member).filter(|it| !self.site.outlived.contains(it));
         require(!kept.any(|it| is_spare(it) && !self.is_left_behind(it)), "a manifest leaks")?;
         let expected = self.api.members.len() + self.old_seats().count();
         require(self.api.ledger().members.len() == expected, "a record leaks")

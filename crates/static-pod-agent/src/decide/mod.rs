@@ -7,8 +7,8 @@ mod run;
 
 use jiff::Timestamp;
 use quorate_core::{
-    Action, EtcdCluster, EtcdMember, EtcdView, Health, HostConfig, Interruption, IssuedCertificates, Ledger,
-    Loss, LossKind, MemberId, Order, Problem, ProblemReason,
+    Action, EtcdCluster, EtcdMember, EtcdView, Health, HostConfig, Interruption,
+    IssuedCertificates, Ledger, Loss, LossKind, MemberId, Order, Problem, ProblemReason,
 };
 use quorate_launcher::Identity;
 pub use report::{report, request};

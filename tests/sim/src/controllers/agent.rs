@@ -160,7 +160,9 @@ impl World {
                     files.clear_state();
                 }
                 let has_data = self.disks.get(&name).is_some_and(|disk| disk.store.is_some());
-                if !has_data && !self.sandboxes.contains_key(&name) {
+                if !has_data && record.member != name {
+                    // The kubelet may not have noticed yet that its manifest is gone.
+                    self.sandboxes.remove(&name);
                     files.member.clone_from(&record.member);
                 }
                 files.disk.record = Some(*record);

@@ -294,6 +294,10 @@ impl World {
             None if !self.api.members.contains_key(&name) => {}
             _ => return None,
         }
+        let owner = &seen.cluster.metadata.uid;
+        if !self.api.has_cluster() || *owner != self.api.cluster.metadata.uid {
+            self.collect_members_of(owner.clone());
+        }
         match write {
             MemberWrite::Create { spec, role, .. } => {
                 let mut member = EtcdMember::new(&name, spec);

@@ -34,20 +34,44 @@ impl World {
         Some(())
     }
 
-    /// In any outage, also one that would have passed. It may name any member, or a snapshot.
-    pub(super) fn request_recovery(&mut self) -> Option<()> {
+    /// A majority is out of reach for a while, and a person asks for a recovery all the same.
+    pub(super) fn request_hasty_recovery(&mut self) -> Option<()> {
+        let quorum = self.log().filter(|_| self.keeps_api_when_lost())?.quorum();
+        let state = self.dice.one_of([
+            NodeState::Isolated,
+            NodeState::PeersCut,
+            NodeState::ProbesCut,
+            NodeState::Off,
+        ]);
+        for _ in 0..quorum {
+            self.upset_node(state);
+        }
+        let delay = self.dice.within(2500..6000);
+        self.after(delay, |world| _ = world.request_recovery());
+        Some(())
+    }
+
+    /// It may name any member, or a snapshot, and may be taken back.
+    fn request_recovery(&mut self) -> Option<()> {
         let mut request = self.plain_request()?;
         match self.dice.within(0..8) {
             0 => request.member = self.dice.pick(self.api.members.keys()).cloned(),
             1 => request.file = self.last_snapshot().cloned(),
             _ => {}
         }
+        if self.dice.percent(25) {
+            let delay = self.dice.within(1..5000);
+            self.after(delay, |world| _ = world.call_off_recovery());
+        }
         self.ask_to_recover(request)
     }
 
-    pub(super) fn call_off_recovery(&mut self) -> Option<()> {
+    fn call_off_recovery(&mut self) -> Option<()> {
         self.edit_spec(|spec| spec.requests.recover = None)?;
         self.witness.recovery.is_wanted = false;
+        if self.api.ledger().trial.is_some() {
+            self.count("outcome", "a recovery is called off");
+        }
         Some(())
     }
 

@@ -24,13 +24,14 @@ use crate::{
 };
 
 /// What some seed must bring about, so that the checks on it have run.
-pub const OUTCOMES: [&str; 9] = [
+pub const OUTCOMES: [&str; 10] = [
     "a snapshot is stored",
     "a snapshot is pruned",
     "a cluster is restored from a snapshot",
     "Pods recover from a survivor",
     "static pods recover from a survivor",
     "a cluster recovers from a snapshot",
+    "a recovery is called off",
     "a deleted cluster is founded anew",
     "a CA is rotated",
     "a manifest is rolled back",
@@ -309,7 +310,8 @@ impl World {
         if self.witness.suspects.contains(name) {
             self.fail(format!("the suspect data of {name} was deleted"));
         }
-        if self.witness.recovery.fenced.contains(name) {
+        let has_data = self.disks.get(name).is_some_and(|disk| disk.store.is_some());
+        if has_data && self.witness.recovery.fenced.contains(name) {
             self.fail(format!("the data of {name} was deleted though a recovery fenced it"));
         }
     }

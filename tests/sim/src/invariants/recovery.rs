@@ -127,6 +127,12 @@ impl World {
         let has_others = self.old_seats().next().is_some()
             || ledger.members.iter().any(|member| member.is_external() && member.is_voter())
             || ledger.strangers.iter().any(|stranger| stranger.role == Role::Voter);
-        has_source && !has_others && self.has_api()
+        // Whoever used --force-new-cluster must stop what came of it.
+        let has_rival = self.etcd.servers.keys().any(|name| {
+            self.etcd.serves(name).is_some_and(|log| {
+                self.etcd.logs[log].origin.is_none() && Some(log) != self.witness.log
+            })
+        });
+        has_source && !has_others && !has_rival && self.has_api()
     }
 }

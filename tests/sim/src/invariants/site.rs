@@ -61,11 +61,17 @@ impl World {
         let is_fenced = self.witness.recovery.fenced.contains(name);
         if self.etcd.servers.contains_key(name) {
             self.fail(format!("the data of {name} was set aside while its etcd runs"));
-        } else if has_data && !is_fenced && self.seat_of(name).is_some() {
+        } else if !is_fenced && self.has_listed_data(name) {
             self.fail(format!("the data of {name} was set aside while etcd lists it"));
         } else if has_data && may_be_pruned {
             self.check_deletion(name);
         }
+    }
+
+    fn has_listed_data(&self, name: &str) -> bool {
+        let store = self.disks.get(name).and_then(|disk| disk.store);
+        let id = store.map(|store| self.etcd.stores[store].id);
+        id.is_some_and(|id| self.log().is_some_and(|log| log.seat(id).is_some()))
     }
 
     /// `ledger` is about to be written.

@@ -28,12 +28,34 @@ impl World {
         let node = self.site.homes.get(&name)?.node;
         (self.nodes[node].state == NodeState::Up).then_some(())?;
         self.upset(node, NodeState::Off);
+        self.wipe_node(node);
+        Some(())
+    }
+
+    fn wipe_node(&mut self, node: usize) {
         let files = self.site.files.remove(&node).unwrap_or_default();
+        self.etcd.stop(&files.member);
         self.sandboxes.remove(&files.member);
         self.disks.remove(&files.member);
         self.site.archives.retain(|name, _| self.site.homes[name].node != node);
         self.witness.harmed_at = self.now;
-        Some(())
+    }
+
+    /// Selects the nodes of a deleted cluster that is to be resumed. Otherwise clears each node of
+    /// an etcd that is no member.
+    fn see_to_nodes_in_use(&mut self) {
+        let is_unknown =
+            |name: &str| self.api.ledger().member(name).is_none() && self.seat_of(name).is_none();
+        let files = self.site.files.iter().filter(|(_, files)| files.disk.manifest.is_some());
+        let unknown = files.filter(|(_, files)| is_unknown(&files.member));
+        for node in unknown.map(|(node, _)| *node).collect::<Vec<_>>() {
+            note!(self, "a person sees to n{node}");
+            match self.api.cluster.incarnation() {
+                None => self.nodes[node].selected = true,
+                Some(_) => self.wipe_node(node),
+            }
+        }
+        self.wake(Actor::Runner);
     }
 
     pub fn complete_join(&mut self) -> Option<()> {
@@ -67,6 +89,7 @@ impl World {
                 note!(self, "a person adds a node");
                 self.nodes.push(Node::new(self.nodes.len()));
             }
+            "NodeInUse" => self.see_to_nodes_in_use(),
             "APIServerDepends" => _ = self.manage_api_servers(true),
             "OldMemberUnhealthy" => _ = self.complete_join(),
             "NothingToTakeOver" => _ = self.name_another_endpoint(),

@@ -64,6 +64,8 @@ pub struct Site {
     pub ids: BTreeMap<String, MemberId>,
     /// The data that agents have set aside.
     pub archives: BTreeMap<String, Disk>,
+    /// The static pods that ran on when their EtcdCluster was deleted.
+    pub outlived: Vec<String>,
     /// By node.
     pub files: BTreeMap<usize, Files>,
     /// The old members of a joined etcd.
