@@ -13,7 +13,7 @@ use crate::{
 impl World {
     pub fn delete_cluster(&mut self) -> Option<()> {
         matches!(self.site.setting, Setting::Pods | Setting::StaticPods).then_some(())?;
-        self.api.cluster.metadata.deletion_timestamp.is_none().then_some(())?;
+        self.may_lose_status().then_some(())?;
         if !self.is_static() && self.dice.percent(30) {
             self.edit_spec(|spec| spec.storage.when_deleted = WhenDeleted::Delete);
         }
@@ -22,6 +22,10 @@ impl World {
         self.edit_cluster(|cluster| cluster.metadata.deletion_timestamp = Some(now));
         self.collect_if_gone();
         Some(())
+    }
+
+    pub fn may_lose_status(&self) -> bool {
+        self.api.cluster.metadata.deletion_timestamp.is_none() && !self.is_fenced_by_status()
     }
 
     /// By compare-and-swap.

@@ -397,7 +397,7 @@ impl World {
 
     /// The objects come back from a backup with new UIDs and no status, onto the same volumes.
     fn restore(&mut self) -> Option<()> {
-        self.log().filter(|_| self.api.cluster.metadata.deletion_timestamp.is_none())?;
+        self.log().filter(|_| self.may_lose_status())?;
         labels::get(&self.api.cluster.metadata, labels::INCARNATION)?;
         let joins = self.api.cluster.spec.bootstrap.join.is_some();
         let has_voter = || self.api.members.keys().any(|it| self.etcd.serves(it).is_some());

@@ -12,7 +12,9 @@ fn members_are_ready(round: &Round<'_>) -> bool {
         true => member.obeyed().is_some_and(|runtime| runtime.pod == PodState::Absent),
         false => !member.is_external() && !round.is_outdated(member) && round.is_steady(member),
     };
+    // Fenced members are removed, but a founder may still have to read from one that runs.
     round.ledger.cluster_id.is_some()
+        && round.ledger.rebuilding().is_none()
         && round.ledger.strangers.is_empty()
         && round.members().all(is_ready)
 }

@@ -127,6 +127,13 @@ fn the_policy_acts_only_on_proof_and_reads_memory_while_it_runs() {
 }
 
 #[test]
+fn a_rotation_does_not_go_on_while_every_member_is_fenced() {
+    let (story, _) = asked(static_voters(3).dead("a").dead("b").round(), |_| ()).run();
+    waits(&story, "Rebuilding");
+    assert_eq!(story.tls(|tls| tls.epoch = 1).round().ledger().trust_epoch, 0);
+}
+
+#[test]
 fn a_static_founder_takes_its_survivors_node_once_the_data_is_set_aside() {
     let story = static_voters(3).dead("a").dead("b").round();
     let (story, _) = asked(story, |_| ()).run();

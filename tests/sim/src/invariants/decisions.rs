@@ -96,6 +96,10 @@ impl World {
                     self.fail(format!("{} {fault}", record.name));
                 }
             }
+            // A divergence strikes when it is found. Its member is stopped whatever else is under way.
+            if same.is_none() && record.phase == Phase::Quarantined && self.is_static() {
+                self.witness.harmed_at = self.now;
+            }
             if record.phase == Phase::Released {
                 self.witness.released.insert(record.name.clone());
             }

@@ -252,6 +252,13 @@ impl World {
             is_down && it.id.map(Request::Remove).as_ref() == Some(&call.request)
         });
         before.recoverable &= !(is_repair && self.api.claims.values().any(|it| it.terminating));
+        // Only member-pods can say that a claim is being deleted, and it may be down.
+        before.recoverable &= !self.api.claims.iter().any(|(name, claim)| {
+            let runtime = self.api.members.get(name).and_then(|member| member.runtime());
+            claim.terminating
+                && self.seat_of(name).is_some()
+                && runtime.is_some_and(|it| it.loss.is_none())
+        });
         self.check_call(&call.request);
         let had_api = self.api_stands();
         let reply = self.etcd.call(&call.via, &call.request);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use quorate_core::{Ledger, Medium, Role, condition};
+use quorate_core::{Cause, Ledger, Medium, MemberRecord, Phase, Role, condition};
 
 use crate::{Millis, controllers::Sighting, etcd::Image, world::World};
 
@@ -112,6 +112,14 @@ impl World {
     pub fn best_survivor(&self) -> Option<&String> {
         let revision = |name: &&String| Some(self.etcd.stores[self.disks[*name].store?].applied);
         self.disks.keys().filter(|name| self.is_sound_survivor(name)).max_by_key(revision)
+    }
+
+    /// Whether only status knows that the old members of a recovery must not start again.
+    pub fn is_fenced_by_status(&self) -> bool {
+        let ledger = self.api.ledger();
+        let is_fenced =
+            |it: &MemberRecord| it.cause == Some(Cause::Fenced) && it.phase != Phase::Released;
+        ledger.rebuilding().is_some() || ledger.members.iter().any(is_fenced)
     }
 
     /// Whether no quorum can return by itself.

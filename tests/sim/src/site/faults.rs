@@ -44,8 +44,10 @@ impl World {
     /// Selects the nodes of a deleted cluster that is to be resumed. Otherwise clears each node of
     /// an etcd that is no member.
     fn see_to_nodes_in_use(&mut self) {
-        let is_unknown =
-            |name: &str| self.api.ledger().member(name).is_none() && self.seat_of(name).is_none();
+        let is_unknown = |name: &str| {
+            self.api.cluster.incarnation().is_none()
+                || (self.api.ledger().member(name).is_none() && self.seat_of(name).is_none())
+        };
         let files = self.site.files.iter().filter(|(_, files)| files.disk.manifest.is_some());
         let unknown = files.filter(|(_, files)| is_unknown(&files.member));
         for node in unknown.map(|(node, _)| *node).collect::<Vec<_>>() {

@@ -95,7 +95,7 @@ impl World {
     pub fn put_manifest(&mut self, node: usize, text: Option<&str>, serial: u64) {
         let Some(files) = self.site.files.get_mut(&node) else { return };
         files.disk.manifest = text.and_then(|text| Some(files.defined(text)?.0.clone()));
-        files.swap = Some((self.now + self.dice.within(1..2500), serial));
+        files.swap.get_or_insert((self.now + self.dice.within(1..2500), serial));
         self.wake(Actor::Kubelet);
     }
 
