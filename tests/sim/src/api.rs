@@ -139,7 +139,12 @@ impl World {
     }
 
     pub fn edit_cluster(&mut self, change: impl FnOnce(&mut EtcdCluster)) {
-        change(Rc::make_mut(&mut self.api.cluster));
+        let cluster = Rc::make_mut(&mut self.api.cluster);
+        change(cluster);
+        // By this the planner knows the etcd that the API runs on.
+        if let Some(log) = self.witness.log.filter(|_| !self.site.api_servers.is_empty()) {
+            cluster.metadata.resource_version = Some(self.etcd.newest_revision(log).to_string());
+        }
         use Actor::*;
         self.wrote(&[Leader, Usurper, Runner, Publisher, Budgeter, Signer]);
         if self.api.cluster.spec.backup.is_some() {

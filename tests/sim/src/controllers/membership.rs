@@ -333,8 +333,6 @@ macro_rules! steps {
         fn kind(step: &Step) -> &'static str {
             match step {
                 $(Step::$kind { .. } => stringify!($kind),)*
-                // It follows `static-pod-agent recover`, which nobody runs here.
-                Step::Accept { .. } => "Accept",
             }
         }
     };
@@ -344,4 +342,5 @@ steps! {
     Found AbandonFounding Recover Hibernate Resume Prepare Permit AddLearner Promote AbandonJoin
     Unpublish MoveLeader Stop Restart Keep Quarantine Remove RemoveAbandonedLearner Disarm Release
     Begin TakeIn Direct DisarmNoSpace Compact Defragment Downgrade CancelDowngrade Fence Inherit
+    Accept
 }

@@ -53,6 +53,8 @@ pub struct Log {
     pub served: bool,
     /// What it was restored from.
     pub origin: Option<Image>,
+    /// The name in etcd of a founder that `static-pod-agent recover` made.
+    pub founder_name: Option<String>,
     /// How far its revisions are ahead of its places.
     bump: i64,
     term: u64,
@@ -132,6 +134,7 @@ impl Etcd {
                 downgrade: None,
                 served: false,
                 origin: None,
+                founder_name: None,
                 bump: 0,
                 term: 1,
                 electable_since: None,
@@ -352,7 +355,7 @@ impl Etcd {
             has_history: log.has_history,
             list: self.serves(name).map(|_| log.seats.iter().map(listed).collect()),
             client_urls: advertised.filter_map(client_url).collect(),
-            lone_name: None,
+            lone_name: log.founder_name.clone().filter(|_| log.seats.len() == 1),
             caught_up: led && store.applied == log.length,
         })
     }

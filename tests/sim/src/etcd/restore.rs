@@ -21,6 +21,10 @@ impl Etcd {
         self.logs[store.log].bump + store.applied.cast_signed()
     }
 
+    pub fn newest_revision(&self, log: usize) -> i64 {
+        self.logs[log].bump + self.logs[log].length.cast_signed()
+    }
+
     pub fn image(&self, store: &Store) -> Image {
         let log = &self.logs[store.log];
         Image { cluster_id: log.cluster_id, revision: self.revision(store), minor: log.minor }

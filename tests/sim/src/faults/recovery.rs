@@ -10,7 +10,7 @@ const PATIENCE: Millis = 60_000;
 impl World {
     /// Takes the data or the nodes of a majority, and perhaps of all. A request soon follows.
     pub(super) fn destroy_majority(&mut self) -> Option<()> {
-        let log = self.log().filter(|_| self.keeps_api_when_lost())?;
+        let log = self.log().filter(|_| self.old_seats().next().is_none())?;
         let (voters, spare) = (log.voters().count(), log.voters().count() - log.quorum());
         for _ in 0..self.dice.within(spare as u64 + 1..voters as u64 + 1) {
             let running = self.etcd.servers.keys().filter(|name| self.votes(name));

@@ -25,8 +25,9 @@ impl World {
         let served = || self.etcd.logs.iter().filter(|log| log.served);
         let has_twin =
             |log: &Log| served().filter(|it| it.cluster_id == log.cluster_id).count() > 1;
-        let has_rival =
-            served().filter(|log| log.origin.is_none()).count() > 1 || served().any(has_twin);
+        let has_rival = served().filter(|log| log.origin.is_none()).count() > 1
+            || served().any(has_twin)
+            || self.witness.recovery.is_unaccepted;
         let has_flaw = self.etcd.stores.iter().any(|store| store.flaw != 0);
         let gives_order = |write: &MemberWrite| match write {
             MemberWrite::Assign { name, assignment } => {
@@ -71,7 +72,10 @@ impl World {
             let log = self.etcd.logs.iter().position(|log| log.cluster_id == id && log.served);
             match log {
                 None => self.fail(format!("the cluster was founded as {id}, which it is not")),
-                Some(_) if self.log().is_some_and(|ours| ours.cluster_id == id) => {}
+                Some(_) if self.log().is_some_and(|ours| ours.cluster_id == id) => {
+                    self.witness.recovery.is_unaccepted = false;
+                }
+                Some(_) if self.witness.recovery.is_unaccepted => {}
                 Some(log) => self.check_succession(log),
             }
             self.follow_survivor(sighting, ledger);

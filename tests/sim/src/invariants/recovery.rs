@@ -21,6 +21,8 @@ pub struct Recovery {
     pub(super) fence: Option<Fence>,
     /// The members that were fenced. Their data must stay.
     pub(super) fenced: BTreeSet<String>,
+    /// Whether `static-pod-agent recover` has made a cluster that status has yet to name.
+    pub(super) is_unaccepted: bool,
     /// The logs that a founder has taken the place of.
     replaced: BTreeSet<usize>,
 }
@@ -82,6 +84,14 @@ impl World {
         };
         fault.into_iter().for_each(|fault| self.fail(fault.to_owned()));
         (self.witness.log, self.witness.acknowledged, self.witness.strength) = (Some(log), 0, 0);
+    }
+
+    pub fn note_recovery_by_hand(&mut self, log: usize) {
+        let witness = &mut self.witness;
+        witness.recovery.replaced.extend(witness.log.replace(log));
+        witness.recovery.fenced.extend(self.api.members.keys().cloned());
+        (witness.recovery.is_unaccepted, witness.acknowledged, witness.strength) = (true, 0, 0);
+        witness.harmed_at = self.now;
     }
 
     /// A founder starts on data that it has restored.

@@ -32,7 +32,7 @@ impl World {
         Some(())
     }
 
-    fn wipe_node(&mut self, node: usize) {
+    pub(super) fn wipe_node(&mut self, node: usize) {
         let files = self.site.files.remove(&node).unwrap_or_default();
         self.etcd.stop(&files.member);
         self.sandboxes.remove(&files.member);
@@ -82,6 +82,7 @@ impl World {
             return;
         }
         if !self.has_api() {
+            self.recover_by_hand();
             self.mend_manifests_by_hand();
             return self.point_api_servers_by_hand();
         }

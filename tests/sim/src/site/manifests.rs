@@ -53,7 +53,7 @@ impl Files {
         self.manifests.push((Found::new(home, text, now), Rc::new(pod)));
     }
 
-    fn defined(&self, text: &str) -> Option<&(Found, Rc<Pod>)> {
+    pub fn defined(&self, text: &str) -> Option<&(Found, Rc<Pod>)> {
         self.manifests.iter().rfind(|(found, _)| found.text == text)
     }
 

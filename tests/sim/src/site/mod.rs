@@ -3,6 +3,7 @@
 mod api_server;
 mod faults;
 mod manifests;
+mod recover;
 
 use std::{collections::BTreeMap, rc::Rc, sync::LazyLock};
 
