@@ -1,4 +1,4 @@
-//! A person deletes the EtcdCluster, and applies it again once it is gone.
+//! A person deletes the EtcdCluster, and applies it again once it is gone, unless it had joined an etcd.
 
 use std::rc::Rc;
 
@@ -12,7 +12,8 @@ use crate::{
 
 impl World {
     pub fn delete_cluster(&mut self) -> Option<()> {
-        matches!(self.site.setting, Setting::Pods | Setting::StaticPods).then_some(())?;
+        matches!(self.site.setting, Setting::Pods | Setting::StaticPods | Setting::JoinAsPods)
+            .then_some(())?;
         self.may_lose_status().then_some(())?;
         if !self.is_static() && self.dice.percent(30) {
             self.edit_spec(|spec| spec.storage.when_deleted = WhenDeleted::Delete);
@@ -54,6 +55,9 @@ impl World {
         self.witness.forget_status();
         self.site.outlived.extend(self.site.files.values().map(|files| files.member.clone()));
         self.collect_members_of(self.api.cluster.metadata.uid.clone());
+        if self.site.setting == Setting::JoinAsPods {
+            return;
+        }
         let longest = self.dice.one_of([500, 15_000]);
         let delay = self.dice.within(1..longest);
         self.after(delay, Self::apply_again);

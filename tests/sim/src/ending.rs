@@ -1,6 +1,6 @@
 //! After the faults stop: the cluster must reach its spec, leak nothing, and fall quiet.
 
-use quorate_core::{Medium, MemberConfig, Role, condition};
+use quorate_core::{Medium, MemberConfig, Role, WhenDeleted, condition};
 use quorate_planner::Request;
 
 use crate::{
@@ -14,7 +14,8 @@ const SETTLED: &str = "the spec is met";
 const HIBERNATED: &str = "hibernated";
 const LOST: &str = "faults destroyed a majority, and status says so";
 const BESIDE_OLD: &str = "the spec is met, beside old members";
-pub const ENDINGS: [&str; 4] = [SETTLED, BESIDE_OLD, HIBERNATED, LOST];
+const DELETED: &str = "deleted after a join";
+pub const ENDINGS: [&str; 5] = [SETTLED, BESIDE_OLD, HIBERNATED, LOST, DELETED];
 
 /// Long enough for a crash back-off of 300 s, a back-off of joins as long, and the repairs.
 const DEADLINE: Millis = 1_200_000;
@@ -129,6 +130,10 @@ impl World {
         let conditions = &self.api.ledger().conditions;
         let available = condition::holds(conditions, condition::AVAILABLE);
         require(self.events.is_empty(), "a fault has not passed")?;
+        if !self.api.has_cluster() {
+            require(self.api.members.is_empty(), "an EtcdMember outlives its cluster")?;
+            return self.nothing_leaks().map(|()| DELETED);
+        }
         require(self.api.cluster.metadata.deletion_timestamp.is_none(), "the deletion hangs")?;
         let has_old = self.old_seats().next().is_some();
         if self.api.cluster.spec.replicas == 0 && !(has_old && self.api.ledger().founded) {
@@ -227,13 +232,21 @@ impl World {
         let mut pods = self.api.pods.iter().filter(|(name, _)| is_spare(name));
         require(pods.all(|(_, pod)| pod.terminating && !pod.status.ready), "a Pod leaks")?;
         let mut claims = self.api.claims.iter().filter(|(name, _)| is_spare(name));
-        require(claims.all(|(_, claim)| claim.set_aside || claim.terminating), "a claim leaks")?;
+        let is_retained = !self.api.has_cluster()
+            && self.api.cluster.spec.storage.when_deleted == WhenDeleted::Retain;
+        require(
+            is_retained || claims.all(|(_, claim)| claim.set_aside || claim.terminating),
+            "a claim leaks",
+        )?;
         let kept = self.site.files.values().filter(|files| files.disk.record.is_some());
         let mut kept =
             kept.map(|files| &files.member).filter(|it| !self.site.outlived.contains(it));
         require(!kept.any(|it| is_spare(it) && !self.is_left_behind(it)), "a manifest leaks")?;
         let expected = self.api.members.len() + self.old_seats().count();
-        require(self.api.ledger().members.len() == expected, "a record leaks")
+        require(
+            !self.api.has_cluster() || self.api.ledger().members.len() == expected,
+            "a record leaks",
+        )
     }
 }
 

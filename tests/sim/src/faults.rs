@@ -145,6 +145,9 @@ impl Weather {
         if climate == Climate::Wild && setting != Setting::Pods {
             faults.extend(FAULTS.iter().filter(|it| it.kind == Kind::Site && dice.percent(40)));
         }
+        if climate == Climate::Wild && setting == Setting::Adoption && dice.percent(30) {
+            faults.extend(FAULTS.iter().find(|fault| fault.name == "majority destroyed"));
+        }
         let (mishaps, relists) = (dice.one_of([0, 5, 20, 50]), dice.one_of([0, 0, 10, 100]));
         Self { climate, mishaps, relists, rebuilds: dice.percent(50), faults }
     }

@@ -220,7 +220,8 @@ impl World {
 
         if let Some(marks) = Marks::due(&sighting.seen.cluster, &plan) {
             self.attempt(me, |world| {
-                Rc::ptr_eq(&sighting.seen.cluster, &world.api.cluster).then(|| world.mark(&marks))
+                Rc::ptr_eq(&sighting.seen.cluster, &world.api.cluster)
+                    .then(|| world.mark(&marks, sighting.began))
             })?;
             self.take_reply(me, &mut sighting, Object::Cluster);
         }
@@ -229,7 +230,11 @@ impl World {
         acts.then(|| Stage::Writing(sighting, plan.writes.into(), plan.call))
     }
 
-    fn mark(&mut self, marks: &Marks<'_>) {
+    fn mark(&mut self, marks: &Marks<'_>, look: Millis) {
+        if self.api.cluster.is_held_by_join() && !marks.finalizers.contains(&labels::JOIN_FINALIZER)
+        {
+            self.check_has_left(look);
+        }
         self.edit_cluster(|cluster| {
             let (meta, finalizers) = (&mut cluster.metadata, marks.finalizers.iter().copied());
             meta.labels =

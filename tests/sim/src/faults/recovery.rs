@@ -77,7 +77,9 @@ impl World {
 
     /// Whether the API has another etcd, and all voters are Quorate's.
     fn keeps_api_when_lost(&self) -> bool {
-        self.site.api_servers.is_empty() && self.old_seats().next().is_none()
+        self.log().is_some()
+            && self.site.api_servers.is_empty()
+            && self.old_seats().next().is_none()
     }
 
     fn plain_request(&self) -> Option<RecoveryRequest> {

@@ -3,7 +3,7 @@
 use quorate_core::{Ledger, WhenDeleted};
 use quorate_member_pods::VolumeFate;
 
-use crate::world::World;
+use crate::{Millis, world::World};
 
 impl World {
     /// member-pods disposes of a claim, because the EtcdCluster is being deleted.
@@ -18,6 +18,18 @@ impl World {
                 self.fail(format!("the volume of {name} has served, and cannot be resumed"));
             }
             _ => self.witness.harmed_at = self.now,
+        }
+    }
+
+    /// The finalizer goes that holds a deletion until our members have left the etcd that they joined.
+    pub fn check_has_left(&mut self, look: Millis) {
+        let is_probed = |name: &String| self.nodes[self.site.homes[name].node].answers_probes();
+        let could_leave = self
+            .old_seats()
+            .any(|(name, _)| self.etcd.serves(name) == self.witness.log && is_probed(name));
+        let stays = self.api.members.keys().find(|name| self.votes(name));
+        if let Some(name) = stays.filter(|_| could_leave && !self.is_overtaken(look)) {
+            self.fail(format!("the EtcdCluster may go while {name} votes beside old members"));
         }
     }
 

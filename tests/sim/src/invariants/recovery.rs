@@ -121,7 +121,13 @@ impl World {
     /// The voter with the newest data that a founder could read.
     pub fn best_survivor(&self) -> Option<&String> {
         let revision = |name: &&String| Some(self.etcd.stores[self.disks[*name].store?].applied);
-        self.disks.keys().filter(|name| self.is_sound_survivor(name)).max_by_key(revision)
+        // Its promotion may have landed unseen.
+        let is_learner =
+            |name| self.api.ledger().member(name).is_some_and(|it| it.role == Some(Role::Learner));
+        self.disks
+            .keys()
+            .filter(|name| self.is_sound_survivor(name) && !is_learner(name))
+            .max_by_key(revision)
     }
 
     /// Whether only status knows that the old members of a recovery must not start again.
@@ -135,7 +141,12 @@ impl World {
     /// Whether no quorum can return by itself.
     pub fn is_lost(&self) -> bool {
         let has_quorum = self.witness.log.is_some_and(|log| self.etcd.has_quorum(log));
-        self.witness.recovery.fence.is_some() || (!has_quorum && !self.is_recoverable())
+        // Nothing tells the static pods of a deleted cluster that never served from ones that lost their data.
+        let resumes_nothing =
+            self.log().is_none() && self.api.ledger().founded && !self.site.outlived.is_empty();
+        resumes_nothing
+            || self.witness.recovery.fence.is_some()
+            || (!has_quorum && !self.is_recoverable())
     }
 
     /// Whether there is something to rebuild from, and Quorate can stop enough of the old voters.

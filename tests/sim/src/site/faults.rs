@@ -48,7 +48,11 @@ impl World {
             self.api.cluster.incarnation().is_none()
                 || (self.api.ledger().member(name).is_none() && self.seat_of(name).is_none())
         };
-        let files = self.site.files.iter().filter(|(_, files)| files.disk.manifest.is_some());
+        let files = self
+            .site
+            .files
+            .iter()
+            .filter(|(_, files)| files.disk.manifest.is_some() || files.disk.data.has_log);
         let unknown = files.filter(|(_, files)| is_unknown(&files.member));
         for node in unknown.map(|(node, _)| *node).collect::<Vec<_>>() {
             note!(self, "a person sees to n{node}");
