@@ -3,7 +3,10 @@
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use quorate_core::{CertificateRequest, PodState, Problem, ProblemReason, Role, Runtime};
-use quorate_workload::{pod::containers, trouble::trouble};
+use quorate_workload::{
+    pod::{containers, last_exit},
+    trouble::trouble,
+};
 
 use super::{Decision, Facts, Member, retire};
 use crate::lookup::Mirror;
@@ -41,12 +44,14 @@ pub fn report(facts: &Facts, member: &Member, decision: &Decision) -> Runtime {
         Some(Kind::WithLauncher(_)) => false,
         Some(Kind::Garbled) | None => record.lacks_launcher(),
     };
-    // While nothing runs, it is what ran last. A manifest alone proves nothing.
+    let mirror = mirror(facts, record);
+    // While nothing runs, it is what ran last, which may have exited too soon to be seen running.
+    let has_exited = mirror.is_some_and(|pod| containers(pod).any(|it| last_exit(it).is_some()));
+    let exited = record.manifest.as_ref().filter(|_| has_exited).and_then(|it| it.revision.clone());
     let announced = facts.disk.running().filter(|it| !it.is_empty()).map(str::to_owned);
-    let revision = announced.or(last.and_then(|last| last.revision.clone()));
+    let revision = announced.or(exited).or(last.and_then(|last| last.revision.clone()));
     runtime.revision = revision.filter(|_| !runtime.lacks_launcher);
 
-    let mirror = mirror(facts, record);
     let restarts = mirror.and_then(|pod| containers(pod).next()?.restart_count.try_into().ok());
     runtime.restarts = restarts.or(last.map(|last| last.restarts)).unwrap_or(0);
     if member.should_run() && runtime.loss.is_none() {

@@ -104,6 +104,19 @@ fn a_crash_between_the_manifest_and_the_record_restarts_nothing_twice() {
 }
 
 #[test]
+fn a_revision_has_run_once_its_container_has_exited() {
+    let mut node = voter();
+    node.order_restart("--unknown");
+    node.process = None;
+    let revision = Some(node.order().config.revision());
+    assert_ne!(node.settle().revision, revision);
+    let mut mirror: serde_json::Value = serde_json::from_str(&node.manifest().unwrap()).unwrap();
+    mirror["status"] = json!({"containerStatuses": [{"state": {"terminated": {"exitCode": 2}}}]});
+    node.lookups.mirror = crate::Mirror::Found(serde_json::from_value(mirror).unwrap());
+    assert_eq!(node.settle().revision, revision);
+}
+
+#[test]
 fn a_crash_in_a_write_leaves_nothing_that_the_kubelet_reads_or_that_harms_the_manifest() {
     let node = voter();
     let (path, folder) = (node.home.manifest(), &node.home.host.manifest_dir);
