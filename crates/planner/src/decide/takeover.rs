@@ -121,7 +121,14 @@ pub(crate) fn must_leave_first(round: &Round<'_>) -> bool {
     if round.config.host.is_some() {
         return false;
     }
-    let Some(deleted) = &round.seen.cluster.metadata.deletion_timestamp else {
+    let deleted = round.seen.cluster.metadata.deletion_timestamp.as_ref();
+    // After status was lost, the old members have no record until etcd has listed them again.
+    let is_unknown = !round.ledger.is_complete() || !round.ledger.strangers.is_empty();
+    if is_unknown && round.externals().next().is_none() && round.seen.cluster.is_held_by_join() {
+        return deleted
+            .is_none_or(|at| round.witnessed(&MicroTime(at.0)) < round.spec.healing.grace.0);
+    }
+    let Some(deleted) = deleted else {
         return round.externals().next().is_some();
     };
     // While no old member serves, ours cannot leave. That may pass, but must not hang a deletion.

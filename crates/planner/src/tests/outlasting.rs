@@ -116,3 +116,13 @@ fn a_deletion_that_has_waited_long_outlasts_a_short_outage() {
     );
     assert!(story.down("a").round().plan().holds_deletion);
 }
+
+#[test]
+fn a_deletion_stays_held_while_status_is_rebuilt() {
+    let mut story = joined().labelled().restored();
+    story.cluster.metadata.finalizers = Some(vec![quorate_core::labels::JOIN_FINALIZER.into()]);
+    for _ in 0..4 {
+        assert!(story.plan().holds_deletion);
+        story = story.round();
+    }
+}
