@@ -54,7 +54,7 @@ impl World {
         self.certificates.secrets.clear();
         self.witness.forget_status();
         self.site.outlived.extend(self.site.files.values().map(|files| files.member.clone()));
-        self.collect_members_of(self.api.cluster.metadata.uid.clone());
+        self.collect_members();
         if self.site.setting == Setting::JoinAsPods {
             return;
         }
@@ -64,14 +64,15 @@ impl World {
     }
 
     /// The garbage collector deletes the EtcdMembers whose owner is gone.
-    pub fn collect_members_of(&mut self, uid: Option<String>) {
+    pub fn collect_members(&mut self) {
         let delay = self.dice.within(1..1000);
-        self.after(delay, move |world| {
+        self.after(delay, |world| {
+            let uid = world.api.cluster.metadata.uid.clone().filter(|_| world.api.has_cluster());
             let is_owned = |member: &Rc<EtcdMember>| {
                 let mut owners = member.metadata.owner_references.iter().flatten();
                 owners.any(|owner| Some(&owner.uid) == uid.as_ref())
             };
-            for (name, _) in world.api.members.clone().iter().filter(|(_, it)| is_owned(it)) {
+            for (name, _) in world.api.members.clone().iter().filter(|(_, it)| !is_owned(it)) {
                 world.delete_member(name);
             }
         });

@@ -228,9 +228,11 @@ fn failing_mirror(disk: &Disk, pod: &Pod, cause: ProblemReason) -> Mirror {
     };
     let waiting = ContainerStateWaiting { reason: Some(reason.to_owned()), message: None };
     let exit = ContainerStateTerminated { exit_code: 1, ..Default::default() };
+    let exit = (cause != ProblemReason::ImagePullFailed).then_some(exit);
     let container = ContainerStatus {
+        name: "etcd".to_owned(),
         state: Some(ContainerState { waiting: Some(waiting), ..Default::default() }),
-        last_state: Some(ContainerState { terminated: Some(exit), ..Default::default() }),
+        last_state: Some(ContainerState { terminated: exit, ..Default::default() }),
         ..Default::default()
     };
     let mut mirror = Box::<k8s::Pod>::default();

@@ -301,7 +301,7 @@ impl World {
         }
         let owner = &seen.cluster.metadata.uid;
         if !self.api.has_cluster() || *owner != self.api.cluster.metadata.uid {
-            self.collect_members_of(owner.clone());
+            self.collect_members();
         }
         match write {
             MemberWrite::Create { spec, role, .. } => {

@@ -4,7 +4,7 @@ use quorate_core::{Cause, Ledger, LossKind, MemberRecord, Phase, Role, condition
 use quorate_planner::{Decision, MemberWrite, Plan, Wait};
 
 use super::Decided;
-use crate::{Millis, controllers::Sighting, etcd::Log, world::World};
+use crate::{Millis, controllers::Sighting, etcd::Log, faults::Climate, world::World};
 
 impl World {
     /// Status claims no more than the look showed, and a pause is kept.
@@ -40,7 +40,9 @@ impl World {
             && plan.call.is_none()
             && !plan.writes.iter().any(gives_order);
 
-        let fault = if claims(condition::READY) && serving - old.count() != spec.target() {
+        let fault = if claims(condition::READY)
+            && serving - old.count() != sighting.seen.cluster.wanted_voters()
+        {
             "it is Ready with too many or too few that serve"
         } else if claims(condition::AVAILABLE) && serving == 0 {
             "it is Available while nobody serves"
@@ -203,6 +205,12 @@ impl World {
             && answer.is_some()
             && old.is_some_and(|old| old.phase == Phase::Active);
         let claim = self.api.claims.get(&new.name);
+        let has_bad_flag = self.sandboxes.get(&new.name).is_some_and(|sandbox| {
+            let config = &sandbox.pod.config;
+            config.image.is_none()
+                && config.etcd.extra_args.iter().any(|flag| flag == "--bad")
+                && self.is_current(&sandbox.pod.revision)
+        });
         let is_harmless = matches!(new.phase, Phase::Draining | Phase::Released)
             || (new.cause == Some(Cause::DataSuspect)
                 && old.is_some_and(|it| it.phase == new.phase));
@@ -221,6 +229,11 @@ impl World {
             && served_at.is_some_and(|at| self.now < at + grace)
         {
             Some("is replaced before its grace is over")
+        } else if new.cause == Some(Cause::Silent)
+            && self.weather.climate == Climate::BadConfig
+            && has_bad_flag
+        {
+            Some("is replaced for a bad flag")
         } else if new.phase == Phase::Quarantined && self.is_sound(&new.name, log) {
             Some("is quarantined and agrees with the majority")
         } else if is_planned && answer.is_some_and(|it| it.leader == Some(it.id)) {

@@ -4,7 +4,12 @@ use quorate_core::{Cause, Ledger, Phase};
 use quorate_planner::Request;
 
 use super::OVERTAKEN;
-use crate::{Millis, scheduler::NOT_READY, world::World};
+use crate::{
+    Millis,
+    scheduler::NOT_READY,
+    site::{ApiServer, Setting},
+    world::World,
+};
 
 impl World {
     /// Whether an API server gets through to a quorum, or will after an election.
@@ -31,7 +36,15 @@ impl World {
 
     pub fn judge_api_restart(&mut self, before: bool, index: usize) {
         let mut servers = self.site.api_servers.iter().enumerate();
-        if servers.any(|(other, it)| other != index && self.nodes[it.node].reaches_api()) {
+        // One that lists only old members that have left could be any etcd's, and is left alone.
+        let is_ours = |server: &ApiServer| {
+            let mut homes =
+                self.api.ledger().members.iter().filter_map(|it| self.site.homes.get(&it.name));
+            self.site.setting == Setting::Adoption || homes.any(|home| server.homes.contains(home))
+        };
+        if servers
+            .any(|(other, it)| other != index && self.nodes[it.node].reaches_api() && is_ours(it))
+        {
             self.judge_api(before, self.witness.directed_at, || {
                 "an API server's restart".to_owned()
             });

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use quorate_core::condition;
 use quorate_planner::Request;
 
-use super::Setting;
+use super::{Files, Setting};
 use crate::{
     scheduler::{Node, NodeState},
     world::{Actor, World},
@@ -97,6 +97,7 @@ impl World {
                 self.nodes.push(Node::new(self.nodes.len()));
             }
             "NodeInUse" => self.see_to_nodes_in_use(),
+            "StartFailed" => _ = self.put_off_upgrade(),
             "APIServerDepends" => _ = self.manage_api_servers(true),
             "OldMemberUnhealthy" => _ = self.complete_join(),
             "NothingToTakeOver" => _ = self.name_another_endpoint(),
@@ -125,6 +126,17 @@ impl World {
             *self.tally.entry(("work", "manifests mended by hand")).or_default() += 1;
         }
         self.wake(Actor::Kubelet);
+    }
+
+    /// The snapshot before an upgrade waits for a member that was rolled back to kubeadm's manifest,
+    /// and that member waits for the snapshot.
+    fn put_off_upgrade(&mut self) -> Option<()> {
+        let is_rolled_back =
+            |files: &&Files| files.disk.trial.as_ref().is_some_and(|it| it.has_failed());
+        let pod = &self.sandboxes.get(&self.site.files.values().find(is_rolled_back)?.member)?.pod;
+        let version = pod.config.version;
+        (pod.is_foreign() && self.api.cluster.spec.backup.is_some()).then_some(())?;
+        self.edit_spec(|spec| spec.version = version)
     }
 
     fn name_another_endpoint(&mut self) -> Option<()> {

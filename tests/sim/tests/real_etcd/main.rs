@@ -124,7 +124,7 @@ const SCRIPT: &[Line] = &[
     Ask(A, Call::Remove("a")),
     Ask(A, Call::AddLearner("f")),
     // Recoveries and a restore, from data that lists as many learners as etcd allows.
-    Ask(A, Call::AddLearner("e")),
+    Ask(A, Call::AddLearner("j")),
     Put("a", "before the snapshot"),
     TakeSnapshot("a"),
     Put("a", "after the snapshot"),

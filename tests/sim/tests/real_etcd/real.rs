@@ -18,7 +18,7 @@ use xtask::tools;
 
 use crate::{Call, Data, FOUNDERS, Name, Reply, Source, Via, View, same};
 
-const NAMES: [Name; 10] = ["a", "b", "c", "d", "e", "f", "g", "h", "i", "stranger"];
+const NAMES: [Name; 11] = ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "stranger"];
 const SNAPSHOT: &str = "snapshot.db";
 /// After this long, a read counts as not served.
 const READ: Duration = Duration::from_secs(2);
