@@ -1,6 +1,6 @@
 //! After the faults stop: the cluster must reach its spec, leak nothing, and fall quiet.
 
-use quorate_core::{Medium, MemberConfig, Role, condition};
+use quorate_core::{Medium, MemberConfig, Role, WhenDeleted, condition};
 use quorate_planner::Request;
 
 use crate::{
@@ -14,7 +14,8 @@ const SETTLED: &str = "the spec is met";
 const HIBERNATED: &str = "hibernated";
 const LOST: &str = "faults destroyed a majority, and status says so";
 const BESIDE_OLD: &str = "the spec is met, beside old members";
-pub const ENDINGS: [&str; 4] = [SETTLED, BESIDE_OLD, HIBERNATED, LOST];
+const DELETED: &str = "deleted after a join";
+pub const ENDINGS: [&str; 5] = [SETTLED, BESIDE_OLD, HIBERNATED, LOST, DELETED];
 
 /// Long enough for a crash back-off of 300 s, a back-off of joins as long, and the repairs.
 const DEADLINE: Millis = 1_200_000;
@@ -35,6 +36,7 @@ impl World {
         while self.violation.is_none() {
             self.run_until(self.now + STRIDE);
             self.do_as_status_says();
+            self.see_recovery_through();
             self.look_after_site();
             self.write_as_client();
             let ending = self.ending();
@@ -72,6 +74,8 @@ impl World {
         let is_unreadable = reason == "StartFailed"
             && ledger.cluster_id.is_none()
             && self.log().is_some_and(|log| log.minor > self.api.cluster.spec.version.minor);
+        let is_unreadable = is_unreadable
+            || (!ledger.founded && self.has_snapshot_beyond(self.api.cluster.spec.version.minor));
         let must_relink = reason == "EtcdRefused" && !can_restart_one;
         let untrusting =
             ready.filter(|_| reason == "APIServerUntrusting").map(|it| it.message.clone());
@@ -126,6 +130,11 @@ impl World {
         let conditions = &self.api.ledger().conditions;
         let available = condition::holds(conditions, condition::AVAILABLE);
         require(self.events.is_empty(), "a fault has not passed")?;
+        if !self.api.has_cluster() {
+            require(self.api.members.is_empty(), "an EtcdMember outlives its cluster")?;
+            return self.nothing_leaks().map(|()| DELETED);
+        }
+        require(self.api.cluster.metadata.deletion_timestamp.is_none(), "the deletion hangs")?;
         let has_old = self.old_seats().next().is_some();
         if self.api.cluster.spec.replicas == 0 && !(has_old && self.api.ledger().founded) {
             require(
@@ -136,8 +145,8 @@ impl World {
                 .map(|()| HIBERNATED);
         }
         let ready = condition::holds(conditions, condition::READY) == Some(true);
-        if !self.is_recoverable() && !self.witness.log.is_some_and(|log| self.etcd.has_quorum(log))
-        {
+        if self.is_lost() {
+            require(!(self.means_to_rebuild() && self.could_be_rebuilt()), "it is not rebuilt")?;
             return require(
                 !self.has_api() || (!ready && available != Some(true)),
                 "the loss is not reported",
@@ -153,6 +162,7 @@ impl World {
             require(condition::holds(conditions, type_) == Some(true), "a condition is not true")?;
         }
         self.spec_is_met()?;
+        self.lack_of_backups().map_or(Ok(()), Err)?;
         self.nothing_leaks().map(|()| if has_old { BESIDE_OLD } else { SETTLED })
     }
 
@@ -164,7 +174,10 @@ impl World {
         require(log.seats.len() == spec.target() + old, "etcd lists too many or too few")?;
         require(members().count() == spec.target(), "there are too many or too few members")?;
         require(log.corrupt.is_empty() && log.no_space.is_empty(), "an alarm is raised")?;
-        require(self.keyring.stage.is_none(), "a rotation is under way")?;
+        require(
+            self.keyring().is_some_and(|it| it.progress.stage.is_none()),
+            "a rotation is under way",
+        )?;
         require(
             !self.witness.log.is_some_and(|it| self.etcd.is_downgrading(it)),
             "a downgrade is enabled",
@@ -206,7 +219,7 @@ impl World {
     pub fn is_current(&self, revision: &str) -> bool {
         let mut config = self.api.cluster.spec.member_config();
         config.open_peers |= self.old_seats().next().is_some();
-        config.trust_epoch = self.keyring.epoch;
+        config.trust_epoch = self.keyring().map_or(0, |keyring| keyring.progress.epoch);
         if let Some(host) = &mut config.host {
             host.inherited_args = self.api.ledger().inherited_args.clone().unwrap_or_default();
         }
@@ -219,13 +232,21 @@ impl World {
         let mut pods = self.api.pods.iter().filter(|(name, _)| is_spare(name));
         require(pods.all(|(_, pod)| pod.terminating && !pod.status.ready), "a Pod leaks")?;
         let mut claims = self.api.claims.iter().filter(|(name, _)| is_spare(name));
-        require(claims.all(|(_, claim)| claim.set_aside || claim.terminating), "a claim leaks")?;
+        let is_retained = !self.api.has_cluster()
+            && self.api.cluster.spec.storage.when_deleted == WhenDeleted::Retain;
         require(
-            !self.site.records.keys().any(|it| is_spare(it) && !self.is_left_behind(it)),
-            "a manifest leaks",
+            is_retained || claims.all(|(_, claim)| claim.set_aside || claim.terminating),
+            "a claim leaks",
         )?;
+        let kept = self.site.files.values().filter(|files| files.disk.record.is_some());
+        let mut kept =
+            kept.map(|files| &files.member).filter(|it| !self.site.outlived.contains(it));
+        require(!kept.any(|it| is_spare(it) && !self.is_left_behind(it)), "a manifest leaks")?;
         let expected = self.api.members.len() + self.old_seats().count();
-        require(self.api.ledger().members.len() == expected, "a record leaks")
+        require(
+            !self.api.has_cluster() || self.api.ledger().members.len() == expected,
+            "a record leaks",
+        )
     }
 }
 

@@ -13,7 +13,9 @@ macro_rules! note {
 
 mod api;
 mod batch;
+mod cache;
 mod controllers;
+mod deletion;
 mod dice;
 mod ending;
 pub mod etcd;
@@ -22,6 +24,7 @@ mod invariants;
 mod kubelet;
 mod scheduler;
 mod site;
+mod source;
 mod world;
 
 pub use batch::{Failure, Summary, Tally, run_seeds, run_seeds_in};

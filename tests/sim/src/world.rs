@@ -7,8 +7,9 @@ use quorate_core::{EtcdCluster, EtcdClusterSpec, Healing, Medium, Period, Versio
 
 use crate::{
     Millis, Tally,
-    api::{Cache, Objects},
-    controllers::{HeldStep, Keyring, Process},
+    api::Objects,
+    cache::Cache,
+    controllers::{Backups, Certificates, HeldStep, Process},
     dice::Dice,
     etcd::Etcd,
     faults::Weather,
@@ -36,13 +37,21 @@ pub enum Actor {
     Publisher,
     Budgeter,
     Signer,
+    Snapshots,
     /// Every kubelet, the scheduler and the garbage collectors.
     Kubelet,
 }
 
 impl Actor {
-    pub const CONTROLLERS: [Self; 6] =
-        [Self::Leader, Self::Usurper, Self::Runner, Self::Publisher, Self::Budgeter, Self::Signer];
+    pub const CONTROLLERS: [Self; 7] = [
+        Self::Leader,
+        Self::Usurper,
+        Self::Runner,
+        Self::Publisher,
+        Self::Budgeter,
+        Self::Signer,
+        Self::Snapshots,
+    ];
 }
 
 /// When an actor next runs.
@@ -61,9 +70,9 @@ pub struct World {
     pub weather: Weather,
     pub api: Objects,
     pub written_at: Millis,
-    pub has_certificates: bool,
-    pub keyring: Keyring,
+    pub certificates: Certificates,
     pub has_service: bool,
+    pub backups: Backups,
     pub etcd: Etcd,
     pub nodes: Vec<Node>,
     pub site: Site,
@@ -75,8 +84,8 @@ pub struct World {
     pub disks: BTreeMap<String, Disk>,
     pub sandboxes: BTreeMap<String, Sandbox>,
     /// By [`Actor`], as are the caches and the two processes of cluster-membership.
-    pub alarms: [Alarm; 7],
-    pub caches: [Cache; 6],
+    pub alarms: [Alarm; 8],
+    pub caches: [Cache; 7],
     pub processes: [Option<Process>; 2],
     pub held_step: Option<HeldStep>,
     pub events: BTreeMap<(Millis, u64), Event>,
@@ -114,11 +123,12 @@ impl World {
         spec.budget.enabled = dice.percent(90);
         // Small enough that the quota grows with it.
         spec.storage.size = quorate_core::Size::mebibytes(1024);
+        spec.tls.ca_overlap = Period::seconds(5);
         spec.healing = Healing {
             grace: Period::seconds(if weather.is_brief() { 300 } else { 20 }),
             join_deadline: Period::seconds(if weather.is_brief() { 600 } else { 40 }),
             consistency_interval: Period::seconds(20),
-            recover_when_lost: false,
+            recover_when_lost: dice.percent(15),
         };
         let setting = Setting::of(seed);
         setting.shape(&mut spec);
@@ -137,9 +147,9 @@ impl World {
             now: 0,
             weather,
             written_at: 0,
-            has_certificates: false,
-            keyring: Keyring::default(),
+            certificates: Certificates::default(),
             has_service: false,
+            backups: Backups::default(),
             etcd: Etcd::default(),
             nodes: (0..NODES).map(Node::new).collect(),
             site: Site { setting, ..Site::default() },
@@ -150,7 +160,7 @@ impl World {
             sandboxes: BTreeMap::new(),
             alarms: Default::default(),
             caches: std::array::from_fn(|_| Cache::new(&api)),
-            processes: [Some(Process::new(0)), None],
+            processes: [Some(Process::default()), None],
             held_step: None,
             events: BTreeMap::new(),
             witness: Witness::default(),
@@ -167,6 +177,7 @@ impl World {
         let (climate, medium) = (world.weather.climate, storage.medium);
         note!(world, "{climate:?}: {replicas} of {version} on {medium:?}, {budget:?}");
         world.build_site();
+        world.set_up_backups();
         world.wake(Actor::Leader);
         world
     }
@@ -249,11 +260,12 @@ impl World {
                 self.wake_at(Actor::Kubelet, self.now + RETRY / 2);
             }
             Actor::Leader | Actor::Usurper => self.run_membership(actor),
-            Actor::Runner if self.is_static() => self.run_agents(),
+            Actor::Runner if self.is_static() && !self.api.cluster.is_ending() => self.run_agents(),
             Actor::Runner => self.run_member_pods(),
             Actor::Publisher => self.run_publisher(),
             Actor::Budgeter => self.run_pdb_manager(),
             Actor::Signer => self.run_signer(),
+            Actor::Snapshots => self.run_snapshot_manager(),
             Actor::Kubelet => {
                 self.run_control_plane();
                 self.run_manifests();

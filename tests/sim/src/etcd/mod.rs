@@ -3,6 +3,7 @@
 //! Raft itself is taken as correct. An entry commits at once if the leader reaches a quorum.
 
 mod membership;
+mod restore;
 mod upkeep;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,7 @@ use std::collections::BTreeMap;
 pub use membership::Refusal;
 use quorate_core::{ClusterId, MemberId, PeerUrl, Role, Version, fingerprint, names, quorum};
 use quorate_planner::{Answer, Digest, Listed};
+pub use restore::Image;
 
 use crate::Millis;
 
@@ -49,6 +51,12 @@ pub struct Log {
     downgrade: Option<(Version, Millis)>,
     /// Whether it has ever had a leader.
     pub served: bool,
+    /// What it was restored from.
+    pub origin: Option<Image>,
+    /// The name in etcd of a founder that `static-pod-agent recover` made.
+    pub founder_name: Option<String>,
+    /// How far its revisions are ahead of its places.
+    bump: i64,
     term: u64,
     electable_since: Option<Millis>,
 }
@@ -125,6 +133,9 @@ impl Etcd {
                 minor: 5,
                 downgrade: None,
                 served: false,
+                origin: None,
+                founder_name: None,
+                bump: 0,
                 term: 1,
                 electable_since: None,
             });
@@ -338,13 +349,13 @@ impl Etcd {
             downgrade: log.downgrade.map(|(to, _)| to).filter(|_| says_more),
             db_size: store.size.max(log.in_use),
             db_size_in_use: log.in_use,
-            revision: store.applied.cast_signed(),
+            revision: self.revision(store),
             corrupt: log.corrupt.clone(),
             no_space: log.no_space.clone(),
             has_history: log.has_history,
             list: self.serves(name).map(|_| log.seats.iter().map(listed).collect()),
             client_urls: advertised.filter_map(client_url).collect(),
-            lone_name: None,
+            lone_name: log.founder_name.clone().filter(|_| log.seats.len() == 1),
             caught_up: led && store.applied == log.length,
         })
     }
@@ -353,7 +364,7 @@ impl Etcd {
     pub fn hash(&self, name: &str, revision: i64) -> Option<Digest> {
         self.serves(name)?;
         let store = self.store_of(name)?;
-        Some(match store.applied.cast_signed() < revision {
+        Some(match self.revision(store) < revision {
             true => Digest::Behind,
             false => Digest::Hash { hash: revision as u32 ^ store.flaw, compact_revision: 0 },
         })

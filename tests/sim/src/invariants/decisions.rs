@@ -4,7 +4,7 @@ use quorate_core::{Cause, Ledger, LossKind, MemberRecord, Phase, Role, condition
 use quorate_planner::{Decision, MemberWrite, Plan, Wait};
 
 use super::Decided;
-use crate::{Millis, controllers::Sighting, etcd::Log, world::World};
+use crate::{Millis, controllers::Sighting, etcd::Log, faults::Climate, world::World};
 
 impl World {
     /// Status claims no more than the look showed, and a pause is kept.
@@ -12,13 +12,22 @@ impl World {
         let (spec, before) = (&sighting.seen.cluster.spec, sighting.seen.ledger());
         let says = |ledger: &Ledger, type_| condition::holds(&ledger.conditions, type_);
         let claims = |type_| says(&plan.ledger, type_) == Some(true);
-        let serving = sighting.look.values().filter(|answer| answer.serves()).count();
-        let old =
-            sighting.look.iter().filter(|(name, it)| it.serves() && self.site.old.contains(name));
+        let serving = sighting.survey.look.values().filter(|answer| answer.serves()).count();
+        let old = sighting
+            .survey
+            .look
+            .iter()
+            .filter(|(name, it)| it.serves() && self.site.old.contains(name));
         let alleges =
             |type_| says(&plan.ledger, type_) == Some(false) && says(before, type_) != Some(false);
-        let has_served = |name| sighting.look.get(name).is_some_and(|answer| answer.serves());
-        let has_rival = self.etcd.logs.iter().filter(|log| log.served).count() > 1;
+        let has_served =
+            |name| sighting.survey.look.get(name).is_some_and(|answer| answer.serves());
+        let served = || self.etcd.logs.iter().filter(|log| log.served);
+        let has_twin =
+            |log: &Log| served().filter(|it| it.cluster_id == log.cluster_id).count() > 1;
+        let has_rival = served().filter(|log| log.origin.is_none()).count() > 1
+            || served().any(has_twin)
+            || self.witness.recovery.is_unaccepted;
         let has_flaw = self.etcd.stores.iter().any(|store| store.flaw != 0);
         let gives_order = |write: &MemberWrite| match write {
             MemberWrite::Assign { name, assignment } => {
@@ -31,7 +40,9 @@ impl World {
             && plan.call.is_none()
             && !plan.writes.iter().any(gives_order);
 
-        let fault = if claims(condition::READY) && serving - old.count() != spec.target() {
+        let fault = if claims(condition::READY)
+            && serving - old.count() != sighting.seen.cluster.wanted_voters()
+        {
             "it is Ready with too many or too few that serve"
         } else if claims(condition::AVAILABLE) && serving == 0 {
             "it is Available while nobody serves"
@@ -57,16 +68,22 @@ impl World {
         if ledger.serial < live.serial || live.members.iter().any(is_forgotten) {
             self.fail("a decision made on a stale view undid a later one".to_owned());
         }
+        self.check_incarnation(ledger);
+        self.check_fence(sighting, ledger);
         if let Some(id) = ledger.cluster_id {
             let log = self.etcd.logs.iter().position(|log| log.cluster_id == id && log.served);
-            if log.is_none() || self.log().is_some_and(|ours| ours.cluster_id != id) {
-                self.fail(format!("the cluster was founded as {id}, which it is not"));
+            match log {
+                None => self.fail(format!("the cluster was founded as {id}, which it is not")),
+                Some(_) if self.log().is_some_and(|ours| ours.cluster_id == id) => {
+                    self.witness.recovery.is_unaccepted = false;
+                }
+                Some(_) if self.witness.recovery.is_unaccepted => {}
+                Some(log) => self.check_succession(log),
             }
-            self.witness.log = self.witness.log.or(log);
             self.follow_survivor(sighting, ledger);
             self.watch_quorum();
         }
-        for (name, _) in sighting.look.iter().filter(|(_, answer)| answer.serves()) {
+        for (name, _) in sighting.survey.look.iter().filter(|(_, answer)| answer.serves()) {
             self.witness.seen_serving.insert(name.clone(), sighting.began);
         }
         for record in &ledger.members {
@@ -81,9 +98,13 @@ impl World {
                     record.cause,
                     record.id
                 );
-                if let Some(fault) = self.fault_in_move(sighting, old, record) {
+                if let Some(fault) = self.fault_in_move(sighting, ledger, old, record) {
                     self.fail(format!("{} {fault}", record.name));
                 }
+            }
+            // A divergence strikes when it is found. Its member is stopped whatever else is under way.
+            if same.is_none() && record.phase == Phase::Quarantined && self.is_static() {
+                self.witness.harmed_at = self.now;
             }
             if record.phase == Phase::Released {
                 self.witness.released.insert(record.name.clone());
@@ -98,10 +119,17 @@ impl World {
             if old.is_none_or(|old| old.serial != record.serial) {
                 let few = self.log().is_none_or(|log| log.voters().count() <= 2);
                 let restarts = few && record.cause.is_some_and(Cause::is_passing);
-                let pauses = ledger.hibernated || !ledger.founded || restarts;
+                let pauses = ledger.hibernated
+                    || !ledger.founded
+                    || restarts
+                    || record.cause == Some(Cause::Fenced);
                 let earlier =
                     same.and_then(|it| self.witness.orders.get(&(it.name.clone(), it.serial)));
-                let decided = Decided { at: earlier.map_or(sighting.began, |it| it.at), pauses };
+                let decided = Decided {
+                    at: earlier.map_or(sighting.began, |it| it.at),
+                    pauses,
+                    is_for_trial: ledger.is_stopped_for_trial(&record.name),
+                };
                 self.witness.orders.insert((record.name.clone(), record.serial), decided);
             }
         }
@@ -111,7 +139,7 @@ impl World {
     /// only once nobody else is left who could be.
     fn follow_survivor(&mut self, sighting: &Sighting, ledger: &Ledger) -> Option<()> {
         let survivor = ledger.members.iter().find(|it| it.leader && ledger.voters() == 1)?;
-        sighting.look.get(&survivor.name)?.list.as_ref().filter(|list| list.len() == 1)?;
+        sighting.survey.look.get(&survivor.name)?.list.as_ref().filter(|list| list.len() == 1)?;
         let log = self.etcd.stores[self.disks.get(&survivor.name)?.store?].log;
         self.witness.log.filter(|ours| *ours != log)?;
         let is_wanted = |record: &&MemberRecord| {
@@ -134,17 +162,29 @@ impl World {
     fn fault_in_move(
         &self,
         sighting: &Sighting,
+        ledger: &Ledger,
         old: Option<&MemberRecord>,
         new: &MemberRecord,
     ) -> Option<&'static str> {
         let (log, spec) = (self.log()?, &sighting.seen.cluster.spec);
         if new.phase == Phase::Founding {
-            return Some("founds the cluster a second time");
+            let recovers = ledger.trial.is_some() || ledger.rebuilding().is_some();
+            return (!recovers).then_some("founds the cluster a second time");
+        }
+        // A founder that is given up holds only a copy, and a fenced member keeps its data.
+        let store = self.disks.get(&new.name).and_then(|disk| disk.store);
+        let home = store.map(|store| &self.etcd.logs[self.etcd.stores[store].log]);
+        let is_copy = home.is_some_and(|it| it.origin.is_some() && it.cluster_id != log.cluster_id);
+        let was_fenced = self.witness.recovery.fence.is_some()
+            || self.witness.recovery.fenced.contains(&new.name)
+            || old.is_some_and(|old| old.cause == Some(Cause::Fenced));
+        if is_copy || (new.cause == Some(Cause::Fenced) && was_fenced) {
+            return None;
         }
         let has_data = self.disks.get(&new.name).is_some_and(|disk| disk.store.is_some())
             && !self.api.claims.get(&new.name).is_some_and(|claim| claim.set_aside)
             && !self.witness.released.contains(&new.name);
-        let serving = || sighting.look.values().filter(|answer| answer.serves());
+        let serving = || sighting.survey.look.values().filter(|answer| answer.serves());
         let list = serving().filter_map(|answer| answer.list.as_ref()).max_by_key(|it| it.len());
         let voters = || list.into_iter().flatten().filter(|entry| entry.role == Role::Voter);
         let is_stranger = |id| self.witness.strangers.contains(id);
@@ -157,7 +197,7 @@ impl World {
         let is_planned = matches!(new.phase, Phase::Stopping | Phase::Defragmenting)
             && voters().count() > 2
             && !makes_room;
-        let answer = sighting.look.get(&new.name).filter(|answer| answer.serves());
+        let answer = sighting.survey.look.get(&new.name).filter(|answer| answer.serves());
         let deletes = new.phase == Phase::Releasing && has_data && !new.cause?.sets_data_aside();
         let is_new_cause = old.is_none_or(|old| old.cause != new.cause);
 
@@ -165,6 +205,12 @@ impl World {
             && answer.is_some()
             && old.is_some_and(|old| old.phase == Phase::Active);
         let claim = self.api.claims.get(&new.name);
+        let has_bad_flag = self.sandboxes.get(&new.name).is_some_and(|sandbox| {
+            let config = &sandbox.pod.config;
+            config.image.is_none()
+                && config.etcd.extra_args.iter().any(|flag| flag == "--bad")
+                && self.is_current(&sandbox.pod.revision)
+        });
         let is_harmless = matches!(new.phase, Phase::Draining | Phase::Released)
             || (new.cause == Some(Cause::DataSuspect)
                 && old.is_some_and(|it| it.phase == new.phase));
@@ -183,6 +229,11 @@ impl World {
             && served_at.is_some_and(|at| self.now < at + grace)
         {
             Some("is replaced before its grace is over")
+        } else if new.cause == Some(Cause::Silent)
+            && self.weather.climate == Climate::BadConfig
+            && has_bad_flag
+        {
+            Some("is replaced for a bad flag")
         } else if new.phase == Phase::Quarantined && self.is_sound(&new.name, log) {
             Some("is quarantined and agrees with the majority")
         } else if is_planned && answer.is_some_and(|it| it.leader == Some(it.id)) {

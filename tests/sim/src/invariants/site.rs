@@ -4,7 +4,12 @@ use quorate_core::{Cause, Ledger, Phase};
 use quorate_planner::Request;
 
 use super::OVERTAKEN;
-use crate::{Millis, scheduler::NOT_READY, world::World};
+use crate::{
+    Millis,
+    scheduler::NOT_READY,
+    site::{ApiServer, Setting},
+    world::World,
+};
 
 impl World {
     /// Whether an API server gets through to a quorum, or will after an election.
@@ -31,7 +36,15 @@ impl World {
 
     pub fn judge_api_restart(&mut self, before: bool, index: usize) {
         let mut servers = self.site.api_servers.iter().enumerate();
-        if servers.any(|(other, it)| other != index && self.nodes[it.node].reaches_api()) {
+        // One that lists only old members that have left could be any etcd's, and is left alone.
+        let is_ours = |server: &ApiServer| {
+            let mut homes =
+                self.api.ledger().members.iter().filter_map(|it| self.site.homes.get(&it.name));
+            self.site.setting == Setting::Adoption || homes.any(|home| server.homes.contains(home))
+        };
+        if servers
+            .any(|(other, it)| other != index && self.nodes[it.node].reaches_api() && is_ours(it))
+        {
             self.judge_api(before, self.witness.directed_at, || {
                 "an API server's restart".to_owned()
             });
@@ -56,11 +69,22 @@ impl World {
         }
     }
 
-    pub fn check_set_aside(&mut self, name: &str) {
+    pub fn check_set_aside(&mut self, name: &str, may_be_pruned: bool) {
         let has_data = self.disks.get(name).is_some_and(|disk| disk.store.is_some());
-        if has_data && self.seat_of(name).is_some() {
+        let is_fenced = self.witness.recovery.fenced.contains(name);
+        if self.etcd.servers.contains_key(name) {
+            self.fail(format!("the data of {name} was set aside while its etcd runs"));
+        } else if !is_fenced && self.has_listed_data(name) {
             self.fail(format!("the data of {name} was set aside while etcd lists it"));
+        } else if has_data && may_be_pruned {
+            self.check_deletion(name);
         }
+    }
+
+    fn has_listed_data(&self, name: &str) -> bool {
+        let store = self.disks.get(name).and_then(|disk| disk.store);
+        let id = store.map(|store| self.etcd.stores[store].id);
+        id.is_some_and(|id| self.log().is_some_and(|log| log.seat(id).is_some()))
     }
 
     /// `ledger` is about to be written.

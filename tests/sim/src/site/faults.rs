@@ -5,7 +5,7 @@ use std::rc::Rc;
 use quorate_core::condition;
 use quorate_planner::Request;
 
-use super::Setting;
+use super::{Files, Setting};
 use crate::{
     scheduler::{Node, NodeState},
     world::{Actor, World},
@@ -28,11 +28,40 @@ impl World {
         let node = self.site.homes.get(&name)?.node;
         (self.nodes[node].state == NodeState::Up).then_some(())?;
         self.upset(node, NodeState::Off);
-        self.site.records.remove(&name);
-        self.sandboxes.remove(&name);
-        self.disks.remove(&name);
-        self.witness.harmed_at = self.now;
+        self.wipe_node(node);
         Some(())
+    }
+
+    pub(super) fn wipe_node(&mut self, node: usize) {
+        let files = self.site.files.remove(&node).unwrap_or_default();
+        self.etcd.stop(&files.member);
+        self.sandboxes.remove(&files.member);
+        self.disks.remove(&files.member);
+        self.site.archives.retain(|name, _| self.site.homes[name].node != node);
+        self.witness.harmed_at = self.now;
+    }
+
+    /// Selects the nodes of a deleted cluster that is to be resumed. Otherwise clears each node of
+    /// an etcd that is no member.
+    fn see_to_nodes_in_use(&mut self) {
+        let is_unknown = |name: &str| {
+            self.api.cluster.incarnation().is_none()
+                || (self.api.ledger().member(name).is_none() && self.seat_of(name).is_none())
+        };
+        let files = self
+            .site
+            .files
+            .iter()
+            .filter(|(_, files)| files.disk.manifest.is_some() || files.disk.data.has_log);
+        let unknown = files.filter(|(_, files)| is_unknown(&files.member));
+        for node in unknown.map(|(node, _)| *node).collect::<Vec<_>>() {
+            note!(self, "a person sees to n{node}");
+            match self.api.cluster.incarnation() {
+                None => self.nodes[node].selected = true,
+                Some(_) => self.wipe_node(node),
+            }
+        }
+        self.wake(Actor::Runner);
     }
 
     pub fn complete_join(&mut self) -> Option<()> {
@@ -57,6 +86,7 @@ impl World {
             return;
         }
         if !self.has_api() {
+            self.recover_by_hand();
             self.mend_manifests_by_hand();
             return self.point_api_servers_by_hand();
         }
@@ -66,6 +96,8 @@ impl World {
                 note!(self, "a person adds a node");
                 self.nodes.push(Node::new(self.nodes.len()));
             }
+            "NodeInUse" => self.see_to_nodes_in_use(),
+            "StartFailed" => _ = self.put_off_upgrade(),
             "APIServerDepends" => _ = self.manage_api_servers(true),
             "OldMemberUnhealthy" => _ = self.complete_join(),
             "NothingToTakeOver" => _ = self.name_another_endpoint(),
@@ -77,18 +109,34 @@ impl World {
     /// A new minor version is never rolled back, and without an API no better order can come.
     fn mend_manifests_by_hand(&mut self) {
         let is_bad = |flag: &String| flag == "--bad";
-        for record in self.site.records.values_mut().filter(|record| record.trial.is_none()) {
-            let manifest = record.manifest.as_mut().filter(|pod| {
+        for files in self.site.files.values_mut() {
+            let is_on_trial = files.disk.trial.as_ref().is_some_and(|trial| trial.is_open());
+            let manifest = files
+                .manifests
+                .iter_mut()
+                .rfind(|(found, _)| !is_on_trial && Some(found) == files.disk.manifest.as_ref());
+            let manifest = manifest.map(|(_, pod)| pod).filter(|pod| {
                 pod.config.image.is_some() || pod.config.etcd.extra_args.iter().any(is_bad)
             });
             let Some(manifest) = manifest else { continue };
             let config = Rc::make_mut(&mut Rc::make_mut(manifest).config);
             config.image = None;
             config.etcd.extra_args.retain(|flag| !is_bad(flag));
-            record.swap = Some((self.now, record.written_for));
+            files.swap = Some((self.now, 0));
             *self.tally.entry(("work", "manifests mended by hand")).or_default() += 1;
         }
         self.wake(Actor::Kubelet);
+    }
+
+    /// The snapshot before an upgrade waits for a member that was rolled back to kubeadm's manifest,
+    /// and that member waits for the snapshot.
+    fn put_off_upgrade(&mut self) -> Option<()> {
+        let is_rolled_back =
+            |files: &&Files| files.disk.trial.as_ref().is_some_and(|it| it.has_failed());
+        let pod = &self.sandboxes.get(&self.site.files.values().find(is_rolled_back)?.member)?.pod;
+        let version = pod.config.version;
+        (pod.is_foreign() && self.api.cluster.spec.backup.is_some()).then_some(())?;
+        self.edit_spec(|spec| spec.version = version)
     }
 
     fn name_another_endpoint(&mut self) -> Option<()> {
