@@ -24,9 +24,18 @@ impl Etcd {
 
     /// The same, `times` times with values of `bytes`.
     pub fn overwrite(&mut self, times: usize, bytes: usize) -> Result<bool> {
+        self.put_until_full((0..times).map(|_| "ballast".to_owned()), bytes)
+    }
+
+    /// The same, with a new key for each mebibyte.
+    pub fn write_keys(&mut self, mebibytes: usize) -> Result<bool> {
+        self.put_until_full((0..mebibytes).map(|key| format!("ballast/{key}")), 1 << 20)
+    }
+
+    fn put_until_full(&mut self, keys: impl Iterator<Item = String>, bytes: usize) -> Result<bool> {
         let value = "x".repeat(bytes);
-        for _ in 0..times {
-            let taken = until("", || match self.put("ballast", &value) {
+        for key in keys {
+            let taken = until("", || match self.put(&key, &value) {
                 Err(error) if format!("{error:#}").contains("space exceeded") => Ok(false),
                 other => other.map(|_| true),
             });

@@ -195,7 +195,8 @@ fn c_the_agent_is_opt_in_and_no_upgrade_takes_it_from_a_member_in_silence() -> R
         dist.install(&[on, &only("n2")])?;
         lone.ready_on(&["n2"])?;
 
-        refuses(&[], "add --set staticPods.enabled=true")?;
+        // Given no value at all, Helm would keep the old ones.
+        refuses(&["--set=staticPods.enabled=false"], "add --set staticPods.enabled=true")?;
         refuses(&[on, &only("n3")], "its node n2 lacks the label")?;
         // This is what a tool does that renders the chart with no look at the cluster.
         s.lab.kubectl(&["delete", "daemonset/static-pod-agent", "-n", NAMESPACE])?;

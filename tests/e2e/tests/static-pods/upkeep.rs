@@ -50,16 +50,20 @@ fn a_upgrades_downgrades_and_defragments_while_the_api_serves() -> Result<()> {
 fn b_makes_room_when_the_api_itself_can_take_no_write() -> Result<()> {
     story("full", |s| {
         let main = StaticCluster::adopted(s)?;
-        main.change(json!({"maintenance": {"compactWhenFull": true}}))?;
         let voters = main.ready_on(&THREE)?;
         let writer = ApiWriter::start(s)?;
-        ensure!(!main.dial_at(&voters[0])?.write_history(400)?, "etcd took more than its quota");
+        // History would be dropped in time, so live keys fill it.
+        let mut etcd = main.dial_at(&voters[0])?;
+        ensure!(!etcd.write_keys(400)?, "etcd took more than its quota");
+        let all = etcd_client::DeleteOptions::new().with_prefix();
+        until("the keys to go", || {
+            etcd.call(async |it| it.delete("ballast", Some(all.clone())).await)
+        })?;
         writer.progresses()?;
         ensure!(
             statuses(&main, &voters)?.iter().all(|it| it.db_size() >> 20 < 100),
             "it is still full"
         );
-        main.change(json!({"maintenance": {"compactWhenFull": false}}))?;
         main.ready_on(&THREE)?;
         writer.verify(&main, &voters)
     })
