@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use jiff::SignedDuration;
 use quorate_core::RotationStage::{self, Dropping, Overlapping, Replacing, Trusting};
 use quorate_core::labels::INSTANCE;
-use quorate_core::{ProblemReason, Runtime};
+use quorate_core::{Period, ProblemReason, Runtime, condition};
 
 use super::tests::{can_talk, cluster, member};
 use super::*;

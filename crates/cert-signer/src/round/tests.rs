@@ -1,4 +1,4 @@
-use quorate_core::{EtcdClusterSpec, EtcdMemberSpec, RotationStage};
+use quorate_core::{EtcdClusterSpec, EtcdMemberSpec, Period, RotationStage};
 
 use super::*;
 use crate::decide::{CaStep, decide};
