@@ -125,4 +125,7 @@ fn a_deletion_stays_held_while_status_is_rebuilt() {
         assert!(story.plan().holds_deletion);
         story = story.round();
     }
+    let story =
+        deleted(OLD.into_iter().fold(story, Story::down).restored()).round().round().round();
+    assert!(!story.ledger().hibernated);
 }
