@@ -1,7 +1,7 @@
 //! What to do: the runbook, and one module of rules for each subject.
 //!
 //! Each rule checks for itself that its step is safe. The first step wins, and if there is none,
-//! the first reason to wait: so one thing that must wait never holds up another that need not.
+//! the first fault, or else the first wait: so what must wait never holds up what need not.
 
 mod agents;
 mod directing;
