@@ -125,7 +125,9 @@ fn a_deletion_stays_held_while_status_is_rebuilt() {
         assert!(story.plan().holds_deletion);
         story = story.round();
     }
-    let story =
-        deleted(OLD.into_iter().fold(story, Story::down).restored()).round().round().round();
-    assert!(!story.ledger().hibernated);
+    let mut story = deleted(OLD.into_iter().fold(story, Story::down).restored());
+    for _ in 0..3 {
+        story = story.round();
+        assert!(!story.ledger().hibernated);
+    }
 }
