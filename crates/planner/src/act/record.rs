@@ -230,7 +230,7 @@ fn recover(round: &mut Round<'_>, names: &[String]) {
     if round.ledger.incarnation.is_none() {
         round.ledger.incarnation = round.seen.cluster.incarnation().map(str::to_owned);
         round.ledger.founded = true;
-        round.ledger.hibernated = round.target() == 0 && !round.seen.cluster.is_held_by_join();
+        round.ledger.hibernated = round.should_hibernate();
     }
     for name in names {
         let place = place_of(round, name).or_else(|| place_of_remains(round, name));

@@ -112,6 +112,13 @@ impl<'a> Round<'a> {
             .max(usize::from(must_run && self.externals().next().is_none()))
     }
 
+    /// Beside old members, 0 means to leave them. Stopping ours could cost them their quorum.
+    pub fn should_hibernate(&self) -> bool {
+        self.target() == 0
+            && self.externals().next().is_none()
+            && !self.seen.cluster.is_held_by_join()
+    }
+
     pub fn members(&self) -> impl Iterator<Item = Member<'_>> {
         self.ledger.members.iter().map(|record| Member::new(record, self.seen))
     }

@@ -138,9 +138,7 @@ fn recover_or_found(round: &Round<'_>) -> Option<Decision> {
 }
 
 fn hibernate(round: &Round<'_>) -> Option<Decision> {
-    // Beside old members, 0 means to leave them. Stopping ours could cost them their quorum.
-    let is_alone = round.externals().next().is_none() && !round.seen.cluster.is_held_by_join();
-    match (round.target() == 0 && is_alone, round.ledger.hibernated) {
+    match (round.should_hibernate(), round.ledger.hibernated) {
         (false, false) => None,
         (false, true) => Some(Step::Resume.into()),
         (true, false) => Some(Step::Hibernate.into()),
