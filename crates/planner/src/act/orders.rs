@@ -88,6 +88,7 @@ fn order(round: &Round<'_>, member: Member<'_>) -> Order {
     let publish = match member.phase {
         _ if action != Action::Run => Some(false),
         Phase::Recovering => None,
+        _ if has_fenced_claims(round) => Some(false),
         Phase::Active | Phase::Restarting => Some(member.loss().is_none() || member.is_healthy()),
         Phase::Defragmenting => Some(round.ledger.voters() <= 2 || member.is_static()),
         _ => Some(false),
@@ -101,6 +102,15 @@ fn order(round: &Round<'_>, member: Member<'_>) -> Order {
         first_start: member.first_start.clone(),
         config,
     }
+}
+
+/// Only the ledger says that a member is fenced, until its claim is labelled as set aside. If status
+/// were lost before that, the old cluster would start again and lack what the new one had been given.
+fn has_fenced_claims(round: &Round<'_>) -> bool {
+    let has_claims = round.config.medium == Medium::Disk && round.config.host.is_none();
+    let is_unlabelled =
+        |member: Member<'_>| member.cause == Some(Cause::Fenced) && member.phase != Phase::Released;
+    has_claims && round.members().any(is_unlabelled)
 }
 
 /// A member keeps the configuration that it has until it is cleared for another.

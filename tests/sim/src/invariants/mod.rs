@@ -308,6 +308,14 @@ impl World {
         {
             self.fail(format!("{name} was published and has never been a voter"));
         }
+        let fenced = &self.witness.recovery.fenced;
+        let could_return = |old: &&String| {
+            self.api.claims.get(*old).is_some_and(|claim| !claim.set_aside && !claim.terminating)
+                && self.witness.had_data.contains_key(*old)
+        };
+        if let Some(old) = fenced.iter().find(could_return).filter(|_| !fenced.contains(name)) {
+            self.fail(format!("{name} was published while only status fences the data of {old}"));
+        }
     }
 
     pub fn check_deletion(&mut self, name: &str) {
