@@ -33,8 +33,11 @@ spec:
     - jsonPath: .spec.replicas
       name: Desired
       type: integer
-    - jsonPath: .spec.version
+    - jsonPath: .status.version
       name: Version
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="BackupReady")].reason
+      name: Backups
       type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Status
@@ -134,6 +137,14 @@ spec:
                     description: >-
                       Take over the etcd that kubeadm runs on the selected nodes, in place. It needs
                       staticPods, and kubeadm's etcd CA in tls.caSecretName.
+                    properties:
+                      image:
+                        description: >-
+                          kubeadm's image, which the nodes have already. It is used while its tag names
+                          `version`, unless spec.image is set.
+                        maxLength: 512
+                        minLength: 1
+                        type: string
                     type: object
                   join:
                     description: >-
@@ -344,7 +355,7 @@ spec:
               image:
                 description: >-
                   An image to use in place of gcr.io/etcd-development/etcd. It must hold
-                  `version`, with etcd on its PATH.
+                  `version`, with etcd on its PATH. While the two differ, the members stay as they are.
                 type: string
                 x-kubernetes-validations:
                 - message: "image must be an image reference with no spaces: remove it to use the official image"
@@ -428,6 +439,23 @@ spec:
                   Observe, report and renew certificates, but change nothing else. Even a deleted
                   Pod is not made again.
                 type: boolean
+              placement:
+                default:
+                  rebalance: true
+                description: How the voters are kept apart, and where the leader is.
+                properties:
+                  leaderZone:
+                    description: The zone that should hold the leader, while it has a healthy voter.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                  rebalance:
+                    default: true
+                    description: >-
+                      Move a voter that shares a node or a zone, once a better place has been free
+                      for healing.grace. Its replacement joins first.
+                    type: boolean
+                type: object
               podTemplate:
                 description: Settings for each member's Pod.
                 properties:
@@ -2026,6 +2054,8 @@ spec:
                 self.backup.store.url.startsWith('node:')) || ((has(self.bootstrap) && has(self.bootstrap.restore)) &&
                 has(self.bootstrap.restore.store) && self.bootstrap.restore.store.url.startsWith('node:')))
           status:
+            default:
+              observedGeneration: 0
             description: What is true of the cluster now. Each field has one writer.
             properties:
               apiServer:
@@ -2078,6 +2108,7 @@ spec:
                         - Unschedulable
                         - ImagePullFailed
                         - StartFailed
+                        - DataRefused
                         - EvictionRefused
                         - Rejected
                         - NameTaken
@@ -2191,6 +2222,7 @@ spec:
                         - Unschedulable
                         - ImagePullFailed
                         - StartFailed
+                        - DataRefused
                         - EvictionRefused
                         - Rejected
                         - NameTaken
@@ -2221,6 +2253,7 @@ spec:
                         - Unschedulable
                         - ImagePullFailed
                         - StartFailed
+                        - DataRefused
                         - EvictionRefused
                         - Rejected
                         - NameTaken
@@ -2306,6 +2339,7 @@ spec:
                         - Unschedulable
                         - ImagePullFailed
                         - StartFailed
+                        - DataRefused
                         - EvictionRefused
                         - Rejected
                         - NameTaken
@@ -2334,6 +2368,11 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+              checksClient:
+                description: >-
+                  Whether the cluster began from a snapshot whose users may not know the client
+                  Secret yet.
+                type: boolean
               clusterID:
                 description: etcd's ID of the cluster.
                 maxLength: 16
@@ -2421,7 +2460,7 @@ spec:
                     description: The value for kube-apiserver's --etcd-servers.
                     type: string
                   members:
-                    description: The members behind the client Service, sorted.
+                    description: The members that the client Service sends clients to, sorted.
                     items:
                       type: string
                     type: array
@@ -2438,6 +2477,7 @@ spec:
                         - Unschedulable
                         - ImagePullFailed
                         - StartFailed
+                        - DataRefused
                         - EvictionRefused
                         - Rejected
                         - NameTaken
@@ -2455,6 +2495,13 @@ spec:
                     - message
                     - reason
                     type: object
+                  unready:
+                    description: >-
+                      The members that the client Service selects, and gives no clients because they
+                      are not ready.
+                    items:
+                      type: string
+                    type: array
                 type: object
                 x-kubernetes-map-type: atomic
               etcdRepository:
@@ -2487,6 +2534,21 @@ spec:
                 - revision
                 type: object
                 x-kubernetes-map-type: atomic
+              image:
+                description: What spec.image was seen to hold, where its tag does not say.
+                properties:
+                  name:
+                    description: The image's name.
+                    type: string
+                  version:
+                    description: The release of etcd in it.
+                    maxLength: 32
+                    type: string
+                required:
+                - name
+                - version
+                type: object
+                x-kubernetes-map-type: atomic
               incarnation:
                 description: >-
                   A random name for this life of the cluster, also in the quorate.dev/incarnation
@@ -2517,6 +2579,7 @@ spec:
                       - Defragment
                       - Relink
                       - NodeCordoned
+                      - Crowded
                       - Outdated
                       - Deleted
                       - NodeRetired
@@ -2558,6 +2621,7 @@ spec:
                           - Defragment
                           - Relink
                           - NodeCordoned
+                          - Crowded
                           - Outdated
                           - Deleted
                           - NodeRetired
@@ -2582,6 +2646,18 @@ spec:
                     firstStart:
                       description: How it starts for the first time. Cleared for good once it has answered.
                       properties:
+                        destination:
+                          description: Where it must run, if it is made only to improve the spread.
+                          properties:
+                            avoidNodes:
+                              description: The nodes that would be no better.
+                              items:
+                                type: string
+                              type: array
+                            zone:
+                              description: The zone of the node. Unset, the node has none.
+                              type: string
+                          type: object
                         peers:
                           description: The whole member list that it starts with, itself included.
                           items:
@@ -2623,10 +2699,36 @@ spec:
                       - Unhealthy
                       - Silent
                       type: string
+                    hungUpAt:
+                      description: >-
+                        When it was last told to drop its clients, because it was cut off from the
+                        other voters.
+                      format: date-time
+                      type: string
                     id:
                       description: etcd's ID of the member, in hexadecimal.
                       maxLength: 16
                       type: string
+                    lapses:
+                      description: Its last run of failures while it was meant to serve.
+                      properties:
+                        began:
+                          description: When it first did.
+                          format: date-time
+                          type: string
+                        count:
+                          description: How often it has stopped serving.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        ended:
+                          description: When it last came back. Unset until it has.
+                          format: date-time
+                          type: string
+                      required:
+                      - began
+                      - count
+                      type: object
                     leader:
                       description: Whether it is the leader.
                       type: boolean
@@ -2680,6 +2782,11 @@ spec:
                       - host
                       - peerURL
                       type: object
+                    reconfiguredFrom:
+                      description: >-
+                        A digest of the settings that it had before its last restart, if that changed
+                        them.
+                      type: string
                     revision:
                       description: The revision of the configuration that it is cleared to run.
                       type: string
@@ -2706,6 +2813,9 @@ spec:
                     version:
                       description: The etcd release that it last reported.
                       maxLength: 32
+                      type: string
+                    zone:
+                      description: The zone of that node.
                       type: string
                   required:
                   - name
@@ -2784,6 +2894,82 @@ spec:
                 format: int64
                 minimum: 0.0
                 type: integer
+              rebalance:
+                description: Set while a voter that shares a node or a zone has a better place to go to.
+                properties:
+                  failures:
+                    default: 0
+                    description: How many moves in a row have failed. Each doubles the wait for the next.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  moving:
+                    description: The move that is under way.
+                    properties:
+                      member:
+                        description: The voter that is being replaced.
+                        type: string
+                      to:
+                        description: Where its replacement goes.
+                        properties:
+                          avoidNodes:
+                            description: The nodes that would be no better.
+                            items:
+                              type: string
+                            type: array
+                          zone:
+                            description: The zone of the node. Unset, the node has none.
+                            type: string
+                        type: object
+                      voters:
+                        description: The voters for which that is better, itself included.
+                        items:
+                          type: string
+                        type: array
+                    required:
+                    - member
+                    - to
+                    - voters
+                    type: object
+                  problem:
+                    description: What the last move ran into, where that is known.
+                    properties:
+                      message:
+                        description: The cause, for people.
+                        type: string
+                      reason:
+                        description: The kind of fault.
+                        enum:
+                        - StorageUnavailable
+                        - Unschedulable
+                        - ImagePullFailed
+                        - StartFailed
+                        - DataRefused
+                        - EvictionRefused
+                        - Rejected
+                        - NameTaken
+                        - NodeInUse
+                        - ManifestShadowed
+                        - NoAgent
+                        - CannotRecover
+                        - SecretMissing
+                        - InvalidCA
+                        - SnapshotFailed
+                        - InvalidSchedule
+                        - RestoreFailed
+                        type: string
+                    required:
+                    - message
+                    - reason
+                    type: object
+                  since:
+                    description: Since when a better place has been free, or when the last move was given up.
+                    format: date-time
+                    type: string
+                required:
+                - since
+                type: object
+                x-kubernetes-map-type: atomic
               recovery:
                 description: The last recovery from a lost quorum.
                 properties:
@@ -2964,6 +3150,7 @@ spec:
                         - Unschedulable
                         - ImagePullFailed
                         - StartFailed
+                        - DataRefused
                         - EvictionRefused
                         - Rejected
                         - NameTaken
@@ -3011,6 +3198,25 @@ spec:
                     - stage
                     type: object
                     x-kubernetes-map-type: atomic
+                type: object
+                x-kubernetes-map-type: atomic
+              tolerance:
+                description: How many nodes and zones can fail. Unset while the cluster does not serve.
+                properties:
+                  nodes:
+                    description: How many nodes can fail, whichever they are, before the cluster stops.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  zones:
+                    description: >-
+                      The same for zones. Unset if a voter's node has no topology.kubernetes.io/zone
+                      label.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                required:
+                - nodes
                 type: object
                 x-kubernetes-map-type: atomic
               trial:
@@ -3107,6 +3313,10 @@ spec:
                 items:
                   type: string
                 type: array
+              version:
+                description: The oldest etcd release that a voter runs.
+                maxLength: 32
+                type: string
             type: object
         required:
         - spec

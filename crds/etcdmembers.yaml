@@ -188,6 +188,13 @@ spec:
                 - phase
                 type: object
                 x-kubernetes-map-type: atomic
+              nextConfig:
+                description: >-
+                  What the member is about to be restarted with, for member-pods to try in a dry
+                  run. Written by cluster-membership.
+                type: object
+                x-kubernetes-map-type: atomic
+                x-kubernetes-preserve-unknown-fields: true
               order:
                 description: What the member must do next. Written by cluster-membership.
                 properties:
@@ -223,6 +230,7 @@ spec:
                             - Defragment
                             - Relink
                             - NodeCordoned
+                            - Crowded
                             - Outdated
                             - Deleted
                             - NodeRetired
@@ -1727,6 +1735,18 @@ spec:
                       How the member starts for the first time. Without this it starts only on its
                       own data.
                     properties:
+                      destination:
+                        description: Where it must run, if it is made only to improve the spread.
+                        properties:
+                          avoidNodes:
+                            description: The nodes that would be no better.
+                            items:
+                              type: string
+                            type: array
+                          zone:
+                            description: The zone of the node. Unset, the node has none.
+                            type: string
+                        type: object
                       peers:
                         description: The whole member list that it starts with, itself included.
                         items:
@@ -1760,6 +1780,12 @@ spec:
                     required:
                     - peers
                     type: object
+                  hangUp:
+                    description: >-
+                      When this changes, the launcher restarts an etcd that is not ready, which ends
+                      its clients' connections.
+                    format: date-time
+                    type: string
                   interruption:
                     description: What interrupts a static pod whose action is Run.
                     enum:
@@ -1788,6 +1814,22 @@ spec:
               runtime:
                 description: What really runs. Written by member-pods, or by the node's static-pod-agent.
                 properties:
+                  betterSpots:
+                    description: >-
+                      For each zone, a node that would take its Pod and where it would share less
+                      with other voters.
+                    items:
+                      properties:
+                        node:
+                          description: The name of the Node.
+                          type: string
+                        zone:
+                          description: Its zone.
+                          type: string
+                      required:
+                      - node
+                      type: object
+                    type: array
                   cannotGrow:
                     description: Whether the API server refuses to expand the claim to the size in the order.
                     type: boolean
@@ -1798,8 +1840,50 @@ spec:
                     maxLength: 32
                     type: string
                   cordoned:
-                    description: Whether the Pod's node is cordoned. Not set for a static pod.
+                    description: >-
+                      Whether the Pod's node is cordoned, or has a taint that announces its end. Not
+                      set for a static pod.
                     type: boolean
+                  dryRun:
+                    description: What the API server says to a Pod with the next configuration.
+                    properties:
+                      refusal:
+                        description: Why the Pod would not be made.
+                        properties:
+                          message:
+                            description: The cause, for people.
+                            type: string
+                          reason:
+                            description: The kind of fault.
+                            enum:
+                            - StorageUnavailable
+                            - Unschedulable
+                            - ImagePullFailed
+                            - StartFailed
+                            - DataRefused
+                            - EvictionRefused
+                            - Rejected
+                            - NameTaken
+                            - NodeInUse
+                            - ManifestShadowed
+                            - NoAgent
+                            - CannotRecover
+                            - SecretMissing
+                            - InvalidCA
+                            - SnapshotFailed
+                            - InvalidSchedule
+                            - RestoreFailed
+                            type: string
+                        required:
+                        - message
+                        - reason
+                        type: object
+                      revision:
+                        description: The revision of the configuration that was tried.
+                        type: string
+                    required:
+                    - revision
+                    type: object
                   freeBytes:
                     description: >-
                       The bytes that are free beside a static pod's data, rewritten when that has
@@ -1837,6 +1921,9 @@ spec:
                   node:
                     description: The node that the member runs on, or last ran on.
                     type: string
+                  nodeDown:
+                    description: Whether the Pod's node is not ready. Not set for a static pod.
+                    type: boolean
                   orderSerial:
                     description: The serial of the order that this report follows.
                     format: int64
@@ -1881,6 +1968,7 @@ spec:
                         - Unschedulable
                         - ImagePullFailed
                         - StartFailed
+                        - DataRefused
                         - EvictionRefused
                         - Rejected
                         - NameTaken

@@ -143,6 +143,7 @@ spec:
                         - Unschedulable
                         - ImagePullFailed
                         - StartFailed
+                        - DataRefused
                         - EvictionRefused
                         - Rejected
                         - NameTaken

@@ -78,6 +78,18 @@ spec:
         == 0
       labels:
         severity: critical
+    - alert: QuorateVotersCrowded
+      annotations:
+        runbook_url: docs/runbook.md#voters-share-a-node-or-a-zone
+        summary: Voters of etcd {{ $labels.namespace }}/{{ $labels.etcd_cluster }} share
+          a node or a zone.
+      expr: max by (namespace, etcd_cluster) (quorate_cluster_failures_tolerated - quorate_cluster_node_failures_tolerated)
+        > 0 or max by (namespace, etcd_cluster) (quorate_cluster_failures_tolerated
+        - quorate_cluster_zone_failures_tolerated) > 0 and max by (namespace, etcd_cluster)
+        (quorate_cluster_better_place_free) == 1
+      for: 30m
+      labels:
+        severity: warning
     - alert: QuorateClusterNotReady
       annotations:
         runbook_url: docs/runbook.md#a-change-does-not-finish

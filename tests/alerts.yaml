@@ -161,3 +161,31 @@ tests:
             exp_annotations:
               summary: Most reconciles of a fail.
               runbook_url: docs/runbook.md#a-controller-is-down
+  - name: a shared node, and a shared zone while another is free, but not a cluster with one zone
+    interval: 1m
+    input_series:
+      - {series: 'quorate_cluster_failures_tolerated{namespace="ns",etcd_cluster="node"}', values: 1x40}
+      - {series: 'quorate_cluster_node_failures_tolerated{namespace="ns",etcd_cluster="node"}', values: 0x40}
+      - {series: 'quorate_cluster_zone_failures_tolerated{namespace="ns",etcd_cluster="node"}', values: 0x40}
+      - {series: 'quorate_cluster_better_place_free{namespace="ns",etcd_cluster="node"}', values: 0x40}
+      - {series: 'quorate_cluster_failures_tolerated{namespace="ns",etcd_cluster="zone"}', values: 1x40}
+      - {series: 'quorate_cluster_node_failures_tolerated{namespace="ns",etcd_cluster="zone"}', values: 1x40}
+      - {series: 'quorate_cluster_zone_failures_tolerated{namespace="ns",etcd_cluster="zone"}', values: 0x40}
+      - {series: 'quorate_cluster_better_place_free{namespace="ns",etcd_cluster="zone"}', values: 1x40}
+      - {series: 'quorate_cluster_failures_tolerated{namespace="ns",etcd_cluster="local"}', values: 1x40}
+      - {series: 'quorate_cluster_node_failures_tolerated{namespace="ns",etcd_cluster="local"}', values: 1x40}
+      - {series: 'quorate_cluster_zone_failures_tolerated{namespace="ns",etcd_cluster="local"}', values: 0x40}
+      - {series: 'quorate_cluster_better_place_free{namespace="ns",etcd_cluster="local"}', values: 0x40}
+    alert_rule_test:
+      - {eval_time: 29m, alertname: QuorateVotersCrowded}
+      - eval_time: 31m
+        alertname: QuorateVotersCrowded
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ns, etcd_cluster: node}
+            exp_annotations:
+              summary: Voters of etcd ns/node share a node or a zone.
+              runbook_url: docs/runbook.md#voters-share-a-node-or-a-zone
+          - exp_labels: {severity: warning, namespace: ns, etcd_cluster: zone}
+            exp_annotations:
+              summary: Voters of etcd ns/zone share a node or a zone.
+              runbook_url: docs/runbook.md#voters-share-a-node-or-a-zone

@@ -26,6 +26,8 @@ pub enum Suite {
     Backups,
     /// Long: what people and their tools do on an ordinary day, to clusters with default settings
     Everyday,
+    /// Long: faults whose cause must be found, members that are kept apart, and what status says
+    Evidence,
     /// Long: Helm and Kustomize install the archive of `cargo xtask dist` in an empty lab
     Chart,
     /// Long: the last release makes clusters in an empty lab, and is upgraded under writes
@@ -50,22 +52,24 @@ impl Suite {
     /// The suites that leave their lab as they found it, and so share one.
     pub const PODS: [Self; 2] = [Self::Shared, Self::Disruptive];
     /// The suites that have a target of their own.
-    pub const TARGETS: [Self; 8] = [
+    pub const TARGETS: [Self; 9] = [
         Self::Shared,
         Self::Chart,
         Self::Disruptive,
         Self::Changes,
         Self::Backups,
         Self::Everyday,
+        Self::Evidence,
         Self::Upgrade,
         Self::StaticPods,
     ];
     /// The suites that `cargo xtask test --long` adds.
-    pub const LONG: [Self; 12] = [
+    pub const LONG: [Self; 13] = [
         Self::Chart,
         Self::Changes,
         Self::Backups,
         Self::Everyday,
+        Self::Evidence,
         Self::Upgrade,
         Self::Grow,
         Self::Render,
@@ -84,6 +88,7 @@ impl Suite {
             Self::Changes => "changes",
             Self::Backups => "backups",
             Self::Everyday => "everyday",
+            Self::Evidence => "evidence",
             Self::Chart => "chart",
             Self::Upgrade => "upgrade",
             Self::Upkeep => "upkeep",
@@ -105,6 +110,7 @@ impl Suite {
             | Self::Changes
             | Self::Backups
             | Self::Everyday
+            | Self::Evidence
             | Self::Chart
             | Self::Upgrade
             | Self::Grow => usual,

@@ -4,7 +4,7 @@ use std::io::{Read, Seek, Write};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
-use std::{env, thread};
+use std::{env, fs, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process};
@@ -85,6 +85,33 @@ fn stop(child: &mut Child) -> Result<()> {
     child.kill()?;
     child.wait()?;
     Ok(())
+}
+
+/// Ends a child and its own children at once, as the end of a container does, and waits for all.
+pub fn kill_with_children(child: &mut Child) -> Result<()> {
+    if child.try_wait()?.is_some() {
+        return Ok(());
+    }
+    // So that it neither starts nor reaps another meanwhile.
+    kill_process(Pid::from_child(child), Signal::STOP)?;
+    let parent = format!("\nPPid:\t{}\n", child.id());
+    for entry in fs::read_dir("/proc")? {
+        let folder = entry?.path();
+        let status = || fs::read_to_string(folder.join("status")).unwrap_or_default();
+        let id = folder.file_name().and_then(|name| Pid::from_raw(name.to_str()?.parse().ok()?));
+        let Some(id) = id.filter(|_| status().contains(&parent)) else { continue };
+        kill_process(id, Signal::KILL)?;
+        wait_for("a process to end", Duration::from_secs(60), || {
+            let status = status();
+            ensure!(
+                status.is_empty()
+                    || (status.contains("zombie") && status.contains("\nThreads:\t1\n"))
+            );
+            Ok(())
+        })?;
+    }
+    child.kill()?;
+    Ok(child.wait().map(drop)?)
 }
 
 fn describe(command: &Command) -> String {

@@ -6,7 +6,7 @@ use quorate_core::{
         self, AVAILABLE, BACKUP_READY, CONSISTENT, Condition, DEGRADED, READY, SINGLE_CLUSTER,
     },
 };
-use quorate_planner::{Decision, Plan, Step, ledger};
+use quorate_planner::{Decision, Plan, Step, because, ledger};
 use quorate_runtime::Events;
 
 #[derive(Debug, PartialEq)]
@@ -57,8 +57,10 @@ pub(crate) fn changes(
 fn departures(before: &Ledger, after: &Ledger) -> Vec<String> {
     let was_in = |name| before.member(name).is_some_and(|record| !record.is_removed());
     let left = after.members.iter().filter(|record| record.is_removed() && was_in(&record.name));
-    left.filter_map(|it| Some(format!("{} is no longer a member: {:?}", it.name, it.cause?)))
-        .collect()
+    left.filter_map(|it| {
+        Some(format!("{} is no longer a member: {:?} ({})", it.name, it.cause?, because(it.cause?)))
+    })
+    .collect()
 }
 
 fn transitions(before: &[Condition], after: &[Condition], voters: usize) -> Vec<Note> {

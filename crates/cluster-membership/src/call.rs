@@ -71,6 +71,7 @@ async fn send(connection: &Connection, request: &Request) -> Result<(), Error> {
         Request::Disarm(id) => connection.disarm_corrupt(*id).await,
         Request::DisarmNoSpace(id) => connection.disarm_no_space(*id).await,
         Request::Compact(revision) => connection.compact(*revision).await,
+        Request::Admit(user) => connection.admit(user).await,
         Request::Defragment => connection.defragment().await,
         Request::Downgrade(to) => connection.downgrade(Some(*to)).await,
         Request::CancelDowngrade => connection.downgrade(None).await,

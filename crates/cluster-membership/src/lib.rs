@@ -117,7 +117,7 @@ impl ClusterMembership {
             }
         };
 
-        let bytes = launchers::bytes_so_far(&cluster, &members, &survey.look).await;
+        let arrived = launchers::arrived(&cluster, &members, &survey.look).await;
         let now = Timestamp::now();
         let reading = Reading {
             cluster: &cluster,
@@ -125,7 +125,7 @@ impl ClusterMembership {
             volumes: &volumes,
             hosts,
             survey: &survey,
-            bytes_so_far: &bytes,
+            arrived: &arrived,
             etcd_repository: self.flags.etcd_repository.as_deref(),
         };
         let plan = memory.observer.plan(&reading, now, RandomState::new().hash_one(now));
@@ -199,8 +199,7 @@ impl Reconciler for ClusterMembership {
             self.newcomers.borrow_mut().forget(key);
             return Ok(Next::Done);
         };
-        let is_new =
-            ledger(&cluster).observed_generation.is_none() && cluster.incarnation().is_none();
+        let is_new = ledger(&cluster).conditions.is_empty() && cluster.incarnation().is_none();
         if ledger(&cluster).founded {
             self.newcomers.borrow_mut().forget(key);
         } else if is_new && let Some(wait) = self.newcomers.borrow_mut().wait(key, Instant::now()) {

@@ -37,13 +37,22 @@ type Labels<'a> = Vec<(&'static str, &'a str)>;
 type Samples<'a> = Vec<(Labels<'a>, i64)>;
 type Gauge = (&'static str, &'static str, fn(&Entry) -> Samples<'_>);
 
-const GAUGES: [Gauge; 13] = [
+const GAUGES: [Gauge; 16] = [
     ("cluster_founded", "1 once the cluster has ever served", |it| one(it.ledger().founded)),
     ("cluster_voters", "The voters that etcd lists", |it| one(it.ledger().replicas)),
     ("cluster_healthy_voters", "The voters that serve", |it| one(it.ledger().ready_replicas)),
     ("cluster_desired_voters", "spec.replicas", |it| one(it.cluster.spec.replicas)),
     ("cluster_failures_tolerated", "How many more voters can fail", |it| {
         one(it.ledger().failures_tolerated())
+    }),
+    ("cluster_node_failures_tolerated", "How many more nodes can fail", |it| {
+        it.ledger().tolerance.map(|can_fail| one(can_fail.nodes)).unwrap_or_default()
+    }),
+    ("cluster_zone_failures_tolerated", "How many more zones can fail", |it| {
+        it.ledger().tolerance.and_then(|can_fail| can_fail.zones).map(one).unwrap_or_default()
+    }),
+    ("cluster_better_place_free", "1 while a crowded voter has a better place to go to", |it| {
+        one(it.ledger().rebalance.is_some())
     }),
     ("cluster_condition", "1 if true, 0 if false, and absent if unknown", Entry::conditions),
     ("cluster_waiting", "1 while the spec is not met, with the reason", Entry::waiting),
@@ -105,7 +114,10 @@ impl Entry {
     fn down(&self) -> Samples<'_> {
         let ledger = self.ledger();
         let is_degraded = condition::holds(&ledger.conditions, condition::DEGRADED) == Some(true);
-        let voters = ledger.members.iter().filter(|it| it.is_voter() && !ledger.hibernated);
+        let is_unknown = condition::find(&ledger.conditions, condition::AVAILABLE)
+            .is_some_and(|available| available.status == "Unknown");
+        let voters =
+            ledger.members.iter().filter(|it| it.is_voter() && !ledger.hibernated && !is_unknown);
         let samples = voters.map(|it| {
             let node = it.node.as_deref().unwrap_or_default();
             // A planned stop is no fault, until the member fails to come back from it.

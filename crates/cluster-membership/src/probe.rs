@@ -5,9 +5,11 @@ use std::time::Duration;
 use futures::future::join_all;
 use jiff::Timestamp;
 use kube::Client;
-use quorate_core::{EtcdCluster, EtcdMember, Role};
+use quorate_core::{EtcdCluster, EtcdMember, Role, names};
 use quorate_etcd::{Connection, Error, ListedMember, Status};
-use quorate_planner::{Answer, Audit, Hashes, Hosts, Listed, Look, Target};
+use quorate_planner::{
+    Answer, Audit, Hashes, Hosts, Listed, Look, Silence, Silences, Target, ledger,
+};
 use quorate_runtime::ApiError;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
@@ -34,16 +36,24 @@ pub(crate) async fn survey(
         return Ok(Survey { blind: Some(problem), ..Survey::default() });
     }
     let mut survey = Survey::default();
-    while survey.add(cluster, &targets, look(cluster, links, &targets).await) {
+    let mut silences = Silences::new();
+    while survey.add(cluster, &targets, look(cluster, links, &targets, &mut silences).await) {
         links.connect(client, cluster, &targets).await?;
     }
+    survey.silences = silences;
     if let Some(revision) = audit.due(cluster, &survey.look, Timestamp::now()) {
         survey.hashes = Some(hashes(links, &survey.look, revision).await);
     }
     Ok(survey)
 }
 
-pub(crate) async fn look(cluster: &EtcdCluster, links: &mut Links, targets: &[Target<'_>]) -> Look {
+pub(crate) async fn look(
+    cluster: &EtcdCluster,
+    links: &mut Links,
+    targets: &[Target<'_>],
+    silences: &mut Silences,
+) -> Look {
+    silences.clear();
     let asked = targets.iter().filter_map(|target| Some((target, links.get(target.name)?)));
     let replies = join_all(
         asked.map(async |(target, connection)| (target, ask(cluster, connection, target).await)),
@@ -55,6 +65,7 @@ pub(crate) async fn look(cluster: &EtcdCluster, links: &mut Links, targets: &[Ta
             Ok(answer) => drop(look.insert(target.name.to_owned(), answer)),
             Err(error) => {
                 tracing::debug!(member = target.name, "{error}");
+                silences.insert(target.name.to_owned(), silence(&error));
                 if target.expected {
                     links.hang_up(target.name);
                 }
@@ -64,6 +75,20 @@ pub(crate) async fn look(cluster: &EtcdCluster, links: &mut Links, targets: &[Ta
     test_learners(links, &mut look).await;
     recount(links, &look).await;
     look
+}
+
+/// In words that stay the same from one probe to the next.
+fn silence(error: &Error) -> Silence {
+    let Error::Unreachable(cause) = error else { return Silence::Timeout };
+    if ["certificate", "alert", "handshake", "corrupt message"]
+        .iter()
+        .any(|word| cause.contains(word))
+    {
+        // rustls goes on with the time of day.
+        let lasting = cause.split(": verification time").next().unwrap_or(cause);
+        return Silence::Tls(lasting.to_owned());
+    }
+    if cause.contains("refused") { Silence::Refused } else { Silence::Timeout }
 }
 
 async fn ask(
@@ -87,6 +112,11 @@ async fn ask(
     if let Some(revision) = answer.next_compaction(cluster) {
         let remembers = timeout(PATIENT, connection.remembers(revision - 1)).await;
         answer.has_history = remembers == Ok(Ok(true));
+    }
+    if ledger(cluster).checks_client {
+        let user = names::client_service(cluster.metadata.name.as_deref().unwrap_or_default());
+        let locks_out = timeout(PATIENT, connection.locks_out(&user)).await;
+        answer.admits_client = locks_out.ok().and_then(Result::ok).map(|is_out| !is_out);
     }
     Ok(answer)
 }
@@ -116,6 +146,7 @@ fn answer(status: Status, list: Option<Vec<ListedMember>>) -> Answer {
         client_urls,
         lone_name,
         caught_up: false,
+        admits_client: None,
     }
 }
 

@@ -8,7 +8,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use kube::{Client, ResourceExt};
 use quorate_core::{EtcdCluster, EtcdMember, names::SYSTEM_NAMESPACE};
-use quorate_planner::{Observed, Progress, targets};
+use quorate_planner::{Observed, Progress, Silences, targets};
 use quorate_runtime::list_well_formed;
 
 use crate::{Observer, call::Caller, hosts::Census, links::Links, probe};
@@ -60,7 +60,8 @@ async fn look_at(client: &Client, cluster: &EtcdCluster, watch: &mut Watch) -> R
     if links.connect(client, cluster, &targets).await?.is_some() {
         return Ok(false);
     }
-    let look = probe::look(cluster, links, &targets).await;
+    let mut silences = Silences::new();
+    let look = probe::look(cluster, links, &targets, &mut silences).await;
     if look.values().all(|answer| answer.no_space.is_empty()) {
         return Ok(false);
     }
@@ -78,6 +79,7 @@ async fn look_at(client: &Client, cluster: &EtcdCluster, watch: &mut Watch) -> R
         hosts: census.take(client, cluster, &members).await?,
         look: &look,
         first_look: None,
+        silences: &silences,
         hashes: None,
         blind: None,
         refusal: None,

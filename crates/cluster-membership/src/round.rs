@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use quorate_core::{EtcdCluster, EtcdMember, Problem};
 use quorate_etcd::Error;
 use quorate_planner::{
-    Audit, Call, Hashes, Hosts, Look, Observed, Plan, Progress, Refusal, Target, Volume, ledger,
-    needs_second_look, seeds, targets,
+    Arrived, Audit, Call, Hashes, Hosts, Look, Observed, Plan, Progress, Refusal, Silence,
+    Silences, Target, Volume, ledger, needs_second_look, seeds, targets,
 };
 
 /// What etcd has said in one round.
@@ -15,6 +15,7 @@ use quorate_planner::{
 pub struct Survey {
     pub look: Look,
     pub first_look: Option<Look>,
+    pub silences: Silences,
     pub hashes: Option<Hashes>,
     /// Why no member could be probed.
     pub blind: Option<Problem>,
@@ -49,7 +50,7 @@ pub struct Reading<'a> {
     pub hosts: &'a Hosts,
     pub survey: &'a Survey,
     /// How much data each launcher has whose etcd does not answer yet.
-    pub bytes_so_far: &'a BTreeMap<String, u64>,
+    pub arrived: &'a BTreeMap<String, Arrived>,
     pub etcd_repository: Option<&'a str>,
 }
 
@@ -60,6 +61,7 @@ pub struct Observer {
     watching_since: Timestamp,
     pub audit: Audit,
     progress: Progress,
+    silences: Silences,
     refusal: Option<Refusal>,
 }
 
@@ -74,9 +76,18 @@ impl Observer {
     }
 
     pub fn plan(&mut self, reading: &Reading<'_>, now: Timestamp, random: u64) -> Plan {
-        let Reading { cluster, members, volumes, hosts, survey, bytes_so_far, etcd_repository } =
+        let Reading { cluster, members, volumes, hosts, survey, arrived, etcd_repository } =
             *reading;
-        self.progress.note((cluster, members), &survey.look, bytes_so_far, now);
+        self.progress.note((cluster, members), &survey.look, arrived, now);
+        // A short probe may end before the handshake has failed again.
+        let mut before = std::mem::replace(&mut self.silences, survey.silences.clone());
+        for (name, silence) in
+            self.silences.iter_mut().filter(|(_, silence)| **silence == Silence::Timeout)
+        {
+            if let Some(tls @ Silence::Tls(_)) = before.remove(name) {
+                *silence = tls;
+            }
+        }
         quorate_planner::plan(&Observed {
             cluster,
             members,
@@ -84,6 +95,7 @@ impl Observer {
             hosts,
             look: &survey.look,
             first_look: survey.first_look.as_ref(),
+            silences: &self.silences,
             hashes: survey.hashes.as_ref(),
             blind: survey.blind.as_ref(),
             refusal: self.refusal.as_ref(),

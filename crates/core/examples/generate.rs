@@ -8,12 +8,15 @@ const MADE: &str = "Made by `cargo xtask generate`. Do not edit.";
 
 /// Status fields that only Quorate reads, each with all that is below it. They are no interface.
 const BOOKKEEPING: &str = "apiServer backoff.config backup.beforeGeneration backup.scheduledSince \
-    backup.seed budget.yielded defragmentRequest dispute downgrade etcdRepository founded \
+    backup.seed budget.yielded checksClient defragmentRequest dispute downgrade endpoints.unready \
+    etcdRepository founded image members[].hungUpAt members[].lapses members[].reconfiguredFrom \
+    rebalance.moving \
     historyMark inheritedArgs leaderRequest members[].defragmentDue members[].errand \
     members[].firstStart members[].place members[].revision members[].serial recovery.harmless \
     recovery.survivors restartRequest retired serial tls.epoch tls.operatorFingerprint tls.request \
     trial.crowded trial.requested trial.survivors trustEpoch \
-    certificate.issued certificateRequest order runtime.orderSerial runtime.ownArgs runtime.podUID \
+    certificate.issued certificateRequest nextConfig order runtime.betterSpots runtime.dryRun \
+    runtime.orderSerial runtime.ownArgs runtime.podUID \
     runtime.released runtime.revision runtime.role \
     seal";
 

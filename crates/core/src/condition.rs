@@ -20,6 +20,8 @@ pub const CONSISTENT: &str = "Consistent";
 /// Snapshots are stored, and on time.
 pub const BACKUP_READY: &str = "BackupReady";
 
+const MAX_MESSAGE_BYTES: usize = 4096;
+
 pub fn find<'a>(conditions: &'a [Condition], type_: &str) -> Option<&'a Condition> {
     conditions.iter().find(|condition| condition.type_ == type_)
 }
@@ -43,7 +45,8 @@ pub struct Finding {
 
 impl Finding {
     pub fn new(holds: impl Into<Option<bool>>, reason: &str, message: impl Into<String>) -> Self {
-        Self { holds: holds.into(), reason: reason.to_owned(), message: message.into() }
+        let message = crate::problem::bounded(message.into(), MAX_MESSAGE_BYTES);
+        Self { holds: holds.into(), reason: reason.to_owned(), message }
     }
 
     /// Keeps the transition time of the condition in `before` unless its status has changed.

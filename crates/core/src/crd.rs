@@ -18,14 +18,18 @@ pub enum Error {
 
 /// Every CRD, with its admission rules.
 pub fn all() -> Result<Vec<Value>, Error> {
+    let mut cluster = define::<EtcdCluster>(
+        admission::cluster_rules(),
+        &["tls", "endpoints", "budget", "backup"],
+    )?;
+    // Flux, Helm and other users of kstatus take an object with no status for healthy.
+    let schema = &mut cluster["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+    field(schema, "status")?["default"] = json!({"observedGeneration": 0});
     Ok(vec![
-        define::<EtcdCluster>(
-            admission::cluster_rules(),
-            &["tls", "endpoints", "budget", "backup"],
-        )?,
+        cluster,
         define::<EtcdMember>(
             admission::member_rules(),
-            &["etcd", "order", "runtime", "certificate", "certificateRequest"],
+            &["etcd", "order", "nextConfig", "runtime", "certificate", "certificateRequest"],
         )?,
         define::<EtcdSnapshot>(admission::snapshot_rules(), &["stored", "failure"])?,
     ])

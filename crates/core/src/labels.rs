@@ -30,6 +30,9 @@ pub const INSTANCE: &str = "app.kubernetes.io/instance";
 pub const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 
+/// An annotation of a Pod. When it changes, the launcher restarts an etcd that is not ready.
+pub const HANG_UP: &str = "quorate.dev/hang-up";
+
 /// Holds an EtcdMember until etcd no longer lists it and its data is dealt with.
 pub const MEMBERSHIP_FINALIZER: &str = "quorate.dev/membership";
 /// Holds an EtcdCluster until member-pods has deleted or released its volumes.

@@ -9,12 +9,15 @@ pub mod budget;
 mod cluster;
 pub mod condition;
 pub mod crd;
+pub mod etcd_flags;
 mod id;
 pub mod kubeadm;
 pub mod labels;
 mod member;
 mod migration;
 pub mod names;
+pub mod node;
+mod pod_rules;
 mod problem;
 pub mod quorum;
 mod snapshot;
@@ -27,7 +30,7 @@ pub use id::{ClusterId, MemberId, PeerUrl, fingerprint};
 pub use member::*;
 pub use problem::{Problem, ProblemReason};
 pub use snapshot::*;
-pub use units::{Period, Size};
+pub use units::{Period, Size, amount};
 pub use version::Version;
 
 /// The API group and version of every Quorate kind.

@@ -5,6 +5,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+const MAX_MESSAGE_BYTES: usize = 1024;
+
 /// A fault that a controller cannot mend by itself. It surfaces in the cluster's conditions.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Problem {
@@ -24,6 +26,8 @@ pub enum ProblemReason {
     ImagePullFailed,
     /// etcd or the launcher keeps exiting, or the container cannot be made.
     StartFailed,
+    /// etcd keeps failing on its own files as it starts.
+    DataRefused,
     /// A disruption budget refuses the eviction that a planned stop needs.
     EvictionRefused,
     /// The API server refused an object, for a quota or a policy, say.
@@ -51,12 +55,18 @@ pub enum ProblemReason {
 }
 
 impl ProblemReason {
+    /// Whether the member's own container fails, and not something around it.
+    pub fn is_crash(self) -> bool {
+        matches!(self, Self::StartFailed | Self::DataRefused)
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::StorageUnavailable => "StorageUnavailable",
             Self::Unschedulable => "Unschedulable",
             Self::ImagePullFailed => "ImagePullFailed",
             Self::StartFailed => "StartFailed",
+            Self::DataRefused => "DataRefused",
             Self::EvictionRefused => "EvictionRefused",
             Self::Rejected => "Rejected",
             Self::NameTaken => "NameTaken",
@@ -75,12 +85,40 @@ impl ProblemReason {
 
 impl Problem {
     pub fn new(reason: ProblemReason, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into() }
+        Self { reason, message: bounded(message.into(), MAX_MESSAGE_BYTES) }
     }
 }
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)
+    }
+}
+
+/// Cuts out the middle. An error quotes its subject first, and gives the rule that it breaks last.
+pub(crate) fn bounded(text: String, bytes: usize) -> String {
+    const GAP: &str = " [...] ";
+    if text.len() <= bytes {
+        return text;
+    }
+    let half = (bytes - GAP.len()) / 2;
+    let (head, tail) = (text.floor_char_boundary(half), text.ceil_char_boundary(text.len() - half));
+    [&text[..head], GAP, &text[tail..]].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::condition::Finding;
+
+    #[test]
+    fn a_message_that_quotes_a_huge_value_keeps_both_its_ends() {
+        let error =
+            format!("Invalid value: {:?}: must be no more than 63 bytes", "é".repeat(250_000));
+        let problem = Problem::new(ProblemReason::Rejected, &error);
+        for message in [problem.message, Finding::new(false, "Rejected", error).message] {
+            assert!(message.len() <= 4096);
+            assert!(message.starts_with("Invalid value") && message.ends_with("63 bytes"));
+        }
     }
 }

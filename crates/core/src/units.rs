@@ -60,6 +60,12 @@ impl fmt::Display for Size {
 
 stored_as_text!(Size, max_length = 32);
 
+/// The number in a Kubernetes quantity of any resource, such as `500m` or `1Gi`.
+pub fn amount(quantity: &str) -> Option<f64> {
+    let milli = || Some(quantity.strip_suffix('m')?.parse::<f64>().ok()? / 1000.0);
+    quantity.parse().ok().or_else(milli).or_else(|| Some(quantity.parse::<Size>().ok()?.0 as f64))
+}
+
 /// A length of time in whole seconds, written as `90s`, `5m` or `1h30m`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Period(pub Duration);

@@ -16,6 +16,12 @@ impl Version {
         Self { minor, patch }
     }
 
+    /// The release that an image's tag names, as in `etcd:v3.6.17` or kubeadm's `etcd:3.6.5-0`.
+    pub fn of_image(image: &str) -> Option<Self> {
+        let name = image.split('@').next()?.rsplit('/').next()?;
+        name.split_once(':')?.1.parse().ok()
+    }
+
     /// Its minor version, as etcd names one.
     pub fn series(self) -> Self {
         Self::new(self.minor, 0)
@@ -61,6 +67,18 @@ stored_as_text!(Version, max_length = 32);
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_image_names_its_release_only_in_a_whole_tag() {
+        for image in
+            ["etcd:v3.6.5", "mirror.test:5000/etcd:3.6.5-0", "a/etcd:v3.6.5-arm64@sha256:0"]
+        {
+            assert_eq!(Version::of_image(image), Some(Version::new(6, 5)), "{image}");
+        }
+        for image in ["mirror.test:5000/etcd", "etcd:3.6", "etcd:latest", "etcd@sha256:3.6.5"] {
+            assert_eq!(Version::of_image(image), None, "{image}");
+        }
+    }
 
     #[test]
     fn reads_a_version_with_or_without_its_v() {

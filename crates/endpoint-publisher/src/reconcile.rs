@@ -18,7 +18,7 @@ use quorate_runtime::{
 use serde_json::json;
 
 use crate::manifest::{ManagedObject, Manifest};
-use crate::{Facts, PodFacts, Step, decide};
+use crate::{Facts, PodFacts, Step, decide, slice};
 
 type PodMeta = PartialObjectMeta<Pod>;
 
@@ -127,9 +127,15 @@ impl Reconciler for Publisher {
         }
 
         let serving = self.pods(key, cluster).into_iter().filter(|pod| is_serving(pod));
+        let slices = self.slices.of(key);
+        let is_ready = |name: &String| {
+            slices.iter().any(|found| slice::sends_clients_to(found, &key.name, name))
+        };
+        let (members, unready) = serving.map(|pod| pod.name_any()).partition(is_ready);
         let status = EndpointsStatus {
             etcd_servers: has_service.then(|| manifest.etcd_servers()),
-            members: serving.map(|pod| pod.name_any()).collect(),
+            members,
+            unready,
             problem: taken(&service).or(taken(&config_map)).or(failures.problem()),
         };
         self.report(cluster, &status).await?;

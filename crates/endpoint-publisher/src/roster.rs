@@ -5,7 +5,10 @@ pub(crate) mod tests;
 
 use std::net::IpAddr;
 
-use quorate_core::{EtcdCluster, EtcdMember, Health, Interruption, Ledger, MemberRecord, Place};
+use quorate_core::{
+    EndpointsStatus, EtcdCluster, EtcdMember, Health, Interruption, Ledger, MemberRecord, Place,
+    condition,
+};
 use quorate_runtime::Standing;
 
 use crate::Step;
@@ -35,8 +38,10 @@ impl Roster {
         let ledger = ledger.filter(|ledger| is_known(ledger) && !cluster.spec.paused);
         let urls = ledger.map(Ledger::etcd_servers).filter(|urls| !urls.is_empty());
         Self {
-            etcd_servers: urls.map(|urls| Vec::from_iter(urls).join(",")).or(last.etcd_servers),
-            backends: ledger.map(|ledger| backends(ledger, members, &last.members)),
+            etcd_servers: urls
+                .map(|urls| Vec::from_iter(urls).join(","))
+                .or(last.etcd_servers.clone()),
+            backends: ledger.map(|ledger| backends(ledger, members, &last)),
         }
     }
 }
@@ -46,16 +51,24 @@ fn is_verified(ledger: &Ledger) -> bool {
 }
 
 /// Old members of a joined etcd stay out, since their certificates lack the Service's name.
-fn backends(ledger: &Ledger, members: &[&EtcdMember], last: &[String]) -> Vec<Backend> {
-    let order = |voter: &MemberRecord| {
-        let object = members.iter().find(|it| it.metadata.name.as_ref() == Some(&voter.name));
-        voter.current_order(object?)
+fn backends(ledger: &Ledger, members: &[&EtcdMember], last: &EndpointsStatus) -> Vec<Backend> {
+    let object = |voter: &MemberRecord| {
+        members.iter().find(|it| it.metadata.name.as_ref() == Some(&voter.name))
     };
+    let order = |voter: &MemberRecord| voter.current_order(object(voter)?);
     let is_published = |voter: &&MemberRecord| {
-        order(voter).and_then(|order| order.publish).unwrap_or(last.contains(&voter.name))
+        order(voter).and_then(|order| order.publish).unwrap_or(last.selects(&voter.name))
     };
     let published = || ledger.own_voters().filter(is_published);
-    let is_healthy = |voter: &MemberRecord| voter.health == Health::Healthy;
+    // Probes that are blocked must not empty the Service. The kubelet's word counts then.
+    let is_unknown = condition::holds(&ledger.conditions, condition::AVAILABLE).is_none();
+    let is_healthy = |voter: &MemberRecord| {
+        let is_ready = || {
+            object(voter).and_then(|object| object.runtime()).is_some_and(|runtime| runtime.ready)
+        };
+        voter.health == Health::Healthy
+            || (is_unknown && voter.health == Health::Silent && is_ready())
+    };
     let interruption = |voter| order(voter)?.interruption;
     let has_steady = published().any(|voter| interruption(voter).is_none() && is_healthy(voter));
     let backend = |voter| {

@@ -9,6 +9,8 @@ use quorate_core::names;
 use crate::Backend;
 use crate::manifest::{ManagedObject, Manifest, PORT_NAME};
 
+const SERVICE_LABEL: &str = "kubernetes.io/service-name";
+
 /// A slice holds addresses of one family.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Family {
@@ -56,7 +58,7 @@ impl Manifest<'_> {
             live,
             |slice| {
                 let labels = slice.labels_mut();
-                labels.insert("kubernetes.io/service-name".to_owned(), service);
+                labels.insert(SERVICE_LABEL.to_owned(), service);
                 labels
                     .insert("endpointslice.kubernetes.io/managed-by".into(), "quorate.dev".into());
                 slice.address_type = family.address_type().to_owned();
@@ -78,11 +80,33 @@ pub fn members(slice: &EndpointSlice) -> impl Iterator<Item = String> {
     slice.endpoints.iter().filter_map(|endpoint| endpoint.hostname.clone())
 }
 
+/// Whether `slice` is behind the cluster's client Service, and has the member as a ready endpoint.
+pub fn sends_clients_to(slice: &EndpointSlice, cluster: &str, member: &str) -> bool {
+    let is_ready = |endpoint: &Endpoint| {
+        let pod = endpoint.target_ref.as_ref().and_then(|pod| pod.name.as_deref());
+        pod.or(endpoint.hostname.as_deref()) == Some(member)
+            && endpoint.conditions.as_ref().is_none_or(|conditions| conditions.ready != Some(false))
+    };
+    slice.labels().get(SERVICE_LABEL) == Some(&names::client_service(cluster))
+        && slice.endpoints.iter().any(is_ready)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::roster::tests::cluster;
     use crate::{Roster, Standing};
+
+    #[test]
+    fn a_member_that_is_not_ready_gets_no_clients() {
+        let manifest = Manifest { cluster: &cluster(), incarnation: "i" };
+        let mut backends = Roster::of(manifest.cluster, &[]).backends.unwrap();
+        (backends[0].ready, backends[1].ready) = (true, false);
+        let (slice, name) =
+            (manifest.slice(Family::V4, &backends, None).wanted, manifest.cluster.name_any());
+        assert_eq!(["a", "b"].map(|member| sends_clients_to(&slice, &name, member)), [true, false]);
+        assert!(!sends_clients_to(&slice, "another", "a"));
+    }
 
     #[test]
     fn each_family_has_a_slice_behind_a_service_with_no_selector() {

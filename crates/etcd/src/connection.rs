@@ -4,7 +4,7 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use etcd_client::{
     AlarmAction, AlarmOptions, AlarmType, Client, CompactionOptions, DowngradeOptions, GetOptions,
-    MemberAddOptions,
+    MemberAddOptions, UserAddOptions,
 };
 use quorate_core::{MemberId, PeerUrl, Role, Version};
 use tonic::transport::ClientTlsConfig;
@@ -177,6 +177,27 @@ impl Connection {
         of_member.with_member(id.0);
         let mut client = self.0.maintenance_client();
         within(CALL, client.alarm(AlarmAction::Deactivate, alarm, Some(of_member))).await.map(drop)
+    }
+
+    /// Whether etcd's own users could keep a certificate with this common name out altogether. They
+    /// cannot without a `root`, and a user that has any role is as its owner wants it.
+    pub async fn locks_out(&self, user: &str) -> Result<bool, Error> {
+        let has_role = async |name| match within(CALL, self.0.auth_client().user_get(name)).await {
+            Err(Error::NoSuchUser) => Ok(false),
+            found => found.map(|user| !user.roles().is_empty()),
+        };
+        Ok(has_role("root").await? && !has_role(user).await?)
+    }
+
+    /// Gives a certificate with this common name all rights.
+    pub async fn admit(&self, user: &str) -> Result<(), Error> {
+        let (mut client, no_password) = (self.0.auth_client(), UserAddOptions::new().with_no_pwd());
+        match within(CALL, client.user_add(user, "", Some(no_password))).await {
+            Ok(_) | Err(Error::UserExists) => {
+                within(CALL, client.user_grant_role(user, "root")).await.map(drop)
+            }
+            Err(error) => Err(error),
+        }
     }
 
     /// Whether `revision` can still be read.

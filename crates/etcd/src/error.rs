@@ -34,6 +34,10 @@ pub enum Error {
     Compacted,
     #[error("the member does not have that revision")]
     FutureRevision,
+    #[error("there is no such user")]
+    NoSuchUser,
+    #[error("that user exists already")]
+    UserExists,
     #[error("the answer is too large")]
     TooLarge,
     #[error("{0}")]
@@ -41,7 +45,9 @@ pub enum Error {
 }
 
 /// Codes differ between releases, and these words do not.
-const KNOWN: [(&str, Error); 15] = [
+const KNOWN: [(&str, Error); 17] = [
+    ("user name not found", Error::NoSuchUser),
+    ("user name already exists", Error::UserExists),
     ("request timed out", Error::Timeout),
     ("no leader", Error::NoLeader),
     ("not leader", Error::NotLeader),

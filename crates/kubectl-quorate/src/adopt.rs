@@ -42,7 +42,7 @@ pub struct Flags {
     /// Its key
     #[arg(long, default_value = "/etc/kubernetes/pki/etcd/ca.key", value_name = "FILE")]
     ca_key: PathBuf,
-    /// Run etcd's own image of this release [default: keep kubeadm's image]
+    /// Run etcd's own image of this release [default: keep kubeadm's image, until spec.version changes]
     #[arg(long)]
     version: Option<Version>,
     /// Give each kube-apiserver all members, which restarts them one at a time
@@ -87,7 +87,7 @@ pub async fn run(session: &Session, flags: Flags) -> Result<Exit> {
 
     let mut spec =
         EtcdClusterSpec::new(found.len().try_into()?, flags.version.unwrap_or(newest.version));
-    spec.image = flags.version.is_none().then(|| newest.image.clone());
+
     spec.static_pods = Some(StaticPods {
         node_selector: [(labels::CONTROL_PLANE.to_owned(), String::new())].into(),
         ports: newest.ports,
@@ -95,7 +95,8 @@ pub async fn run(session: &Session, flags: Flags) -> Result<Exit> {
         ..StaticPods::default()
     });
     spec.tls.ca_secret_name = Some(flags.ca_secret.clone());
-    spec.bootstrap.adopt = Some(Adopt {});
+    spec.bootstrap.adopt =
+        Some(Adopt { image: flags.version.is_none().then(|| newest.image.clone()) });
     let cluster = EtcdCluster::new(&flags.name, spec);
 
     let secrets = session.within::<Secret>(SYSTEM_NAMESPACE);

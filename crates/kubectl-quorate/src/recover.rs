@@ -34,6 +34,12 @@ pub struct Flags {
 pub async fn run(session: &Session, flags: Flags) -> Result<Exit> {
     let cluster = requests::running(session, &flags.subject.cluster).await?;
     let name = full_name(&cluster);
+    let available = condition::find(&ledger(&cluster).conditions, condition::AVAILABLE);
+    if let Some(doubt) = available
+        .filter(|available| available.reason == "Unreachable" && flags.nodes_off.is_empty())
+    {
+        bail!("{name} is not recovered: {}", doubt.message);
+    }
     let outage = ledger(&cluster).outage.clone();
     let outage = outage.with_context(|| {
         format!("{name} has not lost its quorum, so there is nothing to recover")

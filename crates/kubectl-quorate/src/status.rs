@@ -19,6 +19,8 @@ use crate::{api::Session, cli, exit::Exit, out};
 
 /// Longer than a standby takes to take over.
 const LEASE_STALE_SECONDS: i64 = 45;
+/// The same, for a Lease that its holder has given up.
+const HANDOVER_SECONDS: i64 = 10;
 
 #[derive(Args)]
 #[group(skip)]
@@ -79,10 +81,11 @@ async fn look(session: &Session, name: Option<&str>) -> Result<Vec<Summary>> {
     // Not every user may read these two, and the rest stands without them.
     let lease =
         session.get::<Lease>(&session.within(names::SYSTEM_NAMESPACE), "cluster-membership").await;
-    let renewed = lease.ok().flatten().and_then(|lease| Some(lease.spec?.renew_time?.0));
-    let stale =
-        renewed.filter(|at| Timestamp::now().duration_since(*at).as_secs() > LEASE_STALE_SECONDS);
-    all.iter_mut().for_each(|summary| summary.stale_since = stale);
+    let doubt = doubt(lease, Timestamp::now());
+    for summary in &mut all {
+        (summary.stale_since, summary.doubt) =
+            doubt.clone().map_or((None, None), |(since, why)| (since, Some(why)));
+    }
     if let [one] = &mut all[..] {
         for member in one.members.iter_mut().filter(|it| it.health != Health::Healthy) {
             let Some(name) = &member.node else { continue };
@@ -94,7 +97,54 @@ async fn look(session: &Session, name: Option<&str>) -> Result<Vec<Summary>> {
     Ok(all)
 }
 
+/// Why status may be out of date, and since when if that is certain.
+fn doubt(lease: Result<Option<Lease>>, now: Timestamp) -> Option<(Option<Timestamp>, String)> {
+    let Ok(lease) = lease else {
+        let why = "nothing shows that Quorate is running, since you cannot read the Lease cluster-membership in quorate-system";
+        return Some((None, why.to_owned()));
+    };
+    let spec = lease.and_then(|lease| lease.spec).unwrap_or_default();
+    let Some(renewed) = spec.renew_time.map(|time| time.0) else {
+        return Some((
+            Some(Timestamp::UNIX_EPOCH),
+            "cluster-membership has no Lease, so it is not installed or cannot start".to_owned(),
+        ));
+    };
+    let (limit, why) = match spec.holder_identity.filter(|holder| !holder.is_empty()) {
+        Some(_) => (LEASE_STALE_SECONDS, "cluster-membership has stopped renewing its Lease"),
+        None => {
+            (HANDOVER_SECONDS, "cluster-membership was shut down, and no standby has taken over")
+        }
+    };
+    (now.duration_since(renewed).as_secs() > limit).then(|| (Some(renewed), why.to_owned()))
+}
+
 /// Kubernetes calls a dead node ready for most of a minute, so that is not worth saying.
 fn node_state(node: &Node) -> Option<&'static str> {
     (!is_node_ready(node)).then_some("not ready")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::from_value;
+
+    use super::*;
+
+    #[test]
+    fn status_is_stale_once_nobody_holds_the_lease_and_the_reason_says_how() {
+        let at = |second, holder: &str| {
+            let spec =
+                json!({"holderIdentity": holder, "renewTime": "1970-01-01T00:00:00.000000Z"});
+            doubt(
+                Ok(Some(from_value(json!({"spec": spec})).unwrap())),
+                Timestamp::from_second(second).unwrap(),
+            )
+            .map(|(_, why)| why)
+        };
+        assert_eq!([at(20, "a"), at(5, "")], [None, None]);
+        assert!(at(60, "a").unwrap().contains("stopped renewing"));
+        assert!(at(20, "").unwrap().contains("shut down"));
+        assert!(doubt(Ok(None), Timestamp::now()).unwrap().0.is_some());
+        assert!(doubt(Err(anyhow::anyhow!("forbidden")), Timestamp::now()).unwrap().0.is_none());
+    }
 }

@@ -5,38 +5,37 @@ use std::{ffi::OsString, fs, io, path::Path, process::ExitCode, sync::Arc, time:
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::{
-    REFUSED_EXIT_CODE, Verdict, durable, durable::At, fence, launch::launch, probe, rehearsal,
-    restore, settings::Settings, trim,
+    REFUSED_EXIT_CODE, Verdict, durable,
+    durable::At,
+    fence,
+    launch::{Outcome, launch},
+    probe, program, progress, rehearsal, restore,
+    settings::Settings,
+    supervisor::Life,
 };
 
 /// kube-proxy syncs at most once a second.
 const LINGER: Duration = Duration::from_millis(1300);
 
 const USAGE: &str = "\
-Usage: launcher run [ETCD FLAG]...   become etcd, if the data and the permit allow it
-       launcher prepare              make a founder's data from its source, ahead of the permit
+Usage: launcher run [ETCD FLAG]...   run etcd, if the data and the permit allow it
+       launcher prepare [ETCD FLAG]  make a founder's data from its source, ahead of the permit
        launcher rehearse             the same, but keep only the outcome, in the state folder
        launcher install DEST         copy this program to DEST
        launcher probe IP:PORT        succeed if etcd's /readyz does
        launcher linger FILE          take a moment, if FILE says true
-       launcher trim FOLDER KEPT PID delete spent log segments, while its parent is PID
        launcher idle                 do nothing until told to end";
 
 pub fn run(arguments: &[OsString]) -> ExitCode {
     let outcome = match arguments {
         [verb, flags @ ..] if verb == "run" => start(flags),
-        [verb] if verb == "prepare" => prepare(),
+        [verb, flags @ ..] if verb == "prepare" => prepare(flags),
         [verb] if verb == "rehearse" => rehearse(),
         [verb, path] if verb == "install" => install(Path::new(path)).map(|()| ExitCode::SUCCESS),
         [verb, address] if verb == "probe" => {
             probe::ready(&address.to_string_lossy()).map(|()| ExitCode::SUCCESS)
         }
         [verb, path] if verb == "linger" => linger(Path::new(path)),
-        [verb, member, kept, parent] if verb == "trim" => trim(Path::new(member), kept, parent),
-        [verb, parent, state, flags @ ..] if verb == "watch" => {
-            fence::watch(&parent.to_string_lossy(), Path::new(state), flags)
-                .map(|()| ExitCode::SUCCESS)
-        }
         [verb] if verb == "idle" => idle(),
         [verb] if verb == "--help" => {
             println!("{USAGE}");
@@ -70,11 +69,6 @@ fn linger(serving: &Path) -> io::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn trim(member: &Path, kept: &OsString, parent: &OsString) -> io::Result<ExitCode> {
-    let number = |text: &OsString| text.to_string_lossy().parse::<u32>().map_err(io::Error::other);
-    trim::run(member, number(kept)? as usize, number(parent)?).map(|()| ExitCode::SUCCESS)
-}
-
 fn idle() -> io::Result<ExitCode> {
     end_on_signals(|_| 0)?;
     loop {
@@ -83,16 +77,20 @@ fn idle() -> io::Result<ExitCode> {
 }
 
 fn start(flags: &[OsString]) -> io::Result<ExitCode> {
-    // Every step is safe to be cut short.
-    end_on_signals(|signal| 128 + signal)?;
+    let life = Life::catch_signals()?;
     let settings = Settings::from_env()?;
     fence::check(&settings, flags)?;
-    Ok(refuse(&settings, &launch(&settings, flags)?))
+    program::check_minor()?;
+    Ok(match launch(&settings, flags, &life)? {
+        Outcome::Ended(code) => ExitCode::from(code),
+        Outcome::Refused(verdict) => refuse(&settings, &verdict),
+    })
 }
 
-fn prepare() -> io::Result<ExitCode> {
+fn prepare(flags: &[OsString]) -> io::Result<ExitCode> {
     end_on_signals(|signal| 128 + signal)?;
     let settings = Settings::from_env()?;
+    let _answering = progress::of_first_start(&settings, flags);
     Ok(restore::prepare(&settings)?
         .map_or(ExitCode::SUCCESS, |verdict| refuse(&settings, &verdict)))
 }

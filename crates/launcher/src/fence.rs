@@ -9,19 +9,18 @@ use std::{
     fs, io,
     net::{SocketAddr, TcpStream},
     path::Path,
-    process::{Command, Stdio},
     thread,
     time::{Duration, Instant},
 };
 
-use rustix::process::{Pid, Signal, getppid, kill_process};
+use rustix::process::{Signal, getpid, kill_process};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
     durable::{self, At},
     probe, program,
-    settings::Settings,
+    settings::{self, Settings},
 };
 
 /// In the state folder: the [`Voters`], kept by the agent.
@@ -63,26 +62,21 @@ impl Voters {
     }
 }
 
-/// Fails if this member is fenced. Beside a static pod's etcd, a child keeps watch.
+/// Fails if this member is fenced. Beside a static pod's etcd, a thread keeps watch.
 pub(crate) fn check(settings: &Settings, flags: &[OsString]) -> io::Result<()> {
     let state = &settings.state_dir;
     ask_all(state, flags, &mut BTreeSet::new())?;
     if settings.revision.is_some() {
-        let mut child = Command::new("/proc/self/exe");
-        child.arg("watch").arg(std::process::id().to_string()).arg(state).args(flags);
-        if let Err(error) = child.stdin(Stdio::null()).spawn() {
-            eprintln!("launcher: cannot go on looking for a recovered cluster: {error}");
-        }
+        let (state, flags) = (state.clone(), flags.to_vec());
+        thread::spawn(move || watch(&state, &flags));
     }
     Ok(())
 }
 
-/// The child. It stops its parent, which has become etcd, if a recovered cluster shows itself.
-pub(crate) fn watch(parent: &str, state: &Path, flags: &[OsString]) -> io::Result<()> {
-    let parent = parent.parse().ok().and_then(Pid::from_raw);
-    let parent = parent.ok_or_else(|| io::Error::other("watch needs its parent's process ID"))?;
+/// Stops the launcher, and with it etcd, if a recovered cluster shows itself.
+fn watch(state: &Path, flags: &[OsString]) -> io::Result<()> {
     let (mut doubted, mut was_ready, mut ours) = (Instant::now(), false, BTreeSet::new());
-    while getppid() == Some(parent) {
+    loop {
         // It can have been replaced only while it had no quorum. A member that has kept one does
         // not ask again, so that no stray restore on another node can stop a sound cluster.
         let is_ready =
@@ -91,15 +85,12 @@ pub(crate) fn watch(parent: &str, state: &Path, flags: &[OsString]) -> io::Resul
             (doubted, ours) = (Instant::now(), BTreeSet::new());
         }
         was_ready = is_ready;
-        if let Err(fenced) = ask_all(state, flags, &mut ours)
-            && getppid() == Some(parent)
-        {
+        if let Err(fenced) = ask_all(state, flags, &mut ours) {
             eprintln!("launcher: {fenced}");
-            kill_process(parent, Signal::TERM)?;
+            kill_process(getpid(), Signal::TERM)?;
         }
         thread::sleep(Duration::from_secs(if doubted.elapsed() < BOOT { 1 } else { 10 }));
     }
-    Ok(())
 }
 
 /// Asks each voter that is not yet among `ours`, who have answered for this cluster. An error means fenced.
@@ -144,7 +135,7 @@ fn ask_all(state: &Path, flags: &[OsString], ours: &mut BTreeSet<SocketAddr>) ->
 fn status(at: SocketAddr, flags: &[OsString]) -> Option<(u64, u64)> {
     TcpStream::connect_timeout(&at, CONNECT).ok()?;
     let given = |(etcds, etcdctls): (&str, &str)| {
-        let value = flags.iter().rev().find_map(|it| it.to_str()?.strip_prefix(etcds))?;
+        let value = settings::flag(flags, etcds)?;
         Some(format!("{etcdctls}{value}"))
     };
     let names = [

@@ -1,10 +1,9 @@
-//! Observes, decides, and becomes etcd.
+//! Observes, decides, and runs etcd.
 
 use std::{
     ffi::OsString,
     fs::{self, File},
     io,
-    os::unix::process::CommandExt,
     path::Path,
     process::Command,
     thread,
@@ -21,13 +20,18 @@ use crate::{
         ETCD_INITIAL_CLUSTER, PEERS_FILE, PENDING, PERMIT_FILE, PERMIT_USED_FILE, SEED_FILE,
         Settings,
     },
-    trim,
+    supervisor::Life,
 };
 
 const POLL: Duration = Duration::from_millis(20);
 
-/// Returns only if etcd does not start.
-pub fn launch(settings: &Settings, flags: &[OsString]) -> io::Result<Verdict> {
+pub enum Outcome {
+    /// etcd has run, and this is the code to exit with.
+    Ended(u8),
+    Refused(Verdict),
+}
+
+pub fn launch(settings: &Settings, flags: &[OsString], life: &Life) -> io::Result<Outcome> {
     // Both the lock and the verdict only inform, so neither may keep etcd from starting.
     let complain = |error: io::Error| eprintln!("launcher: {error}");
     let presence = settings.revision.as_ref().and_then(|revision| {
@@ -40,7 +44,7 @@ pub fn launch(settings: &Settings, flags: &[OsString]) -> io::Result<Verdict> {
     let marker = settings.state_dir.join(PERMIT_USED_FILE);
     let (mut label, mut peers) = (settings.permit.clone(), settings.peers.clone());
     let mut must_catch_up = settings.joins;
-    let mut answers = false;
+    let mut answering = None;
     loop {
         let found = folder.inspect(&settings.identity)?;
         let facts = Facts {
@@ -55,21 +59,20 @@ pub fn launch(settings: &Settings, flags: &[OsString]) -> io::Result<Verdict> {
             data: found.data(),
         };
         if settings.is_copy {
-            return Ok(refuse_copy(&facts, &settings.identity.peer_url));
+            return Ok(Outcome::Refused(refuse_copy(&facts, &settings.identity.peer_url)));
         }
         match decide(&facts) {
-            Decision::Refuse(verdict) => return Ok(verdict),
+            Decision::Refuse(verdict) => return Ok(Outcome::Refused(verdict)),
             Decision::Wait => (label, peers) = await_permit(&settings.pod_info_dir)?,
             Decision::Start(start) => {
                 let takes_time = settings.joins || settings.seeded || settings.survivor.is_some();
-                if start == Start::First && takes_time && !std::mem::replace(&mut answers, true) {
-                    let folders = [settings.data_dir.clone(), settings.state_dir.clone()];
-                    progress::serve(flags, &folders).unwrap_or_else(complain);
+                if start == Start::First && takes_time && answering.is_none() {
+                    answering = Some(progress::of_first_start(settings, flags));
                 }
                 match start {
                     Start::First if settings.seeded || settings.survivor.is_some() => {
                         if let Some(verdict) = restore::run(settings)? {
-                            return Ok(verdict);
+                            return Ok(Outcome::Refused(verdict));
                         }
                     }
                     Start::First => folder.prepare_first_start(&settings.identity)?,
@@ -89,10 +92,11 @@ pub fn launch(settings: &Settings, flags: &[OsString]) -> io::Result<Verdict> {
                     catch_up::run(etcd, &settings.state_dir).unwrap_or_else(complain);
                     continue;
                 }
-                trim::spawn(folder.member(), flags).unwrap_or_else(complain);
-                let error =
-                    etcd.args(take_flag(settings).map_err(complain).unwrap_or_default()).exec();
-                return Err(io::Error::new(error.kind(), format!("cannot run etcd: {error}")));
+                drop(answering.take());
+                etcd.args(take_flag(settings).map_err(complain).unwrap_or_default());
+                if let Some(code) = life.run(&mut etcd, settings, folder.member(), flags)? {
+                    return Ok(Outcome::Ended(code));
+                }
             }
         }
     }
@@ -132,7 +136,7 @@ fn etcd(flags: &[OsString], peers: &str, presence: Option<&File>) -> io::Result<
     let mut etcd = program::command("etcd")?;
     etcd.args(flags).envs((!peers.is_empty()).then_some((ETCD_INITIAL_CLUSTER, peers)));
     if let Some(file) = presence {
-        // Standard input stays open across the exec, and the lock with it. etcd never reads it.
+        // etcd holds the lock as its standard input, which it never reads.
         etcd.stdin(file.try_clone()?);
     }
     Ok(etcd)

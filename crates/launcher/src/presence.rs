@@ -1,5 +1,5 @@
 //! How a node's agent knows what really runs. The launcher locks a file that names its revision,
-//! and etcd inherits the lock, so the kernel drops it at the moment that etcd ends.
+//! and etcd inherits the lock, so the kernel drops it at the moment that both have ended.
 
 use std::{
     fs::{self, File, OpenOptions, TryLockError},

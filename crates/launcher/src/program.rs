@@ -7,6 +7,8 @@ use std::{
     process::{Command, Stdio},
 };
 
+use crate::{last_words::LastWords, settings};
+
 /// What etcd logs once it has published itself.
 pub const READY: &str = "ready to serve client requests";
 
@@ -54,9 +56,7 @@ pub fn run_until(
     let mut cause = None;
     let has_arrived = log.iter_mut().flatten().map_while(Result::ok).any(|line| {
         let line = String::from_utf8_lossy(&line);
-        if ["\"fatal\"", "\"panic\"", "panic:"].iter().any(|it| line.contains(it)) {
-            cause.get_or_insert_with(|| gist(&line));
-        }
+        cause = cause.take().or_else(|| Some(LastWords::of(&line)?.cause));
         is_done(&line)
     });
     child.kill()?;
@@ -64,9 +64,15 @@ pub fn run_until(
     Ok(has_arrived.then_some(()).ok_or_else(|| cause.unwrap_or(status.to_string())))
 }
 
-/// A line of etcd's log without its time and its stack, so that it reads the same at each try.
-fn gist(line: &str) -> String {
-    let entry: serde_json::Value = serde_json::from_str(line).unwrap_or_default();
-    let parts: Vec<_> = ["msg", "error"].iter().filter_map(|key| entry[key].as_str()).collect();
-    if parts.is_empty() { line.to_owned() } else { parts.join(": ") }
+/// Another minor version would change the data for good, before any controller could see that it runs.
+pub fn check_minor() -> io::Result<()> {
+    let Ok(wanted) = env::var(settings::MINOR) else { return Ok(()) };
+    let printed = bare("etcd")?.arg("--version").output()?.stdout;
+    let printed = String::from_utf8_lossy(&printed);
+    match printed.lines().find_map(|line| line.strip_prefix("etcd Version: ")) {
+        Some(holds) if !holds.starts_with(&format!("{wanted}.")) => Err(io::Error::other(format!(
+            "the image holds etcd {holds}, but spec.version asks for {wanted}"
+        ))),
+        _ => Ok(()),
+    }
 }

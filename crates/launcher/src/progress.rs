@@ -1,34 +1,113 @@
 //! Says how much data has arrived, while a first start takes its time and no etcd answers.
 //!
-//! It uses etcd's client port, which the controllers can reach already. Becoming etcd closes it.
+//! It uses etcd's client port, which the controllers can reach already, and gives it up before etcd starts.
 
 use std::{
     env,
     ffi::OsString,
-    fs,
+    fmt, fs,
     io::{self, Write},
     net::TcpListener,
     os::unix::fs::MetadataExt,
-    path::{Path, PathBuf},
-    thread,
+    path::Path,
+    sync::mpsc::{self, RecvTimeoutError, Sender},
+    thread::{self, JoinHandle},
+    time::Duration,
 };
 
-/// Answers each connection with the number of bytes in `folders`.
-pub(crate) fn serve(flags: &[OsString], folders: &[PathBuf; 2]) -> io::Result<()> {
-    let flag = flags.iter().rev().find_map(|it| it.to_str()?.strip_prefix("--listen-client-urls="));
-    let urls = flag.map(str::to_owned).or_else(|| env::var("ETCD_LISTEN_CLIENT_URLS").ok());
-    for url in urls.iter().flat_map(|urls| urls.split(',')) {
-        let Some((_, address)) = url.split_once("://") else { continue };
-        let (listener, folders) = (TcpListener::bind(address)?, folders.clone());
-        thread::spawn(move || {
-            for mut asker in listener.incoming().map_while(Result::ok) {
-                let bytes: u64 = folders.iter().map(|folder| bytes_in(folder)).sum();
-                // One that has hung up wanted etcd.
-                let _ = asker.write_all(format!("{bytes}\n").as_bytes());
-            }
-        });
+use crate::{
+    restore::DRAFT,
+    settings::{self, SEED_FILE, Settings},
+};
+
+const POLL: Duration = Duration::from_millis(25);
+
+#[derive(Clone, Copy, Debug)]
+pub enum Stage {
+    Receiving,
+    Fetching,
+    Restoring,
+}
+
+/// In bytes. cluster-membership reads what this prints.
+pub struct Report {
+    /// All that has been written, which only tells whether the work moves.
+    pub bytes: u64,
+    pub stage: Stage,
+    pub done: u64,
+    /// 0 if that is not known.
+    pub total: u64,
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{} {:?} {} {}", self.bytes, self.stage, self.done, self.total)
     }
-    Ok(())
+}
+
+/// The ports are free again once this has been dropped.
+pub struct Answering(Option<(Sender<()>, JoinHandle<()>)>);
+
+impl Drop for Answering {
+    fn drop(&mut self) {
+        if let Some((alive, thread)) = self.0.take() {
+            drop(alive);
+            let _ = thread.join();
+        }
+    }
+}
+
+/// Answers each connection with a report. That only informs, so a port that is taken stops nothing.
+pub fn serve<'a>(
+    addresses: impl IntoIterator<Item = &'a str>,
+    report: impl Fn() -> Report + Send + 'static,
+) -> Answering {
+    let listen = |address| {
+        let listener = TcpListener::bind(address)?;
+        listener.set_nonblocking(true).map(|()| listener)
+    };
+    let complain = |error: &io::Error| eprintln!("cannot report progress: {error}");
+    let listeners: Vec<_> = addresses
+        .into_iter()
+        .filter_map(|address| listen(address).inspect_err(complain).ok())
+        .collect();
+    let (alive, dropped) = mpsc::channel();
+    let thread = thread::spawn(move || {
+        while dropped.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
+            for (mut asker, _) in
+                listeners.iter().flat_map(|listener| (0..16).map_while(|_| listener.accept().ok()))
+            {
+                // An asker that has hung up wanted etcd.
+                let _ = asker.write_all(report().to_string().as_bytes());
+            }
+        }
+    });
+    Answering(Some((alive, thread)))
+}
+
+/// For a joiner, or a founder that restores.
+pub(crate) fn of_first_start(settings: &Settings, flags: &[OsString]) -> Answering {
+    let flag = settings::flag(flags, "--listen-client-urls=");
+    let urls = flag.map(str::to_owned).or_else(|| env::var("ETCD_LISTEN_CLIENT_URLS").ok());
+    let addresses = urls
+        .iter()
+        .flat_map(|urls| urls.split(','))
+        .filter_map(|url| Some(url.split_once("://")?.1));
+    let (data, state) = (settings.data_dir.clone(), settings.state_dir.clone());
+    let source = settings
+        .survivor
+        .as_ref()
+        .map_or(state.join(SEED_FILE), |survivor| survivor.join("member/snap/db"));
+    let (stage, target) = match settings.joins {
+        true => (Stage::Receiving, data.join("member/snap")),
+        false => (Stage::Restoring, data.join(DRAFT).join("member/snap")),
+    };
+    serve(addresses, move || Report {
+        bytes: bytes_in(&data) + bytes_in(&state),
+        stage,
+        done: bytes_in(&target),
+        total: fs::metadata(&source).map_or(0, |found| found.len()),
+    })
 }
 
 /// Files come and go meanwhile, and one that cannot be read counts for nothing.

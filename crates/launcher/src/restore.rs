@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// In the data folder, where the data is made.
-const DRAFT: &str = "restoring";
+pub(crate) const DRAFT: &str = "restoring";
 /// In the draft, once that is complete.
 const MADE_FILE: &str = "made";
 const POLL: Duration = Duration::from_millis(100);

@@ -1,6 +1,6 @@
 //! What the launcher is told through its environment.
 
-use std::{env, io, path::PathBuf};
+use std::{env, ffi::OsString, io, path::PathBuf};
 
 use crate::identity::Identity;
 
@@ -26,6 +26,8 @@ pub const REVISION: &str = "QUORATE_REVISION";
 /// A flag that etcd gets at its first start in this Pod or revision only. So whatever it does, and
 /// however that ends, it is not done again after a crash.
 pub const FLAG_ONCE: &str = "QUORATE_FLAG_ONCE";
+/// The minor version, such as 3.6, that the etcd of the image must be.
+pub const MINOR: &str = "QUORATE_ETCD_MINOR";
 /// If set, the first start restores [`SEED_FILE`] of the state folder, and waits for that to be there.
 pub const SEEDED: &str = "QUORATE_SEEDED";
 pub const SEED_FILE: &str = "seed.db";
@@ -45,6 +47,8 @@ pub const ETCD_TOKEN: &str = "ETCD_INITIAL_CLUSTER_TOKEN";
 pub const PENDING: &str = "pending";
 pub const PERMIT_FILE: &str = "permit";
 pub const PEERS_FILE: &str = "peers";
+/// In the same folder. When its text changes, an etcd that is not ready is restarted.
+pub const HANG_UP_FILE: &str = "hang-up";
 
 pub(crate) struct Settings {
     pub identity: Identity,
@@ -92,6 +96,11 @@ impl Settings {
             flag_once: env::var(FLAG_ONCE).ok(),
         })
     }
+}
+
+/// The value of the last flag that starts with `prefix`.
+pub(crate) fn flag<'a>(flags: &'a [OsString], prefix: &str) -> Option<&'a str> {
+    flags.iter().rev().find_map(|flag| flag.to_str()?.strip_prefix(prefix))
 }
 
 pub(crate) fn required(name: &str) -> io::Result<String> {

@@ -6,34 +6,29 @@ use std::{
     ffi::OsString,
     fs::{self, OpenOptions},
     io,
-    os::unix::process::parent_id,
     path::{Path, PathBuf},
-    process::{self, Command, Stdio},
     thread,
     time::Duration,
 };
 
 use rustix::fs::{FlockOperation, fcntl_lock};
 
-use crate::{data::files, durable::At};
+use crate::{data::files, durable::At, settings, supervisor::Life};
 
 /// A segment takes 64 MB, which no volume gets much faster than in this time.
 const POLL: Duration = Duration::from_millis(200);
 
-/// Starts a trimmer that lives as long as this process, which is about to become etcd.
-pub fn spawn(member: &Path, flags: &[OsString]) -> io::Result<()> {
-    let kept = flags.iter().rev().find_map(|flag| flag.to_str()?.strip_prefix("--max-wals="));
+/// Returns once etcd has ended.
+pub(crate) fn run(member: &Path, flags: &[OsString], life: &Life) -> io::Result<()> {
     // 0 asks etcd to keep them all.
-    let Some(kept) = kept.filter(|kept| *kept != "0") else { return Ok(()) };
-    let mut trimmer = Command::new(std::env::current_exe()?);
-    trimmer.arg("trim").arg(member).args([kept, &process::id().to_string()]);
-    trimmer.stdin(Stdio::null()).spawn().map(drop)
-}
-
-pub fn run(member: &Path, kept: usize, etcd: u32) -> io::Result<()> {
+    let Some(kept @ 1..) =
+        settings::flag(flags, "--max-wals=").and_then(|kept| kept.parse::<usize>().ok())
+    else {
+        return Ok(());
+    };
     let log = member.join("wal");
     let at_start = files(&log, "wal")?.pop();
-    while parent_id() == etcd {
+    while life.lasts(POLL) {
         let segments = files(&log, "wal")?;
         // A starting etcd reads the whole log. One that has begun a segment is past that.
         if segments.len() > kept && segments.last() != at_start.as_ref() {
@@ -45,7 +40,6 @@ pub fn run(member: &Path, kept: usize, etcd: u32) -> io::Result<()> {
                 }
             }
         }
-        thread::sleep(POLL);
     }
     Ok(())
 }

@@ -134,7 +134,10 @@ fn label_patch(pod: &Pod, blueprint: &Blueprint, marks: PodLabels) -> Value {
     if marks.permit != Permit::Withheld
         && let Some(peers) = starts_with_other_peers(pod, blueprint)
     {
-        patch["annotations"] = json!({PEERS_ANNOTATION: peers});
+        patch["annotations"][PEERS_ANNOTATION] = json!(peers);
+    }
+    if let Some(due) = blueprint.hang_up() {
+        patch["annotations"][labels::HANG_UP] = json!(due);
     }
     json!({"metadata": patch})
 }

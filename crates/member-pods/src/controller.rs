@@ -15,7 +15,7 @@ use quorate_runtime::{ApiError, Cache, Key, Next, Precondition, Reconciler, Setu
 use serde_json::json;
 
 use crate::act::refusal;
-use crate::observe::{Lookups, Nodes, Objects};
+use crate::observe::{Lookups, NodeOutline, Objects, better_spots};
 use crate::volumes::awaits_volumes;
 use crate::{Step, decide, report, report_refusal};
 
@@ -26,6 +26,7 @@ const FIRST_EVICTION_RETRY: Duration = Duration::from_millis(300);
 const LAST_EVICTION_RETRY: Duration = Duration::from_secs(10);
 /// Some causes show, and some clear, with no change to an object that is watched.
 const RECHECK: Duration = Duration::from_secs(3);
+const DRY_RUN_RETRY: Duration = Duration::from_secs(10);
 const EXPANSION_RETRY: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
@@ -43,7 +44,7 @@ pub struct MemberPods {
     pub(crate) services: Cache<Service>,
     pub(crate) claims: Cache<PersistentVolumeClaim>,
     pub(crate) pods: Cache<Pod>,
-    nodes: Nodes,
+    nodes: Cache<NodeOutline>,
 }
 
 impl Reconciler for MemberPods {
@@ -100,10 +101,7 @@ impl MemberPods {
             services: setup.watch(),
             claims: setup.watch(),
             pods: setup.watch(),
-            nodes: Nodes {
-                all: setup.watch_metadata(None),
-                cordoned: setup.watch_metadata(Some("spec.unschedulable=true")),
-            },
+            nodes: setup.watch_shared(NodeOutline::differ),
         })
     }
 
@@ -121,6 +119,12 @@ impl MemberPods {
             let lookups = Lookups::gather(&self.client, &self.nodes, &objects, now).await;
             let facts = objects.facts(&blueprint, &lookups, now);
             let (step, mut runtime) = (decide(&facts), report(&facts));
+            runtime.better_spots =
+                better_spots(&self.nodes, &objects.cluster, blueprint.name()).unwrap_or_default();
+            let next = objects.member.next_config();
+            let tried = facts.reported.and_then(|last| last.dry_run.clone());
+            runtime.dry_run =
+                tried.filter(|tried| next.is_some_and(|next| next.revision() == tried.revision));
 
             if !live && (step.is_some_and(Step::needs_live_view) || needs_proof(&runtime, &objects))
             {
@@ -151,6 +155,19 @@ impl MemberPods {
                         }
                     },
                 }
+            }
+            let has_passed = |runtime: &Runtime| {
+                runtime.dry_run.as_ref().is_some_and(|tried| tried.refusal.is_none())
+            };
+            if let Some(next) = next.filter(|_| !has_passed(&runtime)) {
+                match self.dry_run(&blueprint, next, objects.pod.as_deref()).await {
+                    Ok(tried) => runtime.dry_run = Some(tried),
+                    Err(error) => tracing::warn!(
+                        member = blueprint.name(),
+                        "cannot try the next Pod: {error}"
+                    ),
+                }
+                wait = wait.or((!has_passed(&runtime)).then_some(DRY_RUN_RETRY));
             }
             if objects.member.runtime() != Some(&runtime) {
                 let status = json!({"runtime": runtime});

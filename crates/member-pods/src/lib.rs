@@ -5,6 +5,7 @@ mod act;
 pub mod build;
 mod controller;
 mod decide;
+mod dry_run;
 mod observe;
 #[cfg(test)]
 mod samples;

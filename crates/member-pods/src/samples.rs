@@ -9,7 +9,15 @@ use crate::build::Blueprint;
 pub fn order(action: Action) -> Order {
     let mut config = EtcdClusterSpec::new(3, Version::new(6, 17)).member_config();
     config.size = quorate_core::Size::mebibytes(1024);
-    Order { serial: 7, action, publish: None, interruption: None, first_start: None, config }
+    Order {
+        serial: 7,
+        action,
+        publish: None,
+        interruption: None,
+        hang_up: None,
+        first_start: None,
+        config,
+    }
 }
 
 pub fn first_start(permit: Option<&str>) -> FirstStart {
@@ -19,6 +27,7 @@ pub fn first_start(permit: Option<&str>) -> FirstStart {
         peers: vec![peer("demo-a"), peer("demo-b")],
         permit: permit.map(str::to_owned),
         replaces: Vec::new(),
+        destination: None,
     }
 }
 

@@ -32,6 +32,7 @@ fn containers(version: &str) -> Vec<Container> {
         action: Action::Run,
         publish: None,
         interruption: None,
+        hang_up: None,
         first_start,
         config,
     };
@@ -134,7 +135,7 @@ impl Sandbox {
 impl Drop for Sandbox {
     fn drop(&mut self) {
         for process in &mut self.processes {
-            process.kill().and_then(|()| process.wait()).unwrap();
+            xtask::process::kill_with_children(process).unwrap();
         }
     }
 }
@@ -173,4 +174,40 @@ fn etcd_3_6_runs_as_the_pod_says() {
 #[test]
 fn etcd_3_7_runs_as_the_pod_says() {
     check(ETCD_3_7, 7);
+}
+
+#[test]
+fn a_flag_is_known_to_be_lacking_exactly_where_etcd_refuses_it() {
+    use quorate_core::etcd_flags::{lacking, translate};
+    use xtask::tools::ETCD_VERSIONS;
+
+    let run = |version, flags: &[String]| {
+        let mut etcd = std::process::Command::new(xtask::tools::etcd(version).unwrap().etcd);
+        let output = etcd.args(flags).output().unwrap();
+        String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned()
+    };
+    let offered = ETCD_VERSIONS.map(|version| {
+        let help = run(version, &["--help".to_owned()]);
+        let words = help.lines().filter_map(|line| line.split_whitespace().next());
+        let flags = words.filter_map(|word| match word.strip_suffix("=true|false") {
+            Some(gate) => Some(format!("--feature-gates={gate}=true")),
+            None => (word.starts_with("--") && !word.ends_with(')')).then(|| format!("{word}=1")),
+        });
+        flags.collect::<Vec<_>>()
+    });
+    let mut partial = offered.concat();
+    partial.retain(|flag| !offered.iter().all(|flags| flags.contains(flag)));
+    partial.sort();
+    partial.dedup();
+    assert!(partial.len() > 20);
+    for (flag, version) in
+        partial.iter().flat_map(|flag| ETCD_VERSIONS.map(|version| (flag, version)))
+    {
+        let (flags, release) = (std::slice::from_ref(flag), version.parse().unwrap());
+        let said =
+            run(version, &[translate(flags, release), vec!["--version".to_owned()]].concat());
+        let is_refused =
+            said.contains("provided but not defined") || said.contains("unrecognized feature");
+        assert_eq!(lacking(flags, release).is_some(), is_refused, "{flag} on {version}");
+    }
 }

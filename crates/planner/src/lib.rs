@@ -27,3 +27,4 @@ pub use act::orders::MemberWrite;
 pub use decision::*;
 pub use observe::*;
 pub use plan::{Plan, plan, rescue};
+pub use report::steps::because;

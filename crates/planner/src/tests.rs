@@ -6,6 +6,7 @@ mod backing_up;
 mod directing;
 mod downgrading;
 mod draining;
+mod evidence;
 mod forecasts;
 mod founding;
 mod inheriting;
@@ -18,8 +19,10 @@ mod repairing;
 mod room;
 mod rotating;
 mod space;
+mod spreading;
 mod stopping;
 mod story;
+mod truth;
 
 use quorate_core::{Action, Cause, LossKind, Phase, PodState, ProblemReason, Role, condition::*};
 use story::{Story, awaits, check, in_memory, joiner_awaits, voters, waits};
@@ -63,6 +66,10 @@ fn keep(name: &str) -> Step {
 
 fn release(name: &str) -> Step {
     Step::Release(vec![name.to_owned()])
+}
+
+fn set_aside(name: &str) -> Step {
+    Step::SetAside(vec![name.to_owned()])
 }
 
 fn quarantine(name: &str) -> Step {

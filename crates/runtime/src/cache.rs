@@ -70,6 +70,12 @@ impl<K: Object> Cache<K> {
         parsed(&*self.entry(namespace, name)?)
     }
 
+    /// What `pick` finds in each object, in no order. It copies none of them.
+    pub fn filter_map<T>(&self, mut pick: impl FnMut(&K) -> Option<T>) -> Vec<T> {
+        let objects = self.stores.values().flat_map(|store| store.reader.state());
+        objects.filter_map(|object| pick(object.0.as_ref().ok()?)).collect()
+    }
+
     /// Every object, in no order.
     pub fn all(&self) -> impl Iterator<Item = Arc<K>> {
         self.stores.values().flat_map(|store| store.reader.state()).filter_map(|it| parsed(&it))

@@ -33,8 +33,8 @@ pub(crate) enum Relation<K> {
     Label,
     /// One of its fields has the name.
     Field(fn(&K) -> &str),
-    /// It belongs to none. When it comes, goes or changes its labels, every key is woken.
-    Shared,
+    /// It belongs to none. Every key is woken when it comes or goes, or two of its versions differ by this.
+    Shared(fn(&K, &K) -> bool),
 }
 
 impl<K> Relation<K> {
@@ -44,7 +44,7 @@ impl<K> Relation<K> {
             Self::Itself => meta.name.as_deref(),
             Self::Label => labels::get(meta, labels::CLUSTER),
             Self::Field(field) => object.map(field),
-            Self::Shared => None,
+            Self::Shared(_) => None,
         }
     }
 }

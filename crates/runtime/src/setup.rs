@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use futures::future::LocalBoxFuture;
 use futures::{FutureExt, StreamExt};
-use kube::core::{NamespaceResourceScope, PartialObjectMeta};
+use kube::core::NamespaceResourceScope;
 use kube::{Api, Client, Resource};
 use kube_runtime::watcher::{Config, watcher};
 use prometheus_client::registry::Registry;
@@ -92,16 +92,12 @@ impl Setup {
         self.cache(Relation::Field(field), watch::config())
     }
 
-    /// The metadata of all objects of a cluster-scoped kind, or of those that match a field selector,
-    /// read with `get("", name)`. One that comes, goes or changes its labels wakes every key.
-    pub fn watch_metadata<K: Object>(
-        &mut self,
-        fields: Option<&str>,
-    ) -> Cache<PartialObjectMeta<K>> {
+    /// All objects of a cluster-scoped kind, read with `get("", name)`. One that comes or goes wakes
+    /// every key, and so does a change for which `differ` holds.
+    pub fn watch_shared<K: Object>(&mut self, differ: fn(&K, &K) -> bool) -> Cache<K> {
         let api = Api::all(self.watch_client.clone());
-        let config = Config { field_selector: fields.map(str::to_owned), ..watch::config() };
-        let store = self.store(Relation::Shared);
-        let new_watcher = move || watch::of_metadata(api.clone(), config.clone());
+        let store = self.store(Relation::Shared(differ));
+        let new_watcher = move || watcher(api.clone(), watch::config()).boxed();
         self.watches.push(watch::follow(store.clone(), new_watcher).boxed_local());
         let stores = [(EVERYWHERE.to_owned(), store)].into();
         Cache { stores, client: self.client(), manager: self.name }

@@ -149,9 +149,13 @@ impl<K: Object> Store<K> {
             let (namespace, name) = (&invalid.metadata.namespace, &invalid.metadata.name);
             tracing::error!(kind = %K::kind(&()), namespace, name, "skipping a malformed object: {invalid}");
         }
-        let is_relabelled = before.map(ResourceExt::labels) != after.map(ResourceExt::labels);
-        if matches!(self.relation, Relation::Shared) && is_relabelled {
-            self.trigger.wake_all();
+        if let Relation::Shared(differ) = self.relation {
+            let parsed = before
+                .zip(after)
+                .and_then(|(old, new)| old.0.as_ref().ok().zip(new.0.as_ref().ok()));
+            if parsed.is_none_or(|(old, new)| differ(old, new)) {
+                self.trigger.wake_all();
+            }
         }
         for object in before.into_iter().chain(after) {
             if let Some((namespace, name)) = object.namespace().zip(self.key_name(object)) {

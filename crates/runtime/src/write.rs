@@ -69,6 +69,13 @@ impl<K: Object<Scope = NamespaceResourceScope>> Cache<K> {
         self.send(object, api.create(&self.post_params(), object)).await
     }
 
+    /// Takes a new object through admission and validation, and stores nothing.
+    pub async fn dry_run(&self, object: &K) -> Result<(), ApiError> {
+        let (api, params) =
+            (self.api(namespace(object)), PostParams { dry_run: true, ..self.post_params() });
+        ApiError::call(api.create(&params, object)).await.map(drop)
+    }
+
     /// Writes back an edited copy of an object, unless that has changed since it was read.
     pub async fn replace(&self, object: &K) -> Result<Arc<K>, ApiError> {
         let (api, name) = (self.api(namespace(object)), object.name_any());

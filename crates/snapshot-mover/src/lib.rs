@@ -71,6 +71,7 @@ async fn run(job: &Job, secrets: &Secrets, progress: &Progress) -> Result<String
     let (volume, work) = (Path::new(VOLUME_DIR), Path::new(WORK_DIR));
     // A download whose connection falls silent is resumed on another before the job is given up.
     let silence = if matches!(job, Job::Save(_)) { STALL * PART_FACTOR } else { STALL / 3 };
+    let _answering = matches!(job, Job::Fetch(_) | Job::Copy(_)).then(|| fetch::report(progress));
     let open = |store| Folder::open(store, secrets, volume, silence);
     match job {
         Job::Save(save) => {

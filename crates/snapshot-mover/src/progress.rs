@@ -1,6 +1,8 @@
 //! A job may take any time, and ends once it stands still. It is watched from another thread,
 //! since a call to a hung volume never returns.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::{thread, time::Duration};
 
@@ -17,21 +19,35 @@ enum Report<T> {
     Done(Result<T>),
 }
 
-pub struct Progress(Box<dyn Fn(&'static str, u32) + Send>);
+pub struct Progress {
+    tell: Box<dyn Fn(&'static str, u32) + Send>,
+    pub fetched: Arc<Fetched>,
+}
+
+/// In bytes.
+#[derive(Default)]
+pub struct Fetched {
+    pub done: AtomicU64,
+    pub total: AtomicU64,
+}
 
 impl Progress {
     /// The job has come a step further, and now waits for `what`.
     pub fn awaits(&self, what: &'static str) {
-        (self.0)(what, 1);
+        (self.tell)(what, 1);
+    }
+
+    pub fn has_fetched(&self, bytes: &[u8]) {
+        self.fetched.done.fetch_add(bytes.len() as u64, Ordering::Relaxed);
     }
 
     pub fn awaits_part(&self) {
-        (self.0)("the store to take a part of the upload", PART_FACTOR);
+        (self.tell)("the store to take a part of the upload", PART_FACTOR);
     }
 
     /// A disk, too, says nothing until it has the whole file.
     pub fn awaits_flush(&self) {
-        (self.0)("the node's disk", PART_FACTOR);
+        (self.tell)("the node's disk", PART_FACTOR);
     }
 }
 
@@ -44,8 +60,8 @@ pub fn watch<T: Send + 'static>(
     // Sending fails only once the job has been given up.
     let send = |sender: &Sender<Report<T>>, report| drop(sender.send(report));
     let steps = sender.clone();
-    let progress =
-        Progress(Box::new(move |what, factor| send(&steps, Report::Awaits(what, factor))));
+    let tell = Box::new(move |what, factor| send(&steps, Report::Awaits(what, factor)));
+    let progress = Progress { tell, fetched: Arc::default() };
     thread::Builder::new().spawn(move || send(&sender, Report::Done(job(&progress))))?;
     let (mut awaited, mut limit) = ("the store", patience);
     loop {
@@ -63,6 +79,6 @@ pub fn watch<T: Send + 'static>(
 #[cfg(test)]
 impl Progress {
     pub fn unwatched() -> Self {
-        Self(Box::new(|_, _| ()))
+        Self { tell: Box::new(|_, _| ()), fetched: Arc::default() }
     }
 }

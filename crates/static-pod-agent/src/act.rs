@@ -5,7 +5,7 @@ use std::{fs, io, path::Path};
 use quorate_launcher::DataFolder;
 use quorate_launcher::durable::{self, At};
 use quorate_launcher::fence::VOTERS_FILE;
-use quorate_launcher::settings::{PEERS_FILE, PERMIT_FILE};
+use quorate_launcher::settings::{HANG_UP_FILE, PEERS_FILE, PERMIT_FILE};
 
 use crate::decide::Step;
 use crate::host::{self, Home};
@@ -24,6 +24,9 @@ pub fn act(home: &Home, disk: &Disk, step: &Step, archives: usize) -> io::Result
         Step::Permit { token, permit, peers } => grant(home, token, permit, peers),
         Step::Voters { token, text } => {
             host::keep(&home.state(token).join(VOTERS_FILE), text, 0o600)
+        }
+        Step::HangUp { token, text } => {
+            host::keep(&home.state(token).join(HANG_UP_FILE), text, 0o600)
         }
         Step::Write(record, trial) => write(home, disk, record, trial.as_deref()),
         Step::PutBack(text) => put(home, disk, text),

@@ -283,6 +283,7 @@ impl Agent {
             | Step::MakeKeys
             | Step::Permit { .. }
             | Step::Voters { .. }
+            | Step::HangUp { .. }
             | Step::Forget => {}
         }
     }

@@ -9,7 +9,7 @@ use std::{
 use jiff::Timestamp;
 use quorate_launcher::durable::At;
 use quorate_launcher::fence::VOTERS_FILE;
-use quorate_launcher::settings::{PEERS_FILE, PERMIT_FILE};
+use quorate_launcher::settings::{HANG_UP_FILE, PEERS_FILE, PERMIT_FILE};
 use quorate_launcher::{DataFolder, REFUSED_EXIT_CODE, Survey, Verdict, presence, restorer};
 
 use crate::archive;
@@ -40,6 +40,7 @@ pub struct Disk {
     pub peers: Option<String>,
     /// What the launcher has been told of the other voters.
     pub voters: Option<String>,
+    pub hang_up: Option<String>,
     pub verdict: Option<Verdict>,
     /// Why no recovery would work with the image that last ran.
     pub cannot_restore: Option<String>,
@@ -72,6 +73,7 @@ impl Disk {
             disk.permit = host::read(&home.state(token).join(PERMIT_FILE))?;
             disk.peers = host::read(&home.state(token).join(PEERS_FILE))?;
             disk.voters = host::read(&home.state(token).join(VOTERS_FILE))?;
+            disk.hang_up = host::read(&home.state(token).join(HANG_UP_FILE))?;
             disk.cannot_restore = restorer::lack(&home.state(token))?;
             disk.verdict = host::read(&home.verdict(token))?
                 .and_then(|text| Verdict::from_termination(REFUSED_EXIT_CODE.into(), &text));

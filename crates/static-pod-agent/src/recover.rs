@@ -202,8 +202,13 @@ The nodes of the other members must be off or wiped, or there may be two cluster
             ..old.identity.clone()
         };
         let peers = vec![Peer { name: name.clone(), url: PeerUrl(identity.peer_url.clone()) }];
-        let start =
-            FirstStart { token: Some(token.clone()), peers, permit: None, replaces: Vec::new() };
+        let start = FirstStart {
+            token: Some(token.clone()),
+            peers,
+            permit: None,
+            replaces: Vec::new(),
+            destination: None,
+        };
         act::grant(home, &token, &token, &etcd::initial_cluster(&start))?;
         self.check_source(plan, &identity, &start)
             .inspect_err(|_| drop(fs::remove_dir_all(home.state(&token))))

@@ -2,11 +2,12 @@
 //!
 //! The flags are spelled as in etcd 3.6. [`translate`] gives them for any release.
 
+use quorate_core::etcd_flags::translate;
 use quorate_core::names::{self, secret_key};
 use quorate_core::{Cause, CompactionMode, FirstStart, MemberConfig, Size};
 use quorate_launcher::settings;
 
-use crate::{flags::translate, log};
+use crate::log;
 
 /// Where a founder finds the data folder of a stopped survivor.
 pub const SURVIVOR_DIR: &str = "/survivor";
@@ -44,7 +45,10 @@ pub fn chores(config: &MemberConfig) -> impl Iterator<Item = (&'static str, Stri
             (live.is_some() || config.seed.is_some()).then(|| (settings::SEEDED, "true".to_owned()))
         }
     };
-    restore.into_iter().chain(defragment(config))
+    // An order of the first edition may name another version than the image that it has always run.
+    let is_checked = config.image.is_some() && config.edition > 0;
+    let minor = is_checked.then(|| (settings::MINOR, format!("3.{}", config.version.minor)));
+    restore.into_iter().chain(defragment(config)).chain(minor)
 }
 
 fn defragment(config: &MemberConfig) -> Option<(&'static str, String)> {

@@ -3,7 +3,7 @@
 
 pub mod catalog;
 pub mod etcd;
-pub mod flags;
+
 mod log;
 pub mod mover;
 pub mod pod;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod};
 use quorate_core::{Problem, ProblemReason};
+use quorate_launcher::{DATA_EXIT_CODE, LAST_WORDS};
 use serde_json::Value;
 
 use crate::mover;
@@ -103,6 +104,12 @@ fn crashing(container: &ContainerStatus, now: Timestamp) -> Option<Problem> {
         if name == mover::FETCH || name == PREPARE_CONTAINER {
             return Problem::new(ProblemReason::RestoreFailed, last_words(exit));
         }
+        if code == i32::from(DATA_EXIT_CODE) {
+            return Problem::new(
+                ProblemReason::DataRefused,
+                format!("etcd keeps failing on its data: {}", last_words(exit)),
+            );
+        }
         let message = format!("{name} keeps exiting with code {code}: {}", last_words(exit));
         Problem::new(ProblemReason::StartFailed, message)
     })
@@ -110,6 +117,9 @@ fn crashing(container: &ContainerStatus, now: Timestamp) -> Option<Problem> {
 
 /// The line of a log's tail that names the cause, without its timestamp.
 pub fn last_words(exit: &ContainerStateTerminated) -> String {
+    if exit.reason.as_deref() == Some("OOMKilled") {
+        return "it ran out of memory".to_owned();
+    }
     // The log of a process that was killed ends anywhere.
     let killed = exit.exit_code > 128;
     let log = exit.message.as_deref().filter(|_| !killed).unwrap_or_default();
@@ -118,7 +128,9 @@ pub fn last_words(exit: &ContainerStateTerminated) -> String {
         let starts =
             ["flag provided but", "invalid value", "invalid boolean", "panic:", "launcher:"];
         let mut lines = lines().filter(|line| !line.contains("waiting for the permit"));
-        lines.rfind(|line| starts.iter().any(|start| line.starts_with(start)))
+        lines
+            .rfind(|line| starts.iter().any(|start| line.starts_with(start)))
+            .map(|line| line.trim_start_matches(LAST_WORDS))
     };
     let logged = || {
         let entries = lines().rev().filter_map(|line| serde_json::from_str::<Value>(line).ok());

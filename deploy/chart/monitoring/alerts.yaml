@@ -27,6 +27,16 @@ groups:
         annotations:
           summary: "The members of etcd {{ $labels.namespace }}/{{ $labels.etcd_cluster }} disagree."
           runbook_url: docs/runbook.md#members-disagree
+      - alert: QuorateVotersCrowded
+        expr: >-
+          max by (namespace, etcd_cluster) (quorate_cluster_failures_tolerated - quorate_cluster_node_failures_tolerated) > 0
+          or max by (namespace, etcd_cluster) (quorate_cluster_failures_tolerated - quorate_cluster_zone_failures_tolerated) > 0
+          and max by (namespace, etcd_cluster) (quorate_cluster_better_place_free) == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Voters of etcd {{ $labels.namespace }}/{{ $labels.etcd_cluster }} share a node or a zone."
+          runbook_url: docs/runbook.md#voters-share-a-node-or-a-zone
       - alert: QuorateClusterNotReady
         expr: >-
           max by (namespace, etcd_cluster) (quorate_cluster_waiting) == 1

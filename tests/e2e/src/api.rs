@@ -30,6 +30,7 @@ pub const SECRETS: Kind = Kind("/api/v1/namespaces/{}/secrets");
 pub const SERVICES: Kind = Kind("/api/v1/namespaces/{}/services");
 pub const CONFIG_MAPS: Kind = Kind("/api/v1/namespaces/{}/configmaps");
 pub const LIMIT_RANGES: Kind = Kind("/api/v1/namespaces/{}/limitranges");
+pub const QUOTAS: Kind = Kind("/api/v1/namespaces/{}/resourcequotas");
 pub const EVENTS: Kind = Kind("/api/v1/namespaces/{}/events");
 pub const BUDGETS: Kind = Kind("/apis/policy/v1/namespaces/{}/poddisruptionbudgets");
 pub const SLICES: Kind = Kind("/apis/discovery.k8s.io/v1/namespaces/{}/endpointslices");

@@ -198,8 +198,9 @@ impl Cluster {
             Some(record) => Ok(format!("{:?}", record.cause.context("it has no cause")?)),
             None => {
                 let prefix = format!("{} is no longer a member: ", member.name);
-                let cause =
-                    |it: &Value| Some(it["message"].as_str()?.strip_prefix(&prefix)?.into());
+                let cause = |it: &Value| {
+                    Some(it["message"].as_str()?.strip_prefix(&prefix)?.split(' ').next()?.into())
+                };
                 self.events("MemberLeft")?.iter().find_map(cause).context("no Event says why")
             }
         })?;

@@ -71,6 +71,18 @@ impl Etcd {
         within(TIMEOUT, call(&mut self.0))
     }
 
+    /// Opens a watch, and returns a check that fails for as long as it stays open.
+    pub fn watch(&mut self, key: &str) -> Result<impl FnMut() -> Result<()> + use<>> {
+        let mut stream = within(TIMEOUT, self.0.watch(key, None))?;
+        Ok(move || {
+            let ended = within(TIMEOUT, async {
+                anyhow::Ok(!matches!(stream.message().await, Ok(Some(_))))
+            });
+            anyhow::ensure!(ended?, "it is open");
+            Ok(())
+        })
+    }
+
     /// Returns the revision of the write.
     pub fn put(&mut self, key: &str, value: &str) -> Result<i64> {
         let response = within(TIMEOUT, self.0.put(key, value, None))?;

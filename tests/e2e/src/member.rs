@@ -153,7 +153,7 @@ pub(crate) fn signal_container(lab: &Lab, pod: &Value, signal: &str) -> Result<S
     let id = text(pod, "/status/containerStatuses/0/containerID")?;
     lab.node(&text(pod, "/spec/nodeName")?)?
         .command("ctr")?
-        .args(["--namespace=k8s.io", "tasks", "kill", "--signal", signal])
+        .args(["--namespace=k8s.io", "tasks", "kill", "--all", "--signal", signal])
         .arg(id.trim_start_matches("containerd://"))
         .read()?;
     Ok(id)

@@ -100,6 +100,7 @@ impl Pod {
             action: Action::Run,
             publish: None,
             interruption: None,
+            hang_up: None,
             first_start: None,
             config,
         };

@@ -26,12 +26,14 @@ const STRIDE: Millis = 5000;
 impl World {
     pub fn calm(&mut self) {
         note!(self, "the faults stop");
-        self.weather.mishaps = 0;
+        (self.weather.mishaps, self.is_calm) = (0, true);
         self.edit_spec(mend);
         if !self.site.old.is_empty() && !self.weather.is_brief() && self.dice.percent(60) {
             self.complete_join();
         }
-        let deadline = self.now + DEADLINE;
+        // Each of up to four moves waits for a grace.
+        let grace = self.api.cluster.spec.healing.grace.0.as_millis() as Millis;
+        let deadline = self.now + DEADLINE + 4 * grace;
         let mut reached = None;
         while self.violation.is_none() {
             self.run_until(self.now + STRIDE);
@@ -87,6 +89,9 @@ impl World {
                     let is_down = !self.etcd.servers.contains_key(*name) && self.events.is_empty();
                     is_down || store.is_some_and(|store| store.flaw != 0)
                 }
+                "RolloutHalted" | "EtcdRefused" => {
+                    self.disks.get(*name).is_some_and(|disk| disk.damaged)
+                }
                 "SplitBrain" => {
                     let seceded = store.is_some_and(|store| Some(store.log) != self.witness.log);
                     self.log().is_some() && (seceded || self.seat_of(name).is_none())
@@ -121,6 +126,9 @@ impl World {
             && self.etcd.call(&via, &Request::Remove(id)).is_ok()
         {
             note!(self, "a person removes the stranger {id}");
+            // Its files are that person's to clear away.
+            let forgotten = self.site.ids.iter().filter(|(_, own)| **own == id);
+            self.site.outlived.extend(forgotten.map(|(name, _)| name.clone()));
             self.wake(Actor::Kubelet);
         }
     }
@@ -162,6 +170,7 @@ impl World {
             require(condition::holds(conditions, type_) == Some(true), "a condition is not true")?;
         }
         self.spec_is_met()?;
+        require(self.is_spread_at_best(), "the voters could be further apart")?;
         self.lack_of_backups().map_or(Ok(()), Err)?;
         self.nothing_leaks().map(|()| if has_old { BESIDE_OLD } else { SETTLED })
     }

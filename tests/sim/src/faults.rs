@@ -1,5 +1,6 @@
 //! What goes wrong, and when. Each run draws a few kinds of fault, so that rare pairs meet often.
 
+mod network;
 mod recovery;
 mod spec;
 mod upkeep;
@@ -70,6 +71,7 @@ pub const FAULTS: &[Fault] = &[
     fault("every controller down", Kind::Control, World::stop_all_controllers),
     fault("frozen cache", Kind::Control, World::freeze_cache),
     fault("two leaders", Kind::Control, World::start_second_leader),
+    fault("every probe blocked", Kind::Control, World::block_probes),
     fault("good configuration", Kind::Config, World::edit_config),
     fault("bad configuration", Kind::Config, World::break_config),
     fault("new version", Kind::Config, World::upgrade),
@@ -85,9 +87,11 @@ pub const FAULTS: &[Fault] = &[
     fault("node isolated", Kind::Brief, |world| world.upset_node(NodeState::Isolated)),
     fault("peers cut", Kind::Brief, |world| world.upset_node(NodeState::PeersCut)),
     fault("probes cut", Kind::Brief, |world| world.upset_node(NodeState::ProbesCut)),
+    fault("node flaps", Kind::Brief, World::flap),
     fault("power cut everywhere", Kind::Brief, World::cut_all_power),
     fault("drain", Kind::Brief, World::drain),
     fault("no room to schedule", Kind::Control, World::fill_nodes),
+    fault("room on one node only", Kind::Request, World::fill_all_but_one),
     fault("replicas edited", Kind::Request, World::scale),
     fault("defragment requested", Kind::Request, |world| world.request(|it| &mut it.defragment)),
     fault("rotation requested", Kind::Request, |world| world.request(|it| &mut it.rotate_ca)),
@@ -101,10 +105,16 @@ pub const FAULTS: &[Fault] = &[
         it.victim().map(|name| it.delete_member(&name))
     }),
     fault("disk wiped", Kind::Harm, |world| world.spoil_disk(|disk| *disk = Disk::default())),
-    fault("disk corrupt", Kind::Harm, |world| world.spoil_disk(|disk| disk.damaged = true)),
+    fault("disk corrupt", Kind::Harm, |world| {
+        world.spoil_disk(|disk| (disk.damaged, disk.is_subtle) = (true, false))
+    }),
+    fault("disk that etcd refuses", Kind::Harm, |world| {
+        world.spoil_disk(|disk| (disk.is_subtle, disk.damaged) = (!disk.damaged, true))
+    }),
     fault("disk foreign", Kind::Harm, |world| world.spoil_disk(|disk| disk.foreign = true)),
     fault("claim deleted", Kind::Harm, World::delete_claim),
     fault("node dies", Kind::Harm, World::kill_node),
+    fault("zone away", Kind::Harm, World::lose_zone),
     fault("kubelet dies", Kind::Harm, World::kill_kubelet),
     fault("stranger", Kind::Harm, World::add_stranger),
     fault("member removed by hand", Kind::Harm, World::remove_by_hand),
@@ -328,6 +338,16 @@ impl World {
         self.full = true;
         self.after(duration, |world| {
             world.full = false;
+            world.wake(Actor::Kubelet);
+        });
+        Some(())
+    }
+
+    fn fill_all_but_one(&mut self) -> Option<()> {
+        let duration = self.duration() + 20_000;
+        self.only_room = Some(self.busy_node()?);
+        self.after(duration, |world| {
+            world.only_room = None;
             world.wake(Actor::Kubelet);
         });
         Some(())

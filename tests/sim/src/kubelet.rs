@@ -27,6 +27,8 @@ pub struct Disk {
     pub has_identity: bool,
     pub foreign: bool,
     pub damaged: bool,
+    /// Whether the damage passes the launcher, and only etcd finds it.
+    pub is_subtle: bool,
 }
 
 /// A Pod on its node.
@@ -188,7 +190,7 @@ impl World {
                 _ => Owner::Nobody,
             },
             data: match disk.store {
-                Some(_) if disk.damaged => Data::Damaged("a torn log"),
+                Some(_) if disk.damaged && !disk.is_subtle => Data::Damaged("a torn log"),
                 Some(_) => Data::Log,
                 None => Data::Empty,
             },
@@ -211,6 +213,15 @@ impl World {
             disk.store = self.bootstrap(name, sandbox, flags_work);
             (disk.ticket, disk.has_identity) = (disk.store.is_none(), true);
             self.disks.insert(name.to_owned(), disk);
+        }
+        if disk.damaged && flags_work {
+            sandbox.exit(self.now, None);
+            sandbox
+                .status
+                .trouble
+                .iter_mut()
+                .for_each(|trouble| trouble.reason = ProblemReason::DataRefused);
+            return;
         }
         let config = &sandbox.pod.config;
         let can_read = |store: &usize| {

@@ -25,6 +25,7 @@ mod kubelet;
 mod scheduler;
 mod site;
 mod source;
+mod spread;
 mod world;
 
 pub use batch::{Failure, Summary, Tally, run_seeds, run_seeds_in};

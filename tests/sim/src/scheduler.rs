@@ -93,6 +93,9 @@ impl World {
         }
         self.wake(Actor::Kubelet);
         self.wake(Actor::Runner);
+        if !self.nodes[index].reaches_api() {
+            self.after(NOT_READY, |world| world.wake(Actor::Runner));
+        }
     }
 
     pub fn run_control_plane(&mut self) {
@@ -160,15 +163,34 @@ impl World {
                 || claim.as_deref().is_some_and(mounts));
         let home = self.site.homes.get(name).map(|home| home.node);
         let tied_to = home.or(claim.iter().chain(source.flatten()).find_map(|claim| claim.node));
+        let destination = pod.first_start.as_ref().and_then(|start| start.destination.as_ref());
         let fits = |index: &usize| {
             let node = &self.nodes[*index];
-            possible
+            let is_meant = destination.is_none_or(|to| {
+                to.zone.as_deref() == self.zone(*index) && !to.avoid_nodes.contains(&node.name)
+            });
+            let has_room = tied_to.is_some() || self.only_room.is_none_or(|only| only == *index);
+            is_meant
+                && has_room
+                && possible
                 && node.reaches_api()
                 && !node.cordoned
                 && tied_to.is_none_or(|it| it == *index)
         };
-        let load =
-            |index: &usize| self.api.pods.values().filter(|it| it.node == Some(*index)).count();
+        let replaced = pod.first_start.as_ref().map_or(&[][..], |start| &start.replaces);
+        let others = || {
+            self.api
+                .pods
+                .iter()
+                .filter(|(name, _)| !replaced.contains(name))
+                .filter_map(|(_, pod)| pod.node)
+        };
+        let load = |index: &usize| {
+            (
+                others().filter(|node| node == index).count(),
+                others().filter(|node| self.zone(*node) == self.zone(*index)).count(),
+            )
+        };
         let Some(node) = (0..self.nodes.len()).filter(fits).min_by_key(load) else {
             if pod.status.trouble.is_none() {
                 note!(self, "{name} cannot be scheduled");

@@ -80,6 +80,14 @@ pub struct World {
     pub volumes_grow: bool,
     /// Whether the scheduler finds no room.
     pub full: bool,
+    /// The one node on which it does.
+    pub only_room: Option<usize>,
+    /// How many zones the nodes are dealt to. With 0 they have no label.
+    pub zones: usize,
+    /// Whether a policy keeps cluster-membership from every member.
+    pub probes_blocked: bool,
+    /// Whether the faults have stopped.
+    pub is_calm: bool,
     /// By member name, as are the sandboxes.
     pub disks: BTreeMap<String, Disk>,
     pub sandboxes: BTreeMap<String, Sandbox>,
@@ -130,6 +138,7 @@ impl World {
             consistency_interval: Period::seconds(20),
             recover_when_lost: dice.percent(15),
         };
+        spec.placement.leader_zone = dice.percent(10).then(|| "b".to_owned());
         let setting = Setting::of(seed);
         setting.shape(&mut spec);
         let namespace = spec.static_pods.as_ref().map_or(NAMESPACE, |_| names::SYSTEM_NAMESPACE);
@@ -156,6 +165,10 @@ impl World {
             local_volumes: dice.percent(60),
             volumes_grow: dice.percent(50),
             full: false,
+            only_room: None,
+            zones: dice.one_of([0, 2, 3, 3]),
+            probes_blocked: false,
+            is_calm: false,
             disks: BTreeMap::new(),
             sandboxes: BTreeMap::new(),
             alarms: Default::default(),

@@ -58,7 +58,12 @@ pub struct Bootstrap {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Adopt {}
+pub struct Adopt {
+    /// kubeadm's image, which the nodes have already. It is used while its tag names `version`, unless spec.image is set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 512))]
+    pub image: Option<String>,
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Join {

@@ -4,8 +4,10 @@ mod backup;
 mod hosts;
 mod ledger;
 mod place;
+mod record;
 mod recovery;
 mod spec;
+mod spread;
 mod status;
 mod upkeep;
 
@@ -13,8 +15,10 @@ pub use backup::*;
 pub use hosts::*;
 pub use ledger::*;
 pub use place::{Endpoint, Place};
+pub use record::*;
 pub use recovery::*;
 pub use spec::*;
+pub use spread::*;
 pub use status::*;
 pub use upkeep::*;
 

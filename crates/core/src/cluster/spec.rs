@@ -9,8 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Backup, Bootstrap, EtcdClusterStatus, Maintenance, Period, Requests, Size, StaticPods, Version,
-    is_default,
+    Backup, Bootstrap, EtcdClusterStatus, Maintenance, Period, Placement, Requests, Size,
+    StaticPods, Version, is_default,
 };
 
 /// The cluster that is wanted. `replicas` and `version` are enough.
@@ -39,7 +39,12 @@ use crate::{
     printcolumn(name = "Healthy", type_ = "integer", json_path = ".status.readyReplicas"),
     printcolumn(name = "Voters", type_ = "integer", json_path = ".status.replicas"),
     printcolumn(name = "Desired", type_ = "integer", json_path = ".spec.replicas"),
-    printcolumn(name = "Version", type_ = "string", json_path = ".spec.version"),
+    printcolumn(name = "Version", type_ = "string", json_path = ".status.version"),
+    printcolumn(
+        name = "Backups",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"BackupReady\")].reason"
+    ),
     printcolumn(
         name = "Status",
         type_ = "string",
@@ -59,7 +64,7 @@ pub struct EtcdClusterSpec {
     pub replicas: i32,
     /// The etcd release, such as 3.6.17 or v3.6.17: 3.5.19 or later, 3.6 or 3.7.
     pub version: Version,
-    /// An image to use in place of gcr.io/etcd-development/etcd. It must hold `version`, with etcd on its PATH.
+    /// An image to use in place of gcr.io/etcd-development/etcd. It must hold `version`, with etcd on its PATH. While the two differ, the members stay as they are.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
     /// Where each member keeps its data.
@@ -89,6 +94,9 @@ pub struct EtcdClusterSpec {
     /// How long Quorate waits before it acts on a fault that it cannot prove.
     #[serde(default)]
     pub healing: Healing,
+    /// How the voters are kept apart, and where the leader is.
+    #[serde(default)]
+    pub placement: Placement,
     /// How the database is kept within its quota.
     #[serde(default)]
     pub maintenance: Maintenance,
@@ -116,6 +124,7 @@ impl EtcdClusterSpec {
             backup: None,
             budget: Budget::default(),
             healing: Healing::default(),
+            placement: Placement::default(),
             maintenance: Maintenance::default(),
             requests: Requests::default(),
             paused: false,

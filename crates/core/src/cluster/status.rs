@@ -104,9 +104,12 @@ pub struct EndpointsStatus {
     /// The value for kube-apiserver's --etcd-servers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub etcd_servers: Option<String>,
-    /// The members behind the client Service, sorted.
+    /// The members that the client Service sends clients to, sorted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<String>,
+    /// The members that the client Service selects, and gives no clients because they are not ready.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unready: Vec<String>,
     /// Why the endpoints cannot be published.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub problem: Option<Problem>,
@@ -124,4 +127,11 @@ pub struct BudgetStatus {
     /// Why the budget cannot be made.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub problem: Option<Problem>,
+}
+
+impl EndpointsStatus {
+    /// Whether the member gets clients whenever it is ready.
+    pub fn selects(&self, member: &str) -> bool {
+        self.members.iter().chain(&self.unready).any(|name| name == member)
+    }
 }

@@ -147,6 +147,12 @@ impl MemberConfig {
         }
     }
 
+    /// A digest of what it runs, which a mere restart leaves as it is.
+    pub fn settings(&self) -> String {
+        Self { restart: None, restart_reason: None, seed: None, survivor: None, ..self.clone() }
+            .revision()
+    }
+
     /// The part of a revision that all members share: all but the reason for one member's restart.
     pub fn shared_part(revision: &str) -> &str {
         revision.split_once('-').map_or(revision, |(shared, _)| shared)

@@ -59,6 +59,11 @@ pub struct EtcdMemberSpec {
     pub replicas: i32,
 }
 
+/// The schema of a configuration is large, and stands in `order` already.
+fn any_object(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
 fn one() -> i32 {
     1
 }
@@ -94,6 +99,10 @@ pub struct Assignment {
     /// What the member must do next. Written by cluster-membership.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub order: Option<Order>,
+    /// What the member is about to be restarted with, for member-pods to try in a dry run. Written by cluster-membership.
+    #[serde(rename = "nextConfig", default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "any_object")]
+    pub next_config: Option<Box<MemberConfig>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -153,6 +162,10 @@ impl EtcdMember {
 
     pub fn order(&self) -> Option<&Order> {
         self.status.as_ref()?.assignment.order.as_ref()
+    }
+
+    pub fn next_config(&self) -> Option<&MemberConfig> {
+        self.status.as_ref()?.assignment.next_config.as_deref()
     }
 
     pub fn runtime(&self) -> Option<&Runtime> {

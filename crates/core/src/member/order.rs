@@ -1,7 +1,8 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{MemberConfig, PeerUrl, Phase};
+use crate::{Destination, MemberConfig, PeerUrl, Phase};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -16,6 +17,9 @@ pub struct Order {
     /// What interrupts a static pod whose action is Run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub interruption: Option<Interruption>,
+    /// When this changes, the launcher restarts an etcd that is not ready, which ends its clients' connections.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hang_up: Option<MicroTime>,
     /// How the member starts for the first time. Without this it starts only on its own data.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_start: Option<FirstStart>,
@@ -80,6 +84,9 @@ pub struct FirstStart {
     /// The members that it takes over from. Their Pods do not count when it is spread over nodes and zones.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replaces: Vec<String>,
+    /// Where it must run, if it is made only to improve the spread.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub destination: Option<Destination>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

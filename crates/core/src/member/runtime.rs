@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Problem, Role, Size, is_default};
+use crate::{Problem, Role, Size, Spot, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -34,9 +34,18 @@ pub struct Runtime {
     /// The zone of that node.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub zone: Option<String>,
-    /// Whether the Pod's node is cordoned. Not set for a static pod.
+    /// Whether the Pod's node is cordoned, or has a taint that announces its end. Not set for a static pod.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cordoned: bool,
+    /// Whether the Pod's node is not ready. Not set for a static pod.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub node_down: bool,
+    /// For each zone, a node that would take its Pod and where it would share less with other voters.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub better_spots: Vec<Spot>,
+    /// What the API server says to a Pod with the next configuration.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dry_run: Option<DryRun>,
     /// The bytes that are free beside a static pod's data, rewritten when that has moved by a tenth.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub free_bytes: Option<u64>,
@@ -89,6 +98,15 @@ pub enum PodState {
     Running,
     /// It is being deleted.
     Terminating,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct DryRun {
+    /// The revision of the configuration that was tried.
+    pub revision: String,
+    /// Why the Pod would not be made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<Problem>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -45,9 +45,18 @@ impl Publisher {
             members.extend(ours.into_iter().flat_map(slice::members));
         }
         members.sort();
+        let slices = self.slices.of(key);
+        let is_ready = |name: &String| {
+            slices.iter().any(|found| slice::sends_clients_to(found, &key.name, name))
+        };
+        let (members, unready) = members.into_iter().partition(is_ready);
 
-        let status =
-            EndpointsStatus { etcd_servers, members, problem: problem.or(failures.problem()) };
+        let status = EndpointsStatus {
+            etcd_servers,
+            members,
+            unready,
+            problem: problem.or(failures.problem()),
+        };
         self.report(cluster, &status).await?;
         failures.finish(status.problem.is_some(), Next::Done)
     }

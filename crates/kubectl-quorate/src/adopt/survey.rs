@@ -54,9 +54,7 @@ fn member(node: &str, pod: &Pod) -> Result<Member> {
     let peer_url = url("initial-advertise-peer-urls").context("it advertises no peer URL")?;
     let usual = Ports::default();
     let image = containers.first().and_then(|it| it.image.clone()).unwrap_or_default();
-    // kubeadm's tags end in a build number, as in 3.6.5-0.
-    let tag = image.split('@').next().and_then(|it| it.rsplit(':').next()?.split('-').next());
-    let version = tag.and_then(|tag| tag.parse().ok());
+    let version = Version::of_image(&image);
     Ok(Member {
         node: node.to_owned(),
         peer_url: PeerUrl(peer_url.to_owned()),

@@ -18,6 +18,7 @@ const ADVICE: &[(&[&str], &str)] = &[
         &["MemberSilent"],
         "Bring it back, which loses nothing. If it is gone for good: `kubectl quorate replace CLUSTER MEMBER`",
     ),
+    (&["Unreachable"], "Let cluster-membership reach the members. See `kubectl get networkpolicy`"),
     (&["Indispensable"], "Bring back the voters that are down"),
     (
         &["QuorumLost"],
@@ -39,6 +40,7 @@ const ADVICE: &[(&[&str], &str)] = &[
             "Unschedulable",
             "ImagePullFailed",
             "StartFailed",
+            "DataRefused",
             "RolloutHalted",
             "BackingOff",
         ],
@@ -49,7 +51,7 @@ const ADVICE: &[(&[&str], &str)] = &[
         "Remove what the message names",
     ),
     (&["SecretMissing", "InvalidCA"], "Put the CA's Secret back, or mend it"),
-    (&["VersionBlocked"], "Set spec.version as the message says"),
+    (&["VersionBlocked"], "Change the spec as the message says"),
     (
         &["NoSpace"],
         "Raise etcd.quota (for Pods, storage.size too), or set maintenance.compactWhenFull",
@@ -75,7 +77,10 @@ const ADVICE: &[(&[&str], &str)] = &[
     ),
     (&["StaticPodsRefused"], "Make the EtcdCluster in quorate-system"),
     (&["NoAgent"], "Install the agent, and see that its nodeSelector takes in that node"),
-    (&["CannotRecover"], "Change spec.image to one that has etcdutl, or remove it"),
+    (
+        &["CannotRecover"],
+        "Set spec.image to one that has etcdutl, or remove it and bootstrap.adopt.image",
+    ),
     (&["NoNode"], "Select, uncordon or bring back a node, or lower replicas"),
     (
         &["NothingToTakeOver", "OldMemberUnhealthy"],

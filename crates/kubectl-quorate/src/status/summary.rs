@@ -27,10 +27,14 @@ pub struct Summary {
     pub advice: Option<String>,
     /// Since when cluster-membership has not renewed its Lease, and so nothing here has been checked.
     pub stale_since: Option<Timestamp>,
+    /// Why all this is, or may be, out of date.
+    pub doubt: Option<String>,
     pub desired_voters: usize,
     pub voters: usize,
     pub healthy_voters: usize,
     pub failures_tolerated: usize,
+    pub node_failures_tolerated: Option<usize>,
+    pub zone_failures_tolerated: Option<usize>,
     pub db_size: Option<u64>,
     pub db_size_in_use: Option<u64>,
     pub quota: u64,
@@ -53,6 +57,7 @@ pub struct Member {
     pub health: Health,
     pub phase: Phase,
     pub node: Option<String>,
+    pub zone: Option<String>,
     /// What is wrong with the node of a member that is not healthy.
     pub node_state: Option<&'static str>,
     pub version: Option<Version>,
@@ -98,10 +103,13 @@ impl Summary {
             reason,
             message,
             stale_since: None,
+            doubt: None,
             desired_voters: cluster.spec.target(),
             voters: ledger.replicas,
             healthy_voters: ledger.ready_replicas,
             failures_tolerated: ledger.failures_tolerated(),
+            node_failures_tolerated: ledger.tolerance.map(|can_fail| can_fail.nodes),
+            zone_failures_tolerated: ledger.tolerance.and_then(|can_fail| can_fail.zones),
             db_size: largest(|it| it.db_size),
             db_size_in_use: largest(|it| it.db_size_in_use),
             quota: cluster.quota().0,
@@ -127,7 +135,9 @@ impl Summary {
     pub fn exit(&self) -> Exit {
         match self.available {
             Some(false) => Exit::Unavailable,
-            _ if self.ready && self.stale_since.is_none() => Exit::Done,
+            _ if self.ready && self.stale_since.is_none() && self.backup_problem.is_none() => {
+                Exit::Done
+            }
             _ => Exit::NotReady,
         }
     }
@@ -139,7 +149,10 @@ impl Member {
         let loss = runtime.and_then(|it| Some(it.loss.as_ref()?.detail.clone()));
         let silent_since =
             record.silent_since.as_ref().map(|it| it.0).filter(|_| record.phase == Phase::Active);
-        let is_healed = !cluster.spec.paused && !record.is_external() && loss.is_none();
+        let is_halted = condition::find(&ledger(cluster).conditions, READY)
+            .is_some_and(|ready| ready.reason == "RolloutHalted");
+        let is_healed =
+            !is_halted && !cluster.spec.paused && !record.is_external() && loss.is_none();
         let grace =
             SignedDuration::try_from(cluster.spec.healing.grace.0).ok().filter(|_| is_healed);
         Self {
@@ -149,6 +162,7 @@ impl Member {
             health: record.health,
             phase: record.phase,
             node: record.node.clone(),
+            zone: record.zone.clone(),
             node_state: None,
             version: record.version,
             db_size: record.db_size,

@@ -13,10 +13,15 @@ fn state(it: &Summary) -> &'static str {
     match it.exit() {
         _ if it.stale_since.is_some() => "Unknown",
         Exit::Done => "Ready",
+        _ if it.ready => "Ready, but backups fail",
         _ if it.available == Some(true) => "Serving, not ready",
         Exit::Unavailable => "Not serving",
         _ => "Unknown",
     }
+}
+
+fn count(known: Option<usize>) -> String {
+    known.map(|count| count.to_string()).unwrap_or_default()
 }
 
 pub fn table(all: &[Summary]) -> String {
@@ -27,12 +32,24 @@ pub fn table(all: &[Summary]) -> String {
             state(it).to_owned(),
             format!("{}/{}", it.healthy_voters, it.desired_voters),
             it.failures_tolerated.to_string(),
+            count(it.node_failures_tolerated),
+            count(it.zone_failures_tolerated),
             it.db_size.map(bytes).unwrap_or_default(),
             it.reason.clone(),
         ]
     };
     out::table(
-        ["NAMESPACE", "NAME", "STATE", "VOTERS", "CAN FAIL", "DATABASE", "REASON"],
+        [
+            "NAMESPACE",
+            "NAME",
+            "STATE",
+            "VOTERS",
+            "CAN FAIL",
+            "NODES",
+            "ZONES",
+            "DATABASE",
+            "REASON",
+        ],
         all.iter().map(row),
     )
 }
@@ -42,13 +59,17 @@ pub fn screen(it: &Summary, now: Timestamp) -> String {
     let mut line = |title: &str, value: Option<String>| {
         text.extend(value.map(|value| format!("  {title:<14}{}\n", out::plain(&value))));
     };
-    let stale = it.stale_since.map(|at| span(now.duration_since(at)));
-    line(
-        "Out of date",
-        stale.map(|age| {
-            format!("cluster-membership has been silent for {age}, and nothing is healed")
-        }),
-    );
+    match it.stale_since {
+        Some(at) => {
+            let age = (at != Timestamp::UNIX_EPOCH)
+                .then(|| format!(" for {}", span(now.duration_since(at))));
+            let why = it.doubt.as_ref().map(|why| {
+                format!("{why}. Nothing has been checked or healed{}", age.unwrap_or_default())
+            });
+            line("Out of date", why);
+        }
+        None => line("Unconfirmed", it.doubt.clone()),
+    }
     let wanted =
         (it.desired_voters != it.voters).then(|| format!(", {} wanted", it.desired_voters));
     let margin = match it.failures_tolerated {
@@ -66,6 +87,14 @@ pub fn screen(it: &Summary, now: Timestamp) -> String {
         )),
     );
     line(
+        "Can fail",
+        it.node_failures_tolerated.map(|nodes| {
+            let zones =
+                it.zone_failures_tolerated.map(|zones| format!(", or {zones} of their zones"));
+            format!("{nodes} of the voters' nodes{}", zones.unwrap_or_default())
+        }),
+    );
+    line(
         "Database",
         it.db_size.map(|size| {
             let share = size.saturating_mul(100) / it.quota.max(1);
@@ -76,7 +105,9 @@ pub fn screen(it: &Summary, now: Timestamp) -> String {
     line("Certificates", certificates(it, now));
     line("Last backup", Some(backup(it, now)));
     line("Backups fail", it.backup_problem.clone());
-    let has_news = !it.ready || it.rotation_stage.is_some();
+    let has_news = !it.ready
+        || it.node_failures_tolerated.is_some_and(|nodes| nodes < it.failures_tolerated)
+        || it.rotation_stage.is_some();
     line("Now", has_news.then(|| format!("{}: {}", it.reason, it.message)));
     line("Broken", it.problem.clone());
     for member in &it.members {
@@ -84,7 +115,7 @@ pub fn screen(it: &Summary, now: Timestamp) -> String {
     }
     line("Try", it.advice.clone());
     if !it.members.is_empty() {
-        let head = ["MEMBER", "ROLE", "HEALTH", "PHASE", "NODE", "VERSION", "DATABASE"];
+        let head = ["MEMBER", "ROLE", "HEALTH", "PHASE", "NODE", "ZONE", "VERSION", "DATABASE"];
         text += &format!("\n{}", out::table(head, it.members.iter().map(row)));
     }
     text
@@ -97,7 +128,7 @@ fn certificates(it: &Summary, now: Timestamp) -> Option<String> {
     };
     let stage = it.rotation_stage.map(|stage| format!(". A rotation is at the stage {stage:?}"));
     let (first, ca) = (end(it.certificates_expire?), end(it.ca_expires?));
-    Some(format!("the first ends {first}, the CA {ca}{}", stage.unwrap_or_default()))
+    Some(format!("the next expires {first}, the CA {ca}{}", stage.unwrap_or_default()))
 }
 
 fn backup(it: &Summary, now: Timestamp) -> String {
@@ -130,7 +161,7 @@ fn trouble(member: &Member, it: &Summary, now: Timestamp) -> Option<String> {
     (!parts.is_empty()).then(|| format!("{}{node}: {}", member.name, parts.join("; ")))
 }
 
-fn row(it: &Member) -> [String; 7] {
+fn row(it: &Member) -> [String; 8] {
     let role = if it.leader { Some("leader") } else { it.role.map(Role::as_str) };
     [
         it.name.clone(),
@@ -138,6 +169,7 @@ fn row(it: &Member) -> [String; 7] {
         format!("{:?}", it.health),
         format!("{:?}", it.phase),
         it.node.clone().unwrap_or_default(),
+        it.zone.clone().unwrap_or_default(),
         it.version.map(|version| version.to_string()).unwrap_or_default(),
         it.db_size.map(bytes).unwrap_or_default(),
     ]
@@ -148,6 +180,25 @@ mod tests {
     use serde_json::{from_value, json};
 
     use super::*;
+
+    #[test]
+    fn failing_backups_and_shared_nodes_show_though_the_cluster_is_ready() {
+        let condition = |type_, status| json!({"type": type_, "status": status, "reason": "A", "message": "", "lastTransitionTime": "1970-01-01T00:00:00Z"});
+        let conditions = [
+            condition("Ready", "True"),
+            condition("Available", "True"),
+            condition("BackupReady", "False"),
+        ];
+        let status = json!({"replicas": 3, "readyReplicas": 3, "tolerance": {"nodes": 0, "zones": 0}, "conditions": conditions});
+        let cluster =
+            json!({"metadata": {}, "spec": {"replicas": 3, "version": "3.6.17"}, "status": status});
+        let summary = Summary::of(&from_value(cluster).unwrap(), &[]);
+        assert_eq!((summary.exit(), state(&summary)), (Exit::NotReady, "Ready, but backups fail"));
+        assert!(
+            screen(&summary, Timestamp::UNIX_EPOCH)
+                .contains("0 of the voters' nodes, or 0 of their zones")
+        );
+    }
 
     #[test]
     fn a_silent_member_is_named_with_its_node_and_its_fate_and_a_message_stays_text() {

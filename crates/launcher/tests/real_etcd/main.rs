@@ -1,5 +1,6 @@
 //! The launcher in front of each supported etcd.
 
+mod failures;
 mod member;
 mod rebuilds;
 mod sizes;

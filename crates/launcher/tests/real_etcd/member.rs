@@ -100,8 +100,7 @@ impl Member {
 
     pub fn kill(&mut self) {
         if let Some(mut process) = self.process.take() {
-            process.kill().unwrap();
-            process.wait().unwrap();
+            xtask::process::kill_with_children(&mut process).unwrap();
         }
     }
 

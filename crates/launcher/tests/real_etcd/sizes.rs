@@ -43,7 +43,9 @@ fn a_restore_says_how_much_has_arrived() {
             let mut reply = String::new();
             let stream = TcpStream::connect(member.client_address());
             stream.and_then(|mut it| it.read_to_string(&mut reply)).is_ok()
-                && reply.trim().parse::<usize>().is_ok_and(|it| it >> 20 == bytes >> 20)
+                && reply.split_once(" Restoring ").is_some_and(|(written, _)| {
+                    written.parse::<usize>().is_ok_and(|it| it >> 20 == bytes >> 20)
+                })
         });
     }
 }

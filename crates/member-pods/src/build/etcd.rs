@@ -1,9 +1,10 @@
 //! etcd's flags and environment in a Pod.
 
 use quorate_core::FirstStart;
+use quorate_core::etcd_flags::translate;
 use quorate_core::names::{self, CLIENT_PORT, METRICS_PORT, PEER_PORT, secret_key};
+use quorate_workload::etcd;
 pub use quorate_workload::etcd::initial_cluster;
-use quorate_workload::{etcd, flags::translate};
 
 use super::Blueprint;
 
@@ -24,6 +25,10 @@ pub fn environment(
     environment
 }
 
+pub fn client_listener() -> String {
+    format!("--listen-client-urls=https://0.0.0.0:{CLIENT_PORT}")
+}
+
 pub fn flags(blueprint: &Blueprint) -> Vec<String> {
     let config = &blueprint.order.config;
     let client_url = names::client_url(blueprint.name(), blueprint.namespace());
@@ -32,7 +37,7 @@ pub fn flags(blueprint: &Blueprint) -> Vec<String> {
         false => format!("0.0.0.0:{METRICS_PORT}"),
     };
     let mut flags = vec![
-        format!("--listen-client-urls=https://0.0.0.0:{CLIENT_PORT}"),
+        client_listener(),
         format!("--advertise-client-urls={client_url}"),
         format!("--listen-peer-urls=https://0.0.0.0:{PEER_PORT}"),
         format!("--listen-metrics-urls=http://{metrics}"),

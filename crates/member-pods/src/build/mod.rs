@@ -39,6 +39,10 @@ impl<'a> Blueprint<'a> {
         self.member.metadata.namespace.as_deref().unwrap_or_default()
     }
 
+    pub(crate) fn hang_up(&self) -> Option<String> {
+        Some(self.order.hang_up.as_ref()?.0.to_string())
+    }
+
     fn labels(&self) -> Labels {
         labels::of_member(&self.member.spec.cluster, self.incarnation, self.name())
     }

@@ -1,10 +1,11 @@
 //! The default spread. It is soft, so that a cluster also fits on fewer nodes than members.
 
 use k8s_openapi::api::core::v1::{
-    Affinity, PodAffinityTerm, PodAntiAffinity, TopologySpreadConstraint, WeightedPodAffinityTerm,
+    Affinity, NodeSelector, NodeSelectorRequirement, NodeSelectorTerm, PodAffinityTerm,
+    PodAntiAffinity, TopologySpreadConstraint, WeightedPodAffinityTerm,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
-use quorate_core::labels;
+use quorate_core::{Destination, labels};
 
 use super::Blueprint;
 
@@ -25,7 +26,39 @@ pub fn affinity(blueprint: &Blueprint) -> Affinity {
         }]),
         ..PodAntiAffinity::default()
     });
+    if let Some(destination) =
+        blueprint.order.first_start.as_ref().and_then(|first| first.destination.as_ref())
+    {
+        let rules = affinity.node_affinity.get_or_insert_default();
+        confine(
+            rules.required_during_scheduling_ignored_during_execution.get_or_insert_default(),
+            destination,
+        );
+    }
     affinity
+}
+
+/// A node needs to match only one term, so each gets the destination.
+fn confine(required: &mut NodeSelector, destination: &Destination) {
+    let rule = |key: &str, operator: &str, value: Option<&String>| NodeSelectorRequirement {
+        key: key.to_owned(),
+        operator: operator.to_owned(),
+        values: value.map(|value| vec![value.clone()]),
+    };
+    if required.node_selector_terms.is_empty() {
+        required.node_selector_terms.push(NodeSelectorTerm::default());
+    }
+    for term in &mut required.node_selector_terms {
+        let operator = if destination.zone.is_some() { "In" } else { "DoesNotExist" };
+        term.match_expressions.get_or_insert_default().push(rule(
+            labels::ZONE,
+            operator,
+            destination.zone.as_ref(),
+        ));
+        let avoided =
+            destination.avoid_nodes.iter().map(|node| rule("metadata.name", "NotIn", Some(node)));
+        term.match_fields.get_or_insert_default().extend(avoided);
+    }
 }
 
 pub fn spread(blueprint: &Blueprint) -> Vec<TopologySpreadConstraint> {

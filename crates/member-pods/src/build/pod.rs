@@ -66,6 +66,7 @@ impl Blueprint<'_> {
         }
         let prepare = source.is_some().then(|| Container {
             command: Some(vec![LAUNCHER.to_owned(), "prepare".to_owned()]),
+            args: Some(vec![etcd::client_listener()]),
             env: etcd.env.clone(),
             resources: etcd.resources.clone(),
             volume_mounts: etcd.volume_mounts.clone(),
@@ -137,6 +138,7 @@ impl Blueprint<'_> {
         ] {
             own.labels.extend(value.map(|value| (key.to_owned(), value.to_owned())));
         }
+        own.annotations.extend(self.hang_up().map(|due| (labels::HANG_UP.to_owned(), due)));
         let default_container = "kubectl.kubernetes.io/default-container".to_owned();
         own.annotations.entry(default_container).or_insert(ETCD_CONTAINER.to_owned());
         ObjectMeta {
@@ -246,6 +248,10 @@ impl Blueprint<'_> {
             items: Some(vec![
                 file(settings::PERMIT_FILE, permit_field()),
                 file(settings::PEERS_FILE, peers_field()),
+                file(
+                    settings::HANG_UP_FILE,
+                    field(format!("metadata.annotations['{}']", labels::HANG_UP)),
+                ),
                 file(SERVING_FILE, field(format!("metadata.labels['{}']", labels::SERVING))),
             ]),
             default_mode: None,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::ResourceRequirements;
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
-use quorate_core::{Medium, MemberConfig, Size};
+use quorate_core::{Medium, MemberConfig, Size, amount};
 
 const LEAST_HEAP: Size = Size::mebibytes(256);
 /// What a quiet member uses. With no limit, a busy one takes what its node has to spare.
@@ -12,10 +12,7 @@ const CPU: &str = "50m";
 
 /// A quantity in any of the forms that the API server stores, rounded up to whole bytes.
 pub fn bytes(quantity: &Quantity) -> Option<Size> {
-    let text = quantity.0.as_str();
-    let milli = || Some(Size(text.strip_suffix('m')?.parse::<u64>().ok()?.div_ceil(1000)));
-    let exponent = || Some(Size(text.parse::<f64>().ok()?.ceil() as u64));
-    text.parse().ok().or_else(milli).or_else(exponent)
+    Some(Size(amount(&quantity.0)?.ceil() as u64))
 }
 
 /// A Pod that requests nothing is the first to be starved or evicted. etcd maps its whole database

@@ -99,12 +99,13 @@ pub struct PodFacts<'a> {
     pub node: Option<&'a str>,
     pub zone: Option<&'a str>,
     pub cordoned: bool,
+    pub node_down: bool,
     pub revision: Option<&'a str>,
     pub role: Option<Role>,
     pub permit: Permit,
     /// Whether it would start with other peers than the order's first start lists.
     pub peers_outdated: bool,
-    /// Whether its owner or the labels that identify it need putting back.
+    /// Whether its owner, the labels that identify it or its last order to hang up need putting in place.
     pub drifted: bool,
     /// What the launcher last ended with, unless the container runs again.
     pub verdict: Option<Verdict>,
@@ -146,6 +147,7 @@ impl<'a> PodFacts<'a> {
             node: None,
             zone: None,
             cordoned: false,
+            node_down: false,
             revision: None,
             role: None,
             permit: Permit::Withheld,

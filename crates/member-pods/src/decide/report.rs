@@ -32,6 +32,9 @@ pub fn report(facts: &Facts) -> Runtime {
         node: node.map(str::to_owned),
         zone: pod.and_then(|pod| pod.zone).or(last_zone).map(str::to_owned),
         cordoned: pod.is_some_and(|pod| pod.cordoned),
+        node_down: pod.is_some_and(|pod| pod.node_down),
+        better_spots: Vec::new(),
+        dry_run: None,
         free_bytes: None,
         pvc_name: claim.map_or("", |claim| claim.name).to_owned(),
         storage_class_name: claim.and_then(|claim| claim.class).map(str::to_owned),
@@ -114,7 +117,7 @@ fn problem(facts: &Facts) -> Option<Problem> {
 fn earlier_failure(facts: &Facts) -> Option<Problem> {
     let last = facts.reported.filter(|last| last.order_serial == facts.order.serial)?;
     let runs = facts.pod.ours().is_some_and(|pod| pod.state == PodState::Running);
-    last.problem.clone().filter(|it| it.reason == ProblemReason::StartFailed && !runs)
+    last.problem.clone().filter(|it| it.reason.is_crash() && !runs)
 }
 
 fn name_taken(facts: &Facts) -> Option<Problem> {
@@ -161,7 +164,7 @@ fn pod_problem(facts: &Facts) -> Option<Problem> {
         // The kubelet alternates between the cause and a note that it is backing off.
         ProblemReason::ImagePullFailed => Some(last.unwrap_or(trouble).clone()),
         // A new try neither raises the problem nor clears it, until the member answers.
-        ProblemReason::StartFailed if pod.retrying => {
+        reason if reason.is_crash() && pod.retrying => {
             last.filter(|_| facts.etcd.is_none_or(|etcd| etcd.health == Health::Silent)).cloned()
         }
         _ => Some(trouble.clone()),

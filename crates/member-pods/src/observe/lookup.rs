@@ -6,25 +6,20 @@ use k8s_openapi::api::storage::v1::StorageClass;
 use kube::api::ListParams;
 use kube::core::PartialObjectMeta;
 use kube::{Api, Client, ResourceExt};
-use quorate_core::labels;
+
 use quorate_runtime::{ApiError, Cache};
 
 use super::node_affinity::is_stranded;
 use super::trouble::is_stuck_in_setup;
-use super::{Objects, claim_phase, pod, since};
+use super::{NodeOutline, Objects, claim_phase, pod, since};
 
 const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
-
-/// A cordon is not in a Node's metadata, but a watch can select on it.
-pub struct Nodes {
-    pub all: Cache<PartialObjectMeta<Node>>,
-    pub cordoned: Cache<PartialObjectMeta<Node>>,
-}
 
 #[derive(Default)]
 pub struct Lookups {
     pub(super) zone: Option<String>,
     pub(super) cordoned: bool,
+    pub(super) node_down: bool,
     pub(super) stranded: bool,
     pub(super) class_unknown: bool,
     pub(super) pod_warning: Option<String>,
@@ -35,18 +30,16 @@ pub struct Lookups {
 impl Lookups {
     pub async fn gather(
         client: &Client,
-        Nodes { all: nodes, cordoned }: &Nodes,
+        nodes: &Cache<NodeOutline>,
         objects: &Objects,
         now: Timestamp,
     ) -> Self {
         let mut found = Self::default();
         let node = objects.pod.as_deref().and_then(pod::node);
         let cached = node.and_then(|node| nodes.get("", node));
-        found.zone =
-            cached.and_then(|node| Some(labels::get(&node.metadata, labels::ZONE)?.into()));
-
-        found.cordoned = node.is_some_and(|node| cordoned.get("", node).is_some());
-
+        found.zone = cached.as_ref().and_then(|node| Some(node.zone()?.to_owned()));
+        found.cordoned = cached.as_ref().is_some_and(|node| node.is_cordoned());
+        found.node_down = node.is_some() && cached.is_none_or(|node| node.is_down());
         if let Some(claim) = &objects.claim {
             let last_node = node
                 .or_else(|| objects.member.runtime()?.node.as_deref())

@@ -2,6 +2,7 @@
 
 mod lookup;
 mod node_affinity;
+mod nodes;
 mod pod;
 #[cfg(test)]
 mod tests;
@@ -11,7 +12,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
 use kube::{Resource, core::ObjectMeta};
-pub use lookup::{Lookups, Nodes};
+pub use lookup::Lookups;
+pub use nodes::{NodeOutline, better_spots};
 pub use pod::starts_with_other_peers;
 use quorate_core::{EtcdCluster, EtcdMember, Role, labels};
 use quorate_runtime::is_owned_by;

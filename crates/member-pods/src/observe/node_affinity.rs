@@ -1,6 +1,6 @@
 //! Whether a node can reach a volume. In doubt it can, since "no node" counts as a loss.
 
-use k8s_openapi::api::core::v1::{NodeSelectorRequirement, PersistentVolume};
+use k8s_openapi::api::core::v1::{NodeSelectorRequirement, NodeSelectorTerm, PersistentVolume};
 use kube::core::ObjectMeta;
 use quorate_core::labels;
 
@@ -15,14 +15,7 @@ pub fn is_stranded<'a>(
 ) -> bool {
     let required = volume.spec.as_ref().and_then(|s| s.node_affinity.as_ref()?.required.as_ref());
     let terms = required.map_or(&[][..], |required| &required.node_selector_terms);
-    let reaches = |node: &ObjectMeta| {
-        terms.iter().any(|term| {
-            let mut by_label = term.match_expressions.iter().flatten();
-            let mut by_name = term.match_fields.iter().flatten();
-            by_label.all(|rule| holds(rule, labels::get(node, &rule.key)))
-                && by_name.all(|rule| holds(rule, node.name.as_deref()))
-        })
-    };
+    let reaches = |node: &ObjectMeta| terms.iter().any(|term| matches(term, node));
     let pins = |rule: &NodeSelectorRequirement| match rule.values.as_deref() {
         Some([only]) => rule.operator == "In" && (rule.key == HOSTNAME || only == last_node),
         _ => false,
@@ -31,6 +24,13 @@ pub fn is_stranded<'a>(
         .iter()
         .all(|term| term.match_expressions.iter().chain(&term.match_fields).flatten().any(pins));
     !terms.is_empty() && is_pinned && !nodes.any(reaches)
+}
+
+pub fn matches(term: &NodeSelectorTerm, node: &ObjectMeta) -> bool {
+    let mut by_label = term.match_expressions.iter().flatten();
+    let mut by_name = term.match_fields.iter().flatten();
+    by_label.all(|rule| holds(rule, labels::get(node, &rule.key)))
+        && by_name.all(|rule| holds(rule, node.name.as_deref()))
 }
 
 fn holds(rule: &NodeSelectorRequirement, value: Option<&str>) -> bool {

@@ -43,6 +43,7 @@ pub fn facts<'a>(
         node: node(pod),
         zone: lookups.zone.as_deref(),
         cordoned: lookups.cordoned,
+        node_down: lookups.node_down,
         revision: labels::get(meta, labels::REVISION),
         role: Role::of(meta),
         permit: match labels::get(meta, labels::PERMIT) {
@@ -51,7 +52,10 @@ pub fn facts<'a>(
             _ => Permit::Withheld,
         },
         peers_outdated: starts_with_other_peers(pod, blueprint).is_some(),
-        drifted: restored != *meta,
+        drifted: restored != *meta
+            || blueprint
+                .hang_up()
+                .is_some_and(|due| pod.annotations().get(labels::HANG_UP) != Some(&due)),
         verdict: containers(pod)
             .filter(|it| {
                 [PREPARE_CONTAINER, ETCD_CONTAINER].contains(&&*it.name) && !is_running(it)

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use quorate_core::Phase;
+use quorate_core::{Phase, names};
 
 use crate::assess::Round;
 use crate::decision::{Call, Request, Step};
@@ -21,6 +21,10 @@ pub(crate) fn of(round: &Round<'_>, step: &Step) -> Option<Call> {
         Step::Compact(revision) => (Request::Compact(*revision), None),
         Step::Downgrade(to) => (Request::Downgrade(*to), None),
         Step::CancelDowngrade => (Request::CancelDowngrade, None),
+        Step::AdmitClient => {
+            let cluster = round.seen.cluster.metadata.name.as_ref()?;
+            (Request::Admit(names::client_service(cluster)), None)
+        }
         Step::Defragment(name) => {
             return Some(Call { via: name.clone(), request: Request::Defragment });
         }

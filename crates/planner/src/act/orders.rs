@@ -5,7 +5,7 @@ use quorate_core::{
     MemberConfig, Order, Phase, Role, Size, labels,
 };
 
-use crate::assess::{Member, Round, names_of, trial};
+use crate::assess::{Member, Round, dry_run, names_of, trial};
 use crate::observe::ledger;
 
 /// A change to one EtcdMember. Each but `Create` is a compare-and-swap on the object that was seen.
@@ -41,14 +41,15 @@ pub(crate) fn stamp(round: &mut Round<'_>) {
     let serial = delivered.fold(before.serial, u64::max) + 1;
     let changed = |member: &Member<'_>| {
         let decided = before.member(&member.name).is_none_or(|old| {
-            (old.phase, old.cause, &old.first_start, &old.revision, before.hibernated)
-                != (
-                    member.phase,
-                    member.cause,
-                    &member.first_start,
-                    &member.revision,
-                    round.ledger.hibernated,
-                )
+            old.hung_up_at != member.hung_up_at
+                || (old.phase, old.cause, &old.first_start, &old.revision, before.hibernated)
+                    != (
+                        member.phase,
+                        member.cause,
+                        &member.first_start,
+                        &member.revision,
+                        round.ledger.hibernated,
+                    )
         });
         let drifted = member.object.and_then(|object| object.order()).is_some_and(|has| {
             has.serial > member.serial
@@ -67,11 +68,7 @@ pub(crate) fn stamp(round: &mut Round<'_>) {
 
 fn order(round: &Round<'_>, member: Member<'_>) -> Order {
     let action = match member.phase {
-        Phase::Releasing | Phase::Released
-            if member.is_static() || member.cause.is_some_and(Cause::sets_data_aside) =>
-        {
-            Action::SetAside
-        }
+        Phase::Releasing | Phase::Released if member.keeps_data() => Action::SetAside,
         Phase::Releasing | Phase::Released => Action::DeleteData,
         Phase::Removed if round.is_read_live(member) => Action::Run,
         Phase::Quarantined | Phase::Removed => Action::Stop,
@@ -99,6 +96,7 @@ fn order(round: &Round<'_>, member: Member<'_>) -> Order {
         action,
         publish,
         interruption: Interruption::of(member.phase, action, &config),
+        hang_up: member.hung_up_at.clone(),
         first_start: member.first_start.clone(),
         config,
     }
@@ -157,7 +155,7 @@ fn writes_for(round: &Round<'_>, member: Member<'_>) -> [Option<MemberWrite>; 2]
                 replicas: 1,
             },
             role,
-            assignment: Box::new(assignment(member, Some(order(round, member)))),
+            assignment: Box::new(assignment(member, Some(order(round, member)), None)),
         });
         return [create, None];
     };
@@ -168,10 +166,17 @@ fn writes_for(round: &Round<'_>, member: Member<'_>) -> [Option<MemberWrite>; 2]
     }
 
     let is_due = !paused && object.order().is_none_or(|has| has.serial < member.serial);
-    let assign = (is_due || object.view() != Some(&view(member))).then(|| {
-        let order = if is_due { Some(order(round, member)) } else { object.order().cloned() };
-        MemberWrite::Assign { name: name(), assignment: Box::new(assignment(member, order)) }
-    });
+    let next_config = dry_run::is_wanted(round, member).then_some(&round.config);
+    let assign = (is_due
+        || object.view() != Some(&view(member))
+        || object.next_config() != next_config)
+        .then(|| {
+            let order = if is_due { Some(order(round, member)) } else { object.order().cloned() };
+            MemberWrite::Assign {
+                name: name(),
+                assignment: Box::new(assignment(member, order, next_config)),
+            }
+        });
     let held =
         member.is_owned() && labels::has_finalizer(&object.metadata, labels::MEMBERSHIP_FINALIZER);
     let claimed = Role::of(&object.metadata) == role && (held || member.is_terminating());
@@ -182,7 +187,13 @@ fn view(member: Member<'_>) -> EtcdView {
     EtcdView { id: member.id, role: member.role, health: member.health, phase: member.phase }
 }
 
-fn assignment(member: Member<'_>, order: Option<Order>) -> Assignment {
+fn assignment(member: Member<'_>, order: Option<Order>, next: Option<&MemberConfig>) -> Assignment {
     let selector = format!("{}={}", labels::MEMBER, member.name);
-    Assignment { replicas: Some(1), selector: Some(selector), etcd: Some(view(member)), order }
+    Assignment {
+        replicas: Some(1),
+        selector: Some(selector),
+        etcd: Some(view(member)),
+        order,
+        next_config: next.cloned().map(Box::new),
+    }
 }

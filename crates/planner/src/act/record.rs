@@ -5,8 +5,8 @@ use std::time::Duration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use quorate_core::condition::CONSISTENT;
 use quorate_core::{
-    ApiServerOrder, Backoff, Cause, ClusterId, FirstStart, Medium, MemberConfig, Phase, Place,
-    Problem, ProblemReason, Recovery, RestartReason, Role,
+    ApiServerOrder, Backoff, Cause, ClusterId, FirstStart, Medium, MemberConfig, Move, Phase,
+    Place, Problem, ProblemReason, Recovery, RestartReason, Role,
 };
 
 use crate::assess::transitions::{self, Arrival, Event};
@@ -30,7 +30,14 @@ pub(crate) fn step(round: &mut Round<'_>, step: &Step) {
                 None if on_trial.is_some() => old_members(round),
                 None => Vec::new(),
             };
-            let start = FirstStart { token: Some(token.clone()), peers, permit: None, replaces };
+            let start = FirstStart {
+                token: Some(token.clone()),
+                peers,
+                permit: None,
+                replaces,
+                destination: None,
+            };
+            round.ledger.checks_client |= !round.ledger.founded && round.config.seed.is_some();
             describe_recovery(round);
             for (peer, place) in founders {
                 transitions::add(round, &peer.name, place, Arrival::Founder(&start));
@@ -109,8 +116,15 @@ pub(crate) fn step(round: &mut Round<'_>, step: &Step) {
         Step::AbandonJoin { member: name, failed } => {
             let problem = round.member(name).and_then(|member| member.problem()).cloned();
             transitions::apply(round, name, Event::AbandonJoin);
-            if *failed {
-                back_off(round, problem);
+            match round.ledger.rebalance.as_mut().filter(|rebalance| rebalance.moving.is_some()) {
+                _ if !failed => {}
+                // The next repair must not wait for what only a move ran into.
+                Some(rebalance) => {
+                    (rebalance.failures, rebalance.problem) =
+                        (rebalance.failures.saturating_add(1), problem);
+                    end_move(round);
+                }
+                None => back_off(round, problem),
             }
         }
         Step::Unpublish(members) => {
@@ -130,8 +144,24 @@ pub(crate) fn step(round: &mut Round<'_>, step: &Step) {
         Step::Keep(name) => _ = transitions::apply(round, name, Event::Keep),
         Step::Quarantine(names) => apply_to_all(round, names, Event::Quarantine),
         Step::Remove(name, cause) => _ = transitions::apply(round, name, Event::Remove(*cause)),
-        Step::Release(names) => apply_to_all(round, names, Event::Release),
+        Step::Release(names) | Step::SetAside(names) => apply_to_all(round, names, Event::Release),
+        Step::HangUp(name) => {
+            let now = MicroTime(round.now);
+            round.edit(name, |record| record.hung_up_at = Some(now));
+        }
+        Step::Move { member, to } => {
+            let moving = Move {
+                member: member.clone(),
+                to: to.clone(),
+                voters: names_of(round.own_voters()),
+            };
+            if let Some(rebalance) = &mut round.ledger.rebalance {
+                rebalance.moving = Some(moving);
+            }
+        }
+        Step::CallOffMove => end_move(round),
         Step::Inherit(_)
+        | Step::AdmitClient
         | Step::AddLearner(_)
         | Step::Promote(_)
         | Step::MoveLeader { .. }
@@ -141,6 +171,12 @@ pub(crate) fn step(round: &mut Round<'_>, step: &Step) {
         | Step::Compact(_)
         | Step::Downgrade(_)
         | Step::CancelDowngrade => {}
+    }
+}
+
+fn end_move(round: &mut Round<'_>) {
+    if let Some(rebalance) = &mut round.ledger.rebalance {
+        (rebalance.moving, rebalance.since) = (None, MicroTime(round.now));
     }
 }
 
@@ -191,6 +227,7 @@ fn fence(round: &mut Round<'_>) -> Recovery {
         });
     }
     let ledger = &mut round.ledger;
+    ledger.rebalance = None;
     (ledger.strangers, ledger.backoff, ledger.downgrade, ledger.api_server) = Default::default();
     // What was found of the old cluster says nothing of the new.
     ledger.dispute = None;
@@ -206,11 +243,19 @@ fn restart(round: &mut Round<'_>, name: &str) {
         (cause != Cause::Rollout).then_some(RestartReason { cause, since: MicroTime(round.now) });
     // A restart for upkeep brings no new configuration: that may have to wait for the volume to grow.
     let kept = member.config().filter(|_| restart_reason.is_some() && !round.is_cleared(member));
-    let revision = MemberConfig {
+    let config = MemberConfig {
         restart_reason: restart_reason.clone(),
         ..kept.unwrap_or(&round.config).clone()
-    }
-    .revision();
+    };
+    let revision = config.revision();
+    // An adopted member has not run what its order says.
+    let ran = member.config().filter(|_| member.revision.is_some() && !member.lacks_launcher());
+    let from = member
+        .reconfigured_from
+        .clone()
+        .unwrap_or_else(|| ran.map(MemberConfig::settings).unwrap_or_default());
+    let from = Some(from).filter(|from| *from != config.settings());
+    round.edit(name, |record| record.reconfigured_from = from);
     transitions::apply(round, name, Event::Restart(cause));
     if cause == Cause::Defragment {
         note_defragment(round, name);

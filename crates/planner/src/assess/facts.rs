@@ -7,7 +7,9 @@ use super::agreement::{Agreement, Quorum};
 use super::member::{Member, names_of};
 use super::round::Round;
 use super::transitions::{Event, Listing};
-use super::{api_servers, consistency, history, listing, requests, transitions, trust};
+use super::{
+    api_servers, consistency, health, history, listing, requests, spread, transitions, trust,
+};
 use crate::observe::Answer;
 
 /// How many names [`quorate_core::Ledger::retired`] keeps.
@@ -20,6 +22,7 @@ pub(crate) fn record(round: &mut Round<'_>) {
     round.ledger.members = round.members().map(|member| observe(round, member)).collect();
     if let Some(quorum) = round.quorum() {
         let (cluster_id, strangers) = (quorum.cluster_id(), listing::strangers(round, quorum));
+        round.ledger.checks_client &= quorum.group.view.admits_client != Some(true);
         if !round.ledger.founded || round.ledger.rebuilding().is_some() {
             round.ledger.backoff = None;
         }
@@ -41,6 +44,7 @@ pub(crate) fn record(round: &mut Round<'_>) {
         requests::record(round);
         trust::record(round);
         round.ledger.history_mark = history::history_mark(round);
+        round.ledger.rebalance = spread::rebalance(round);
     }
     if api_servers::is_order_over(round) {
         round.ledger.api_server = None;
@@ -52,7 +56,10 @@ pub(crate) fn record(round: &mut Round<'_>) {
 fn name_outage(round: &mut Round<'_>) {
     if round.quorum().is_some() || round.ledger.hibernated || !round.ledger.founded {
         round.ledger.outage = None;
-    } else if round.ledger.outage.is_none() && round.seen.blind.is_none() {
+    } else if round.ledger.outage.is_none()
+        && round.seen.blind.is_none()
+        && health::unreached_majority(round).is_none()
+    {
         let time = round.now.as_microsecond().cast_unsigned();
         round.ledger.outage = Some(names::random_text(round.seen.random ^ time, 8));
     }
@@ -68,6 +75,7 @@ fn observe(round: &Round<'_>, member: Member<'_>) -> MemberRecord {
         record.id = record.id.or(entry.map(|entry| entry.id));
     }
     record.health = health(&record, answer, quorum);
+    record.lapses = health::lapses(round, member, record.health);
     record.leader =
         record.role.is_some() && quorum.is_some_and(|quorum| quorum.leader() == record.id);
     // Without a quorum a member may be silent through no fault of its own.
@@ -88,6 +96,9 @@ fn observe(round: &Round<'_>, member: Member<'_>) -> MemberRecord {
     }
     if record.place == Place::Pod {
         record.node = member.runtime().and_then(|runtime| runtime.node.clone()).or(record.node);
+        record.zone = member.runtime().map_or(record.zone, |runtime| runtime.zone.clone());
+    } else if let Some(node) = member.host() {
+        record.zone.clone_from(&node.zone);
     }
     record
 }

@@ -3,14 +3,17 @@
 use quorate_core::{Cause, Phase, ProblemReason};
 
 use super::member::Member;
-use super::placement;
 use super::round::Round;
+use super::{health, placement};
 
 /// Why a member can be removed at once: it does not serve, and there is proof that it never will again.
 pub(crate) fn breakage(round: &Round<'_>, member: Member<'_>) -> Option<Cause> {
+    let is_refused = member.start_problem() == Some(ProblemReason::DataRefused)
+        && !blames_settings(round, member);
     let never_started = member.is_blank() && round.replacement_cause(member).is_some();
     member
         .removal_cause()
+        .or(is_refused.then_some(Cause::DataSuspect))
         .or(never_started.then_some(Cause::Outdated))
         .filter(|_| !member.is_healthy())
 }
@@ -22,10 +25,21 @@ pub(crate) fn is_overdue(round: &Round<'_>, member: Member<'_>) -> bool {
         .as_ref()
         .is_some_and(|since| round.witnessed(since) >= round.spec.healing.grace.0);
     let is_unwanted = member.silent_since.is_some() && member.is_node_retired();
-    (past_grace || is_unwanted)
-        && !member.is_external()
-        && !(member.start_problem() == Some(ProblemReason::StartFailed)
-            && is_unproven(round, member))
+    (past_grace || is_unwanted) && !member.is_external() && !blames_settings(round, member)
+}
+
+/// Whether the member's configuration may be why it does not serve, so that a replacement would fail
+/// in the same way. A cause outside its container is put to the test by a standby instead.
+pub(crate) fn blames_settings(round: &Round<'_>, member: Member<'_>) -> bool {
+    let is_suspected = || health::suspects_settings(member) && !member.is_node_retired();
+    match member.start_problem() {
+        None => is_suspected(),
+        Some(ProblemReason::StartFailed) => is_suspected() || is_unproven(round, member),
+        Some(ProblemReason::DataRefused) => {
+            is_suspected() || (is_unproven(round, member) && health::has_failed_early(member))
+        }
+        Some(_) => false,
+    }
 }
 
 /// Whether the member runs the current configuration, and no healthy member does.

@@ -82,6 +82,23 @@ impl<'r> Member<'r> {
             || self.runtime().is_some_and(|runtime| runtime.cordoned)
     }
 
+    pub fn is_node_down(&self) -> bool {
+        match self.is_static() {
+            true => self.host().is_none_or(|node| !node.ready),
+            false => self.runtime().is_some_and(|runtime| runtime.node_down),
+        }
+    }
+
+    /// Whether it has yet to start, and was made only to improve the spread. Nothing is broken if it cannot.
+    pub fn is_for_move(&self) -> bool {
+        self.first_start.as_ref().is_some_and(|start| start.destination.is_some())
+    }
+
+    /// Whether its data outlives its removal. A static pod's is only ever moved aside.
+    pub fn keeps_data(&self) -> bool {
+        self.is_static() || self.cause.is_some_and(Cause::sets_data_aside)
+    }
+
     /// Whether its stop is a repair that the budget would never allow. No drain gets past that either.
     pub fn skips_budget(&self) -> bool {
         let is_spent =

@@ -4,8 +4,10 @@
 pub(crate) mod agreement;
 pub(crate) mod api_servers;
 pub(crate) mod consistency;
+pub(crate) mod dry_run;
 pub(crate) mod facts;
 pub(crate) mod headcount;
+pub(crate) mod health;
 pub(crate) mod history;
 pub(crate) mod listing;
 mod member;
@@ -17,6 +19,7 @@ pub(crate) mod quota;
 pub(crate) mod requests;
 mod round;
 pub(crate) mod space;
+pub(crate) mod spread;
 pub(crate) mod transitions;
 pub(crate) mod trial;
 pub(crate) mod trust;

@@ -2,14 +2,21 @@
 
 use quorate_core::Phase;
 
+use super::health;
 use super::round::Round;
 use crate::decision::{Awaited, Wait};
 
 /// Why no planned stop can begin, if that is so. They go one disruption at a time.
 pub(crate) fn unsteady_member(round: &Round<'_>) -> Option<Wait> {
     let busy =
-        round.joiners().next().or_else(|| round.voters().find(|voter| !round.is_steady(*voter)))?;
-    Some(Wait::Settling(Awaited::SteadyMember(busy.name.clone())))
+        round.joiners().next().or_else(|| round.voters().find(|voter| !round.is_steady(*voter)));
+    let on_probation = || {
+        let voter = round.voters().find(|voter| health::is_on_probation(round, *voter))?;
+        Some(Awaited::Probation(voter.name.clone()))
+    };
+    busy.map(|member| Awaited::SteadyMember(member.name.clone()))
+        .or_else(on_probation)
+        .map(Wait::Settling)
 }
 
 /// A problem that a member in this phase, or the cluster as a whole, has reported.

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use quorate_core::{Health, Phase, Role, quorum};
+use quorate_core::{Health, Phase, ProblemReason, Role, quorum};
 
 use super::agreement::{Agreement, Group};
 use super::member::{Member, names_of};
 use super::obstacles::problem_of;
 use super::round::Round;
-use crate::decision::{Awaited, Wait};
+use super::{health, origin};
+use crate::decision::{Awaited, Silence, Wait};
 
 /// How long a start that we ordered may take before it counts as an outage.
 const START: Duration = Duration::from_secs(60);
@@ -51,7 +52,9 @@ pub(crate) fn outage(round: &Round<'_>) -> Option<Wait> {
             let unreadable = Wait::Problem { member: None, problem: problem.clone() };
             Some(problem_of(round, Phase::Recovering).unwrap_or(unreadable))
         }
-        (Agreement::Silence, None) => Some(deliberate(round).unwrap_or_else(|| quorum_lost(round))),
+        (Agreement::Silence, None) => Some(
+            deliberate(round).or_else(|| doubtful(round)).unwrap_or_else(|| quorum_lost(round)),
+        ),
     }
 }
 
@@ -83,20 +86,42 @@ fn deliberate(round: &Round<'_>) -> Option<Wait> {
     problem_of(round, Phase::Restarting).or(is_starting(&member).then_some(restarting))
 }
 
+/// The kubelets see a quorum that we do not.
+fn doubtful(round: &Round<'_>) -> Option<Wait> {
+    if let Some(ready) = health::unreached_majority(round) {
+        let mut silences = round.seen.silences.values();
+        let cause = silences.find(|silence| matches!(silence, Silence::Tls(_)));
+        return Some(Wait::Unreachable {
+            ready,
+            cause: cause.cloned().unwrap_or(Silence::Timeout),
+        });
+    }
+    let ready = health::ready_majority(round)?;
+    origin::request(round.seen, &round.ledger)?;
+    Some(Wait::RecoveryBlocked(format!(
+        "the Pods of {ready} voters are ready, so they may be serving. Kubernetes takes a minute to \
+ notice a dead node. To go on sooner, name such nodes in requests.recover.nodesOff"
+    )))
+}
+
 fn quorum_lost(round: &Round<'_>) -> Wait {
     let expected =
         || round.members().filter(|member| member.is_voter() || member.phase == Phase::Recovering);
     let describe = |member: Member<'_>| {
         let node = member.node.as_ref().map(|node| format!(" on {node}"));
-        let problem = member.problem().map(|problem| format!(" ({})", problem.reason.as_str()));
-        format!("{}{}{}", member.name, node.unwrap_or_default(), problem.unwrap_or_default())
+        format!("{}{} {}", member.name, node.unwrap_or_default(), health::complaint(round, member))
     };
     let strangers = round.ledger.strangers.iter().filter(|it| it.role == Role::Voter);
-    let missing = expected().filter(|member| member.health == Health::Silent).map(describe);
+    let missing = || expected().filter(|member| member.health == Health::Silent);
+    let crashes = |member: Member<'_>| {
+        member.start_problem().is_some_and(ProblemReason::is_crash) && !member.is_node_down()
+    };
     Wait::QuorumLost {
         outage: round.ledger.outage.clone(),
-        missing: missing
-            .chain(strangers.map(|stranger| format!("the stranger {}", stranger.id)))
+        all_crash: missing().all(crashes),
+        missing: missing()
+            .map(describe)
+            .chain(strangers.map(|stranger| format!("the stranger {} is not probed", stranger.id)))
             .collect(),
         lost: names_of(expected().filter(|member| member.loss().is_some())),
         needed: quorum::of(round.ledger.voters().max(expected().count())),

@@ -18,18 +18,20 @@ pub(crate) fn vacancies<'r>(round: &'r Round<'_>) -> impl Iterator<Item = (&'r N
     })
 }
 
+/// The vacancies that a member could start on.
+pub(super) fn open_nodes<'r>(round: &'r Round<'_>) -> impl Iterator<Item = (&'r Node, Place)> {
+    vacancies(round).filter(|(node, place)| node.ready && !round.ledger.has_stranger_at(place))
+}
+
 /// Where new members can go, best first: with an agent, spread over zones, and otherwise by chance, so that one
 /// bad node does not get every try.
 fn free_places(round: &Round<'_>) -> Vec<Place> {
     let with_seed = round.config.seed.as_ref().and_then(|seed| seed.store.node());
     let with_seed = with_seed.or(round.config.survivor.as_ref().and_then(|it| it.node.as_deref()));
-    let mut free: Vec<_> = vacancies(round)
-        .filter(|(node, _)| with_seed.is_none_or(|name| name == node.name))
-        .filter(|(node, place)| {
-            node.ready
-                && (!node.cordoned || with_seed.is_some())
-                && !round.ledger.has_stranger_at(place)
-        })
+    let destination = round.ledger.moving().map(|moving| &moving.to);
+    let mut free: Vec<_> = open_nodes(round)
+        .filter(|(node, _)| with_seed.map_or(!node.cordoned, |name| name == node.name))
+        .filter(|(node, _)| destination.is_none_or(|to| to.zone == node.zone))
         .collect();
     free.sort_by_key(|(node, _)| {
         fingerprint(&[&round.seen.random.to_le_bytes(), node.name.as_bytes()].concat())

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use quorate_core::{
     Cause, EtcdClusterSpec, Ledger, Medium, MemberConfig, MemberRecord, Phase, PodState, Role,
-    quorum,
+    Version, quorum,
 };
 
 use super::agreement::{Agreement, Quorum};
@@ -59,6 +59,7 @@ impl<'a> Round<'a> {
             restart_request: (seen.cluster.spec.requests.restart.clone())
                 .or_else(|| ledger.restart_request.clone()),
             etcd_repository: seen.etcd_repository.map(str::to_owned),
+            image: upgrade::known_image(seen, ledger),
             ..ledger.clone()
         };
         let (mut config, version_blocked) = upgrade::reachable_config(seen, &ledger);
@@ -70,7 +71,10 @@ impl<'a> Round<'a> {
             _ => config.seed = seen.cluster.seed(),
         }
         let mirrored = seen.etcd_repository.map(|it| format!("{it}:v{}", config.version));
-        config.image = config.image.or(mirrored);
+        let adopted =
+            seen.cluster.spec.bootstrap.adopt.as_ref().and_then(|adopt| adopt.image.clone());
+        let adopted = adopted.filter(|image| Version::of_image(image) == Some(config.version));
+        config.image = config.image.or(adopted).or(mirrored);
         config.trust_epoch = seen.cluster.tls().map_or(0, |tls| tls.epoch);
         if let Some(host) = &mut config.host {
             host.inherited_args = ledger.inherited_args.clone().unwrap_or_default();
@@ -191,10 +195,7 @@ impl<'a> Round<'a> {
     }
 
     pub fn is_published(&self, member: Member<'_>) -> bool {
-        self.seen
-            .cluster
-            .endpoints()
-            .is_some_and(|endpoints| endpoints.members.contains(&member.name))
+        self.seen.cluster.endpoints().is_some_and(|endpoints| endpoints.selects(&member.name))
     }
 
     /// Whether the member serves clients, and nothing is on its way to it.
@@ -245,7 +246,10 @@ impl<'a> Round<'a> {
         let outdated = restart_erases || cannot_grow || self.is_on_wrong_class(member);
         let retired = member.is_node_retired().then_some(Cause::NodeRetired);
         let cordoned = self.is_threatened(member).then_some(Cause::NodeCordoned);
-        member.removal_cause().or(retired).or(outdated.then_some(Cause::Outdated)).or(cordoned)
+        let moves = self.ledger.moving().is_some_and(|moving| moving.member == member.name);
+        let planned =
+            outdated.then_some(Cause::Outdated).or(cordoned).or(moves.then_some(Cause::Crowded));
+        member.removal_cause().or(retired).or(planned)
     }
 
     /// Whether a drain is likely to come, and would take its data with it.

@@ -131,6 +131,10 @@ pub(crate) fn apply(
             (record.phase, record.since) = (phase, MicroTime(now));
         }
         record.cause = cause;
+        // The member has served with its settings, and what comes next is our own doing.
+        let is_proven = record.health == Health::Healthy
+            && !matches!(event, Event::Seen(_) | Event::Restart(_));
+        record.reconfigured_from.take_if(|_| is_proven || matches!(event, Event::Resume));
         if record.is_removed() {
             record.first_start = None;
         }
@@ -157,6 +161,10 @@ pub(crate) fn add(round: &mut Round<'_>, name: &str, place: Place, arrival: Arri
         leader: false,
         health: Health::Silent,
         silent_since: None,
+        lapses: None,
+        hung_up_at: None,
+        reconfigured_from: None,
+        zone: None,
         version: None,
         db_size: None,
         db_size_in_use: None,

@@ -14,7 +14,7 @@ use super::member::{Member, names_of};
 use super::origin::Origin;
 use super::round::Round;
 use super::transitions::Event;
-use super::{origin, transitions};
+use super::{health, origin, transitions};
 use crate::observe::ledger;
 
 /// Brings the trial into line with the request and with what was seen.
@@ -62,7 +62,9 @@ fn source<'r>(round: &'r Round<'_>) -> Option<Origin<'r>> {
 
 /// Whether a recovery is called for, and the old members have yet to be fenced.
 pub(crate) fn is_due(round: &Round<'_>) -> bool {
-    let is_out = matches!(round.agreement, Agreement::Silence) && round.seen.blind.is_none();
+    let is_out = matches!(round.agreement, Agreement::Silence)
+        && round.seen.blind.is_none()
+        && health::ready_majority(round).is_none();
     // A member that the trial has stopped no longer shows the proof that the policy acted on.
     let is_proven = || current(round).is_some_and(|it| !it.requested) || is_beyond_doubt(round);
     is_out

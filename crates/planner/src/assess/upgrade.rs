@@ -1,6 +1,8 @@
 //! Which etcd version, and which edition of Quorate's defaults, the members can go to.
 
-use quorate_core::{Ledger, Medium, MemberConfig, MemberRecord, Phase, Version, quorum};
+use quorate_core::{
+    KnownImage, Ledger, Medium, MemberConfig, MemberRecord, Phase, Version, etcd_flags, quorum,
+};
 
 use super::agreement::Agreement;
 use super::member::Member;
@@ -48,6 +50,26 @@ pub(super) fn prepared_downgrade(
     (ledger.downgrade == Some(to) || voters.all(|voter| is_fit(&voter.name))).then_some(to)
 }
 
+/// What [`Ledger::image`] is now.
+pub(super) fn known_image(seen: &Observed<'_>, ledger: &Ledger) -> Option<KnownImage> {
+    let name = seen.cluster.spec.image.as_ref().filter(|name| Version::of_image(name).is_none())?;
+    let runs_it = |member: &Member<'_>| {
+        member.phase == Phase::Active
+            && member.is_healthy()
+            && member.config().is_some_and(|config| config.image.as_ref() == Some(name))
+            && member.obeyed().is_some_and(|runtime| {
+                runtime.revision.is_some() && runtime.revision == member.revision
+            })
+    };
+    let members = ledger.members.iter().map(|record| Member::new(record, seen));
+    let running = members.filter(runs_it).filter_map(|member| member.version).min();
+    let earlier = ledger.image.as_ref().filter(|known| known.name == *name);
+    Some(KnownImage {
+        name: name.clone(),
+        version: running.or(earlier.map(|known| known.version))?,
+    })
+}
+
 /// The spec's configuration. Where its version is out of reach, it has the members' present version
 /// in its place, so that repairs go on, and the wait says why.
 pub(super) fn reachable_config(
@@ -59,13 +81,29 @@ pub(super) fn reachable_config(
         let records = ledger.members.iter().filter(|record| record.is_voter());
         records.map(|record| Member::new(record, seen))
     };
-    let Some(oldest) = voters().filter_map(|voter| voter.version).min() else {
-        return (config, None);
-    };
+    let oldest = voters().filter_map(|voter| voter.version).min();
+    let differs = config.image.clone().and_then(|image| {
+        let known = Version::of_image(&image).or(ledger.image.as_ref().map(|known| known.version));
+        Some((image, known.filter(|holds| *holds != config.version)?))
+    });
+    let differs = differs
+        .map(|(image, holds)| (holds, Wait::ImageDiffers { image, holds, wanted: config.version }));
+    // The image is what runs already, or all that there is to go by.
+    if let Some((holds, wait)) =
+        differs.clone().filter(|(holds, _)| oldest.is_none_or(|oldest| oldest == *holds))
+    {
+        config.version = holds;
+        return (config, Some(wait));
+    }
+    let Some(oldest) = oldest else { return (config, None) };
     let is_foreign =
         |it: Member<'_>| it.is_external() || it.lacks_launcher() || it.revision.is_none();
-    let wait = match obstacle(oldest, &config, voters().any(is_foreign)) {
-        Some(advice) => Wait::VersionBlocked { from: oldest, to: config.version, advice },
+    let advice = obstacle(oldest, &config, voters().any(is_foreign))
+        .or_else(|| lacking_flag(oldest, &config, ledger));
+    let blocked =
+        advice.map(|advice| Wait::VersionBlocked { from: oldest, to: config.version, advice });
+    let wait = match differs.map(|(_, wait)| wait).or(blocked) {
+        Some(wait) => wait,
         None if awaits_snapshot(seen, voters(), config.version) => {
             Wait::SnapshotFirst(config.version)
         }
@@ -120,4 +158,17 @@ fn obstacle(oldest: Version, config: &MemberConfig, has_foreign: bool) -> Option
     } else {
         None
     }
+}
+
+fn lacking_flag(oldest: Version, config: &MemberConfig, ledger: &Ledger) -> Option<String> {
+    let wanted = Some(config.version).filter(|wanted| wanted.minor != oldest.minor)?;
+    let own = etcd_flags::lacking(&config.etcd.extra_args, wanted);
+    let own = own.map(|flag| format!("{flag}: remove it from etcd.extraArgs first"));
+    let inherited = || {
+        let flag = etcd_flags::lacking(ledger.inherited_args.as_ref()?, wanted)?;
+        Some(format!(
+            "{flag}, which came from kubeadm's manifest: set spec.version back to {oldest}"
+        ))
+    };
+    own.or_else(inherited).map(|lack| format!("etcd 3.{} has no {lack}", wanted.minor))
 }

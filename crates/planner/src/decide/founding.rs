@@ -36,7 +36,7 @@ pub(super) fn found(round: &Round<'_>) -> Decision {
         let wait = restore_problem(round);
         return wait.unwrap_or(Wait::Settling(Awaited::Snapshot)).into();
     }
-    make_founders(round)
+    round.version_blocked.clone().map_or_else(|| make_founders(round), Decision::Wait)
 }
 
 fn make_founders(round: &Round<'_>) -> Decision {

@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use quorate_core::{Cause, FirstStart, Phase, PodState, Role, Version, quorum};
+use quorate_core::{Cause, FirstStart, Phase, PodState, ProblemReason, Role, Version, quorum};
 
 use super::naming::new_names;
 use super::room;
@@ -18,7 +18,7 @@ use crate::decision::{Decision, JoinAwaits, Step, Wait};
 /// answers. So two that start together wait 7 s for each other, unless one has this head start.
 const HEAD_START: Duration = Duration::from_millis(1500);
 
-/// How long a node that reports a problem may keep a joiner while another node is free.
+/// How long a node that reports a problem may keep a joiner, while another node is free or nobody needs it.
 const NODE_PATIENCE: Duration = Duration::from_secs(30);
 
 pub(super) fn prepare_members(round: &Round<'_>) -> Option<Decision> {
@@ -35,7 +35,10 @@ pub(super) fn prepare_members(round: &Round<'_>) -> Option<Decision> {
     if room == 0 {
         // The node of a member that is on its way out will be free in a moment.
         let frees_one = |it: Member<'_>| {
+            let is_held =
+                it.phase == Phase::Removed && !round.voters().all(|voter| voter.is_healthy());
             (it.is_leaving() || it.is_removed())
+                && !is_held
                 && it.host().is_some_and(|it| it.selected && it.ready)
         };
         return (!round.members().any(frees_one)).then(|| Wait::NoNode(wanted).into());
@@ -63,7 +66,8 @@ pub(super) fn prepare_members(round: &Round<'_>) -> Option<Decision> {
     if staying.count() == round.target() {
         replaces.extend(names_of(headcount::least_needed(round, 1)));
     }
-    let first_start = FirstStart { token: None, peers, permit: None, replaces };
+    let destination = round.ledger.moving().map(|moving| moving.to.clone());
+    let first_start = FirstStart { token: None, peers, permit: None, replaces, destination };
     Some(Step::Prepare { members, first_start }.into())
 }
 
@@ -73,6 +77,7 @@ pub(super) fn abandon_join(round: &Round<'_>) -> Option<Decision> {
     };
     for joiner in round.joiners() {
         if joiner.is_deleted()
+            || (joiner.is_for_move() && round.ledger.moving().is_none())
             || has_lost_its_node(round, joiner)
             || round.is_outdated(joiner)
             || round.is_on_wrong_class(joiner)
@@ -81,15 +86,20 @@ pub(super) fn abandon_join(round: &Round<'_>) -> Option<Decision> {
         }
         let overdue = joiner.phase == Phase::Joining && round.has_stalled(joiner);
         let cannot_start = joiner.pod() != PodState::Running && joiner.problem().is_some();
-        let is_misplaced = joiner.is_static()
-            && joiner.phase == Phase::Preparing
-            && (cannot_start || room::is_short(round, joiner))
+        let has_choice =
+            || joiner.is_static() && joiner.phase == Phase::Preparing && placement::room(round) > 0;
+        let is_misplaced = (cannot_start || room::is_short(round, joiner))
             && round.witnessed(&joiner.since) >= NODE_PATIENCE
-            && placement::room(round) > 0;
+            && (joiner.is_for_move() || has_choice());
         // A joiner in memory that landed on a cordoned node would only be replaced in its turn.
         let is_misplaced =
             is_misplaced || (round.is_threatened(joiner) && joiner.role != Some(Role::Voter));
-        if joiner.loss().is_some() || is_misplaced || (overdue && !has_caught_up(round, joiner)) {
+        let is_refused = joiner.start_problem() == Some(ProblemReason::DataRefused);
+        if joiner.loss().is_some()
+            || is_refused
+            || is_misplaced
+            || (overdue && !has_caught_up(round, joiner))
+        {
             return abandon(joiner, true);
         }
     }
@@ -145,6 +155,7 @@ fn list_is_about_to_change(round: &Round<'_>) -> bool {
 
 fn waiting(round: &Round<'_>, joiner: Member<'_>, awaits: JoinAwaits) -> Decision {
     problem_of(round, joiner.phase)
+        .filter(|_| !joiner.is_for_move())
         .unwrap_or_else(|| Wait::Joining { member: joiner.name.clone(), awaits })
         .into()
 }

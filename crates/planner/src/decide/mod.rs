@@ -4,6 +4,7 @@
 //! the first fault, or else the first wait: so what must wait never holds up what need not.
 
 mod agents;
+mod clients;
 mod directing;
 mod downgrade;
 mod founding;
@@ -15,8 +16,10 @@ mod recovery;
 mod repair;
 mod rest;
 mod room;
+mod spreading;
 mod stopping;
 mod takeover;
+mod transfers;
 mod upkeep;
 
 use crate::assess::{Round, agreement::Agreement, consistency, outage::outage};
@@ -32,6 +35,8 @@ const WITH_QUORUM: &[Rule] = &[
     stopping::call_off_stop,
     stopping::restart_stopped_member,
     repair::remove_broken_member,
+    clients::hang_up,
+    spreading::call_off_move,
     joining::abandon_join,
     takeover::take_in_strangers,
     joining::permit_first_start,
@@ -39,6 +44,7 @@ const WITH_QUORUM: &[Rule] = &[
     |round| room::hold_join(round).or_else(|| joining::prepare_members(round)),
     repair::finish_removal,
     repair::clear_leftovers,
+    clients::admit,
     upkeep::compact,
     joining::promote_learner,
     stopping::restart_broken_member,
@@ -57,6 +63,8 @@ const WITH_QUORUM: &[Rule] = &[
     upkeep::defragment_in_place,
     leadership::leave_cordoned_node,
     leadership::move_on_request,
+    leadership::return_to_zone,
+    spreading::move_crowded_voter,
     rest::settle,
 ];
 
@@ -79,7 +87,7 @@ const WITHOUT_QUORUM: &[Rule] = &[
 ];
 
 pub(crate) fn decide(round: &Round<'_>) -> Decision {
-    agents::name_missing_agent(round, follow_runbook(round))
+    agents::name_missing_agent(round, transfers::show_progress(round, follow_runbook(round)))
 }
 
 fn follow_runbook(round: &Round<'_>) -> Decision {

@@ -132,11 +132,11 @@ fn go_on(round: &Round<'_>, recovery: &Recovery) -> Decision {
     if let Some(wait) = fencing(round, recovery) {
         return wait.into();
     }
-    // A release only moves a static pod's data aside, and frees the node for the founder.
+    // This frees the node for the founder.
     let on_nodes = round.members().filter(|it| it.is_static() && it.phase == Phase::Removed);
     let on_nodes = names_of(on_nodes);
     if !on_nodes.is_empty() {
-        return Step::Release(on_nodes).into();
+        return Step::SetAside(on_nodes).into();
     }
     let is_busy = |it: Member<'_>| it.is_static() && it.is_removed() && !it.is_left_behind();
     match founding::found_again(round) {

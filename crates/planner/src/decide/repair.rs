@@ -1,9 +1,11 @@
 //! Taking broken members out. None of this waits for the budget, an unpublish or a rollout.
 
-use quorate_core::{Cause, MemberId, Phase, Place, PodState, ProblemReason};
+use quorate_core::{Cause, MemberId, Phase, Place, PodState};
 
 use super::leadership::hand_over;
-use crate::assess::{Member, Round, Verdict, agreement::Agreement, headcount, listing, names_of};
+use crate::assess::{
+    Member, Round, Verdict, agreement::Agreement, headcount, health, listing, names_of,
+};
 use crate::decision::{Decision, Step, Wait};
 
 pub(super) fn quarantine_dissenters(round: &Round<'_>) -> Option<Decision> {
@@ -108,8 +110,7 @@ pub(super) fn remove(round: &Round<'_>, member: Member<'_>, cause: Cause) -> Dec
 
 /// Whether what silenced the member may hit its replacement too. Then the replacement's Pod must run first.
 fn needs_standby(round: &Round<'_>, member: Member<'_>) -> bool {
-    let outside_cause =
-        member.start_problem().is_some_and(|reason| reason != ProblemReason::StartFailed);
+    let outside_cause = member.start_problem().is_some_and(|reason| !reason.is_crash());
     // A static pod's node may be dead, and then a removal gains nothing until another node is free.
     let needs_node = member.is_static() && member.start_problem().is_none();
     outside_cause || needs_node || round.own_voters().count() < round.target()
@@ -138,12 +139,15 @@ fn explain_silence(round: &Round<'_>, silent: Member<'_>) -> Wait {
     }
     let member = silent.name.clone();
     let is_young = round.since(&silent.since) < round.spec.healing.grace.0;
+    let complaint = health::complaint(round, silent);
+    let is_starting = silent.phase == Phase::Restarting && is_young && silent.problem().is_none();
+    let is_first = silent.phase == Phase::Restarting
+        && silent.cause == Some(Cause::Rollout)
+        && headcount::is_unproven(round, silent);
+    let is_halted = (is_first && silent.problem().is_some())
+        || (silent.first_start.is_none() && headcount::blames_settings(round, silent));
     match (silent.problem().cloned(), silent.cause) {
-        (Some(problem), Some(Cause::Rollout))
-            if silent.phase == Phase::Restarting && headcount::is_unproven(round, silent) =>
-        {
-            Wait::RolloutHalted { member, problem }
-        }
+        _ if is_halted && !is_starting => Wait::RolloutHalted { member, complaint },
         (Some(problem), _) => Wait::Problem { member: Some(member), problem },
         (None, Some(cause)) if silent.is_leaving() => Wait::Removing { member, cause },
         (None, Some(Cause::Defragment)) if is_young => {
@@ -153,7 +157,7 @@ fn explain_silence(round: &Round<'_>, silent: Member<'_>) -> Wait {
             Wait::Restarting { member, pauses_service: false }
         }
         (None, _) if is_young && silent.first_start.is_some() => Wait::Founding,
-        (None, _) => Wait::MemberSilent { member, grace: round.spec.healing.grace },
+        (None, _) => Wait::MemberSilent { member, complaint, grace: round.spec.healing.grace },
     }
 }
 
@@ -175,7 +179,7 @@ pub(super) fn clear_leftovers(round: &Round<'_>) -> Option<Decision> {
 /// Data goes only after a linearizable list has shown its member gone, and the rest are healthy.
 pub(super) fn release_data(round: &Round<'_>) -> Option<Decision> {
     let is_calm = round.voters().all(|voter| voter.is_healthy());
-    // Release a member with no data at once: its node may be the only one free for a replacement.
+    // Release a static pod with no sound data at once: its node may be the only one free for a replacement.
     let is_empty = |it: &Member<'_>| match it.cause {
         Some(Cause::JoinAbandoned) => it.id.is_none(),
         cause => cause == Some(Cause::DataLost),
@@ -186,7 +190,10 @@ pub(super) fn release_data(round: &Round<'_>) -> Option<Decision> {
     let free = round
         .members()
         .filter(|it| it.phase == Phase::Removed && (replaced || it.cause != Some(Cause::Silent)))
-        .filter(|it| is_calm || (it.is_static() && is_empty(it)));
-    let free = names_of(free);
-    (!free.is_empty()).then(|| Step::Release(free).into())
+        .filter(|it| {
+            is_calm || (it.is_static() && (is_empty(it) || it.cause == Some(Cause::DataSuspect)))
+        });
+    let [kept, deleted] = <[Vec<_>; 2]>::from(free.partition(Member::keeps_data)).map(names_of);
+    let set_aside = (!kept.is_empty()).then_some(Step::SetAside(kept));
+    set_aside.or((!deleted.is_empty()).then_some(Step::Release(deleted))).map(Decision::Step)
 }

@@ -20,7 +20,7 @@ fn fault(round: &Round<'_>) -> Option<Wait> {
     ];
     let of_members = round
         .members()
-        .filter(|member| !member.is_left_behind())
+        .filter(|member| !member.is_left_behind() && !member.is_for_move())
         .filter_map(|member| Some((Some(member.name.clone()), member.problem()?)));
     if let Some((member, problem)) =
         of_cluster.into_iter().flatten().map(|it| (None, it)).chain(of_members).next()

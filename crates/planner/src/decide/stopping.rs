@@ -8,7 +8,7 @@ use quorate_core::{Cause, Health, Medium, Phase, RestartReason};
 use super::leadership::hand_over;
 use super::{repair, room};
 use crate::assess::obstacles::{awaits_flags, unsteady_member};
-use crate::assess::{Member, Round, api_servers, consistency, headcount, space};
+use crate::assess::{Member, Round, api_servers, consistency, dry_run, headcount, health, space};
 use crate::decision::{Awaited, Decision, Request, Step, Wait};
 
 /// How long kube-proxy is given to drop an endpoint. It syncs at most once a second.
@@ -63,7 +63,9 @@ pub(super) fn roll_outdated_member(round: &Round<'_>) -> Option<Decision> {
         .filter(|voter| can_roll(round, *voter) && round.replacement_cause(*voter).is_none())
         .filter(|voter| !room::awaits_volume(round, *voter));
     let member = outdated.min_by_key(|voter| voter.leader)?;
-    let wait = unsteady_member(round).or_else(|| awaits_flags(round));
+    let wait = unsteady_member(round)
+        .or_else(|| awaits_flags(round))
+        .or_else(|| dry_run::hindrance(round, member));
     let uncertified = || {
         let what = Awaited::MemberCertificates(member.name.clone());
         (member.is_static() && !member.is_certified()).then_some(Wait::Settling(what))
@@ -94,21 +96,23 @@ pub(super) fn restart_broken_member(round: &Round<'_>) -> Option<Decision> {
                 && !round.is_cleared(*member)
                 && !api_servers::holds_the_api(round);
         }
-        // Silence alone may be our probe's fault, and an API server may depend on this member.
-        if member.is_static() {
-            return member.start_problem().is_some()
-                && !round.is_cleared(*member)
-                && awaits_flags(round).is_none();
-        }
         let alone = round.quorum().is_some()
             && round.survives_stop_of(*member)
             && !member.leader
             && round.others(*member).all(|other| other.is_healthy());
+        // Silence alone may be our probe's fault, and an API server may depend on this member.
+        if member.is_static() {
+            let is_failing =
+                member.start_problem().is_some() || (alone && health::suspects_settings(*member));
+            return is_failing && !round.is_cleared(*member) && awaits_flags(round).is_none();
+        }
         !member.is_healthy() && (member.start_problem().is_some() || alone)
     };
     let candidates =
         round.members().filter(|member| member.is_voter() || member.phase == Phase::Recovering);
-    let member = candidates.filter(|member| can_roll(round, *member)).find(is_down)?;
+    let member = candidates
+        .filter(|member| can_roll(round, *member) && !dry_run::has_failed(round, *member))
+        .find(is_down)?;
     Some(Step::Stop(member.name.clone(), Cause::Rollout).into())
 }
 
@@ -117,7 +121,10 @@ pub(super) fn restart_stopped_member(round: &Round<'_>) -> Option<Decision> {
         Phase::Stopping => member.is_about_to_restart() && member.has_yielded(),
         // The spec changed in mid-restart. It is the one disruption already, so it goes again.
         Phase::Restarting => {
-            member.is_static() && !round.is_cleared(*member) && can_roll(round, *member)
+            member.is_static()
+                && !round.is_cleared(*member)
+                && can_roll(round, *member)
+                && !dry_run::has_failed(round, *member)
         }
         _ => false,
     };
@@ -142,8 +149,12 @@ pub(super) fn call_off_stop(round: &Round<'_>) -> Option<Decision> {
         let unwanted = if member.is_leaving() {
             too_many || is_wrong_one
         } else {
+            // The spec may have changed again since the stop began.
+            let is_untried = member.is_healthy() && dry_run::hindrance(round, *member).is_some();
             member.cause == Some(Cause::Rollout)
-                && (!round.is_outdated(*member) || room::awaits_volume(round, *member))
+                && (!round.is_outdated(*member)
+                    || room::awaits_volume(round, *member)
+                    || is_untried)
         };
         let others_fail =
             round.others(*member).any(|other| !other.is_healthy() && !is_expected_down(&other));
@@ -157,7 +168,13 @@ pub(super) fn call_off_stop(round: &Round<'_>) -> Option<Decision> {
                 let needed = round.ledger.voters() > 2
                     && member.is_healthy()
                     && !round.survives_stop_of(*member);
-                member.health != Health::Silent && (unwanted || others_fail || needed || disputed)
+                // A static pod is untouched so far, and without a quorum its silence may mean nothing.
+                let may_run = member.is_static()
+                    && round.quorum().is_none()
+                    && member.start_problem().is_none()
+                    && !round.seen.cluster.has_lapsed_ca();
+                (member.health != Health::Silent && (unwanted || others_fail || needed || disputed))
+                    || (may_run && others_fail)
             }
             Phase::Removing if member.is_healthy() && member.removal_cause().is_none() => {
                 let staying = round

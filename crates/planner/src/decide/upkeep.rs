@@ -9,7 +9,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use quorate_core::{Cause, Phase};
 
 use crate::assess::space::{self, Need};
-use crate::assess::{Member, Round, api_servers, history, obstacles::unsteady_member};
+use crate::assess::{Member, Round, api_servers, dry_run, history, obstacles::unsteady_member};
 use crate::decision::{Decision, Step, Wait};
 
 /// How long a full database waits for a step that is under way.
@@ -32,6 +32,7 @@ pub(super) fn defragment(round: &Round<'_>) -> Option<Decision> {
     let wait = space::lack_of_room(member)
         .map(|needed| Wait::NoRoomToDefragment { member: name.clone(), needed })
         .or_else(|| unsteady_member(round))
+        .or_else(|| dry_run::hindrance(round, member).filter(|_| !space::is_online(round)))
         .or_else(|| api_servers::hindrance(round, &[member]).filter(|_| !pauses))
         .or_else(|| {
             (!pauses && !round.survives_stop_of(member)).then(|| Wait::Indispensable(name.clone()))

@@ -4,7 +4,7 @@ mod step;
 mod wait;
 
 pub use step::{Call, Found, Request, Step};
-pub use wait::{Awaited, Conflict, JoinAwaits, Wait};
+pub use wait::{Awaited, Conflict, JoinAwaits, Silence, Transfer, TransferStage, Wait};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Decision {

@@ -1,6 +1,8 @@
 //! The steps that the planner can take, and the calls to etcd that some of them make.
 
-use quorate_core::{Cause, ClusterId, FirstStart, MemberId, PeerUrl, Place, Survivor, Version};
+use quorate_core::{
+    Cause, ClusterId, Destination, FirstStart, MemberId, PeerUrl, Place, Survivor, Version,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
@@ -85,8 +87,20 @@ pub enum Step {
     /// Has etcd lay out its data for this older minor version.
     Downgrade(Version),
     CancelDowngrade,
-    /// Has removed members' data deleted or set aside.
+    /// Has removed members' data deleted.
     Release(Vec<String>),
+    /// Has removed members' data kept for inspection.
+    SetAside(Vec<String>),
+    /// Has a voter that is cut off end its clients' connections.
+    HangUp(String),
+    /// Begins to replace a crowded voter with one in a better place.
+    Move {
+        member: String,
+        to: Destination,
+    },
+    CallOffMove,
+    /// Makes the client Secret's name a user of etcd, with all rights.
+    AdmitClient,
 }
 
 /// A voter of a running etcd.
@@ -130,4 +144,6 @@ pub enum Request {
     Defragment,
     Downgrade(Version),
     CancelDowngrade,
+    /// With the name of the user.
+    Admit(String),
 }

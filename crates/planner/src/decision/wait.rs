@@ -52,8 +52,16 @@ pub enum Wait {
         problem: Option<Problem>,
     },
     Unsettled,
+    /// No probe gets an answer, but so many Pods are ready that a quorum most likely serves.
+    Unreachable {
+        ready: usize,
+        cause: Silence,
+    },
     QuorumLost {
+        /// Each voter that does not answer, with the cause.
         missing: Vec<String>,
+        /// Whether each of those fails in its own Pod, so that no node needs to come back.
+        all_crash: bool,
         lost: Vec<String>,
         needed: usize,
         outage: Option<String>,
@@ -67,6 +75,7 @@ pub enum Wait {
     Inconsistent(Conflict),
     MemberSilent {
         member: String,
+        complaint: String,
         grace: Period,
     },
     /// The other voters could not be counted on for a quorum without this member.
@@ -85,12 +94,24 @@ pub enum Wait {
     },
     RolloutHalted {
         member: String,
-        problem: Problem,
+        complaint: String,
+    },
+    /// A founder or a joiner is getting its data.
+    Transferring {
+        member: String,
+        transfer: Transfer,
+        reason: &'static str,
     },
     VersionBlocked {
         from: Version,
         to: Version,
         advice: String,
+    },
+    /// `spec.image` does not hold `spec.version`.
+    ImageDiffers {
+        image: String,
+        holds: Version,
+        wanted: Version,
     },
     /// etcd is to lay out its data for this older minor version.
     Downgrading(Version),
@@ -144,6 +165,10 @@ pub enum Awaited {
     RunningEtcd,
     KubeadmFlags,
     SteadyMember(String),
+    /// A member that has failed lately must serve for a while.
+    Probation(String),
+    DryRun(String),
+    ClientAccess,
     MemberCertificates(String),
     VolumeGrowth {
         member: String,
@@ -177,6 +202,31 @@ pub enum JoinAwaits {
     Budget,
 }
 
+/// Why a probe got no answer.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Silence {
+    Timeout,
+    Refused,
+    Tls(String),
+}
+
+/// How far a new member has come with its data, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Transfer {
+    pub stage: TransferStage,
+    pub done: u64,
+    pub total: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TransferStage {
+    /// From the leader.
+    Receiving,
+    /// From a store, or from a survivor that runs.
+    Fetching,
+    Restoring,
+}
+
 /// Why the voters' data cannot be trusted, where no majority shows who is right.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Conflict {
@@ -195,6 +245,7 @@ impl Wait {
                 | Self::Rebuilding(_)
                 | Self::Unsettled
                 | Self::Joining { .. }
+                | Self::Transferring { .. }
                 | Self::Removing { .. }
                 | Self::Restarting { .. }
                 | Self::Downgrading(_)

@@ -100,6 +100,7 @@ impl Etcd {
             Request::Downgrade(to) => self.downgrade = Some(to),
             Request::CancelDowngrade => self.downgrade = None,
             Request::Defragment
+            | Request::Admit(_)
             | Request::Disarm(_)
             | Request::DisarmNoSpace(_)
             | Request::Compact(_) => {}
@@ -156,6 +157,7 @@ impl Etcd {
             client_urls: self.list.iter().filter_map(client_url).collect(),
             lone_name: None,
             caught_up: true,
+            admits_client: Some(true),
         })
     }
 }

@@ -70,6 +70,7 @@ pub fn forecast(start: Start) -> Forecast {
             hosts: &world.hosts,
             look: &look,
             first_look: Some(&look),
+            silences: &Default::default(),
             hashes: None,
             blind: None,
             refusal: None,

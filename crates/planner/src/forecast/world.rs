@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use quorate_core::{
-    Action, Assignment, CertificateStatus, EndpointsStatus, EtcdCluster, EtcdMember, Phase,
+    Action, Assignment, CertificateStatus, DryRun, EndpointsStatus, EtcdCluster, EtcdMember, Phase,
     PodState, Role, Rotation, RotationStage, Runtime, budget, labels, names,
 };
 
@@ -80,6 +80,8 @@ impl World {
     fn obey(&mut self, name: &str) -> Option<()> {
         let member = self.members.get_mut(name)?;
         let (order, role) = (member.order()?.clone(), member.view().and_then(|view| view.role));
+        let dry_run =
+            member.next_config().map(|next| DryRun { revision: next.revision(), refusal: None });
         let (url, node) = (&member.spec.peer_url, member.spec.node.as_deref());
         let runtime = member.status.as_mut()?.runtime.get_or_insert_default();
         let status = self.cluster.status.as_mut()?;
@@ -90,7 +92,7 @@ impl World {
         if node.is_some_and(|node| self.hosts.node(node).is_none_or(|node| !node.ready)) {
             return None;
         }
-        (runtime.order_serial, runtime.role) = (order.serial, role);
+        (runtime.order_serial, runtime.role, runtime.dry_run) = (order.serial, role, dry_run);
         if runtime.size.is_some_and(|size| size < order.config.size) {
             runtime.cannot_grow = !self.volumes_grow;
             runtime.capacity.take_if(|_| self.volumes_grow);
@@ -178,7 +180,7 @@ pub(crate) fn publish(cluster: &mut EtcdCluster, members: &BTreeMap<String, Etcd
     let status = cluster.status.get_or_insert_default();
     status.budget.get_or_insert_default().min_available = min_available;
     status.endpoints =
-        Some(EndpointsStatus { etcd_servers: Some(String::new()), members, problem: None });
+        Some(EndpointsStatus { etcd_servers: Some(String::new()), members, ..Default::default() });
 }
 
 /// The agent on the node of the API server that has an order.

@@ -5,9 +5,13 @@ use std::collections::BTreeMap;
 use quorate_core::{ClusterId, EtcdCluster, EtcdMember, MemberId, PeerUrl, Place, Role, Version};
 
 use super::stored::ledger;
+use crate::decision::Silence;
 
 /// The answers to one concurrent probe of all [`targets`], by member. The silent have no entry.
 pub type Look = BTreeMap<String, Answer>;
+
+/// Why each member that was probed has no entry in the [`Look`].
+pub type Silences = BTreeMap<String, Silence>;
 
 /// What one member says of itself.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,6 +43,8 @@ pub struct Answer {
     pub lone_name: Option<String>,
     /// Whether a learner has applied a log entry that was written during this look.
     pub caught_up: bool,
+    /// Whether etcd's own users let the client Secret in. Needed only while the ledger `checks_client`.
+    pub admits_client: Option<bool>,
 }
 
 /// An entry of etcd's member list.

@@ -14,12 +14,12 @@ mod volumes;
 use jiff::Timestamp;
 use quorate_core::{EtcdCluster, EtcdMember, Problem};
 
-pub use answer::{Answer, Listed, Look, headroom};
+pub use answer::{Answer, Listed, Look, Silences, headroom};
 pub(crate) use audit::comparable;
 pub use audit::{Audit, Digest, Hashes};
 pub(crate) use hosts::is_loopback;
 pub use hosts::{ApiServer, Hosts, Node};
-pub use progress::Progress;
+pub use progress::{Arrived, Progress};
 pub use refusal::Refusal;
 pub use remains::Remains;
 pub use stored::ledger;
@@ -38,6 +38,7 @@ pub struct Observed<'a> {
     pub look: &'a Look,
     /// The look before that, if a second one was taken.
     pub first_look: Option<&'a Look>,
+    pub silences: &'a Silences,
     pub hashes: Option<&'a Hashes>,
     /// Why no member could be probed.
     pub blind: Option<&'a Problem>,

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1;
 use quorate_core::condition::{is_node_ready, is_pod_ready};
+use quorate_core::node::is_cordoned;
 use quorate_core::{StaticPods, labels};
 
 use super::hosts::{ApiServer, Hosts, Node};
@@ -65,7 +66,7 @@ fn node(node: &v1::Node, settings: &StaticPods) -> Node {
         zone: labels::get(&node.metadata, labels::ZONE).map(str::to_owned),
         selected: settings.node_selector.iter().all(has),
         ready: is_node_ready(node),
-        cordoned: node.spec.as_ref().is_some_and(|spec| spec.unschedulable == Some(true)),
+        cordoned: is_cordoned(&node.metadata, node.spec.as_ref()),
     }
 }
 

@@ -2,11 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use quorate_core::{EtcdCluster, EtcdMember, Phase, PodState};
 
 use super::answer::Look;
 use super::stored::ledger;
+use crate::decision::Transfer;
+
+/// A launcher that misses a few questions is still taken to be at the same work.
+const FRESH: SignedDuration = SignedDuration::from_secs(5);
+
+/// What a new member's Pod says while its etcd does not answer yet.
+#[derive(Clone, Copy, Debug)]
+pub struct Arrived {
+    /// All that it has written, which only tells whether it moves.
+    pub bytes: u64,
+    pub transfer: Option<Transfer>,
+}
 
 /// How far each founder and joiner has come. Losing this only gives them more time.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +32,8 @@ struct Furthest {
     /// The member's Pod has run with a permit. Until then it fetched its data, or we kept it waiting.
     has_begun: bool,
     at: Timestamp,
+    /// With the time at which it was reported.
+    transfer: Option<(Transfer, Timestamp)>,
 }
 
 impl Progress {
@@ -27,19 +41,27 @@ impl Progress {
         self.0.get(member).map(|furthest| furthest.at)
     }
 
-    /// Call before each plan. `bytes` is what the launchers of silent members say they have.
+    pub(crate) fn transfer(&self, member: &str, now: Timestamp) -> Option<Transfer> {
+        let (transfer, at) = self.0.get(member)?.transfer?;
+        (now.duration_since(at) <= FRESH).then_some(transfer)
+    }
+
+    /// Call before each plan.
     pub fn note(
         &mut self,
         (cluster, members): (&EtcdCluster, &[&EtcdMember]),
         look: &Look,
-        bytes: &BTreeMap<String, u64>,
+        arrived: &BTreeMap<String, Arrived>,
         now: Timestamp,
     ) {
         let records = ledger(cluster).members.iter();
         let new = records.filter(|it| matches!(it.phase, Phase::Founding | Phase::Joining));
         let furthest = new.map(|record| {
             let was = self.0.get(&record.name).copied().unwrap_or_default();
-            let bytes = bytes.get(&record.name).map_or(was.bytes, |it| was.bytes.max(*it));
+            let arrived = arrived.get(&record.name);
+            let bytes = arrived.map_or(was.bytes, |arrived| was.bytes.max(arrived.bytes));
+            let transfer =
+                arrived.and_then(|arrived| Some((arrived.transfer?, now))).or(was.transfer);
             let revision =
                 look.get(&record.name).map_or(was.revision, |it| was.revision.max(it.revision));
             let object = members.iter().find(|it| it.metadata.name.as_ref() == Some(&record.name));
@@ -48,7 +70,7 @@ impl Progress {
             let has_begun = was.has_begun || (runs && !record.is_blank());
             let is_still = (bytes, revision, has_begun) == (was.bytes, was.revision, was.has_begun);
             let at = if is_still { was.at } else { now };
-            (record.name.clone(), Furthest { bytes, revision, has_begun, at })
+            (record.name.clone(), Furthest { bytes, revision, has_begun, at, transfer })
         });
         self.0 = furthest.collect();
     }

@@ -7,8 +7,9 @@ use quorate_core::{Cause, Phase, condition, quorum};
 
 use super::steps::because;
 use crate::assess::agreement::{Agreement, Group};
-use crate::assess::{Member, Round, Verdict, outage::outage};
+use crate::assess::{Member, Round, Verdict, health, outage::outage};
 use crate::decision::{Call, Conflict, Decision, Step, Wait};
+use crate::observe::ledger;
 
 pub(crate) fn write(round: &mut Round<'_>, decision: &Decision, call: Option<&Call>) {
     let outage = match decision {
@@ -74,6 +75,7 @@ fn ready(round: &Round<'_>, decision: &Decision, call: Option<&Call>) -> Finding
                 "{voters} of {voters} voters serve, and {} can fail",
                 quorum::spare(voters, voters)
             );
+            message += &spread(round);
             if round.externals().next().is_some() {
                 message.push_str(". The old members stay until bootstrap.join.complete is set");
             } else if voters.is_multiple_of(2) {
@@ -92,6 +94,36 @@ fn ready(round: &Round<'_>, decision: &Decision, call: Option<&Call>) -> Finding
             Finding::new(true, "Ready", message)
         }
     }
+}
+
+/// What the count of voters leaves out.
+fn spread(round: &Round<'_>) -> String {
+    let (ledger, placement, mut text) = (&round.ledger, &round.spec.placement, String::new());
+    let spare = quorum::spare(ledger.voters(), ledger.voters());
+    let counts = ledger
+        .tolerance
+        .iter()
+        .flat_map(|can_fail| [("nodes", Some(can_fail.nodes)), ("zones", can_fail.zones)]);
+    for (homes, count) in counts {
+        text.extend(
+            count
+                .filter(|count| *count < spare)
+                .map(|count| format!(". They share {homes}, so {count} {homes} can fail")),
+        );
+    }
+    text.extend(ledger.rebalance.as_ref().map(|rebalance| match &rebalance.problem {
+        _ if !placement.rebalance => {
+            ". A better place is free, but placement.rebalance is off".to_owned()
+        }
+        Some(problem) => {
+            format!(". A move to a better place has failed, and is tried again later: {problem}")
+        }
+        None => ". A voter will move to a better place".to_owned(),
+    }));
+    let is_empty = |zone: &&String| round.voters().all(|voter| voter.zone.as_ref() != Some(zone));
+    let unmet = placement.leader_zone.as_ref().filter(is_empty);
+    text.extend(unmet.map(|zone| format!(". No voter is in placement.leaderZone, {zone}")));
+    text
 }
 
 /// Lateness is judged here, so that it shows with snapshot-manager down too.
@@ -125,7 +157,9 @@ fn available(round: &Round<'_>, outage: Option<&Wait>) -> Option<Finding> {
     match outage {
         None => Some(Finding::new(true, "Quorum", "a quorum serves linearizable reads")),
         Some(Wait::Unsettled) => None,
-        Some(wait @ (Wait::Recovering | Wait::SplitBrain(_))) => Some(of_wait(None, wait)),
+        Some(wait @ (Wait::Recovering | Wait::SplitBrain(_) | Wait::Unreachable { .. })) => {
+            Some(of_wait(None, wait))
+        }
         Some(wait @ Wait::Problem { .. }) if round.seen.blind.is_some() => {
             Some(of_wait(None, wait))
         }
@@ -148,8 +182,20 @@ fn degraded(round: &Round<'_>, decision: &Decision, outage: Option<&Wait>) -> Op
         let detail = round.members().find_map(|member| ailment(round, member))?;
         Some(Finding::new(true, "MemberUnhealthy", detail))
     };
-    let finding = fault.map(|fault| of_wait(true, fault)).or_else(hurt);
+    let finding =
+        fault.map(|fault| of_wait(true, fault)).or_else(hurt).or_else(|| short_of_voters(round));
     Some(finding.unwrap_or_else(|| Finding::new(false, "Healthy", "nothing is known to be broken")))
+}
+
+/// A cluster that has lost a voter is degraded until another votes. One that is scaled up is not.
+fn short_of_voters(round: &Round<'_>) -> Option<Finding> {
+    let (before, voters, target) =
+        (ledger(round.seen.cluster), round.ledger.voters(), round.target());
+    let is_hurt =
+        condition::holds(&before.conditions, DEGRADED) == Some(true) || voters < before.replicas;
+    let message = format!("the cluster has {voters} of its {target} voters");
+    (is_hurt && round.ledger.founded && voters < target)
+        .then(|| Finding::new(true, "VotersMissing", message))
 }
 
 /// What is wrong with a member, unless it is down by our own order.
@@ -158,14 +204,17 @@ fn ailment(round: &Round<'_>, member: Member<'_>) -> Option<String> {
     let name = &member.name;
     match (member.cause, member.loss()) {
         _ if member.is_left_behind() => None,
-        (Some(ScaleIn | Outdated | Deleted | NodeRetired | NodeCordoned | HandedOver), _) => None,
+        (
+            Some(ScaleIn | Outdated | Deleted | NodeRetired | NodeCordoned | Crowded | HandedOver),
+            _,
+        ) => None,
         (Some(Fenced | JoinAbandoned | FoundingAbandoned), _) => None,
         (_, Some(loss)) => Some(format!("{name}: {}", loss.detail)),
         (Some(Rollout | Defragment | Relink) | None, _) => {
             let is_starting = (member.phase != Phase::Active || member.first_start.is_some())
                 && round.since(&member.since) < round.spec.healing.grace.0;
             (member.silent_since.is_some() && !is_starting)
-                .then(|| format!("{name} does not serve"))
+                .then(|| format!("{name} {}", health::complaint(round, member)))
         }
         (Some(cause), _) => Some(format!("{name}: {}", because(cause))),
     }

@@ -32,11 +32,15 @@ impl Step {
             Self::Downgrade(_) | Self::CancelDowngrade => "Downgrading",
             Self::MoveLeader { .. } => "MovingLeader",
             Self::Keep(_) => "Keeping",
+            Self::HangUp(_) => "HangingUp",
+            Self::Move { .. } | Self::CallOffMove => "Rebalancing",
+            Self::AdmitClient => "AdmittingClient",
             Self::Quarantine(_) => "Quarantining",
             Self::Remove(..)
             | Self::RemoveAbandonedLearner(_)
             | Self::Disarm(_)
-            | Self::Release(_) => "Removing",
+            | Self::Release(_)
+            | Self::SetAside(_) => "Removing",
         }
     }
 }
@@ -49,19 +53,21 @@ fn reason_to_stop(cause: Cause) -> &'static str {
     }
 }
 
-pub(super) fn because(cause: Cause) -> &'static str {
+/// Why a member is stopped or removed, for people.
+pub fn because(cause: Cause) -> &'static str {
     match cause {
         Cause::ScaleIn => "the spec asks for fewer voters",
         Cause::Rollout => "its configuration changed",
         Cause::Defragment => "its database has free space to give back",
         Cause::Relink => "etcd takes its links for broken, and refuses new members",
         Cause::NodeCordoned => "its data is in memory, and its node is cordoned",
+        Cause::Crowded => "it shares a node or a zone, and its replacement has a better place",
         Cause::Outdated => "it cannot take the new configuration in place",
-        Cause::Deleted => "its EtcdMember was deleted",
+        Cause::Deleted => "its replacement was requested",
         Cause::NodeRetired => "its node is deleted, has another address or is no longer selected",
         Cause::HandedOver => "the join is complete",
         Cause::DataLost => "its data is gone",
-        Cause::DataSuspect => "its data is corrupt or foreign",
+        Cause::DataSuspect => "its data is damaged, or another member's",
         Cause::Silent => "it was silent for longer than healing.grace",
         Cause::Diverged => "it disagrees with the majority",
         Cause::JoinAbandoned => "it never became a voter",
@@ -92,7 +98,7 @@ impl fmt::Display for Step {
                 write!(f, "resuming the data of the earlier cluster of this name, {incarnation}")
             }
             Self::Recover(members) => {
-                write!(f, "taking in {}, found without a record", members.join(", "))
+                write!(f, "taking in {}, which status did not list", members.join(", "))
             }
             Self::Fence { .. } => write!(f, "stopping every member, to rebuild the cluster"),
             Self::Accept { member, .. } => write!(f, "taking in the recovered etcd at {member}"),
@@ -122,9 +128,12 @@ impl fmt::Display for Step {
                 write!(f, "taking {} out of the client Service", names(members))
             }
             Self::MoveLeader { from, to } => write!(f, "moving leadership from {from} to {to}"),
+            Self::Stop(member, Cause::Deleted) => write!(f, "replacing {member}, as requested"),
             Self::Stop(member, cause) => write!(f, "stopping {member}: {}", because(*cause)),
             Self::Restart(member) => write!(f, "starting {member} with the current configuration"),
-            Self::Keep(member) => write!(f, "keeping {member} after all"),
+            Self::Keep(member) => {
+                write!(f, "calling off the stop of {member}, which is no longer safe or wanted")
+            }
             Self::Quarantine(members) => {
                 write!(f, "stopping {} for disagreeing with the majority", members.join(", "))
             }
@@ -150,7 +159,31 @@ impl fmt::Display for Step {
                 f,
                 "cancelling etcd's downgrade, which is not wanted or keeps a member from joining"
             ),
-            Self::Release(members) => write!(f, "releasing the data of {}", members.join(", ")),
+            Self::Release(members) => write!(f, "deleting the volume of {}", members.join(", ")),
+            Self::SetAside(members) => {
+                write!(f, "setting aside the data of {}", members.join(", "))
+            }
+            Self::HangUp(member) => write!(
+                f,
+                "restarting etcd in {member}, which has no leader, so that its clients move to another member"
+            ),
+            Self::Move { member, to } => match &to.zone {
+                Some(zone) => write!(
+                    f,
+                    "replacing {member} with a member in the zone {zone}, to spread the voters"
+                ),
+                None => write!(
+                    f,
+                    "replacing {member} with a member on another node, to spread the voters"
+                ),
+            },
+            Self::CallOffMove => {
+                write!(f, "calling off the move of a crowded voter, since the cluster has changed")
+            }
+            Self::AdmitClient => write!(
+                f,
+                "giving the client Secret a user with the root role, which the snapshot lacks"
+            ),
         }
     }
 }

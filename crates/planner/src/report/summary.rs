@@ -2,7 +2,8 @@
 
 use quorate_core::{Operation, OperationKind, Pending, Phase, labels};
 
-use crate::assess::{Member, Round, names_of};
+use crate::assess::agreement::Agreement;
+use crate::assess::{Member, Round, names_of, spread};
 
 pub(crate) fn write(round: &mut Round<'_>) {
     let names = |keep: fn(&Member<'_>) -> bool| names_of(round.members().filter(keep));
@@ -16,7 +17,13 @@ pub(crate) fn write(round: &mut Round<'_>) {
     let healthy = round.voters().filter(|voter| voter.is_healthy()).count();
     let name = round.seen.cluster.metadata.name.as_deref().unwrap_or_default();
 
+    let version = round.voters().filter_map(|voter| voter.version).min();
+    let tolerance = match round.agreement {
+        Agreement::Unsettled => round.ledger.tolerance,
+        _ => spread::tolerance(round),
+    };
     let ledger = &mut round.ledger;
+    (ledger.version, ledger.tolerance) = (version, tolerance);
     ledger.selector = ledger
         .incarnation
         .as_ref()

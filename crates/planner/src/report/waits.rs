@@ -7,7 +7,7 @@ use std::fmt;
 use quorate_core::{Dispute, names};
 
 use super::steps::because;
-use crate::decision::{Awaited, Conflict, JoinAwaits, Wait};
+use crate::decision::{Awaited, Conflict, JoinAwaits, Silence, Transfer, TransferStage, Wait};
 
 impl Wait {
     /// The reason of the conditions during this wait.
@@ -39,7 +39,9 @@ impl Wait {
             Self::Removing { .. } => "Removing",
             Self::Restarting { .. } => "Restarting",
             Self::RolloutHalted { .. } => "RolloutHalted",
-            Self::VersionBlocked { .. } => "VersionBlocked",
+            Self::Transferring { reason, .. } => reason,
+            Self::Unreachable { .. } => "Unreachable",
+            Self::VersionBlocked { .. } | Self::ImageDiffers { .. } => "VersionBlocked",
             Self::Strangers(_) => "Stranger",
             Self::NoSpace { .. } => "NoSpace",
             Self::QuotaTooSmall { .. } => "QuotaTooSmall",
@@ -139,16 +141,33 @@ impl fmt::Display for Wait {
                 f,
                 "waiting for the members to agree after an election or a change of members"
             ),
-            Self::QuorumLost { missing, lost, needed, outage } => {
-                write!(f, "no quorum: {needed} voters must serve")?;
-                if missing.is_empty() {
-                    write!(f, ". All of them answer, so check the network between them")?;
-                } else {
-                    write!(
+            Self::Unreachable { ready, cause } => {
+                write!(
+                    f,
+                    "cluster-membership reaches no member, but the Pods of {ready} voters are ready, so etcd most likely serves. "
+                )?;
+                match cause {
+                    Silence::Tls(cause) => {
+                        write!(f, "The TLS handshake fails ({cause}): check the certificates")?
+                    }
+                    Silence::Timeout | Silence::Refused => write!(
                         f,
-                        ", and there is no answer from {}. Bring back their nodes, Pods or network",
-                        missing.join(", ")
-                    )?;
+                        "A NetworkPolicy or a firewall is the likely cause: let the Pods of {} reach the members' client port",
+                        names::SYSTEM_NAMESPACE
+                    )?,
+                }
+                write!(f, ". Quorate heals nothing meanwhile, and refuses a recovery")
+            }
+            Self::QuorumLost { missing, all_crash, lost, needed, outage } => {
+                write!(f, "no quorum: {needed} voters must serve")?;
+                missing.iter().try_for_each(|voter| write!(f, ". {voter}"))?;
+                match all_crash {
+                    _ if missing.is_empty() => write!(
+                        f,
+                        ". All of them answer and have no leader, so check the network between them"
+                    )?,
+                    true => write!(f, ". Mend what keeps them from starting")?,
+                    false => write!(f, ". Bring back their nodes, Pods or network")?,
                 }
                 if !lost.is_empty() {
                     write!(f, ". The data of {} is gone", lost.join(", "))?;
@@ -172,9 +191,9 @@ impl fmt::Display for Wait {
                 f,
                 "{conflict}, and no majority shows who is right. Quorate touches nothing: delete the EtcdMembers that are wrong, and any that will not come back"
             ),
-            Self::MemberSilent { member, grace } => write!(
+            Self::MemberSilent { member, complaint, grace } => write!(
                 f,
-                "{member} does not serve. It is left alone for {grace} (healing.grace), then replaced"
+                "{member} {complaint}. It is left alone for {grace} (healing.grace), then replaced"
             ),
             Self::Indispensable(member) => write!(
                 f,
@@ -192,9 +211,16 @@ impl fmt::Display for Wait {
             Self::Restarting { member, pauses_service: true } => {
                 write!(f, "{member} is restarting, and there is no quorum until it is back")
             }
-            Self::RolloutHalted { member, problem } => write!(
+            Self::RolloutHalted { member, complaint } => write!(
                 f,
-                "{member} does not start with the new configuration, so no other member gets it. Mend or revert the spec: {problem}"
+                "{member} has a new configuration, and {complaint}. No other member gets that configuration. Mend or \
+ revert the spec. If the spec is not the cause, delete the EtcdMember to replace it"
+            ),
+            Self::Transferring { member, transfer, .. } => write!(f, "{member} is {transfer}"),
+            Self::ImageDiffers { image, holds, wanted } => write!(
+                f,
+                "spec.version is {wanted}, but the image {image} holds {holds}, so no member changes its version: \
+ change or remove spec.image, or set spec.version to {holds}"
             ),
             Self::VersionBlocked { from, to, advice } => {
                 write!(f, "the members cannot go from {from} to {to}: {advice}")
@@ -292,6 +318,13 @@ impl fmt::Display for Awaited {
                 write!(f, "a static-pod-agent to report the flags in kubeadm's manifest")
             }
             Self::SteadyMember(member) => write!(f, "{member} to be healthy, ready and published"),
+            Self::Probation(member) => {
+                write!(f, "{member}, which failed a moment ago, to stay healthy for a while")
+            }
+            Self::DryRun(member) => write!(f, "a dry run of the next Pod of {member}"),
+            Self::ClientAccess => {
+                write!(f, "etcd to say whether its users let the client Secret in")
+            }
             Self::MemberCertificates(member) => write!(f, "the certificates of {member}"),
             Self::VolumeGrowth { member, size } => {
                 write!(f, "the volume of {member} to grow to {size}")
@@ -322,6 +355,21 @@ impl fmt::Display for JoinAwaits {
             Self::HealthyVoters => "enough healthy voters",
             Self::Budget => "the disruption budget to cover it",
         })
+    }
+}
+
+impl fmt::Display for Transfer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let what = match self.stage {
+            TransferStage::Receiving => "receiving the database from the leader",
+            TransferStage::Fetching => "fetching the data to restore",
+            TransferStage::Restoring => "restoring the database and checking it",
+        };
+        write!(f, "{what}: {}Mi", self.done >> 20)?;
+        match self.total {
+            Some(total) => write!(f, " of {}Mi", total.div_ceil(1 << 20)),
+            None => write!(f, " so far"),
+        }
     }
 }
 

@@ -19,7 +19,7 @@ fn a_member_that_disagrees_with_the_majority_is_stopped_and_its_data_kept() {
             (story.order("c").action, story.order("c").publish),
             (Action::Stop, Some(false))
         );
-        let story = story.round().then(remove("c", Cause::Diverged)).then(release("c"));
+        let story = story.round().then(remove("c", Cause::Diverged)).then(set_aside("c"));
         assert_eq!(story.order("c").action, Action::SetAside);
     }
 }

@@ -63,7 +63,7 @@ fn a_dead_node_is_given_up_only_for_a_spare_and_its_record_does_not_block_ready(
 fn a_wiped_node_gets_a_new_member_only_once_the_old_one_is_released() {
     let story = static_voters(3).lost("b", LossKind::DataMissing);
     let old = story.named("b");
-    let story = story.then(remove(&old, Cause::DataLost)).then(release(&old)).round().round();
+    let story = story.then(remove(&old, Cause::DataLost)).then(set_aside(&old)).round().round();
     assert_eq!(story.order(&old).action, Action::SetAside);
     waits(&story, "Removing");
     let story = story.settled();
@@ -117,4 +117,19 @@ fn static_pods_that_outlived_their_cluster_are_resumed_or_waited_for_and_never_r
 
     waits(&again().left_on("a", "another"), "NodeInUse");
     waits(&again().node("b", |node| node.selected = false), "NodeInUse");
+}
+
+#[test]
+fn a_static_pod_is_not_restarted_into_an_outage_that_has_silenced_it_too() {
+    let story = drained(static_voters(3).flag("--new").round());
+    let name = story.in_phase(Phase::Draining).remove(0);
+    let story = story.then(stop(&name, Cause::Rollout));
+    check(&story.down("a").down("b").down("c"), keep(&name));
+}
+
+#[test]
+fn a_node_with_suspect_data_is_freed_though_another_voter_is_down() {
+    let story = static_voters(5).dead("e").lost("b", LossKind::DataForeign);
+    let old = story.named("b");
+    check(&story.then(remove(&old, Cause::DataSuspect)), set_aside(&old));
 }

@@ -42,12 +42,12 @@ fn suspect_data_is_set_aside_even_after_its_verdict_has_gone_with_the_pod() {
     let story = voters(4).scaled(3).down("d").then(remove("d", Cause::ScaleIn));
     let story = story.unreachable("c").lost("d", LossKind::DataCorrupt).round();
     let story = story.runtime("d", |runtime| runtime.loss = None).reachable();
-    assert_eq!(story.then(release("d")).order("d").action, Action::SetAside);
+    assert_eq!(story.then(set_aside("d")).order("d").action, Action::SetAside);
 }
 
 #[test]
 fn the_data_of_a_member_that_someone_else_removed_is_set_aside() {
-    let story = voters(3).deleted("c").unlisted("c").then(release("c"));
+    let story = voters(3).deleted("c").unlisted("c").then(set_aside("c"));
     assert_eq!(story.order("c").action, Action::SetAside);
 }
 

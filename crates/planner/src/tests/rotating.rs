@@ -64,5 +64,5 @@ fn an_api_server_that_is_not_managed_holds_the_old_ca_too() {
 fn members_under_the_api_are_not_restarted_for_an_expired_ca() {
     let story = static_voters(3).api_server("a", &["a", "b", "c"]);
     let story = story.unreachable("a").unreachable("b").unreachable("c");
-    waits(&in_stage(story, RotationStage::Replacing), "QuorumLost");
+    waits(&in_stage(story, RotationStage::Replacing), "Unreachable");
 }

@@ -20,6 +20,9 @@ pub struct Story {
     /// The members that take their links for broken.
     pub doubters: Vec<String>,
     pub mirror: Option<&'static str>,
+    pub silences: Silences,
+    /// Whether each dry run is answered at once, and passes.
+    pub passes_dry_runs: bool,
     refusal: Option<Refusal>,
     progress: Progress,
     hosts: Hosts,
@@ -105,6 +108,8 @@ impl Story {
             now,
             doubters: Vec::new(),
             mirror: None,
+            silences: Silences::new(),
+            passes_dry_runs: true,
             refusal: None,
             progress: Progress::default(),
             cluster_id: ClusterId(1),
@@ -162,13 +167,30 @@ impl Story {
 
     pub fn ask<T>(&self, question: fn(&Observed<'_>) -> T) -> T {
         let look = self.look();
+        let mut members: Vec<_> = self.members.values().cloned().collect();
+        let revision = self.observe(&members, &look, |seen| assess::Round::new(seen).revision);
+        let runtimes =
+            members.iter_mut().filter_map(|member| member.status.as_mut()?.runtime.as_mut());
+        for runtime in runtimes.filter(|_| self.passes_dry_runs) {
+            runtime.dry_run = Some(DryRun { revision: revision.clone(), refusal: None });
+        }
+        self.observe(&members, &look, question)
+    }
+
+    fn observe<T>(
+        &self,
+        members: &[EtcdMember],
+        look: &Look,
+        question: fn(&Observed<'_>) -> T,
+    ) -> T {
         question(&Observed {
             cluster: &self.cluster,
-            members: &self.members.values().collect::<Vec<_>>(),
+            members: &members.iter().collect::<Vec<_>>(),
             volumes: &self.volumes,
             hosts: &self.hosts,
-            look: &look,
-            first_look: Some(&look),
+            look,
+            first_look: Some(look),
+            silences: &self.silences,
             hashes: self.hashes.as_ref(),
             blind: None,
             refusal: self.refusal.as_ref(),
@@ -230,6 +252,7 @@ impl Story {
             Some(Request::Compact(_)) => story = story.answers(|it| it.has_history = false),
             Some(Request::Downgrade(to)) => story = story.answers(|it| it.downgrade = Some(to)),
             Some(Request::CancelDowngrade) => story = story.answers(|it| it.downgrade = None),
+            Some(Request::Admit(_)) => story = story.answers(|it| it.admits_client = Some(true)),
             Some(Request::Disarm(_) | Request::Defragment) | None => {}
         }
         story
@@ -286,6 +309,15 @@ impl Story {
 
     pub fn order(&self, name: &str) -> &Order {
         self.members[&self.named(name)].order().unwrap()
+    }
+
+    pub fn next_config(&self, name: &str) -> Option<&MemberConfig> {
+        self.members[name].next_config()
+    }
+
+    /// A condition's message after the next round.
+    pub fn message(&self, type_: &str) -> String {
+        condition::find(&self.plan().ledger.conditions, type_).unwrap().message.clone()
     }
 
     pub fn says(&self, type_: &str) -> Option<bool> {

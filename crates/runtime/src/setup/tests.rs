@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use futures::future::select_all;
 use hyper::{Request, Response};
-use k8s_openapi::api::core::v1::{ConfigMap, Node};
+use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use kube::client::Body;
+use kube::core::PartialObjectMeta;
 use serde_json::{Value, json};
 
 use super::*;
@@ -69,9 +70,8 @@ async fn a_malformed_object_hides_no_other() {
 
 #[tokio::test(start_paused = true)]
 async fn a_watch_of_metadata_asks_for_no_more() {
-    let (mut setup, asked) = server(vec![json!([{"metadata": {"name": "n1"}}]); 2]);
-    let cache = setup.watch_metadata::<Node>(None);
-    setup.watch::<PartialObjectMeta<ConfigMap>>();
+    let (mut setup, asked) = server(vec![json!([{"metadata": {"name": "n1"}}])]);
+    let cache = setup.watch::<PartialObjectMeta<ConfigMap>>();
     run(setup).await;
     assert!(cache.get("", "n1").is_some());
     let asked = asked.lock().unwrap();

@@ -69,7 +69,8 @@ fn a_list_wakes_only_the_clusters_whose_objects_differ() {
 
 #[test]
 fn a_shared_object_wakes_all_only_for_its_labels() {
-    let mut case = Case::new(Relation::Shared);
+    let mut case =
+        Case::new(Relation::Shared(|old, new| old.metadata.labels != new.metadata.labels));
     let events = [(1, "a", "*"), (2, "a", ""), (3, "b", "*")];
     for (version, label, woken) in events {
         case.0.watched(Event::Apply(seen("node", label, version)));

@@ -95,7 +95,7 @@ impl Member {
 impl Drop for Member {
     fn drop(&mut self) {
         // It fails only if etcd has ended.
-        let _ = self.process.kill().and_then(|()| self.process.wait());
+        let _ = xtask::process::kill_with_children(&mut self.process);
     }
 }
 

@@ -112,6 +112,11 @@ pub enum Step {
         token: String,
         text: String,
     },
+    /// Have the launcher restart an etcd that is not ready.
+    HangUp {
+        token: String,
+        text: String,
+    },
     /// Write the manifest that this record holds, which starts or restarts the member.
     Write(Box<Record>, Option<Box<Trial>>),
     PutBack(String),

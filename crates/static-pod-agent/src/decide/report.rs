@@ -2,6 +2,7 @@
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
+use quorate_core::condition::is_pod_ready;
 use quorate_core::{CertificateRequest, PodState, Problem, ProblemReason, Role, Runtime};
 use quorate_workload::{
     pod::{containers, last_exit},
@@ -38,13 +39,15 @@ pub fn report(facts: &Facts, member: &Member, decision: &Decision) -> Runtime {
     let reported = last.and_then(|last| last.free_bytes);
     let still_holds = |was: &u64| facts.disk.free.is_some_and(|is| is.abs_diff(*was) < was / 10);
     runtime.free_bytes = reported.filter(still_holds).or(facts.disk.free);
-    runtime.ready = running && member.is_healthy() && member.view.role == Some(Role::Voter);
+
     runtime.lacks_launcher = match facts.disk.manifest.as_ref().map(|found| &found.kind) {
         Some(Kind::Kubeadm(_) | Kind::Unfit(_)) => true,
         Some(Kind::WithLauncher(_)) => false,
         Some(Kind::Garbled) | None => record.lacks_launcher(),
     };
     let mirror = mirror(facts, record);
+    let serves = member.is_healthy() || mirror.is_some_and(is_pod_ready);
+    runtime.ready = running && serves && member.view.role == Some(Role::Voter);
     // While nothing runs, it is what ran last, which may have exited too soon to be seen running.
     let has_exited = mirror.is_some_and(|pod| containers(pod).any(|it| last_exit(it).is_some()));
     let exited = record.manifest.as_ref().filter(|_| has_exited).and_then(|it| it.revision.clone());

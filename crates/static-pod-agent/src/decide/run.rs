@@ -42,6 +42,7 @@ pub fn decide(facts: &Facts, member: &Member, record: &Record) -> Decision {
         .or_else(|| certify(facts, member))
         .or_else(|| first_start(facts, member, record))
         .or_else(|| voters(facts, member, record))
+        .or_else(|| hang_up(facts, member, record))
         .unwrap_or_else(|| manifest(facts, member, record))
 }
 
@@ -143,6 +144,12 @@ fn voters(facts: &Facts, member: &Member, record: &Record) -> Option<Decision> {
     let text = Voters::new(facts.ledger.cluster_id?.0, others, readiness).to_json();
     (facts.disk.voters.as_ref() != Some(&text))
         .then(|| Decision::Do(Step::Voters { token: record.token.clone(), text }))
+}
+
+fn hang_up(facts: &Facts, member: &Member, record: &Record) -> Option<Decision> {
+    let text = member.order.hang_up.as_ref()?.0.to_string();
+    (facts.disk.hang_up.as_ref() != Some(&text))
+        .then(|| Decision::Do(Step::HangUp { token: record.token.clone(), text }))
 }
 
 fn manifest(facts: &Facts, member: &Member, record: &Record) -> Decision {

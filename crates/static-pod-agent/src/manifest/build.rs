@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use quorate_core::etcd_flags::translate;
 use quorate_core::names::MIRROR_NAMESPACE;
 use quorate_core::{FirstStart, HostConfig, MemberConfig, labels, names};
 use quorate_launcher::settings;
-use quorate_workload::{etcd, flags::translate, pod::literal};
+use quorate_workload::{etcd, pod::literal};
 use serde_json::{Value, json};
 
 use super::{Manifest, flags};

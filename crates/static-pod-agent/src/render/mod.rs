@@ -110,7 +110,8 @@ impl Render {
 
         // The launcher notes the permit's use, so it founds the cluster only once.
         let (token, peers) = (Some(record.token.clone()), vec![Peer { name, url }]);
-        let first_start = FirstStart { token, peers, permit: None, replaces: Vec::new() };
+        let first_start =
+            FirstStart { token, peers, permit: None, replaces: Vec::new(), destination: None };
         act::grant(&home, &record.token, &record.token, &initial_cluster(&first_start))?;
         let host = HostConfig { ports: self.ports(), kubeadm: false, inherited_args: Vec::new() };
         let config = MemberConfig {

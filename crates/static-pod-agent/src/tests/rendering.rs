@@ -86,8 +86,7 @@ struct Process(Child);
 
 impl Drop for Process {
     fn drop(&mut self) {
-        self.0.kill().unwrap();
-        self.0.wait().unwrap();
+        xtask::process::kill_with_children(&mut self.0).unwrap();
     }
 }
 

@@ -69,7 +69,9 @@ impl StaticCluster {
     /// The lab's etcd, adopted if no earlier story has done so.
     pub fn adopted(s: &Scenario) -> Result<Self> {
         let main = Self::main(s)?;
-        main.take_over(s, json!({"adopt": {}}))?;
+        // As the plugin does it.
+        let image = format!("gcr.io/etcd-development/etcd:v{}", xtask::tools::DEFAULT_ETCD_VERSION);
+        main.take_over(s, json!({"adopt": {"image": image}}))?;
         Ok(main)
     }
 

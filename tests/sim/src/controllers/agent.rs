@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::{
     self as k8s, ContainerState, ContainerStateTerminated, ContainerStateWaiting, ContainerStatus,
 };
 use quorate_core::{EtcdMember, Order, ProblemReason};
-use quorate_launcher::{Identity, Permit, Survey};
+use quorate_launcher::{DATA_EXIT_CODE, Identity, Permit, Survey};
 use quorate_static_pod_agent::{
     Disk, Lookups, Mirror, Worth,
     decide::{Decision, Facts, Member, Step, decide, decide_unattended, is_live, report, request},
@@ -141,6 +141,18 @@ impl World {
         lookups.mirror = match sandbox {
             Some(sandbox) => match &sandbox.status.trouble {
                 Some(trouble) => failing_mirror(&files.disk, &sandbox.pod, trouble.reason),
+                None if self.probes_blocked && sandbox.status.ready => {
+                    let ready = k8s::PodCondition {
+                        type_: "Ready".to_owned(),
+                        status: "True".to_owned(),
+                        ..Default::default()
+                    };
+                    mirror(
+                        &files.disk,
+                        &sandbox.pod,
+                        k8s::PodStatus { conditions: Some(vec![ready]), ..Default::default() },
+                    )
+                }
                 None => Mirror::Found(Box::default()),
             },
             None => Mirror::Absent,
@@ -181,6 +193,7 @@ impl World {
                 files.first_start = first_start.map(Rc::new).or(files.first_start.take());
                 self.deliver_permit(node);
             }
+            Step::HangUp { text, .. } => files.disk.hang_up = Some(text),
             Step::Voters { text, .. } => files.disk.voters = Some(text),
             Step::Write(record, trial) => {
                 note!(self, "agent: writes the manifest of {}", record.member);
@@ -227,7 +240,8 @@ fn failing_mirror(disk: &Disk, pod: &Pod, cause: ProblemReason) -> Mirror {
         _ => "CrashLoopBackOff",
     };
     let waiting = ContainerStateWaiting { reason: Some(reason.to_owned()), message: None };
-    let exit = ContainerStateTerminated { exit_code: 1, ..Default::default() };
+    let exit_code = if cause == ProblemReason::DataRefused { DATA_EXIT_CODE.into() } else { 1 };
+    let exit = ContainerStateTerminated { exit_code, ..Default::default() };
     let exit = (cause != ProblemReason::ImagePullFailed).then_some(exit);
     let container = ContainerStatus {
         name: "etcd".to_owned(),
@@ -235,8 +249,15 @@ fn failing_mirror(disk: &Disk, pod: &Pod, cause: ProblemReason) -> Mirror {
         last_state: Some(ContainerState { terminated: exit, ..Default::default() }),
         ..Default::default()
     };
-    let mut mirror = Box::<k8s::Pod>::default();
-    mirror.status.get_or_insert_default().container_statuses = Some(vec![container]);
+    mirror(
+        disk,
+        pod,
+        k8s::PodStatus { container_statuses: Some(vec![container]), ..Default::default() },
+    )
+}
+
+fn mirror(disk: &Disk, pod: &Pod, status: k8s::PodStatus) -> Mirror {
+    let mut mirror = Box::new(k8s::Pod { status: Some(status), ..Default::default() });
     mirror.metadata.annotations =
         disk.record.as_ref().filter(|_| !pod.is_foreign()).map(|record| {
             let marks = [(REVISION_ANNOTATION, &pod.revision), (TOKEN_ANNOTATION, &record.token)];

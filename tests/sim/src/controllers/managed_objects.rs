@@ -48,7 +48,7 @@ impl World {
             members.extend(serving.then(|| name.clone()));
         }
         let etcd_servers = self.has_service.then(|| "https://c-client.sim.svc:2379".to_owned());
-        let status = EndpointsStatus { etcd_servers, members, problem: None };
+        let status = EndpointsStatus { etcd_servers, members, ..Default::default() };
         let was = seen.cluster.status.as_ref().and_then(|all| all.endpoints.as_ref());
         if status != *was.unwrap_or(&EndpointsStatus::default()) {
             self.report(ME, &seen.cluster, |all| all.endpoints = Some(status))?;

@@ -3,7 +3,8 @@
 use std::{rc::Rc, time::Duration};
 
 use quorate_core::{
-    Action, EtcdMember, Order, PodState, Problem, ProblemReason, Role, Runtime, Size, labels,
+    Action, DryRun, EtcdMember, MemberConfig, Order, PodState, Problem, ProblemReason, Role,
+    Runtime, Size, labels,
 };
 use quorate_launcher::Permit;
 use quorate_member_pods::{
@@ -80,6 +81,10 @@ impl World {
             let member = seen.members.get(name)?.clone();
             let facts = self.member_facts(name, &member, &seen)?;
             let (step, mut runtime) = (decide(&facts), report(&facts));
+            runtime.better_spots = self.better_spots(&seen.cluster, name).unwrap_or_default();
+            runtime.dry_run = member
+                .next_config()
+                .map(|next| DryRun { revision: next.revision(), refusal: admission(next) });
             if !live && (step.is_some_and(Step::needs_live_view) || needs_proof(&runtime, &member))
             {
                 (seen, live) = (self.read_live(ME, name), true);
@@ -160,7 +165,8 @@ impl World {
             restarts: pod.status.restarts,
             ip: pod.status.ip.as_deref(),
             node: pod.node.map(|node| self.nodes[node].name.as_str()),
-            zone: None,
+            zone: pod.node.and_then(|node| self.zone(node)),
+            node_down: pod.node.is_some_and(|node| !self.looks_ready(node)),
             cordoned: pod.node.is_some_and(|node| self.nodes[node].cordoned),
             revision: Some(&pod.revision),
             role: pod.role,
@@ -208,6 +214,9 @@ impl World {
                 self.check_deletion(name);
                 self.edit_claim(name, |claim| claim.terminating = true);
             }
+            Step::CreatePod(_) if admission(&order.config).is_some() => {
+                return admission(&order.config).map(Reply::Refused);
+            }
             Step::CreatePod(labels) if !self.api.pods.contains_key(name) => {
                 let pod = Pod::new(self.unique(), Some(member), order, labels.role, labels.permit);
                 self.put_pod(name, Some(pod));
@@ -236,6 +245,10 @@ impl World {
         note!(self, "member-pods: {name} {step:?}");
         Some(Reply::Done)
     }
+}
+
+fn admission(config: &MemberConfig) -> Option<Problem> {
+    config.pod_template.flaw().map(|flaw| Problem::new(ProblemReason::Rejected, flaw))
 }
 
 fn refused(reason: ProblemReason, message: &str) -> Option<Reply> {

@@ -170,7 +170,7 @@ impl World {
             volumes,
             hosts,
             survey,
-            bytes_so_far: &BTreeMap::new(),
+            arrived: &BTreeMap::new(),
             etcd_repository: None,
         };
         let random = self.dice.bits();
@@ -202,6 +202,11 @@ impl World {
                 world.learn_places(&plan.ledger);
                 world.check_site(sighting.began, &plan.ledger);
                 world.check_ledger(&sighting, &plan.ledger);
+                world.check_care(&sighting, &plan);
+                if let Decision::Step(Step::HangUp(name)) = &plan.decision {
+                    let (name, delay) = (name.clone(), world.dice.within(1..5000));
+                    world.after(delay, move |world| world.etcd.hang_up(&name));
+                }
                 world.edit_status(|status| status.ledger = plan.ledger.clone());
                 Some(())
             })?;
@@ -346,6 +351,6 @@ macro_rules! steps {
 steps! {
     Found AbandonFounding Recover Hibernate Resume Prepare Permit AddLearner Promote AbandonJoin
     Unpublish MoveLeader Stop Restart Keep Quarantine Remove RemoveAbandonedLearner Disarm Release
-    Begin TakeIn Direct DisarmNoSpace Compact Defragment Downgrade CancelDowngrade Fence Inherit
-    Accept
+    Begin TakeIn Direct DisarmNoSpace Compact Defragment Downgrade CancelDowngrade Fence Inherit Accept
+    SetAside HangUp Move CallOffMove AdmitClient
 }

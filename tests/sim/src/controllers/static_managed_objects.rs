@@ -25,7 +25,7 @@ impl World {
             .iter()
             .filter(|it| !was.members.contains(it))
             .for_each(|it| self.check_published(it));
-        let status = EndpointsStatus { etcd_servers, members, problem: None };
+        let status = EndpointsStatus { etcd_servers, members, ..Default::default() };
         if status != was {
             self.report(Actor::Publisher, &seen.cluster, |all| all.endpoints = Some(status))?;
         }

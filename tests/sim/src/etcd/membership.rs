@@ -44,6 +44,7 @@ impl Etcd {
             }
             Request::Defragment => self.defragment(self.servers[via].store),
             Request::Downgrade(to) => self.enable_downgrade(log, to)?,
+            Request::Admit(_) => self.logs[log].admitted = true,
             Request::CancelDowngrade => self.logs[log].downgrade = None,
         }
         self.commit(log);

@@ -51,6 +51,8 @@ pub struct Log {
     downgrade: Option<(Version, Millis)>,
     /// Whether it has ever had a leader.
     pub served: bool,
+    /// Whether the client Secret has been given a user.
+    admitted: bool,
     /// What it was restored from.
     pub origin: Option<Image>,
     /// The name in etcd of a founder that `static-pod-agent recover` made.
@@ -133,6 +135,7 @@ impl Etcd {
                 minor: 5,
                 downgrade: None,
                 served: false,
+                admitted: false,
                 origin: None,
                 founder_name: None,
                 bump: 0,
@@ -177,6 +180,14 @@ impl Etcd {
     pub fn stop(&mut self, name: &str) {
         self.servers.remove(name);
         self.advance(self.now);
+    }
+
+    /// The launcher restarts an etcd that is not ready, which then answers nothing until it has a leader.
+    pub fn hang_up(&mut self, name: &str) {
+        let is_ready = self.serves(name).is_some();
+        if let Some(server) = self.servers.get_mut(name).filter(|_| !is_ready) {
+            (server.lag, server.started, server.doubts_links) = (0, self.now, false);
+        }
     }
 
     pub fn set_linked(&mut self, name: &str, linked: bool) {
@@ -357,6 +368,8 @@ impl Etcd {
             client_urls: advertised.filter_map(client_url).collect(),
             lone_name: log.founder_name.clone().filter(|_| log.seats.len() == 1),
             caught_up: led && store.applied == log.length,
+            // Half of the snapshots have users of their own.
+            admits_client: Some(log.admitted || log.cluster_id.0.is_multiple_of(2)),
         })
     }
 

@@ -33,13 +33,14 @@ impl World {
     }
 
     pub(super) fn break_config(&mut self) -> Option<()> {
-        let way = if self.is_static() { self.dice.one_of([0, 3]) } else { self.dice.within(0..4) };
+        let way = if self.is_static() { self.dice.one_of([0, 3]) } else { self.dice.within(0..5) };
         self.edit_spec(|spec| match way {
             0 => spec.image = Some("missing".to_owned()),
             1 => spec.pod_template.node_selector = [("no".to_owned(), "node".to_owned())].into(),
             2 if spec.storage.medium == Medium::Disk => {
                 spec.storage.storage_class_name = Some(MISSING_CLASS.to_owned());
             }
+            4 => spec.pod_template.metadata.labels = [("no".to_owned(), "a b".to_owned())].into(),
             _ => spec.etcd.extra_args = vec!["--bad".to_owned()],
         })
     }
@@ -115,6 +116,7 @@ impl World {
 pub fn mend(spec: &mut EtcdClusterSpec) {
     spec.image = None;
     spec.pod_template.node_selector.clear();
+    spec.pod_template.metadata.labels.clear();
     spec.etcd.extra_args.retain(|flag| flag != "--bad");
     spec.storage.storage_class_name.take_if(|class| class == MISSING_CLASS);
 }

@@ -220,7 +220,7 @@ impl World {
         } else if goes
             && has_data
             && self.weather.is_brief()
-            && new.cause != Some(Cause::HandedOver)
+            && !matches!(new.cause, Some(Cause::HandedOver | Cause::Crowded))
             && old.is_some_and(|it| it.is_voter())
         {
             Some("is replaced for a brief fault")

@@ -4,6 +4,7 @@
 //! Such a step is excused, and counted. An eviction is not, since the budget is checked as it lands.
 
 mod backups;
+mod care;
 mod decisions;
 mod deletion;
 mod recovery;
@@ -24,7 +25,11 @@ use crate::{
 };
 
 /// What some seed must bring about, so that the checks on it have run.
-pub const OUTCOMES: [&str; 10] = [
+pub const OUTCOMES: [&str; 14] = [
+    "a voter is moved",
+    "a move fails",
+    "probes are found blocked",
+    "a dry run holds a rollout",
     "a snapshot is stored",
     "a snapshot is pruned",
     "a cluster is restored from a snapshot",
@@ -58,6 +63,7 @@ pub struct Witness {
     /// The members whose data was shown to be foreign, damaged or different.
     pub suspects: BTreeSet<String>,
     pub recovery: recovery::Recovery,
+    care: care::Care,
     /// When the look began that led to the last order to an API server.
     directed_at: Millis,
     quorate_since: Option<Millis>,
@@ -72,6 +78,7 @@ impl Witness {
     /// The verdicts were in status. Those of the launcher will be found again.
     pub fn forget_status(&mut self) {
         self.suspects.clear();
+        self.care = care::Care::default();
     }
 }
 
@@ -288,7 +295,7 @@ impl World {
 
     /// A member starts on its own data, whatever its labels say and whoever is down.
     pub fn check_launch(&mut self, name: &str, disk: Disk, decision: &Decision) {
-        let is_sound = disk.store.is_some() && !disk.damaged && !disk.foreign;
+        let is_sound = disk.store.is_some() && (!disk.damaged || disk.is_subtle) && !disk.foreign;
         if is_sound != (*decision == Decision::Start(Start::Resume)) {
             self.fail(format!("the launcher of {name} says {decision:?}"));
         }

@@ -118,7 +118,8 @@ impl Setting {
             Self::Pods => return,
             Self::StaticPods => spec.static_pods = on(OTHER_PORT),
             Self::Adoption => {
-                (spec.static_pods, spec.bootstrap.adopt) = (on(names::CLIENT_PORT), Some(Adopt {}))
+                (spec.static_pods, spec.bootstrap.adopt) =
+                    (on(names::CLIENT_PORT), Some(Adopt::default()))
             }
             Self::JoinAsPods => spec.bootstrap.join = join,
             Self::JoinAsStaticPods => {
@@ -211,7 +212,8 @@ impl World {
         };
         let sandbox = self.sandboxes.get(name)?;
         let is_there = target.pinned || sandbox.status.ip.as_deref() == Some(target.address);
-        (is_there && self.nodes[sandbox.node].answers_probes()).then_some(name)
+        (is_there && !self.probes_blocked && self.nodes[sandbox.node].answers_probes())
+            .then_some(name)
     }
 
     /// Notes where new records are. The model knows an adopted etcd by its record's name from now on.
@@ -239,7 +241,7 @@ impl World {
     }
 
     /// What the Node object says, which lags a fault.
-    fn looks_ready(&self, node: usize) -> bool {
+    pub fn looks_ready(&self, node: usize) -> bool {
         let node = &self.nodes[node];
         node.reaches_api()
             || (node.state != NodeState::Deleted && self.now < node.since + NOT_READY)
@@ -253,7 +255,7 @@ impl World {
         let node = |index: usize| quorate_planner::Node {
             name: self.nodes[index].name.clone(),
             address: Some(address(index)),
-            zone: None,
+            zone: self.zone(index).map(str::to_owned),
             selected: self.nodes[index].selected,
             ready: self.looks_ready(index),
             cordoned: self.nodes[index].cordoned,

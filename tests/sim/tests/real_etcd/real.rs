@@ -150,8 +150,7 @@ impl Real {
 
     pub fn kill(&mut self, name: Name) {
         if let Some(mut process) = self.processes.remove(name) {
-            process.kill().unwrap();
-            process.wait().unwrap();
+            xtask::process::kill_with_children(&mut process).unwrap();
         }
     }
 

@@ -9,13 +9,17 @@ impl Story {
     }
 
     /// Its launcher says how much data it has.
-    pub fn has_received(mut self, name: &str, bytes: u64) -> Self {
+    pub fn has_received(self, name: &str, bytes: u64) -> Self {
+        self.reports(name, Arrived { bytes, transfer: None })
+    }
+
+    pub fn reports(mut self, name: &str, arrived: Arrived) -> Self {
         let look = self.look();
         let members: Vec<_> = self.members.values().collect();
         self.progress.note(
             (&self.cluster, &members),
             &look,
-            &[(name.into(), bytes)].into(),
+            &[(name.into(), arrived)].into(),
             self.now,
         );
         self
@@ -135,14 +139,27 @@ impl Story {
             client_urls: Vec::new(),
             lone_name: None,
             caught_up: true,
+            admits_client: Some(true),
         };
         self.servers.insert(name.into(), answer);
-        self
+        self.ready(name, true)
     }
 
     pub fn down(mut self, name: &str) -> Self {
         self.servers.remove(name);
-        self
+        self.ready(name, false)
+    }
+
+    fn ready(self, name: &str, ready: bool) -> Self {
+        match self.members.contains_key(&self.named(name)) {
+            true => self.runtime(name, |runtime| runtime.ready = ready),
+            false => self,
+        }
+    }
+
+    /// It answers probes, and hears nothing from its peers.
+    pub fn cut_off(self, name: &str) -> Self {
+        self.answer(name, |it| it.list = Some(Vec::new())).ready(name, false)
     }
 
     /// It runs and votes, but no probe reaches it.

@@ -19,7 +19,7 @@ pub fn static_voters(count: usize) -> Story {
 
 /// kubeadm's etcd, and a cluster that has just been applied to adopt it.
 pub fn kubeadm(count: usize) -> Story {
-    let story = on_nodes(count).spec(|spec| spec.bootstrap.adopt = Some(Adopt {}));
+    let story = on_nodes(count).spec(|spec| spec.bootstrap.adopt = Some(Adopt::default()));
     story.with_running_etcd(count)
 }
 

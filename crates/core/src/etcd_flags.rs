@@ -1,8 +1,9 @@
 //! Flags that were written for one release of etcd, as another release takes them.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
-use quorate_core::Version;
+use crate::Version;
 
 /// Experimental flags of 3.5, and the feature gates that they became in 3.6.
 const GATES: [(&str, &str); 6] = [
@@ -33,6 +34,41 @@ const GRADUATED: [&str; 13] = [
 
 /// They went with the v2 API in 3.6.
 const REMOVED: [&str; 2] = ["enable-v2", "enable-v2v3"];
+
+/// The flags and the feature gates that only some minor versions have, spelled as [`translate`] gives them.
+const PARTIAL: [(RangeInclusive<u16>, &str); 4] = [
+    (
+        5..=5,
+        "proxy proxy-dial-timeout proxy-failure-wait proxy-read-timeout \
+         proxy-refresh-interval proxy-write-timeout",
+    ),
+    (5..=6, "discovery discovery-proxy"),
+    (
+        6..=7,
+        "discovery-cacert discovery-cert discovery-dial-timeout discovery-endpoints \
+         discovery-insecure-skip-tls-verify discovery-insecure-transport discovery-keepalive-time \
+         discovery-keepalive-timeout discovery-key discovery-password discovery-request-timeout \
+         discovery-token discovery-user log-format max-learners warning-unary-request-duration \
+         experimental-warning-unary-request-duration",
+    ),
+    (7..=7, "FastLeaseKeepAlive PriorityRequest"),
+];
+
+/// The first of `flags` that another release of etcd has, and `version` would refuse.
+pub fn lacking(flags: &[String], version: Version) -> Option<String> {
+    let is_lacking = |name: &&str| {
+        let mut elsewhere = PARTIAL.iter().filter(|(minors, _)| !minors.contains(&version.minor));
+        elsewhere.any(|(_, names)| names.split(' ').any(|known| known == *name))
+    };
+    translate(flags, version).iter().find_map(|flag| {
+        let (name, value) = flag.split_once('=').unwrap_or((flag, ""));
+        if name == "--feature-gates" {
+            let mut gates = value.split(',').filter_map(|pair| pair.split('=').next());
+            return gates.find(is_lacking).map(|gate| format!("{name}={gate}"));
+        }
+        is_lacking(&name.trim_start_matches('-')).then(|| name.to_owned())
+    })
+}
 
 /// Each setting once, with its last value, spelled as `version` spells it.
 pub fn translate(flags: &[String], version: Version) -> Vec<String> {
