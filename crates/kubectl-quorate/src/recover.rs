@@ -35,9 +35,10 @@ pub async fn run(session: &Session, flags: Flags) -> Result<Exit> {
     let cluster = requests::running(session, &flags.subject.cluster).await?;
     let name = full_name(&cluster);
     let available = condition::find(&ledger(&cluster).conditions, condition::AVAILABLE);
-    if let Some(doubt) = available
-        .filter(|available| available.reason == "Unreachable" && flags.nodes_off.is_empty())
-    {
+    if let Some(doubt) = available.filter(|available| {
+        available.reason == "Unreachable"
+            && (flags.nodes_off.is_empty() || ledger(&cluster).outage.is_none())
+    }) {
         bail!("{name} is not recovered: {}", doubt.message);
     }
     let outage = ledger(&cluster).outage.clone();

@@ -1,7 +1,7 @@
 //! Why etcd ended, read from its log. The kubelet keeps only the end of that, which after a panic is
 //! the foot of a stack trace.
 
-/// The launcher's exit code when etcd fails on its own files before it serves.
+/// The launcher's exit code when etcd fails on its own files.
 pub const DATA_EXIT_CODE: u8 = 65;
 /// Begins the launcher's last line, which repeats the cause.
 pub const LAST_WORDS: &str = "launcher: etcd says: ";
@@ -12,8 +12,10 @@ const BAD_FLAGS: [&str; 3] = ["flag provided but", "invalid value", "invalid boo
 /// What an orderly exit says when a file is at fault.
 const FILES: [&str; 9] =
     ["wal", "snap", "crc", "corrupt", "inconsisten", "database", "backend", "bolt", "proto"];
+/// What no request can make etcd panic with, however long it has served.
+const PAGES: [&str; 3] = ["page ", "freelist", "tocommit"];
 /// Causes that sound data meets too, and that a replacement might not mend.
-const SURROUNDINGS: [&str; 17] = [
+const SURROUNDINGS: [&str; 19] = [
     "no space left",
     "quota",
     "permission denied",
@@ -29,7 +31,9 @@ const SURROUNDINGS: [&str; 17] = [
     "certificate",
     "version",
     "downgrade",
-    "flag",
+    "for flag",
+    "newosproc",
+    "with peers",
     "--",
 ];
 
@@ -54,11 +58,19 @@ impl LastWords {
         Some(Self { cause, is_panic })
     }
 
-    /// For an etcd that has not served yet, and so has had no input but its files and its log.
-    pub fn blames_data(&self) -> bool {
-        let cause = self.cause.to_lowercase();
+    /// Until etcd has served, it has had no input but its files and its peers' log.
+    pub fn blames_data(&self, has_served: bool) -> bool {
+        // A URL has the names of the cluster and the namespace, which may be any words.
+        let words =
+            self.cause.split(' ').filter(|word| !word.contains("://") && !word.contains(".svc"));
+        let cause = words.collect::<Vec<_>>().join(" ").to_lowercase();
         let has_any = |words: &[&str]| words.iter().any(|word| cause.contains(word));
-        (self.is_panic || has_any(&FILES)) && !has_any(&SURROUNDINGS)
+        let is_damage = if has_served {
+            self.is_panic && has_any(&PAGES)
+        } else {
+            self.is_panic || has_any(&FILES)
+        };
+        is_damage && !has_any(&SURROUNDINGS)
     }
 }
 
@@ -95,13 +107,29 @@ mod tests {
                 Some(false),
             ),
             ("fatal error: runtime: out of memory", Some(false)),
+            ("fatal error: newosproc", Some(false)),
+            ("panic: page 7: has unexpected type/flags: 0", Some(true)),
+            (r#"{"level":"fatal","msg":"a found data inconsistency with peers"}"#, Some(false)),
+            (
+                r#"{"level":"fatal","msg":"cannot resolve https://wallet-a.backend.svc:2380"}"#,
+                Some(false),
+            ),
             (r#"invalid value "x" for flag -snapshot-count: parse error"#, Some(false)),
             (
                 r#"{"level":"warn","msg":"apply request took too long","request":"panic: "fatal""}"#,
                 None,
             ),
         ] {
-            assert_eq!(LastWords::of(line).map(|words| words.blames_data()), blames_data, "{line}");
+            assert_eq!(
+                LastWords::of(line).map(|words| words.blames_data(false)),
+                blames_data,
+                "{line}"
+            );
         }
+        let later = |line| LastWords::of(line).unwrap().blames_data(true);
+        assert!(
+            later("panic: page 7: has unexpected type/flags: 0")
+                && !later("panic: nil pointer dereference")
+        );
     }
 }

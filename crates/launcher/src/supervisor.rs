@@ -139,6 +139,6 @@ impl End {
         let code = code.and_then(|code| code.try_into().ok()).unwrap_or(1);
         let Some(words) = self.last_words.filter(|_| code != 0) else { return code };
         eprintln!("{LAST_WORDS}{}", words.cause);
-        if !self.has_served && words.blames_data() { DATA_EXIT_CODE } else { code }
+        if words.blames_data(self.has_served) { DATA_EXIT_CODE } else { code }
     }
 }

@@ -26,7 +26,7 @@ const FIRST_EVICTION_RETRY: Duration = Duration::from_millis(300);
 const LAST_EVICTION_RETRY: Duration = Duration::from_secs(10);
 /// Some causes show, and some clear, with no change to an object that is watched.
 const RECHECK: Duration = Duration::from_secs(3);
-const DRY_RUN_RETRY: Duration = Duration::from_secs(10);
+const DRY_RUN_RETRY: Duration = Duration::from_secs(20);
 const EXPANSION_RETRY: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
@@ -47,10 +47,17 @@ pub struct MemberPods {
     nodes: Cache<NodeOutline>,
 }
 
+#[derive(Default)]
+pub struct Memory {
+    /// Since when an eviction has been refused.
+    refused_since: Option<Instant>,
+    /// When the dry runs that were refused were last repeated.
+    retried_at: Option<Instant>,
+}
+
 impl Reconciler for MemberPods {
     type Kind = EtcdCluster;
-    /// Since when an eviction has been refused.
-    type State = Option<Instant>;
+    type State = Memory;
 
     fn reconciled(&self) -> &Cache<EtcdCluster> {
         &self.clusters
@@ -60,7 +67,7 @@ impl Reconciler for MemberPods {
         &self,
         key: &Key,
         cluster: Option<Arc<EtcdCluster>>,
-        refused_since: &mut Option<Instant>,
+        Memory { refused_since, retried_at }: &mut Memory,
     ) -> Result<Next> {
         if cluster.as_ref().is_none_or(|cluster| !cluster.spec.paused) {
             self.keep_from_pruning(key).await;
@@ -74,14 +81,18 @@ impl Reconciler for MemberPods {
             return Ok(Next::Done);
         }
         let refused_for = refused_since.map_or(Duration::ZERO, |since| since.elapsed());
+        let retries = retried_at.is_none_or(|at| at.elapsed() >= DRY_RUN_RETRY);
         let members = self.members.of(key).into_iter().map(|member| async {
             let name = member.name_any();
             let objects = self.cached(key, cluster.clone(), member);
-            self.follow_order(key, objects, refused_for)
+            self.follow_order(key, objects, refused_for, retries)
                 .await
                 .with_context(|| format!("member {name}"))
         });
         let waits = join_all(members).await.into_iter().collect::<Result<Vec<_>>>()?;
+        if retries {
+            *retried_at = Some(Instant::now());
+        }
         let is_refused = self.members.of(key).iter().any(|member| {
             let problem = member.runtime().and_then(|runtime| runtime.problem.as_ref());
             problem.is_some_and(|problem| problem.reason == ProblemReason::EvictionRefused)
@@ -111,6 +122,7 @@ impl MemberPods {
         key: &Key,
         mut objects: Objects,
         refused_for: Duration,
+        retries: bool,
     ) -> Result<Option<Duration>> {
         let mut live = false;
         for _ in 0..MAX_STEPS {
@@ -159,16 +171,22 @@ impl MemberPods {
             let has_passed = |runtime: &Runtime| {
                 runtime.dry_run.as_ref().is_some_and(|tried| tried.refusal.is_none())
             };
-            if let Some(next) = next.filter(|_| !has_passed(&runtime)) {
+            if let Some(next) =
+                next.filter(|_| runtime.dry_run.is_none() || (retries && !has_passed(&runtime)))
+            {
                 match self.dry_run(&blueprint, next, objects.pod.as_deref()).await {
+                    // A refusal is worded differently from one try to the next.
+                    Ok(tried) if tried.refusal.is_some() => {
+                        _ = runtime.dry_run.get_or_insert(tried)
+                    }
                     Ok(tried) => runtime.dry_run = Some(tried),
                     Err(error) => tracing::warn!(
                         member = blueprint.name(),
                         "cannot try the next Pod: {error}"
                     ),
                 }
-                wait = wait.or((!has_passed(&runtime)).then_some(DRY_RUN_RETRY));
             }
+            wait = wait.or((next.is_some() && !has_passed(&runtime)).then_some(DRY_RUN_RETRY));
             if objects.member.runtime() != Some(&runtime) {
                 let status = json!({"runtime": runtime});
                 self.members

@@ -99,12 +99,16 @@ fn crashing(container: &ContainerStatus, now: Timestamp) -> Option<Problem> {
         matches!(waiting, Some("CrashLoopBackOff" | "RunContainerError"))
             || failed_early && container.restart_count > 0
     };
-    (failing && !container.ready && verdict(exit).is_none()).then(|| {
+    // Damage must show twice in a row. An earlier restart may have had any cause.
+    let blames_data = |exit: &ContainerStateTerminated| exit.exit_code == i32::from(DATA_EXIT_CODE);
+    let earlier = container.last_state.as_ref().and_then(|last| last.terminated.as_ref());
+    let is_once = blames_data(exit) && !earlier.is_some_and(blames_data);
+    (failing && !is_once && !container.ready && verdict(exit).is_none()).then(|| {
         let (name, code) = (&container.name, exit.exit_code);
         if name == mover::FETCH || name == PREPARE_CONTAINER {
             return Problem::new(ProblemReason::RestoreFailed, last_words(exit));
         }
-        if code == i32::from(DATA_EXIT_CODE) {
+        if blames_data(exit) {
             return Problem::new(
                 ProblemReason::DataRefused,
                 format!("etcd keeps failing on its data: {}", last_words(exit)),

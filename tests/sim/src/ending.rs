@@ -73,7 +73,7 @@ impl World {
             && ledger.without_launcher.is_empty()
             && ledger.strangers.is_empty()
             && self.site.old.is_empty();
-        let is_unreadable = reason == "StartFailed"
+        let is_unreadable = matches!(reason, "StartFailed" | "DataRefused" | "NameTaken")
             && ledger.cluster_id.is_none()
             && self.log().is_some_and(|log| log.minor > self.api.cluster.spec.version.minor);
         let is_unreadable = is_unreadable

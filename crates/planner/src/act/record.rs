@@ -10,7 +10,7 @@ use quorate_core::{
 };
 
 use crate::assess::transitions::{self, Arrival, Event};
-use crate::assess::{Round, listing, names_of, origin, placement, trial};
+use crate::assess::{Round, health, listing, names_of, origin, placement, trial};
 use crate::decision::{Found, Step};
 
 const FIRST_BACKOFF: Duration = Duration::from_secs(5);
@@ -116,14 +116,10 @@ pub(crate) fn step(round: &mut Round<'_>, step: &Step) {
         Step::AbandonJoin { member: name, failed } => {
             let problem = round.member(name).and_then(|member| member.problem()).cloned();
             transitions::apply(round, name, Event::AbandonJoin);
-            match round.ledger.rebalance.as_mut().filter(|rebalance| rebalance.moving.is_some()) {
+            match round.ledger.moving() {
                 _ if !failed => {}
                 // The next repair must not wait for what only a move ran into.
-                Some(rebalance) => {
-                    (rebalance.failures, rebalance.problem) =
-                        (rebalance.failures.saturating_add(1), problem);
-                    end_move(round);
-                }
+                Some(_) => give_up_move(round, problem),
                 None => back_off(round, problem),
             }
         }
@@ -133,7 +129,15 @@ pub(crate) fn step(round: &mut Round<'_>, step: &Step) {
             }
         }
         Step::Stop(name, cause) => {
+            let was_down_anyway = round
+                .member(name)
+                .is_some_and(|member| !member.is_healthy() && !health::suspects_settings(member));
             transitions::apply(round, name, Event::Stop(*cause));
+            // The settings that it now gets cannot be to blame for that.
+            if was_down_anyway {
+                let settings = round.config.settings();
+                round.edit(name, |record| record.reconfigured_from = Some(settings));
+            }
             round.edit(name, |record| record.silent_since = None);
         }
         Step::Restart(name) => restart(round, name),
@@ -159,7 +163,7 @@ pub(crate) fn step(round: &mut Round<'_>, step: &Step) {
                 rebalance.moving = Some(moving);
             }
         }
-        Step::CallOffMove => end_move(round),
+        Step::CallOffMove => give_up_move(round, None),
         Step::Inherit(_)
         | Step::AdmitClient
         | Step::AddLearner(_)
@@ -174,9 +178,11 @@ pub(crate) fn step(round: &mut Round<'_>, step: &Step) {
     }
 }
 
-fn end_move(round: &mut Round<'_>) {
+/// It counts as a failure whatever the cause, since the move itself may have upset a voter.
+fn give_up_move(round: &mut Round<'_>, problem: Option<Problem>) {
     if let Some(rebalance) = &mut round.ledger.rebalance {
         (rebalance.moving, rebalance.since) = (None, MicroTime(round.now));
+        (rebalance.failures, rebalance.problem) = (rebalance.failures.saturating_add(1), problem);
     }
 }
 

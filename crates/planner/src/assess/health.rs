@@ -70,6 +70,16 @@ pub(crate) fn suspects_settings(member: Member<'_>) -> bool {
         && has_failed_early(member)
 }
 
+/// Whether the member serves again after a crash that came with new settings, as one does that runs
+/// out of memory now and then.
+pub(crate) fn has_crashed_with_settings(round: &Round<'_>, member: Member<'_>) -> bool {
+    let ended = member.lapses.as_ref().and_then(|lapses| lapses.ended.as_ref());
+    member.reconfigured_from.is_some()
+        && has_failed_early(member)
+        && member.runtime().is_some_and(|runtime| runtime.restarts > 0)
+        && ended.is_some_and(|ended| round.since(ended) < FORGIVEN)
+}
+
 /// How many voters' Pods are ready, if they are a majority. A kubelet asks for a linearizable read
 /// by another path than ours.
 pub(crate) fn ready_majority(round: &Round<'_>) -> Option<usize> {
@@ -81,7 +91,8 @@ pub(crate) fn ready_majority(round: &Round<'_>) -> Option<usize> {
             && !voter.node.as_ref().is_some_and(|node| off.contains(node))
     };
     let ready = round.voters().filter(is_ready).count();
-    (ready >= quorum::of(round.ledger.voters())).then_some(ready)
+    // The old members of a joined etcd have no Pod of ours.
+    (ready >= quorum::of(round.ledger.voters() - round.externals().count())).then_some(ready)
 }
 
 /// The same, if no member answers. Then it is the probes that fail.

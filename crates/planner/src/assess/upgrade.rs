@@ -89,8 +89,9 @@ pub(super) fn reachable_config(
     let differs = differs
         .map(|(image, holds)| (holds, Wait::ImageDiffers { image, holds, wanted: config.version }));
     // The image is what runs already, or all that there is to go by.
-    if let Some((holds, wait)) =
-        differs.clone().filter(|(holds, _)| oldest.is_none_or(|oldest| oldest == *holds))
+    if let Some((holds, wait)) = differs
+        .clone()
+        .filter(|(holds, _)| voters().filter_map(|voter| voter.version).all(|runs| runs == *holds))
     {
         config.version = holds;
         return (config, Some(wait));
@@ -102,7 +103,8 @@ pub(super) fn reachable_config(
         .or_else(|| lacking_flag(oldest, &config, ledger));
     let blocked =
         advice.map(|advice| Wait::VersionBlocked { from: oldest, to: config.version, advice });
-    let wait = match differs.map(|(_, wait)| wait).or(blocked) {
+    let is_wrong_image = |has: &MemberConfig| differs.is_some() && has.image == config.image;
+    let wait = match differs.clone().map(|(_, wait)| wait).or(blocked) {
         Some(wait) => wait,
         None if awaits_snapshot(seen, voters(), config.version) => {
             Wait::SnapshotFirst(config.version)
@@ -115,7 +117,9 @@ pub(super) fn reachable_config(
     let ordered =
         voters().filter(|it| it.revision.is_some()).filter_map(|it| Some((it, it.config()?)));
     let present = ordered.filter(|(_, config)| config.version.minor == oldest.minor);
-    let present = present.min_by_key(|(it, _)| !it.is_healthy() || it.phase == Phase::Restarting);
+    let present = present.min_by_key(|(it, has)| {
+        (is_wrong_image(has), !it.is_healthy() || it.phase == Phase::Restarting)
+    });
     config.version = present.map_or(oldest, |(_, it)| it.version);
     config.image = config.image.and(present.and_then(|(_, it)| it.image.clone()));
     (config, Some(wait))

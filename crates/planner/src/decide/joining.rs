@@ -94,9 +94,11 @@ pub(super) fn abandon_join(round: &Round<'_>) -> Option<Decision> {
         // A joiner in memory that landed on a cordoned node would only be replaced in its turn.
         let is_misplaced =
             is_misplaced || (round.is_threatened(joiner) && joiner.role != Some(Role::Voter));
-        let is_refused = joiner.start_problem() == Some(ProblemReason::DataRefused);
+        // The scheduler may have chosen a dead node before Kubernetes knew.
+        let is_hopeless = joiner.start_problem() == Some(ProblemReason::DataRefused)
+            || (joiner.is_node_down() && !joiner.is_healthy());
         if joiner.loss().is_some()
-            || is_refused
+            || is_hopeless
             || is_misplaced
             || (overdue && !has_caught_up(round, joiner))
         {

@@ -3,6 +3,7 @@
 use quorate_core::{Cause, MemberId, Phase, Place, PodState};
 
 use super::leadership::hand_over;
+use crate::assess::obstacles::problem_of;
 use crate::assess::{
     Member, Round, Verdict, agreement::Agreement, headcount, health, listing, names_of,
 };
@@ -119,6 +120,9 @@ fn needs_standby(round: &Round<'_>, member: Member<'_>) -> bool {
 pub(super) fn replace_silent_member(round: &Round<'_>) -> Option<Decision> {
     let silent: Vec<_> =
         round.voters().filter(|voter| !voter.is_healthy() && !is_being_removed(*voter)).collect();
+    // A member that is halted holds up no other's repair.
+    let (halted, silent): (Vec<_>, Vec<_>) =
+        silent.into_iter().partition(|member| headcount::blames_settings(round, *member));
     if let Some(in_grace) = silent.iter().find(|member| !headcount::is_overdue(round, **member)) {
         return Some(explain_silence(round, *in_grace).into());
     }
@@ -129,7 +133,15 @@ pub(super) fn replace_silent_member(round: &Round<'_>) -> Option<Decision> {
             Some(remove(round, *member, Cause::NodeRetired))
         }
         Some(member) => Some(remove(round, *member, Cause::Silent)),
-        None => silent.first().map(|member| explain_silence(round, *member).into()),
+        None => Some(Decision::Wait(
+            match explain_silence(round, *halted.first().or(silent.first())?) {
+                // Its grace is over, so what is left to wait for is its replacement.
+                silence @ Wait::MemberSilent { .. } => {
+                    problem_of(round, Phase::Preparing).unwrap_or(silence)
+                }
+                other => other,
+            },
+        )),
     }
 }
 

@@ -58,11 +58,26 @@ pub(super) fn roll_outdated_member(round: &Round<'_>) -> Option<Decision> {
     if matches!(round.version_blocked, Some(Wait::Downgrading(_) | Wait::SnapshotFirst(_))) {
         return None;
     }
+    // Going by the image changes the configuration, and nobody has asked for a pause.
+    if matches!(round.version_blocked, Some(Wait::ImageDiffers { .. }))
+        && round.ledger.voters() <= 2
+    {
+        return None;
+    }
     let outdated = round
         .voters()
         .filter(|voter| can_roll(round, *voter) && round.replacement_cause(*voter).is_none())
         .filter(|voter| !room::awaits_volume(round, *voter));
     let member = outdated.min_by_key(|voter| voter.leader)?;
+    let has_crashed = |voter: &Member<'_>| {
+        voter.is_healthy()
+            && round.is_cleared(*voter)
+            && health::has_crashed_with_settings(round, *voter)
+    };
+    if let Some(voter) = round.voters().find(has_crashed) {
+        let complaint = "has crashed within the last 10 min".to_owned();
+        return Some(Wait::RolloutHalted { member: voter.name.clone(), complaint }.into());
+    }
     let wait = unsteady_member(round)
         .or_else(|| awaits_flags(round))
         .or_else(|| dry_run::hindrance(round, member));

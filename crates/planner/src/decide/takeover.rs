@@ -5,7 +5,7 @@ use quorate_core::{Cause, Endpoint, Phase, Place, ProblemReason, Role, condition
 
 use super::naming::{new_incarnation, new_names};
 use super::repair;
-use crate::assess::{Round, obstacles::problem_of, placement};
+use crate::assess::{Round, health, obstacles::problem_of, placement};
 use crate::decision::{Awaited, Decision, Found, Step, Wait};
 use crate::observe::{Answer, Listed, is_loopback, seeds};
 
@@ -138,6 +138,7 @@ pub(crate) fn must_leave_first(round: &Round<'_>) -> bool {
     let silences = round.externals().filter_map(|old| Some(old.silent_since.as_ref()?.0));
     let since = silences.chain(outage).fold(deleted.0, Ord::max);
     let may_yet_leave = round.externals().any(|old| old.is_healthy())
+        || health::unreached_majority(round).is_some()
         || round.witnessed(&MicroTime(since)) < round.spec.healing.grace.0;
     // The data of those that have left is released only while all the old ones are well.
     let is_calm = round.externals().all(|old| old.is_healthy());

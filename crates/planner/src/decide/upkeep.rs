@@ -6,14 +6,15 @@
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use quorate_core::{Cause, Phase};
+use quorate_core::{Cause, Phase, condition};
 
 use crate::assess::space::{self, Need};
 use crate::assess::{Member, Round, api_servers, dry_run, history, obstacles::unsteady_member};
-use crate::decision::{Decision, Step, Wait};
+use crate::decision::{Awaited, Decision, Step, Wait};
 
 /// How long a full database waits for a step that is under way.
 const STEP: Duration = Duration::from_secs(60);
+const DRY_RUN: Duration = Duration::from_secs(10);
 /// How long it waits for a silent voter when no ledger shows whether that one is being defragmented.
 const UNEXPLAINED_SILENCE: Duration = Duration::from_secs(20);
 
@@ -55,13 +56,22 @@ pub(super) fn defragment_in_place(round: &Round<'_>) -> Option<Decision> {
         Phase::Active if !it.is_healthy() => !space::is_away(round, it),
         _ => round.since(&it.since) < STEP,
     };
-    if round.members().any(is_under_way) {
+    if round.members().any(is_under_way) || awaits_dry_run(round) {
         return None;
     }
     let is_free = |it: &Member<'_>| {
         it.phase == Phase::Active || (it.is_stepping_down() && it.cause == Some(Cause::Defragment))
     };
     next_in_place(round, round.voters().filter(is_free)).map(Decision::Step)
+}
+
+/// A restart spares the member's clients, and its dry run takes a moment. `Ready` ended with the alarm.
+fn awaits_dry_run(round: &Round<'_>) -> bool {
+    let ready = condition::find(&round.ledger.conditions, condition::READY);
+    let is_new = ready.is_some_and(|ready| {
+        ready.status == "True" || round.since(&MicroTime(ready.last_transition_time.0)) < DRY_RUN
+    });
+    is_new && matches!(defragment(round), Some(Decision::Wait(Wait::Settling(Awaited::DryRun(_)))))
 }
 
 fn next_in_place<'r>(round: &Round<'_>, voters: impl Iterator<Item = Member<'r>>) -> Option<Step> {

@@ -108,7 +108,8 @@ impl fmt::Display for Wait {
             Self::ApiServerDepends { node, members } => write!(
                 f,
                 "the kube-apiserver on {node} would have no member without {}. Set \
-                 staticPods.manageAPIServers, or give its --etcd-servers the published list",
+                 staticPods.manageAPIServers, or give its --etcd-servers the published list. In a join, \
+                 add a member or set bootstrap.join.complete",
                 members.join(", ")
             ),
             Self::ApiServerStuck(node) => write!(
@@ -213,8 +214,9 @@ impl fmt::Display for Wait {
             }
             Self::RolloutHalted { member, complaint } => write!(
                 f,
-                "{member} has a new configuration, and {complaint}. No other member gets that configuration. Mend or \
- revert the spec. If the spec is not the cause, delete the EtcdMember to replace it"
+                "{member} {complaint}. That began just after its configuration changed, so it is not replaced \
+                 and no further member is restarted. Mend or revert the spec. If the spec is not the cause, \
+                 delete the EtcdMember to replace it"
             ),
             Self::Transferring { member, transfer, .. } => write!(f, "{member} is {transfer}"),
             Self::ImageDiffers { image, holds, wanted } => write!(

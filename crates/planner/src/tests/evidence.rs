@@ -141,3 +141,54 @@ fn an_adopted_cluster_keeps_kubeadms_image_until_its_version_changes() {
     let story = story.spec(|spec| spec.version = Version::new(7, 4)).settled();
     assert!(story.order("a").config.image().ends_with("etcd:v3.7.4"));
 }
+
+#[test]
+fn a_member_that_serves_between_its_crashes_holds_the_rollout() {
+    let story =
+        back(restarting(|story| story.flag("--new")), "b").round().after(20).down("b").round();
+    let story = story.up("b").runtime("b", |it| it.restarts = 1).round().after(599);
+    waits(&story, "RolloutHalted");
+    check(&story.after(1), unpublish("c", Cause::Rollout));
+}
+
+#[test]
+fn a_member_that_was_down_before_a_rollout_is_still_replaced() {
+    let story = voters(3).flag("--old").settled().after(3600).down("b").round().flag("--new");
+    let story = story.then(stop("b", Cause::Rollout)).pod_gone("b").then(Step::Restart("b".into()));
+    assert_eq!(story.round().after(GRACE).round().in_phase(Phase::Preparing).len(), 1);
+}
+
+#[test]
+fn a_halted_member_holds_up_no_repair() {
+    let story = drained(voters(5).flag("--bad").round()).round().pod_gone("b").round();
+    let story =
+        story.crashing("b", ProblemReason::StartFailed).down("d").round().after(GRACE).round();
+    check(&story, remove("d", Cause::Silent));
+}
+
+#[test]
+fn a_wrong_image_that_runs_already_does_not_pause_a_lone_voter() {
+    let story = voters(1).spec(|spec| spec.image = Some("etcd:v3.6.17".into())).settled();
+    let story = story.answers(|it| it.version = Some(Version::new(6, 5))).round();
+    let story = story.spec(|spec| spec.image = Some("etcd:v3.6.5".into()));
+    waits(&story, "VersionBlocked");
+}
+
+#[test]
+fn an_image_that_turns_out_to_hold_another_patch_goes_no_further() {
+    let story =
+        back(restarting(|story| story.spec(|spec| spec.image = Some("etcd@sha256:0".into()))), "b");
+    let (story, steps) =
+        story.answer("b", |it| it.version = Some(Version::new(6, 5))).round().run();
+    assert_eq!((restarted(&steps), &story.order("b").config.image), (vec!["b"], &None));
+}
+
+#[test]
+fn a_joiner_on_a_node_that_turns_out_to_be_down_does_not_wait_for_its_deadline() {
+    let story = voters(3).scaled(4).round().round().round().round();
+    let member = story.in_phase(Phase::Joining).remove(0);
+    check(
+        &story.runtime(&member, |it| it.node_down = true),
+        Step::AbandonJoin { member, failed: true },
+    );
+}

@@ -131,3 +131,13 @@ fn a_deletion_stays_held_while_status_is_rebuilt() {
         assert!(!story.ledger().hibernated);
     }
 }
+
+#[test]
+fn blocked_probes_do_not_let_a_deletion_take_voters_from_a_joined_etcd() {
+    let mut story = beside_old(1, 3).settled();
+    story.cluster.metadata.deletion_timestamp =
+        Some(k8s_openapi::apimachinery::pkg::apis::meta::v1::Time(story.now));
+    let own = story.ledger().own_voters().map(|voter| voter.name.clone()).collect::<Vec<_>>();
+    let story = own.iter().fold(story.unreachable("a"), |story, name| story.unreachable(name));
+    assert!(story.round().after(3600).plan().holds_deletion);
+}

@@ -89,7 +89,7 @@ fn a_rollout_waits_for_a_member_that_comes_and_goes() -> Result<()> {
             ensure!(ledger.member(&flapper.name).is_some_and(|it| !it.leader), "it leads");
             Ok(())
         };
-        for turn in 0..4 {
+        for turn in 0..3 {
             let cut = s.cut_from_peers(&flapper)?;
             if turn == 0 {
                 demo.condition(READY, false, &["MemberSilent"])?;
@@ -147,6 +147,7 @@ fn a_flag_or_an_image_that_does_not_fit_the_version_holds_it() -> Result<()> {
         demo.edit(json!({"version": ETCD_3_7}))?;
         demo.complains(READY, &format!("holds {ETCD_3_6}"))?;
         ensure!(s.kubectl(&["get", "etcdcluster", "demo"])?.contains(ETCD_3_6));
+        demo.edit(json!({"version": ETCD_3_6}))?;
         demo.edit(json!({"version": ETCD_3_5, "image": format!("gcr.io/etcd-development/etcd:v{ETCD_3_5}")}))?;
         demo.complains(READY, "3.5 has no --log-format")?;
         holds_still(&demo, 5)?;

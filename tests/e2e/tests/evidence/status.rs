@@ -87,7 +87,8 @@ fn a_slow_replacement_shows_its_bytes_and_stays_degraded_until_it_votes() -> Res
         lost.crash()?;
         demo.condemns(&lost, Cause::DataLost)?;
         until("some of the bytes", || {
-            let message = demo.condition(READY, false, &["Joining"])?;
+            let message =
+                condition::find(&demo.ledger()?.conditions, READY).context("none")?.message.clone();
             ensure!(
                 message.contains("receiving the database") && !message.contains(": 0Mi"),
                 "{message}"

@@ -96,6 +96,16 @@ impl World {
 
     /// A founder starts on data that it has restored.
     pub fn check_restore(&mut self, name: &str, is_from_survivor: bool) {
+        // A founder that was given up while its node was away is never published, and is soon stopped.
+        if self
+            .api
+            .ledger()
+            .member(name)
+            .is_some_and(|it| it.cause == Some(Cause::FoundingAbandoned))
+            && self.is_static()
+        {
+            return;
+        }
         self.witness.recovery.is_from_survivor = is_from_survivor;
         let Some(old) = self.witness.log else { return };
         if self.witness.recovery.fence.is_none() {

@@ -98,7 +98,9 @@ impl World {
             }
             "NodeInUse" => self.see_to_nodes_in_use(),
             "StartFailed" => _ = self.put_off_upgrade(),
-            "APIServerDepends" => _ = self.manage_api_servers(true),
+            "APIServerDepends" => {
+                _ = self.manage_api_servers(true).or_else(|| self.complete_join())
+            }
             "OldMemberUnhealthy" => _ = self.complete_join(),
             "NothingToTakeOver" => _ = self.name_another_endpoint(),
             _ => {}
