@@ -134,6 +134,14 @@ mod tests {
     }
 
     #[test]
+    fn a_new_cluster_reads_as_not_yet_observed() {
+        let schema = &all().unwrap()[0]["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+        let status: crate::EtcdClusterStatus =
+            serde_json::from_value(schema["properties"]["status"]["default"].clone()).unwrap();
+        assert_eq!(status.ledger.observed_generation, Some(0));
+    }
+
+    #[test]
     fn every_kind_is_in_the_one_group() {
         for crd in all().unwrap() {
             let (group, version) = (&crd["spec"]["group"], &crd["spec"]["versions"][0]["name"]);

@@ -109,7 +109,8 @@ fn wanted(facts: &Facts) -> Option<Budget> {
         min_available: count.min_available(labelled, facts.target, facts.held),
         // A voter's label may lag its promotion, and the quorum may hang on that very one.
         covers_learners: labelled + count.external_support < quorum::of(voters)
-            || labelled < count.active + count.joiners,
+            || count.joiners > 0
+            || labelled < count.active,
     })
 }
 
@@ -212,6 +213,12 @@ mod tests {
         assert!(covers(bare(3, 1, 3, 5)) && covers(bare(4, 0, 3, 5)));
         let ledger = Some(Headcount { voters: 5, active: 3, ..Headcount::default() });
         assert!(!covers(Facts { ledger, ..bare(5, 0, 4, 3) }));
+    }
+
+    #[test]
+    fn a_joiner_is_covered_while_a_voter_restarts() {
+        let ledger = Some(Headcount { voters: 3, joiners: 1, active: 2, ..Headcount::default() });
+        assert!(wanted(&Facts { ledger, ..bare(3, 1, 3, 4) }).unwrap().covers_learners);
     }
 
     #[test]

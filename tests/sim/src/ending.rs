@@ -42,6 +42,10 @@ impl World {
             self.look_after_site();
             self.write_as_client();
             let ending = self.ending();
+            // To save time, kubelets rest while nothing changes. Real ones probe for ever.
+            if ending.is_err() && self.now + DEADLINE / 2 > deadline {
+                self.wake(Actor::Kubelet);
+            }
             reached = ending.is_ok().then(|| reached.unwrap_or(self.now));
             // A member without a quorum may crash for ever, and its restarts are reported.
             let changed = if ending == Ok(LOST) { 0 } else { self.written_at };

@@ -113,3 +113,21 @@ fn only_our_objects_are_touched_and_only_on_knowledge() {
     assert_eq!(steps(Some(false)), [Keep, Delete, Delete, Delete, Keep]);
     assert_eq!(steps(None), [Keep; 5]);
 }
+
+#[test]
+fn while_no_probe_gets_through_the_kubelets_word_keeps_a_member_in_the_service() {
+    for (available, expected) in [("Unknown", true), ("False", false)] {
+        let mut cluster = cluster();
+        let ledger = &mut cluster.status.as_mut().unwrap().ledger;
+        let condition = json!({"type": "Available", "status": available, "reason": "", "message": "", "lastTransitionTime": "2033-01-01T00:00:00Z"});
+        ledger.conditions = vec![serde_json::from_value(condition).unwrap()];
+        ledger.members.iter_mut().for_each(|member| member.health = Health::Silent);
+        let runtime = json!({"orderSerial": 0, "pod": "Running", "ready": true});
+        let spec = json!({"cluster": "x", "peerURL": ""});
+        let member =
+            json!({"metadata": {"name": "a"}, "spec": spec, "status": {"runtime": runtime}});
+        let backends =
+            Roster::of(&cluster, &[&serde_json::from_value(member).unwrap()]).backends.unwrap();
+        assert_eq!([backends[0].ready, backends[1].ready], [expected, false]);
+    }
+}

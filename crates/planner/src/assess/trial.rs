@@ -94,8 +94,11 @@ fn is_beyond_doubt(round: &Round<'_>) -> bool {
     let unseen =
         round.members().filter(|it| it.role == Some(Role::Learner) && !is_gone(it)).count();
     let voters = round.ledger.voters() + unseen;
+
+    // So may a removal, and then the rest may be a quorum that has yet to elect, or is out of sight.
+    let unlisted = gone.iter().filter(|it| it.is_leaving()).count();
     round.ledger.cluster_id.is_some()
-        && voters - gone.len() < quorum::of(voters)
+        && voters - gone.len() < quorum::of(voters - unlisted)
         && (rest.len() <= 1 || rest.iter().all(|it| it.answer.is_some()))
 }
 

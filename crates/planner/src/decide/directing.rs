@@ -1,6 +1,6 @@
 //! Keeping each kube-apiserver's list of members and its CA right, with as few restarts as will do.
 
-use crate::assess::{Round, api_servers, headcount, placement};
+use crate::assess::{Member, Round, api_servers, headcount, placement};
 use crate::decision::{Awaited, Decision, Step, Wait};
 use crate::observe::ApiServer;
 
@@ -9,10 +9,11 @@ pub(super) fn direct_api_server(round: &Round<'_>) -> Option<Decision> {
         return None;
     }
     let going = headcount::least_needed(round, headcount::spare(round));
-    let is_replaced = round.own_voters().count() >= round.target();
+    let is_going = |voter: &Member<'_>| going.iter().any(|it| it.name == voter.name);
+    let is_replaced = round.own_voters().filter(|it| !is_going(it)).count() >= round.target();
     let staying: Vec<_> = round
         .voters()
-        .filter(|voter| !voter.is_leaving() && !going.iter().any(|it| it.name == voter.name))
+        .filter(|voter| !voter.is_leaving() && !is_going(voter))
         // Old members go in the end, and leaving them out now saves a restart then.
         .filter(|voter| !(voter.is_external() && is_replaced && round.target() > 0))
         .collect();

@@ -198,6 +198,8 @@ pub(super) fn call_off_stop(round: &Round<'_>) -> Option<Decision> {
                     .count();
                 staying < round.target() || !round.survives_removal_of(*member) || disputed
             }
+            // It has become the last that serves, so a new member must come first.
+            Phase::Removing => member.is_healthy() && round.ledger.voters() == 1,
             _ => false,
         }
     };

@@ -70,6 +70,24 @@ fn a_stop_waits_for_an_api_server_that_depends_on_that_member_alone() {
 }
 
 #[test]
+fn an_old_member_takes_the_api_servers_when_all_of_ours_are_going() {
+    let join = quorate_core::Join { endpoints: vec![url("c")], complete: false };
+    let story = on_nodes(2).spec(|spec| spec.bootstrap.join = Some(join));
+    let story = ["c", "d", "e"]
+        .into_iter()
+        .fold(story, |it, host| it.listed_at(host, Role::Voter).up(host));
+
+    let (story, _) = story.run();
+    let (a, b) = (story.named("a"), story.named("b"));
+    let story =
+        story.deleted(&a).deleted(&b).scaled(1).complete().api_server("a", &["a"]).managing();
+    let Decision::Step(Step::Direct { etcd_servers, .. }) = story.plan().decision else {
+        panic!("{:?}", story.plan().decision);
+    };
+    assert!(["c", "d", "e"].iter().any(|host| etcd_servers == [url(host)]), "{etcd_servers:?}");
+}
+
+#[test]
 fn an_api_server_whose_kubelet_is_silent_counts_while_no_other_is_ready() {
     let story =
         static_voters(3).spare("d").api_server("d", &["c"]).node("d", |it| it.ready = false);

@@ -127,6 +127,16 @@ fn the_policy_acts_only_on_proof_and_reads_memory_while_it_runs() {
 }
 
 #[test]
+fn the_policy_waits_where_a_removal_may_have_left_the_survivor_its_own_quorum() {
+    let story = voters(2).spec(|spec| spec.healing.recover_when_lost = true);
+    let story = drained(story.scaled(1).then(unpublish("b", Cause::ScaleIn))).round_without_call();
+    assert_eq!(story.record("b").phase, Phase::Removing);
+    let story = story.lost("b", LossKind::DataMissing).down("a").round().after(3600);
+    waits(&story, "QuorumLost");
+    assert_eq!(story.ledger().trial, None);
+}
+
+#[test]
 fn a_rotation_does_not_go_on_while_every_member_is_fenced() {
     let (story, _) = asked(static_voters(3).dead("a").dead("b").round(), |_| ()).run();
     waits(&story, "Rebuilding");

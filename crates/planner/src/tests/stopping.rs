@@ -70,6 +70,16 @@ fn a_shrink_never_keeps_the_member_whose_volume_is_going() {
     check(&drained(story), Step::MoveLeader { from: "a".into(), to: "b".into() });
 }
 
+#[test]
+fn a_removal_is_called_off_when_its_member_has_become_the_last_voter() {
+    let story = voters(2).lost("b", LossKind::VolumeDeleted).scaled(1);
+    let story = drained(story.then(unpublish("b", Cause::DataLost))).round_without_call();
+    assert_eq!(story.record("b").phase, Phase::Removing);
+    let story =
+        story.lost("a", LossKind::VolumeDeleted).runtime("a", |it| it.pod = PodState::Terminating);
+    check(&story.then(remove("a", Cause::DataLost)), keep("b"));
+}
+
 /// "b" has restarted with a flag that etcd refuses.
 fn halted() -> Story {
     let story = drained(voters(3).flag("--bad").round()).then(stop("b", Cause::Rollout));

@@ -364,3 +364,14 @@ fn nothing_is_rolled_back_to_another_minor_or_onto_lost_data() {
     node.settle();
     assert_eq!(Trial::load(&node.home.host, "etcd.yaml").unwrap(), None);
 }
+
+#[test]
+fn an_order_to_hang_up_reaches_the_launcher_and_leaves_the_manifest_alone() {
+    let mut node = with_launcher();
+    let manifest = node.manifest();
+    node.order().hang_up = serde_json::from_str(r#""2033-01-01T00:00:00.000000Z""#).unwrap();
+    node.settle();
+    let file = node.home.state(&node.record().token).join(quorate_launcher::settings::HANG_UP_FILE);
+    assert_eq!(fs::read_to_string(file).unwrap(), "2033-01-01T00:00:00Z");
+    assert_eq!(node.manifest(), manifest);
+}

@@ -14,7 +14,9 @@ const NODES: [&str; 3] = ["n1", "n2", "n3"];
 
 /// The lab's own etcd, adopted and grown to three members.
 fn adopt(s: &Scenario) -> Result<(StaticCluster, Vec<Endpoint>)> {
-    let main = StaticCluster::adopted(s)?;
+    let main = StaticCluster::main(s)?;
+    // The release has no `adopt.image`.
+    main.take_over(s, json!({"adopt": {}}))?;
     NODES.iter().try_for_each(|node| s.host(node)?.select(true))?;
     let places = main.ready_on(&NODES)?;
     main.feeds_the_api_servers(s)?;

@@ -200,7 +200,7 @@ impl Etcd {
     /// Restarts a member with --force-new-cluster: it keeps both IDs and drops every peer.
     pub fn secede(&mut self, store: usize) {
         let Store { log, id, applied, .. } = self.stores[store];
-        let mut own = Log { leader: None, length: applied, ..self.logs[log].clone() };
+        let mut own = Log { leader: None, length: applied, origin: None, ..self.logs[log].clone() };
         own.seats.retain(|seat| seat.id == id);
         self.logs.push(own);
         self.stores[store].log = self.logs.len() - 1;

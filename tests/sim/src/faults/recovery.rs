@@ -119,7 +119,8 @@ impl World {
         let dead = |node: &usize| self.nodes[*node].state == NodeState::Dead;
         let dead: Vec<_> = (0..self.nodes.len()).filter(dead).collect();
         let mut request = asked.unwrap_or(plain);
-        request.nodes_off = dead.iter().map(|node| self.nodes[*node].name.clone()).collect();
+        let off = self.nodes.iter().filter(|node| node.is_gone());
+        request.nodes_off = off.map(|node| node.name.clone()).collect();
         if is_slow {
             dead.into_iter().for_each(|node| self.set_node(node, NodeState::Deleted));
         }

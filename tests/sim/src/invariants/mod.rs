@@ -329,10 +329,10 @@ impl World {
         if self.witness.had_data.get(name).and_then(|id| self.log()?.seat(*id)).is_some() {
             self.fail(format!("the data of {name} was deleted while etcd lists it"));
         }
-        if self.witness.suspects.contains(name) {
+        let has_data = self.disks.get(name).is_some_and(|disk| disk.store.is_some());
+        if has_data && self.witness.suspects.contains(name) {
             self.fail(format!("the suspect data of {name} was deleted"));
         }
-        let has_data = self.disks.get(name).is_some_and(|disk| disk.store.is_some());
         if has_data && self.witness.recovery.fenced.contains(name) {
             self.fail(format!("the data of {name} was deleted though a recovery fenced it"));
         }

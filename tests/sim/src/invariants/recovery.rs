@@ -62,8 +62,10 @@ impl World {
         let origin = self.etcd.logs[log].origin;
         let (old, recovery) = (self.log().map(|old| old.cluster_id), &mut self.witness.recovery);
         let (fence, is_chosen) = (recovery.fence.take(), std::mem::take(&mut recovery.is_chosen));
+        // A cluster that is applied again asks for no restore, and may yet resume one.
+        let is_plain = origin.is_none() && self.api.cluster.spec.bootstrap.restore.is_none();
         let fault = match (old, fence, origin) {
-            (None, ..) if origin == recovery.seed => {
+            (None, ..) if origin == recovery.seed || is_plain => {
                 origin.inspect(|_| self.count("outcome", "a cluster is restored from a snapshot"));
                 None
             }

@@ -54,11 +54,13 @@ impl World {
             .iter()
             .filter(|(_, files)| files.disk.manifest.is_some() || files.disk.data.has_log);
         let unknown = files.filter(|(_, files)| is_unknown(&files.member));
-        for node in unknown.map(|(node, _)| *node).collect::<Vec<_>>() {
+        let unknown: Vec<_> = unknown.map(|(node, _)| *node).collect();
+        let all_are_selected = unknown.iter().all(|node| self.nodes[*node].selected);
+        for node in unknown {
             note!(self, "a person sees to n{node}");
             match self.api.cluster.incarnation() {
-                None => self.nodes[node].selected = true,
-                Some(_) => self.wipe_node(node),
+                None if !all_are_selected => self.nodes[node].selected = true,
+                _ => self.wipe_node(node),
             }
         }
         self.wake(Actor::Runner);
