@@ -68,14 +68,21 @@ spec:
                       always does, and so does any that was asked for.
                     properties:
                       age:
+                        anyOf:
+                        - enum:
+                          - a time with its unit, such as 90s, 1h30m or 30d
+                        - maximum: 0
+                          minimum: 1
                         description: How long to keep one. A time in which no snapshots were taken does not count.
                         maxLength: 32
-                        type: string
+                        x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                         - message: >-
-                            must be a time of at least 1m, in whole hours, minutes and seconds, such as
-                            1h30m
-                          rule: self.matches('^([0-9]{1,6}[hms]){1,3}$') && duration(self) >= duration('1m')
+                            must be a time of at least 1m, in whole days, hours, minutes and seconds, such
+                            as 1h30m or 30d
+                          rule: >-
+                            self.matches('^([0-9]{1,4}d|[0-9]{1,6}[hms]){1,4}$') &&
+                            duration(self.replace('d', 'h')) >= duration('1m')
                       count:
                         default: 30
                         description: How many to keep at most.
@@ -85,12 +92,39 @@ spec:
                         type: integer
                     type: object
                   schedule:
-                    description: When to take one, as five cron fields in UTC, such as "0 */6 * * *".
+                    description: >-
+                      When to take one, in UTC and as for a CronJob, such as "0 */6 * * *" or
+                      "@daily".
                     maxLength: 128
                     type: string
                     x-kubernetes-validations:
-                    - message: "schedule must be five cron fields: minute, hour, day of month, month and day of week"
-                      rule: self.matches('^[^ ]+( +[^ ]+){4}$')
+                    - message: >-
+                        schedule must be five cron fields in UTC (minute, hour, day of month, month and
+                        day of week), or a word such as @daily or @every 6h
+                      rule: >-
+                        self.matches('^[[:space:]]*[^@=[:space:]]+([[:space:]]+[^[:space:]]+){4}[[:space:]]*$') || self.matches('^@(yearly|annually|monthly|weekly|daily|midnight|hourly|every ([0-9]+([.][0-9]+)?(h|m|s|ms))+)$')
+                    - message: >-
+                        the schedule's minute must be 0 to 59, or *, a list, a range or a step such as
+                        */2
+                      rule: "!self.matches('^[[:space:]]*[^@=[:space:]]+([[:space:]]+[^[:space:]]+){4}[[:space:]]*$') || self.matches('(?i)^[[:space:]]*([^[:space:]]+[[:space:]]+){0}[+]?,*((([*?]|(0*[1-5]?[0-9])(-(0*[1-5]?[0-9]))?)(/0*[1-9][0-9]*)?),+)*(([*?]|(0*[1-5]?[0-9])(-(0*[1-5]?[0-9]))?)(/0*[1-9][0-9]*)?),*([[:space:]]+|$)')"
+                    - message: the schedule's hour must be 0 to 23, or *, a list, a range or a step such as */2
+                      rule: "!self.matches('^[[:space:]]*[^@=[:space:]]+([[:space:]]+[^[:space:]]+){4}[[:space:]]*$') || self.matches('(?i)^[[:space:]]*([^[:space:]]+[[:space:]]+){1}[+]?,*((([*?]|(0*(1?[0-9]|2[0-3]))(-(0*(1?[0-9]|2[0-3])))?)(/0*[1-9][0-9]*)?),+)*(([*?]|(0*(1?[0-9]|2[0-3]))(-(0*(1?[0-9]|2[0-3])))?)(/0*[1-9][0-9]*)?),*([[:space:]]+|$)')"
+                    - message: >-
+                        the schedule's day of month must be 1 to 31, or *, a list, a range or a step
+                        such as */2
+                      rule: "!self.matches('^[[:space:]]*[^@=[:space:]]+([[:space:]]+[^[:space:]]+){4}[[:space:]]*$') || self.matches('(?i)^[[:space:]]*([^[:space:]]+[[:space:]]+){2}[+]?,*((([*?]|(0*([1-9]|[12][0-9]|3[01]))(-(0*([1-9]|[12][0-9]|3[01])))?)(/0*[1-9][0-9]*)?|LW?|0*([1-9]|[12][0-9]|3[01])W),+)*(([*?]|(0*([1-9]|[12][0-9]|3[01]))(-(0*([1-9]|[12][0-9]|3[01])))?)(/0*[1-9][0-9]*)?|LW?|0*([1-9]|[12][0-9]|3[01])W),*([[:space:]]+|$)')"
+                    - message: >-
+                        the schedule's month must be 1 to 12, or JAN to DEC, or *, a list, a range or a
+                        step such as */2
+                      rule: "!self.matches('^[[:space:]]*[^@=[:space:]]+([[:space:]]+[^[:space:]]+){4}[[:space:]]*$') || self.matches('(?i)^[[:space:]]*([^[:space:]]+[[:space:]]+){3}[+]?,*((([*?]|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/0*[1-9][0-9]*)?),+)*(([*?]|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/0*[1-9][0-9]*)?),*([[:space:]]+|$)')"
+                    - message: >-
+                        the schedule's day of week must be 0 to 6, or SUN to SAT, or *, a list, a range
+                        or a step such as */2
+                      rule: "!self.matches('^[[:space:]]*[^@=[:space:]]+([[:space:]]+[^[:space:]]+){4}[[:space:]]*$') || self.matches('(?i)^[[:space:]]*([^[:space:]]+[[:space:]]+){4}[+]?,*((([*?]|(0*[0-7]|sun|mon|tue|wed|thu|fri|sat)(-(0*[0-7]|sun|mon|tue|wed|thu|fri|sat))?)(/0*[1-9][0-9]*)?|(0*[0-7]|sun|mon|tue|wed|thu|fri|sat)(-(0*[0-7]|sun|mon|tue|wed|thu|fri|sat))?(L|#[1-5L])),+)*(([*?]|(0*[0-7]|sun|mon|tue|wed|thu|fri|sat)(-(0*[0-7]|sun|mon|tue|wed|thu|fri|sat))?)(/0*[1-9][0-9]*)?|(0*[0-7]|sun|mon|tue|wed|thu|fri|sat)(-(0*[0-7]|sun|mon|tue|wed|thu|fri|sat))?(L|#[1-5L])),*([[:space:]]+|$)')"
+                    - message: "a range in the schedule must rise: write 22-2 as 22-23,0-2"
+                      rule: "!self.matches('(?i)(^|[^0-9])0*(1-0*[0-0]|2-0*[0-1]|3-0*[0-2]|4-0*[0-3]|5-0*[0-4]|6-0*[0-5]|7-0*[0-6]|8-0*[0-7]|9-0*[0-8]|11-0*1[0-0]|12-0*1[0-1]|13-0*1[0-2]|14-0*1[0-3]|15-0*1[0-4]|16-0*1[0-5]|17-0*1[0-6]|18-0*1[0-7]|19-0*1[0-8]|1[0-9]-0*[0-0]?[0-9]|21-0*2[0-0]|22-0*2[0-1]|23-0*2[0-2]|24-0*2[0-3]|25-0*2[0-4]|26-0*2[0-5]|27-0*2[0-6]|28-0*2[0-7]|29-0*2[0-8]|2[0-9]-0*[0-1]?[0-9]|31-0*3[0-0]|32-0*3[0-1]|33-0*3[0-2]|34-0*3[0-3]|35-0*3[0-4]|36-0*3[0-5]|37-0*3[0-6]|38-0*3[0-7]|39-0*3[0-8]|3[0-9]-0*[0-2]?[0-9]|41-0*4[0-0]|42-0*4[0-1]|43-0*4[0-2]|44-0*4[0-3]|45-0*4[0-4]|46-0*4[0-5]|47-0*4[0-6]|48-0*4[0-7]|49-0*4[0-8]|4[0-9]-0*[0-3]?[0-9]|51-0*5[0-0]|52-0*5[0-1]|53-0*5[0-2]|54-0*5[0-3]|55-0*5[0-4]|56-0*5[0-5]|57-0*5[0-6]|58-0*5[0-7]|59-0*5[0-8]|5[0-9]-0*[0-4]?[0-9]|feb-(jan)|mar-(jan|feb)|apr-(jan|feb|mar)|may-(jan|feb|mar|apr)|jun-(jan|feb|mar|apr|may)|jul-(jan|feb|mar|apr|may|jun)|aug-(jan|feb|mar|apr|may|jun|jul)|sep-(jan|feb|mar|apr|may|jun|jul|aug)|oct-(jan|feb|mar|apr|may|jun|jul|aug|sep)|nov-(jan|feb|mar|apr|may|jun|jul|aug|sep|oct)|dec-(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov)|tue-(mon)|wed-(mon|tue)|thu-(mon|tue|wed)|fri-(mon|tue|wed|thu)|sat-(mon|tue|wed|thu|fri))([^0-9]|$)')"
+                    - message: the schedule's day of month is in none of its months
+                      rule: "!self.matches('(?i)^[[:space:]]*([^[:space:]]+[[:space:]]+){2}((3[01])(,(3[01]))*[[:space:]]+(0*2|feb)(,(0*2|feb))*|(31)(,(31))*[[:space:]]+(0*[2469]|11|feb|apr|jun|sep|nov)(,(0*[2469]|11|feb|apr|jun|sep|nov))*)[[:space:]]+[*?][[:space:]]*$')"
                   store:
                     description: Where snapshots go. One is also taken before each change of minor version.
                     properties:
@@ -108,21 +142,37 @@ spec:
                           perhaps a ca.crt.
                         maxLength: 253
                         type: string
+                      serviceAccountName:
+                        description: >-
+                          A ServiceAccount in the cluster's namespace whose cloud identity is used in
+                          place of keys.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
                       url:
                         description: "A folder: s3://bucket/path, gs://bucket/path, az://container/path, pvc://claim/path, or for static pods node://node/path."
                         maxLength: 512
                         type: string
+                      virtualHost:
+                        description: Whether an s3 bucket's name goes before the server's, and not into the path.
+                        type: boolean
                     required:
                     - url
                     type: object
                     x-kubernetes-validations:
+                    - message: "serviceAccountName is the name of one of Quorate's controllers, which lend their identity to no one: use an account of another name"
+                      rule: "!has(self.serviceAccountName) || !(self.serviceAccountName in ['cluster-membership', 'member-pods', 'cert-signer', 'endpoint-publisher', 'pdb-manager', 'snapshot-manager', 'static-pod-agent'])"
+                    - message: "only a bucket takes a cloud's identity: remove serviceAccountName"
+                      rule: "!has(self.serviceAccountName) || self.url.matches('^(s3|gs|az):')"
+                    - message: "virtualHost is only for s3://: remove it"
+                      rule: "!self.?virtualHost.orValue(false) || self.url.startsWith('s3:')"
                     - message: >-
                         url must be s3://bucket/path, gs://bucket/path, az://container/path,
                         pvc://claim/path or node://node/path, with letters, digits and -_=. in the path
                       rule: >-
                         self.url.matches('^(s3|gs|az|pvc|node)://[a-z0-9][-a-z0-9._]*(/[-A-Za-z0-9_=][-A-Za-z0-9._=]*)*/?$') && !self.url.matches('^node://[^/]*/?$')
-                    - message: "a bucket needs credentials: set secretName"
-                      rule: "!self.url.matches('^(s3|gs|az):') || has(self.secretName)"
+                    - message: "a bucket needs credentials: set secretName, or serviceAccountName for a cloud's identity"
+                      rule: "!self.url.matches('^(s3|gs|az):') || has(self.secretName) || has(self.serviceAccountName)"
                     - message: endpoint must be an http or https URL, with no password in it
                       rule: "!has(self.endpoint) || self.endpoint.matches('^https?://[^@ ]+$')"
                     - message: region must be a name such as eu-west-1
@@ -145,6 +195,12 @@ spec:
                         maxLength: 512
                         minLength: 1
                         type: string
+                      release:
+                        description: >-
+                          Give the etcd back to kubeadm, one node at a time. It can be withdrawn until
+                          status.released is set. Then delete the EtcdCluster and the Secret in
+                          tls.caSecretName.
+                        type: boolean
                     type: object
                   join:
                     description: >-
@@ -177,7 +233,7 @@ spec:
                       served.
                     properties:
                       file:
-                        description: "A file in that store: one of Quorate's, or what `etcdctl snapshot save` made. Unset, the newest of Quorate's."
+                        description: "A file in that store: one of Quorate's, what `etcdctl snapshot save` made, or a copy of member/snap/db. It may be packed with zstd, gzip or zip. Unset, the newest of Quorate's."
                         maxLength: 255
                         type: string
                         x-kubernetes-validations:
@@ -204,21 +260,37 @@ spec:
                               perhaps a ca.crt.
                             maxLength: 253
                             type: string
+                          serviceAccountName:
+                            description: >-
+                              A ServiceAccount in the cluster's namespace whose cloud identity is used in
+                              place of keys.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
                           url:
                             description: "A folder: s3://bucket/path, gs://bucket/path, az://container/path, pvc://claim/path, or for static pods node://node/path."
                             maxLength: 512
                             type: string
+                          virtualHost:
+                            description: Whether an s3 bucket's name goes before the server's, and not into the path.
+                            type: boolean
                         required:
                         - url
                         type: object
                         x-kubernetes-validations:
+                        - message: "serviceAccountName is the name of one of Quorate's controllers, which lend their identity to no one: use an account of another name"
+                          rule: "!has(self.serviceAccountName) || !(self.serviceAccountName in ['cluster-membership', 'member-pods', 'cert-signer', 'endpoint-publisher', 'pdb-manager', 'snapshot-manager', 'static-pod-agent'])"
+                        - message: "only a bucket takes a cloud's identity: remove serviceAccountName"
+                          rule: "!has(self.serviceAccountName) || self.url.matches('^(s3|gs|az):')"
+                        - message: "virtualHost is only for s3://: remove it"
+                          rule: "!self.?virtualHost.orValue(false) || self.url.startsWith('s3:')"
                         - message: >-
                             url must be s3://bucket/path, gs://bucket/path, az://container/path,
                             pvc://claim/path or node://node/path, with letters, digits and -_=. in the path
                           rule: >-
                             self.url.matches('^(s3|gs|az|pvc|node)://[a-z0-9][-a-z0-9._]*(/[-A-Za-z0-9_=][-A-Za-z0-9._=]*)*/?$') && !self.url.matches('^node://[^/]*/?$')
-                        - message: "a bucket needs credentials: set secretName"
-                          rule: "!self.url.matches('^(s3|gs|az):') || has(self.secretName)"
+                        - message: "a bucket needs credentials: set secretName, or serviceAccountName for a cloud's identity"
+                          rule: "!self.url.matches('^(s3|gs|az):') || has(self.secretName) || has(self.serviceAccountName)"
                         - message: endpoint must be an http or https URL, with no password in it
                           rule: "!has(self.endpoint) || self.endpoint.matches('^https?://[^@ ]+$')"
                         - message: region must be a name such as eu-west-1
@@ -260,9 +332,12 @@ spec:
                         - Revision
                         type: string
                       retention:
-                        description: "How much history to keep: a time such as 1h for Periodic, a number such as \"10000\" for Revision."
+                        description: "How much history to keep: a time such as 1h for Periodic, a number such as 10000 for Revision."
                         maxLength: 32
-                        type: string
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: retention cannot be negative
+                          rule: type(self) != int || self >= 0
                     required:
                     - mode
                     - retention
@@ -270,8 +345,8 @@ spec:
                     x-kubernetes-validations:
                     - message: >-
                         retention must be a time such as 1h for mode Periodic, or a number such as
-                        "10000" for mode Revision
-                      rule: "self.mode == 'Periodic' ? self.retention.matches('^([0-9]{1,6}[hms]){1,3}$') : self.retention.matches('^[0-9]{1,18}$')"
+                        10000 for mode Revision
+                      rule: "type(self.retention) == int ? self.mode == 'Revision' : self.retention.matches(self.mode == 'Periodic' ? '^([0-9]{1,4}d|[0-9]{1,6}[hms]){1,4}$' : '^[0-9]{1,18}$')"
                   extraArgs:
                     description: >-
                       More flags for etcd, each as --name or --name=value. Flags for identity,
@@ -295,12 +370,10 @@ spec:
                       second copy. Static pods then have etcd's own default. A quota that the data
                       does not fit into is not rolled out.
                     maxLength: 32
-                    type: string
+                    x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a size of at least 1Mi, such as 512Mi or 2Gi
-                      rule: >-
-                        self.matches('^([0-9]{1,6}([.][0-9]{1,6})?([KMGT]i|[kMGT])|[0-9]{1,18})$') &&
-                        !quantity(self).isLessThan(quantity('1Mi'))
+                      rule: "(type(self) == int || self.matches('^([0-9]{1,6}([.][0-9]{1,6})?([KMGT]i|[kMGT])|[0-9]{1,18})$')) && !(type(self) == int ? quantity('0').add(int(self)) : quantity(self)).isLessThan(quantity('1Mi'))"
                 type: object
               healing:
                 default:
@@ -310,42 +383,63 @@ spec:
                 description: How long Quorate waits before it acts on a fault that it cannot prove.
                 properties:
                   consistencyInterval:
+                    anyOf:
+                    - enum:
+                      - a time with its unit, such as 90s, 1h30m or 30d
+                    - maximum: 0
+                      minimum: 1
                     default: 5m
                     description: >-
                       How often the voters' data is compared. It is also compared whenever a voter
                       joins or returns. Over 16Mi, this is the rest between two sweeps, and a sweep reads
                       up to 80Mi in this time.
                     maxLength: 32
-                    type: string
+                    x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: >-
-                        must be a time of at least 5s, in whole hours, minutes and seconds, such as
-                        1h30m
-                      rule: self.matches('^([0-9]{1,6}[hms]){1,3}$') && duration(self) >= duration('5s')
+                        must be a time of at least 5s, in whole days, hours, minutes and seconds, such
+                        as 1h30m or 30d
+                      rule: >-
+                        self.matches('^([0-9]{1,4}d|[0-9]{1,6}[hms]){1,4}$') &&
+                        duration(self.replace('d', 'h')) >= duration('5s')
                   grace:
+                    anyOf:
+                    - enum:
+                      - a time with its unit, such as 90s, 1h30m or 30d
+                    - maximum: 0
+                      minimum: 1
                     default: 5m
                     description: >-
                       How long a voter may be silent before it is replaced. Proof that its data is
                       lost acts at once.
                     maxLength: 32
-                    type: string
+                    x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: >-
-                        must be a time of at least 5s, in whole hours, minutes and seconds, such as
-                        1h30m
-                      rule: self.matches('^([0-9]{1,6}[hms]){1,3}$') && duration(self) >= duration('5s')
+                        must be a time of at least 5s, in whole days, hours, minutes and seconds, such
+                        as 1h30m or 30d
+                      rule: >-
+                        self.matches('^([0-9]{1,4}d|[0-9]{1,6}[hms]){1,4}$') &&
+                        duration(self.replace('d', 'h')) >= duration('5s')
                   joinDeadline:
+                    anyOf:
+                    - enum:
+                      - a time with its unit, such as 90s, 1h30m or 30d
+                    - maximum: 0
+                      minimum: 1
                     default: 10m
                     description: >-
                       How long a new member has to start and catch up before it is removed and tried
                       afresh.
                     maxLength: 32
-                    type: string
+                    x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: >-
-                        must be a time of at least 10s, in whole hours, minutes and seconds, such as
-                        1h30m
-                      rule: self.matches('^([0-9]{1,6}[hms]){1,3}$') && duration(self) >= duration('10s')
+                        must be a time of at least 10s, in whole days, hours, minutes and seconds, such
+                        as 1h30m or 30d
+                      rule: >-
+                        self.matches('^([0-9]{1,4}d|[0-9]{1,6}[hms]){1,4}$') &&
+                        duration(self.replace('d', 'h')) >= duration('10s')
                   recoverWhenLost:
                     description: >-
                       Rebuild unasked once the data of too many voters is proven gone for a quorum
@@ -400,26 +494,31 @@ spec:
                         default: 100Mi
                         description: How large the database must be.
                         maxLength: 32
-                        type: string
+                        x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                         - message: must be a size of at least 1Mi, such as 512Mi or 2Gi
-                          rule: >-
-                            self.matches('^([0-9]{1,6}([.][0-9]{1,6})?([KMGT]i|[kMGT])|[0-9]{1,18})$') &&
-                            !quantity(self).isLessThan(quantity('1Mi'))
+                          rule: "(type(self) == int || self.matches('^([0-9]{1,6}([.][0-9]{1,6})?([KMGT]i|[kMGT])|[0-9]{1,18})$')) && !(type(self) == int ? quantity('0').add(int(self)) : quantity(self)).isLessThan(quantity('1Mi'))"
                       window:
                         description: >-
                           The time of day at which a member's turn may begin. A request or a full
                           database does not wait for it.
                         properties:
                           duration:
+                            anyOf:
+                            - enum:
+                              - a time with its unit, such as 90s, 1h30m or 30d
+                            - maximum: 0
+                              minimum: 1
                             description: How long it stays open.
                             maxLength: 32
-                            type: string
+                            x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
                             - message: >-
-                                must be a time of at least 1m, in whole hours, minutes and seconds, such as
-                                1h30m
-                              rule: self.matches('^([0-9]{1,6}[hms]){1,3}$') && duration(self) >= duration('1m')
+                                must be a time of at least 1m, in whole days, hours, minutes and seconds, such
+                                as 1h30m or 30d
+                              rule: >-
+                                self.matches('^([0-9]{1,4}d|[0-9]{1,6}[hms]){1,4}$') &&
+                                duration(self.replace('d', 'h')) >= duration('1m')
                           start:
                             description: When it opens each day, in UTC, such as "02:30".
                             maxLength: 5
@@ -432,6 +531,370 @@ spec:
                         - start
                         type: object
                     type: object
+                type: object
+              mover:
+                description: >-
+                  Settings for the container that takes a snapshot to or from a store. A proxy
+                  goes into its env, as HTTPS_PROXY. A change restarts no member that serves.
+                properties:
+                  env:
+                    description: More environment variables.
+                    items:
+                      description: EnvVar represents an environment variable present in a Container.
+                      properties:
+                        name:
+                          description: Name of the environment variable. Must be a C_IDENTIFIER.
+                          type: string
+                        value:
+                          description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
+                          type: string
+                        valueFrom:
+                          description: >-
+                            Source for the environment variable's value. Cannot be used if value is not
+                            empty.
+                          properties:
+                            configMapKeyRef:
+                              description: Selects a key of a ConfigMap.
+                              properties:
+                                key:
+                                  description: The key to select.
+                                  type: string
+                                name:
+                                  description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                  type: string
+                                optional:
+                                  description: Specify whether the ConfigMap or its key must be defined
+                                  type: boolean
+                              required:
+                              - key
+                              - name
+                              type: object
+                            fieldRef:
+                              description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
+                              properties:
+                                apiVersion:
+                                  description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
+                                  type: string
+                                fieldPath:
+                                  description: Path of the field to select in the specified API version.
+                                  type: string
+                              required:
+                              - fieldPath
+                              type: object
+                            resourceFieldRef:
+                              description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
+                              properties:
+                                containerName:
+                                  description: "Container name: required for volumes, optional for env vars"
+                                  type: string
+                                divisor:
+                                  description: Specifies the output format of the exposed resources, defaults to "1"
+                                  x-kubernetes-int-or-string: true
+                                resource:
+                                  description: "Required: resource to select"
+                                  type: string
+                              required:
+                              - resource
+                              type: object
+                            secretKeyRef:
+                              description: Selects a key of a secret in the pod's namespace
+                              properties:
+                                key:
+                                  description: The key of the secret to select from.  Must be a valid secret key.
+                                  type: string
+                                name:
+                                  description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                  type: string
+                                optional:
+                                  description: Specify whether the Secret or its key must be defined
+                                  type: boolean
+                              required:
+                              - key
+                              - name
+                              type: object
+                          type: object
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: Quorate owns the variables that begin with QUORATE_
+                        rule: "!self.name.startsWith('QUORATE_')"
+                    maxItems: 64
+                    type: array
+                  resources:
+                    description: Replaces its default resources.
+                    properties:
+                      claims:
+                        description: |-
+                          Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
+
+                          This is an alpha field and requires enabling the DynamicResourceAllocation feature gate.
+
+                          This field is immutable. It can only be set for containers.
+                        items:
+                          description: ResourceClaim references one entry in PodSpec.ResourceClaims.
+                          properties:
+                            name:
+                              description: >-
+                                Name must match the name of one entry in pod.spec.resourceClaims of the Pod
+                                where this field is used. It makes that resource available inside a container.
+                              type: string
+                            request:
+                              description: >-
+                                Request is the name chosen for a request in the referenced claim. If empty,
+                                everything from the claim is made available, otherwise only the result of this
+                                request.
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      limits:
+                        additionalProperties:
+                          description: A quantity such as 2, 500m or 1Gi.
+                          pattern: ^[+]?([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                          x-kubernetes-int-or-string: true
+                        description: "Limits describes the maximum amount of compute resources allowed. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                        type: object
+                      requests:
+                        additionalProperties:
+                          description: A quantity such as 2, 500m or 1Gi.
+                          pattern: ^[+]?([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                          x-kubernetes-int-or-string: true
+                        description: "Requests describes the minimum amount of compute resources required. If Requests is omitted for a container, it defaults to Limits if that is explicitly specified, otherwise to an implementation-defined value. Requests cannot exceed Limits. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                        type: object
+                    type: object
+                type: object
+              networkPolicy:
+                description: For a namespace that denies all traffic by default.
+                properties:
+                  clients:
+                    description: >-
+                      Who may reach the client port and the metrics port. Unset, every Pod in the
+                      namespace.
+                    items:
+                      description: >-
+                        NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain
+                        combinations of fields are allowed
+                      properties:
+                        ipBlock:
+                          description: >-
+                            ipBlock defines policy on a particular IPBlock. If this field is set then
+                            neither of the other fields can be.
+                          properties:
+                            cidr:
+                              description: >-
+                                cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24"
+                                or "2001:db8::/64"
+                              type: string
+                            except:
+                              description: >-
+                                except is a slice of CIDRs that should not be included within an IPBlock Valid
+                                examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected
+                                if they are outside the cidr range
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - cidr
+                          type: object
+                        namespaceSelector:
+                          description: |-
+                            namespaceSelector selects namespaces using cluster-scoped labels. This field follows standard label selector semantics; if present but empty, it selects all namespaces.
+
+                            If podSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the namespaces selected by namespaceSelector. Otherwise it selects all pods in the namespaces selected by namespaceSelector.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                        podSelector:
+                          description: |-
+                            podSelector is a label selector which selects pods. This field follows standard label selector semantics; if present but empty, it selects all pods.
+
+                            If namespaceSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the Namespaces selected by NamespaceSelector. Otherwise it selects the pods matching podSelector in the policy's own namespace.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                      type: object
+                    type: array
+                  enabled:
+                    default: false
+                    description: >-
+                      Make the NetworkPolicies that the cluster needs where all traffic is denied by
+                      default.
+                    type: boolean
+                type: object
+              objectMetadata:
+                description: Labels and annotations for the claims, Services and Secrets that Quorate makes.
+                properties:
+                  claims:
+                    description: For the members' volume claims.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          maxLength: 4096
+                          type: string
+                        description: More annotations.
+                        maxProperties: 32
+                        type: object
+                      labels:
+                        additionalProperties:
+                          maxLength: 63
+                          type: string
+                        description: More labels.
+                        maxProperties: 32
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: "Quorate owns the keys under quorate.dev/, and app.kubernetes.io's name, instance and managed-by: use another"
+                      rule: >-
+                        (!has(self.labels) || self.labels.all(key,
+                        !key.matches('^(quorate[.]dev/|app[.]kubernetes[.]io/(name|instance|managed-by)$)'))) && (!has(self.annotations) ||
+                        self.annotations.all(key,
+                        !key.matches('^(quorate[.]dev/|app[.]kubernetes[.]io/(name|instance|managed-by)$)')))
+                    - message: each key must be a name such as team or example.com/team
+                      rule: >-
+                        (!has(self.labels) || self.labels.all(key, key.indexOf('/') <= 253 &&
+                        key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))) && (!has(self.annotations) || self.annotations.all(key, key.indexOf('/') <= 253 && key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')))
+                    - message: a label's value has only letters and digits, with -_. between them
+                      rule: "!has(self.labels) || self.labels.all(key, self.labels[key].matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'))"
+                  secrets:
+                    description: For the Secrets of certificates and CAs.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          maxLength: 4096
+                          type: string
+                        description: More annotations.
+                        maxProperties: 32
+                        type: object
+                      labels:
+                        additionalProperties:
+                          maxLength: 63
+                          type: string
+                        description: More labels.
+                        maxProperties: 32
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: "Quorate owns the keys under quorate.dev/, and app.kubernetes.io's name, instance and managed-by: use another"
+                      rule: >-
+                        (!has(self.labels) || self.labels.all(key,
+                        !key.matches('^(quorate[.]dev/|app[.]kubernetes[.]io/(name|instance|managed-by)$)'))) && (!has(self.annotations) ||
+                        self.annotations.all(key,
+                        !key.matches('^(quorate[.]dev/|app[.]kubernetes[.]io/(name|instance|managed-by)$)')))
+                    - message: each key must be a name such as team or example.com/team
+                      rule: >-
+                        (!has(self.labels) || self.labels.all(key, key.indexOf('/') <= 253 &&
+                        key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))) && (!has(self.annotations) || self.annotations.all(key, key.indexOf('/') <= 253 && key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')))
+                    - message: a label's value has only letters and digits, with -_. between them
+                      rule: "!has(self.labels) || self.labels.all(key, self.labels[key].matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'))"
+                  services:
+                    description: For the client Service and the members' own.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          maxLength: 4096
+                          type: string
+                        description: More annotations.
+                        maxProperties: 32
+                        type: object
+                      labels:
+                        additionalProperties:
+                          maxLength: 63
+                          type: string
+                        description: More labels.
+                        maxProperties: 32
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: "Quorate owns the keys under quorate.dev/, and app.kubernetes.io's name, instance and managed-by: use another"
+                      rule: >-
+                        (!has(self.labels) || self.labels.all(key,
+                        !key.matches('^(quorate[.]dev/|app[.]kubernetes[.]io/(name|instance|managed-by)$)'))) && (!has(self.annotations) ||
+                        self.annotations.all(key,
+                        !key.matches('^(quorate[.]dev/|app[.]kubernetes[.]io/(name|instance|managed-by)$)')))
+                    - message: each key must be a name such as team or example.com/team
+                      rule: >-
+                        (!has(self.labels) || self.labels.all(key, key.indexOf('/') <= 253 &&
+                        key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))) && (!has(self.annotations) || self.annotations.all(key, key.indexOf('/') <= 253 && key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')))
+                    - message: a label's value has only letters and digits, with -_. between them
+                      rule: "!has(self.labels) || self.labels.all(key, self.labels[key].matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'))"
                 type: object
               paused:
                 default: false
@@ -1298,6 +1761,92 @@ spec:
                             type: array
                         type: object
                     type: object
+                  env:
+                    description: >-
+                      More environment variables for the etcd container. Names that begin with ETCD_
+                      or QUORATE_ are refused.
+                    items:
+                      description: EnvVar represents an environment variable present in a Container.
+                      properties:
+                        name:
+                          description: Name of the environment variable. Must be a C_IDENTIFIER.
+                          type: string
+                        value:
+                          description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
+                          type: string
+                        valueFrom:
+                          description: >-
+                            Source for the environment variable's value. Cannot be used if value is not
+                            empty.
+                          properties:
+                            configMapKeyRef:
+                              description: Selects a key of a ConfigMap.
+                              properties:
+                                key:
+                                  description: The key to select.
+                                  type: string
+                                name:
+                                  description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                  type: string
+                                optional:
+                                  description: Specify whether the ConfigMap or its key must be defined
+                                  type: boolean
+                              required:
+                              - key
+                              - name
+                              type: object
+                            fieldRef:
+                              description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
+                              properties:
+                                apiVersion:
+                                  description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
+                                  type: string
+                                fieldPath:
+                                  description: Path of the field to select in the specified API version.
+                                  type: string
+                              required:
+                              - fieldPath
+                              type: object
+                            resourceFieldRef:
+                              description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
+                              properties:
+                                containerName:
+                                  description: "Container name: required for volumes, optional for env vars"
+                                  type: string
+                                divisor:
+                                  description: Specifies the output format of the exposed resources, defaults to "1"
+                                  x-kubernetes-int-or-string: true
+                                resource:
+                                  description: "Required: resource to select"
+                                  type: string
+                              required:
+                              - resource
+                              type: object
+                            secretKeyRef:
+                              description: Selects a key of a secret in the pod's namespace
+                              properties:
+                                key:
+                                  description: The key of the secret to select from.  Must be a valid secret key.
+                                  type: string
+                                name:
+                                  description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                  type: string
+                                optional:
+                                  description: Specify whether the Secret or its key must be defined
+                                  type: boolean
+                              required:
+                              - key
+                              - name
+                              type: object
+                          type: object
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: "Quorate owns the variables that begin with ETCD_ or QUORATE_: put etcd's flags in etcd.extraArgs"
+                        rule: "!self.name.startsWith('ETCD_') && !self.name.startsWith('QUORATE_')"
+                    maxItems: 64
+                    type: array
                   imagePullSecrets:
                     description: Secrets in the cluster's namespace with which to pull images.
                     items:
@@ -1383,6 +1932,11 @@ spec:
                         description: "Requests describes the minimum amount of compute resources required. If Requests is omitted for a container, it defaults to Limits if that is explicitly specified, otherwise to an implementation-defined value. Requests cannot exceed Limits. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
                         type: object
                     type: object
+                  schedulerName:
+                    description: The scheduler of the cluster's Pods, though never of a static pod.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
                   securityContext:
                     description: >-
                       Replaces the Pod's security context, which by default runs as user and group
@@ -1577,6 +2131,13 @@ spec:
                             type: string
                         type: object
                     type: object
+                  serviceAccountName:
+                    description: >-
+                      The ServiceAccount of the cluster's Pods, though never of a static pod. Its
+                      token is not mounted.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
                   tolerations:
                     description: Taints that the Pod tolerates.
                     items:
@@ -1725,6 +2286,9 @@ spec:
                       type: object
                     type: array
                 type: object
+                x-kubernetes-validations:
+                - message: "serviceAccountName is the name of one of Quorate's controllers, which lend their identity to no one: use an account of another name"
+                  rule: "!has(self.serviceAccountName) || !(self.serviceAccountName in ['cluster-membership', 'member-pods', 'cert-signer', 'endpoint-publisher', 'pdb-manager', 'snapshot-manager', 'static-pod-agent'])"
               replicas:
                 description: >-
                   The number of voters, from 0 to 9. An even number survives no more failures
@@ -1816,6 +2380,136 @@ spec:
                   When present, the members are static pods on the selected nodes. It is honoured
                   only in quorate-system, and cannot be added or removed later.
                 properties:
+                  guard:
+                    description: >-
+                      Settings for the guard Pods, which stand in for the members in the disruption
+                      budget.
+                    properties:
+                      env:
+                        description: More environment variables.
+                        items:
+                          description: EnvVar represents an environment variable present in a Container.
+                          properties:
+                            name:
+                              description: Name of the environment variable. Must be a C_IDENTIFIER.
+                              type: string
+                            value:
+                              description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
+                              type: string
+                            valueFrom:
+                              description: >-
+                                Source for the environment variable's value. Cannot be used if value is not
+                                empty.
+                              properties:
+                                configMapKeyRef:
+                                  description: Selects a key of a ConfigMap.
+                                  properties:
+                                    key:
+                                      description: The key to select.
+                                      type: string
+                                    name:
+                                      description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                      type: string
+                                    optional:
+                                      description: Specify whether the ConfigMap or its key must be defined
+                                      type: boolean
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                                fieldRef:
+                                  description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
+                                  properties:
+                                    apiVersion:
+                                      description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
+                                      type: string
+                                    fieldPath:
+                                      description: Path of the field to select in the specified API version.
+                                      type: string
+                                  required:
+                                  - fieldPath
+                                  type: object
+                                resourceFieldRef:
+                                  description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
+                                  properties:
+                                    containerName:
+                                      description: "Container name: required for volumes, optional for env vars"
+                                      type: string
+                                    divisor:
+                                      description: Specifies the output format of the exposed resources, defaults to "1"
+                                      x-kubernetes-int-or-string: true
+                                    resource:
+                                      description: "Required: resource to select"
+                                      type: string
+                                  required:
+                                  - resource
+                                  type: object
+                                secretKeyRef:
+                                  description: Selects a key of a secret in the pod's namespace
+                                  properties:
+                                    key:
+                                      description: The key of the secret to select from.  Must be a valid secret key.
+                                      type: string
+                                    name:
+                                      description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                      type: string
+                                    optional:
+                                      description: Specify whether the Secret or its key must be defined
+                                      type: boolean
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              type: object
+                          required:
+                          - name
+                          type: object
+                        maxItems: 64
+                        type: array
+                      resources:
+                        description: Replaces its default resources.
+                        properties:
+                          claims:
+                            description: |-
+                              Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
+
+                              This is an alpha field and requires enabling the DynamicResourceAllocation feature gate.
+
+                              This field is immutable. It can only be set for containers.
+                            items:
+                              description: ResourceClaim references one entry in PodSpec.ResourceClaims.
+                              properties:
+                                name:
+                                  description: >-
+                                    Name must match the name of one entry in pod.spec.resourceClaims of the Pod
+                                    where this field is used. It makes that resource available inside a container.
+                                  type: string
+                                request:
+                                  description: >-
+                                    Request is the name chosen for a request in the referenced claim. If empty,
+                                    everything from the claim is made available, otherwise only the result of this
+                                    request.
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            type: array
+                          limits:
+                            additionalProperties:
+                              description: A quantity such as 2, 500m or 1Gi.
+                              pattern: ^[+]?([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                              x-kubernetes-int-or-string: true
+                            description: "Limits describes the maximum amount of compute resources allowed. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                            type: object
+                          requests:
+                            additionalProperties:
+                              description: A quantity such as 2, 500m or 1Gi.
+                              pattern: ^[+]?([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                              x-kubernetes-int-or-string: true
+                            description: "Requests describes the minimum amount of compute resources required. If Requests is omitted for a container, it defaults to Limits if that is explicitly specified, otherwise to an implementation-defined value. Requests cannot exceed Limits. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                            type: object
+                        type: object
+                    type: object
                   manageAPIServers:
                     description: >-
                       Keep --etcd-servers, the CA and the client certificate current on each
@@ -1901,12 +2595,10 @@ spec:
                       The size of each member's volume, at least 512Mi. It can grow but not shrink.
                       Unset, it is 8Gi on Disk and 1Gi in Memory.
                     maxLength: 32
-                    type: string
+                    x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a size of at least 512Mi, such as 512Mi or 2Gi
-                      rule: >-
-                        self.matches('^([0-9]{1,6}([.][0-9]{1,6})?([KMGT]i|[kMGT])|[0-9]{1,18})$') &&
-                        !quantity(self).isLessThan(quantity('512Mi'))
+                      rule: "(type(self) == int || self.matches('^([0-9]{1,6}([.][0-9]{1,6})?([KMGT]i|[kMGT])|[0-9]{1,18})$')) && !(type(self) == int ? quantity('0').add(int(self)) : quantity(self)).isLessThan(quantity('512Mi'))"
                   storageClassName:
                     description: >-
                       The StorageClass of each member's volume. Unset, the default class is used. A
@@ -1922,7 +2614,7 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: "a volume cannot shrink: keep storage.size at least as large as it was"
-                  rule: "(has(self.size) && !isQuantity(self.size)) || !(has(self.size) ? quantity(self.size) : self.medium == 'Memory' ? quantity('1Gi') : quantity('8Gi')).isLessThan((has(oldSelf.size) ? quantity(oldSelf.size) : oldSelf.medium == 'Memory' ? quantity('1Gi') : quantity('8Gi')))"
+                  rule: "(has(self.size) && type(self.size) != int && !isQuantity(self.size)) || !(has(self.size) ? (type(self.size) == int ? quantity('0').add(int(self.size)) : quantity(self.size)) : self.medium == 'Memory' ? quantity('1Gi') : quantity('8Gi')).isLessThan((has(oldSelf.size) ? (type(oldSelf.size) == int ? quantity('0').add(int(oldSelf.size)) : quantity(oldSelf.size)) : oldSelf.medium == 'Memory' ? quantity('1Gi') : quantity('8Gi')))"
                 - message: "Memory storage has no StorageClass: remove storageClassName, or use medium: Disk"
                   rule: self.medium != 'Memory' || !has(self.storageClassName)
               tls:
@@ -1934,18 +2626,30 @@ spec:
                 description: Certificates. The peer and client ports always use mutual TLS.
                 properties:
                   caLifetime:
+                    anyOf:
+                    - enum:
+                      - a time with its unit, such as 90s, 1h30m or 30d
+                    - maximum: 0
+                      minimum: 1
                     default: 87600h
                     description: >-
                       How long a CA that Quorate makes is valid. It is rotated after two thirds of
                       its life.
                     maxLength: 32
-                    type: string
+                    x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: >-
-                        must be a time of at least 1h, in whole hours, minutes and seconds, such as
-                        1h30m
-                      rule: self.matches('^([0-9]{1,6}[hms]){1,3}$') && duration(self) >= duration('1h')
+                        must be a time of at least 1h, in whole days, hours, minutes and seconds, such
+                        as 1h30m or 30d
+                      rule: >-
+                        self.matches('^([0-9]{1,4}d|[0-9]{1,6}[hms]){1,4}$') &&
+                        duration(self.replace('d', 'h')) >= duration('1h')
                   caOverlap:
+                    anyOf:
+                    - enum:
+                      - a time with its unit, such as 90s, 1h30m or 30d
+                    - maximum: 0
+                      minimum: 1
                     default: 2160h
                     description: >-
                       How long clients have, in a rotation that was asked for, to load the client
@@ -1953,12 +2657,14 @@ spec:
                       expire. A rotation that comes with a CA's age keeps the old one until it nearly
                       expires, unless this is lowered meanwhile.
                     maxLength: 32
-                    type: string
+                    x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: >-
-                        must be a time of at least 0s, in whole hours, minutes and seconds, such as
-                        1h30m
-                      rule: self.matches('^([0-9]{1,6}[hms]){1,3}$') && duration(self) >= duration('0s')
+                        must be a time of at least 0s, in whole days, hours, minutes and seconds, such
+                        as 1h30m or 30d
+                      rule: >-
+                        self.matches('^([0-9]{1,4}d|[0-9]{1,6}[hms]){1,4}$') &&
+                        duration(self.replace('d', 'h')) >= duration('0s')
                   caSecretName:
                     description: >-
                       A Secret in the cluster's namespace whose tls.crt and tls.key are the CA to
@@ -1971,17 +2677,24 @@ spec:
                       rule: >-
                         self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                   certificateLifetime:
+                    anyOf:
+                    - enum:
+                      - a time with its unit, such as 90s, 1h30m or 30d
+                    - maximum: 0
+                      minimum: 1
                     default: 8760h
                     description: >-
                       How long a member's or a client's certificate is valid. It is renewed after two
                       thirds of that, or 100 s before its end if that is sooner.
                     maxLength: 32
-                    type: string
+                    x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: >-
-                        must be a time of at least 2m, in whole hours, minutes and seconds, such as
-                        1h30m
-                      rule: self.matches('^([0-9]{1,6}[hms]){1,3}$') && duration(self) >= duration('2m')
+                        must be a time of at least 2m, in whole days, hours, minutes and seconds, such
+                        as 1h30m or 30d
+                      rule: >-
+                        self.matches('^([0-9]{1,4}d|[0-9]{1,6}[hms]){1,4}$') &&
+                        duration(self.replace('d', 'h')) >= duration('2m')
                   extraSANs:
                     description: More DNS names and IP addresses for the members' server certificates.
                     items:
@@ -2000,16 +2713,21 @@ spec:
                     type: boolean
                 type: object
               version:
+                anyOf:
+                - enum:
+                  - a full etcd release, such as 3.6.17
+                - maximum: 0
+                  minimum: 1
                 description: "The etcd release, such as 3.6.17 or v3.6.17: 3.5.19 or later, 3.6 or 3.7."
                 maxLength: 32
-                type: string
+                x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: "unsupported version: use a full etcd release from 3.5.19 to 3.7.x, such as 3.6.17"
                   rule: >-
                     self.matches('^v?3[.][5-7][.](0|[1-9][0-9]{0,3})$') && (int(self.split('.')[1])
                     > 5 || int(self.split('.')[2]) >= 19)
                 - message: "etcd moves one minor version at a time: go to 3.6 first, and wait for Ready"
-                  rule: "!self.matches('^v?3[.][5-7][.](0|[1-9][0-9]{0,3})$') || (int(self.split('.')[1]) - int(oldSelf.split('.')[1]) <= 1 && int(oldSelf.split('.')[1]) - int(self.split('.')[1]) <= 1)"
+                  rule: "!self.matches('^v?3[.][5-7][.](0|[1-9][0-9]{0,3})$') || int(self.split('.')[1]) - int(oldSelf.split('.')[1]) in [-1, 0, 1]"
                 - message: go down to 3.5.32 or a later patch, from which there is a way back
                   rule: "!self.matches('^v?3[.][5-7][.](0|[1-9][0-9]{0,3})$') || int(self.split('.')[1]) != 5 || int(oldSelf.split('.')[1]) <= 5 || int(self.split('.')[2]) >= 32"
                 - message: "etcd leaves 3.5 safely only from 3.5.32: go to that or a later patch first, and wait for Ready"
@@ -2026,7 +2744,7 @@ spec:
             - message: "replicas: 0 would erase a cluster with Memory storage: keep at least 1, or delete the cluster"
               rule: self.replicas != 0 || self.storage.medium != 'Memory'
             - message: "a volume holds the log and, in a defragment, two copies of the database: make storage.size at least twice etcd.quota plus 256Mi"
-              rule: "has(self.staticPods) || !has(self.etcd) || !has(self.etcd.quota) || !isQuantity(self.etcd.quota) || (has(self.storage.size) && !isQuantity(self.storage.size)) || !(has(self.storage.size) ? quantity(self.storage.size) : self.storage.medium == 'Memory' ? quantity('1Gi') : quantity('8Gi')).isLessThan(quantity(self.etcd.quota).add(quantity(self.etcd.quota)).add(quantity('256Mi')))"
+              rule: "has(self.staticPods) || !has(self.etcd) || !has(self.etcd.quota) || (has(self.etcd.quota) && type(self.etcd.quota) != int && !isQuantity(self.etcd.quota)) || (has(self.storage.size) && type(self.storage.size) != int && !isQuantity(self.storage.size)) || !(has(self.storage.size) ? (type(self.storage.size) == int ? quantity('0').add(int(self.storage.size)) : quantity(self.storage.size)) : self.storage.medium == 'Memory' ? quantity('1Gi') : quantity('8Gi')).isLessThan((type(self.etcd.quota) == int ? quantity('0').add(int(self.etcd.quota)) : quantity(self.etcd.quota)).add((type(self.etcd.quota) == int ? quantity('0').add(int(self.etcd.quota)) : quantity(self.etcd.quota))).add(quantity('256Mi')))"
             - message: "staticPods cannot be added or removed: make a new cluster with bootstrap.join"
               rule: has(self.staticPods) == has(oldSelf.staticPods)
             - message: "static pods may be what the API server runs on, so they cannot hibernate: keep at least 1"
@@ -2053,6 +2771,8 @@ spec:
                 has(self.staticPods) || !((has(self.backup) &&
                 self.backup.store.url.startsWith('node:')) || ((has(self.bootstrap) && has(self.bootstrap.restore)) &&
                 has(self.bootstrap.restore.store) && self.bootstrap.restore.store.url.startsWith('node:')))
+            - message: "a static pod cannot name a Secret or a ConfigMap: give each of podTemplate.env a value"
+              rule: "!has(self.staticPods) || !has(self.podTemplate) || !has(self.podTemplate.env) || self.podTemplate.env.all(it, !has(it.valueFrom))"
           status:
             default:
               observedGeneration: 0
@@ -2064,7 +2784,7 @@ spec:
                   caFile:
                     description: >-
                       The name of the file for --etcd-cafile, if that is to hold the CAs of a
-                      rotation.
+                      rotation, or to be kubeadm's again.
                     type: string
                   etcdServers:
                     description: The client URLs for --etcd-servers, sorted.
@@ -2182,10 +2902,20 @@ spec:
                               perhaps a ca.crt.
                             maxLength: 253
                             type: string
+                          serviceAccountName:
+                            description: >-
+                              A ServiceAccount in the cluster's namespace whose cloud identity is used in
+                              place of keys.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
                           url:
                             description: "A folder: s3://bucket/path, gs://bucket/path, az://container/path, pvc://claim/path, or for static pods node://node/path."
                             maxLength: 512
                             type: string
+                          virtualHost:
+                            description: Whether an s3 bucket's name goes before the server's, and not into the path.
+                            type: boolean
                         required:
                         - url
                         type: object
@@ -2304,10 +3034,20 @@ spec:
                               perhaps a ca.crt.
                             maxLength: 253
                             type: string
+                          serviceAccountName:
+                            description: >-
+                              A ServiceAccount in the cluster's namespace whose cloud identity is used in
+                              place of keys.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
                           url:
                             description: "A folder: s3://bucket/path, gs://bucket/path, az://container/path, pvc://claim/path, or for static pods node://node/path."
                             maxLength: 512
                             type: string
+                          virtualHost:
+                            description: Whether an s3 bucket's name goes before the server's, and not into the path.
+                            type: boolean
                         required:
                         - url
                         type: object
@@ -3053,6 +3793,11 @@ spec:
                 - since
                 type: object
                 x-kubernetes-map-type: atomic
+              released:
+                description: >-
+                  Whether the etcd is kubeadm's again. Quorate then only removes its own files
+                  from the nodes.
+                type: boolean
               replicas:
                 default: 0
                 description: The number of voters.
@@ -3327,6 +4072,8 @@ spec:
           rule: >-
             self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$') &&
             self.metadata.name.size() <= 56
+        - message: "the etcd is kubeadm's again: to take it over once more, delete this EtcdCluster and adopt it anew"
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.released) || self.spec.bootstrap.adopt.?release.orValue(false)"
         - message: >-
             requests.recover.outage must be the value of status.outage, which is set only
             while there is no quorum

@@ -269,7 +269,7 @@ spec:
                                 - Revision
                                 type: string
                               retention:
-                                description: "How much history to keep: a time such as 1h for Periodic, a number such as \"10000\" for Revision."
+                                description: "How much history to keep: a time such as 1h for Periodic, a number such as 10000 for Revision."
                                 maxLength: 32
                                 type: string
                             required:
@@ -294,9 +294,92 @@ spec:
                             maxLength: 32
                             type: string
                         type: object
+                      fetchEnv:
+                        description: The variables of the container that fetches that snapshot.
+                        items:
+                          description: EnvVar represents an environment variable present in a Container.
+                          properties:
+                            name:
+                              description: Name of the environment variable. Must be a C_IDENTIFIER.
+                              type: string
+                            value:
+                              description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
+                              type: string
+                            valueFrom:
+                              description: >-
+                                Source for the environment variable's value. Cannot be used if value is not
+                                empty.
+                              properties:
+                                configMapKeyRef:
+                                  description: Selects a key of a ConfigMap.
+                                  properties:
+                                    key:
+                                      description: The key to select.
+                                      type: string
+                                    name:
+                                      description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                      type: string
+                                    optional:
+                                      description: Specify whether the ConfigMap or its key must be defined
+                                      type: boolean
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                                fieldRef:
+                                  description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
+                                  properties:
+                                    apiVersion:
+                                      description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
+                                      type: string
+                                    fieldPath:
+                                      description: Path of the field to select in the specified API version.
+                                      type: string
+                                  required:
+                                  - fieldPath
+                                  type: object
+                                resourceFieldRef:
+                                  description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
+                                  properties:
+                                    containerName:
+                                      description: "Container name: required for volumes, optional for env vars"
+                                      type: string
+                                    divisor:
+                                      description: Specifies the output format of the exposed resources, defaults to "1"
+                                      x-kubernetes-int-or-string: true
+                                    resource:
+                                      description: "Required: resource to select"
+                                      type: string
+                                  required:
+                                  - resource
+                                  type: object
+                                secretKeyRef:
+                                  description: Selects a key of a secret in the pod's namespace
+                                  properties:
+                                    key:
+                                      description: The key of the secret to select from.  Must be a valid secret key.
+                                      type: string
+                                    name:
+                                      description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                      type: string
+                                    optional:
+                                      description: Specify whether the Secret or its key must be defined
+                                      type: boolean
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              type: object
+                          required:
+                          - name
+                          type: object
+                        type: array
                       host:
                         description: Settings for a static pod.
                         properties:
+                          handBack:
+                            description: Whether its next manifest is one for kubeadm to keep, with no launcher.
+                            type: boolean
                           inheritedArgs:
                             description: >-
                               The flags that were found when the cluster was adopted. Those of `etcd`
@@ -1194,6 +1277,89 @@ spec:
                                     type: array
                                 type: object
                             type: object
+                          env:
+                            description: >-
+                              More environment variables for the etcd container. Names that begin with ETCD_
+                              or QUORATE_ are refused.
+                            items:
+                              description: EnvVar represents an environment variable present in a Container.
+                              properties:
+                                name:
+                                  description: Name of the environment variable. Must be a C_IDENTIFIER.
+                                  type: string
+                                value:
+                                  description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
+                                  type: string
+                                valueFrom:
+                                  description: >-
+                                    Source for the environment variable's value. Cannot be used if value is not
+                                    empty.
+                                  properties:
+                                    configMapKeyRef:
+                                      description: Selects a key of a ConfigMap.
+                                      properties:
+                                        key:
+                                          description: The key to select.
+                                          type: string
+                                        name:
+                                          description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                          type: string
+                                        optional:
+                                          description: Specify whether the ConfigMap or its key must be defined
+                                          type: boolean
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                    fieldRef:
+                                      description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
+                                      properties:
+                                        apiVersion:
+                                          description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
+                                          type: string
+                                        fieldPath:
+                                          description: Path of the field to select in the specified API version.
+                                          type: string
+                                      required:
+                                      - fieldPath
+                                      type: object
+                                    resourceFieldRef:
+                                      description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
+                                      properties:
+                                        containerName:
+                                          description: "Container name: required for volumes, optional for env vars"
+                                          type: string
+                                        divisor:
+                                          description: Specifies the output format of the exposed resources, defaults to "1"
+                                          x-kubernetes-int-or-string: true
+                                        resource:
+                                          description: "Required: resource to select"
+                                          type: string
+                                      required:
+                                      - resource
+                                      type: object
+                                    secretKeyRef:
+                                      description: Selects a key of a secret in the pod's namespace
+                                      properties:
+                                        key:
+                                          description: The key of the secret to select from.  Must be a valid secret key.
+                                          type: string
+                                        name:
+                                          description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                          type: string
+                                        optional:
+                                          description: Specify whether the Secret or its key must be defined
+                                          type: boolean
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                  type: object
+                              required:
+                              - name
+                              type: object
+                            maxItems: 64
+                            type: array
                           imagePullSecrets:
                             description: Secrets in the cluster's namespace with which to pull images.
                             items:
@@ -1276,6 +1442,11 @@ spec:
                                 description: "Requests describes the minimum amount of compute resources required. If Requests is omitted for a container, it defaults to Limits if that is explicitly specified, otherwise to an implementation-defined value. Requests cannot exceed Limits. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
                                 type: object
                             type: object
+                          schedulerName:
+                            description: The scheduler of the cluster's Pods, though never of a static pod.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
                           securityContext:
                             description: >-
                               Replaces the Pod's security context, which by default runs as user and group
@@ -1470,6 +1641,13 @@ spec:
                                     type: string
                                 type: object
                             type: object
+                          serviceAccountName:
+                            description: >-
+                              The ServiceAccount of the cluster's Pods, though never of a static pod. Its
+                              token is not mounted.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
                           tolerations:
                             description: Taints that the Pod tolerates.
                             items:
@@ -1649,10 +1827,20 @@ spec:
                                   perhaps a ca.crt.
                                 maxLength: 253
                                 type: string
+                              serviceAccountName:
+                                description: >-
+                                  A ServiceAccount in the cluster's namespace whose cloud identity is used in
+                                  place of keys.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
                               url:
                                 description: "A folder: s3://bucket/path, gs://bucket/path, az://container/path, pvc://claim/path, or for static pods node://node/path."
                                 maxLength: 512
                                 type: string
+                              virtualHost:
+                                description: Whether an s3 bucket's name goes before the server's, and not into the path.
+                                type: boolean
                             required:
                             - url
                             type: object
@@ -1814,6 +2002,9 @@ spec:
               runtime:
                 description: What really runs. Written by member-pods, or by the node's static-pod-agent.
                 properties:
+                  addressGone:
+                    description: Whether a static pod's node no longer has the member's address.
+                    type: boolean
                   betterSpots:
                     description: >-
                       For each zone, a node that would take its Pod and where it would share less
@@ -1896,6 +2087,12 @@ spec:
                       Whether all that is left of an expansion is done when the volume is next
                       mounted.
                     type: boolean
+                  handedBack:
+                    description: Whether it runs from the manifest that a release has left for kubeadm.
+                    type: boolean
+                  kubeadmLacks:
+                    description: What an adopted member's node lacks for kubeadm to take it back.
+                    type: string
                   loss:
                     description: Proof that the member cannot start on its data again.
                     properties:
@@ -1996,7 +2193,7 @@ spec:
                     description: Whether the Pod is ready.
                     type: boolean
                   released:
-                    description: Whether an order to delete the data or set it aside has been carried out.
+                    description: "Whether an order to delete the data or set it aside has been carried out. After a release: whether Quorate's files are gone from the node."
                     type: boolean
                   restarts:
                     description: How often the Pod's etcd container has restarted.

@@ -215,10 +215,20 @@ spec:
                           perhaps a ca.crt.
                         maxLength: 253
                         type: string
+                      serviceAccountName:
+                        description: >-
+                          A ServiceAccount in the cluster's namespace whose cloud identity is used in
+                          place of keys.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
                       url:
                         description: "A folder: s3://bucket/path, gs://bucket/path, az://container/path, pvc://claim/path, or for static pods node://node/path."
                         maxLength: 512
                         type: string
+                      virtualHost:
+                        description: Whether an s3 bucket's name goes before the server's, and not into the path.
+                        type: boolean
                     required:
                     - url
                     type: object

@@ -92,6 +92,7 @@ rules:
   - {"apiGroups":[""],"resources":["pods"],"verbs":["list","watch","patch"]}
   - {"apiGroups":[""],"resources":["services","configmaps"],"verbs":["get","list","watch","create","update","delete"]}
   - {"apiGroups":["discovery.k8s.io"],"resources":["endpointslices"],"verbs":["list","watch"]}
+  - {"apiGroups":["networking.k8s.io"],"resources":["networkpolicies"],"verbs":["get","list","watch","create","update","delete"]}
   - {"apiGroups":["events.k8s.io"],"resources":["events"],"verbs":["create"]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -108,7 +109,7 @@ rules:
   - {"apiGroups":["etcd.quorate.dev"],"resources":["etcdmembers/status"],"verbs":["patch"]}
   - {"apiGroups":[""],"resources":["pods","persistentvolumeclaims"],"verbs":["get","list","watch","create","patch","delete"]}
   - {"apiGroups":[""],"resources":["pods/eviction"],"verbs":["create"]}
-  - {"apiGroups":[""],"resources":["services"],"verbs":["get","list","watch","create","patch"]}
+  - {"apiGroups":[""],"resources":["services"],"verbs":["get","list","watch","create","patch","delete"]}
   - {"apiGroups":[""],"resources":["events"],"verbs":["list"]}
   - {"apiGroups":["events.k8s.io"],"resources":["events"],"verbs":["create"]}
 ---
@@ -363,10 +364,9 @@ spec:
                 matchLabelKeys: [pod-template-hash]
       nodeSelector: {}
       tolerations: [{"effect":"NoSchedule","key":"node-role.kubernetes.io/control-plane","operator":"Exists"}]
+      # The image names a user, so a policy is free to assign another.
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: cert-signer
@@ -431,10 +431,9 @@ spec:
                 matchLabelKeys: [pod-template-hash]
       nodeSelector: {}
       tolerations: [{"effect":"NoSchedule","key":"node-role.kubernetes.io/control-plane","operator":"Exists"}]
+      # The image names a user, so a policy is free to assign another.
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: cluster-membership
@@ -498,10 +497,9 @@ spec:
                 matchLabelKeys: [pod-template-hash]
       nodeSelector: {}
       tolerations: [{"effect":"NoSchedule","key":"node-role.kubernetes.io/control-plane","operator":"Exists"}]
+      # The image names a user, so a policy is free to assign another.
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: endpoint-publisher
@@ -565,10 +563,9 @@ spec:
                 matchLabelKeys: [pod-template-hash]
       nodeSelector: {}
       tolerations: [{"effect":"NoSchedule","key":"node-role.kubernetes.io/control-plane","operator":"Exists"}]
+      # The image names a user, so a policy is free to assign another.
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: member-pods
@@ -633,10 +630,9 @@ spec:
                 matchLabelKeys: [pod-template-hash]
       nodeSelector: {}
       tolerations: [{"effect":"NoSchedule","key":"node-role.kubernetes.io/control-plane","operator":"Exists"}]
+      # The image names a user, so a policy is free to assign another.
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: pdb-manager
@@ -701,10 +697,9 @@ spec:
                 matchLabelKeys: [pod-template-hash]
       nodeSelector: {}
       tolerations: [{"effect":"NoSchedule","key":"node-role.kubernetes.io/control-plane","operator":"Exists"}]
+      # The image names a user, so a policy is free to assign another.
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: snapshot-manager
@@ -719,6 +714,7 @@ spec:
             - name: QUORATE_LEASE_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
             - {name: QUORATE_MOVER_IMAGE, value: "quorate.invalid/quorate:0.1.0"}
+            - {name: QUORATE_STATE_DIR, value: "/var/lib/quorate"}
           ports:
             - {name: http, containerPort: 8080}
           startupProbe:

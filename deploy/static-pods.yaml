@@ -1,5 +1,18 @@
 # Made from deploy/chart by `cargo xtask generate`. Do not edit.
 #   kubectl apply --server-side -f crds/ -f deploy/quorate.yaml -f deploy/static-pods.yaml
+# GKE lets a Pod outside kube-system have a critical priority only where a quota covers it. This one sets no real limit.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: quorate-critical-pods
+  namespace: quorate-system
+  labels: {app.kubernetes.io/name: static-pod-agent, app.kubernetes.io/part-of: quorate}
+spec:
+  hard: {pods: 1M}
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [system-node-critical, system-cluster-critical]}
+---
 # The account whose token the agent keeps on the nodes for other static pods. It has no rights.
 apiVersion: v1
 kind: ServiceAccount
@@ -185,6 +198,11 @@ spec:
           image: "quorate.invalid/quorate:0.1.0"
           imagePullPolicy: IfNotPresent
           command: [/usr/local/bin/static-pod-agent]
+          args:
+            - --manifest-dir=/etc/kubernetes/manifests
+            - --pki-dir=/etc/kubernetes/pki
+            - --state-dir=/var/lib/quorate
+            - --kubeadm-data-dir=/var/lib/etcd
           env:
             - {name: QUORATE_LOG_FORMAT, value: text}
             - {name: QUORATE_LOG_LEVEL, value: info}
@@ -210,19 +228,19 @@ spec:
             # etcd's data may belong to another user.
             capabilities: {drop: [ALL], add: [DAC_OVERRIDE]}
           volumeMounts:
-            - {name: manifests, mountPath: /etc/kubernetes/manifests}
-            - {name: pki, mountPath: /etc/kubernetes/pki}
-            - {name: state, mountPath: /var/lib/quorate}
-            - {name: kubeadm-data, mountPath: /var/lib/etcd}
+            - {name: kubeadm-data, mountPath: "/var/lib/etcd"}
+            - {name: manifests, mountPath: "/etc/kubernetes/manifests"}
+            - {name: pki, mountPath: "/etc/kubernetes/pki"}
+            - {name: state, mountPath: "/var/lib/quorate"}
       volumes:
-        - name: manifests
-          hostPath: {path: /etc/kubernetes/manifests, type: DirectoryOrCreate}
-        - name: pki
-          hostPath: {path: /etc/kubernetes/pki, type: DirectoryOrCreate}
-        - name: state
-          hostPath: {path: /var/lib/quorate, type: DirectoryOrCreate}
         - name: kubeadm-data
-          hostPath: {path: /var/lib/etcd, type: DirectoryOrCreate}
+          hostPath: {path: "/var/lib/etcd", type: DirectoryOrCreate}
+        - name: manifests
+          hostPath: {path: "/etc/kubernetes/manifests", type: DirectoryOrCreate}
+        - name: pki
+          hostPath: {path: "/etc/kubernetes/pki", type: DirectoryOrCreate}
+        - name: state
+          hostPath: {path: "/var/lib/quorate", type: DirectoryOrCreate}
 ---
 # RBAC cannot tie a write to one node or to one field, so this does. Spec and metadata need no rule:
 # the status endpoint of a custom resource discards changes to them.

@@ -17,7 +17,7 @@ cluster-membership:
   # The agents' DaemonSet shows which nodes have one.
   home:
     - {apiGroups: [apps], resources: [daemonsets], resourceNames: [static-pod-agent], verbs: [get]}
-  # The API servers' mirror Pods show which members each one uses.
+  # The API servers' mirror Pods show which members each one uses, and kubeadm's etcd's where it listens.
   mirrors:
     - {apiGroups: [""], resources: [pods], verbs: [list]}
 
@@ -32,7 +32,8 @@ member-pods:
     - {apiGroups: [etcd.quorate.dev], resources: [etcdmembers/status], verbs: [patch]}
     - {apiGroups: [""], resources: [pods, persistentvolumeclaims], verbs: [get, list, watch, create, patch, delete]}
     - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
-    - {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, patch]}
+    # With OwnerReferencesPermissionEnforcement, to change an object's owners takes the right to delete it.
+    - {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, patch, delete]}
     - {apiGroups: [""], resources: [events], verbs: [list]}
     - *events
 
@@ -52,6 +53,7 @@ endpoint-publisher:
     - {apiGroups: [""], resources: [pods], verbs: [list, watch, patch]}
     - {apiGroups: [""], resources: [services, configmaps], verbs: [get, list, watch, create, update, delete]}
     - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+    - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [get, list, watch, create, update, delete]}
     - *events
   home:
     - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, create, update, delete]}

@@ -16,6 +16,9 @@ etcdRepository: ""
 replicas: 2
 resources:
   requests: {cpu: 10m, memory: 32Mi}
+# More variables, such as for a proxy before the API server.
+env: []
+schedulerName: ""
 nodeSelector: {}
 tolerations:
   - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
@@ -24,6 +27,9 @@ tolerations:
 # all. With static pods on, quorate-system is one of them.
 watchNamespaces: []
 clusterDomain: cluster.local
+# Lets the controllers work where quorate-system denies all traffic by default. Each EtcdCluster has
+# its own spec.networkPolicy.
+networkPolicy: false
 
 log:
   format: text
@@ -37,6 +43,15 @@ staticPods:
   nodeSelector: {}
   # Serves the agents' metrics on port 2390 of every address of their nodes, in place of loopback.
   exposeMetrics: false
+  # On the nodes. Members that exist do not follow a change.
+  folders:
+    # The kubelet's staticPodPath.
+    manifests: /etc/kubernetes/manifests
+    # kubeadm's certificatesDir, and the dataDir of its etcd.
+    pki: /etc/kubernetes/pki
+    kubeadmData: /var/lib/etcd
+    # Quorate's own.
+    state: /var/lib/quorate
 
 monitoring:
   # These two need the Prometheus operator's CRDs.

@@ -75,6 +75,28 @@ mod tests {
     }
 
     #[test]
+    fn the_chart_is_whole_without_the_rest_of_the_checkout() {
+        let scratch = tempfile::tempdir().unwrap();
+        // As Flux takes it from Git.
+        let script = r#"cp -R "$1" "$2" && find "$2" -type l -delete"#;
+        let copy = scratch.path().join("chart");
+        Command::new("sh")
+            .args(["-c", script, "sh"])
+            .args([&root().join("deploy/chart"), &copy])
+            .run()
+            .unwrap();
+        let render = || {
+            Command::new(tools::helm().unwrap())
+                .args(["template", "-n", install::NAMESPACE])
+                .arg(&copy)
+                .read()
+        };
+        assert_eq!(render().unwrap().matches("kind: CustomResourceDefinition").count(), 3);
+        files::remove(copy.join("definitions")).unwrap();
+        assert!(format!("{:#}", render().unwrap_err()).contains("holds the CRDs"));
+    }
+
+    #[test]
     fn the_agent_keeps_to_the_selected_nodes() {
         let text = render(&["--set=staticPods.enabled=true,staticPods.nodeSelector.etcd=here"]);
         let wanted = r#"nodeSelector: {"etcd":"here","kubernetes.io/os":"linux"}"#;

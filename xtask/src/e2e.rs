@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use crate::cargo::cargo;
-use crate::lab::{Lab, Shape};
+use crate::lab::{Lab, Network, Shape};
 use crate::process::Run;
 use crate::stage::stage;
 use crate::{release, tools};
@@ -30,6 +30,12 @@ pub enum Suite {
     Evidence,
     /// Long: Helm and Kustomize install the archive of `cargo xtask dist` in an empty lab
     Chart,
+    /// Long: meshes, quotas, policies, proxies and stores as other people have them
+    Platforms,
+    /// Long: Pods and static pods where there is no IPv4
+    Ipv6,
+    /// Long: nodes with two networks are adopted, and given back to kubeadm
+    Release,
     /// Long: the last release makes clusters in an empty lab, and is upgraded under writes
     Upgrade,
     /// Long: one control plane grows to three members, and nodes come and go
@@ -52,7 +58,8 @@ impl Suite {
     /// The suites that leave their lab as they found it, and so share one.
     pub const PODS: [Self; 2] = [Self::Shared, Self::Disruptive];
     /// The suites that have a target of their own.
-    pub const TARGETS: [Self; 9] = [
+    pub const TARGETS: [Self; 10] = [
+        Self::Platforms,
         Self::Shared,
         Self::Chart,
         Self::Disruptive,
@@ -64,7 +71,10 @@ impl Suite {
         Self::StaticPods,
     ];
     /// The suites that `cargo xtask test --long` adds.
-    pub const LONG: [Self; 13] = [
+    pub const LONG: [Self; 16] = [
+        Self::Platforms,
+        Self::Ipv6,
+        Self::Release,
         Self::Chart,
         Self::Changes,
         Self::Backups,
@@ -90,6 +100,9 @@ impl Suite {
             Self::Everyday => "everyday",
             Self::Evidence => "evidence",
             Self::Chart => "chart",
+            Self::Platforms => "platforms",
+            Self::Ipv6 => "ipv6",
+            Self::Release => "release",
             Self::Upgrade => "upgrade",
             Self::Upkeep => "upkeep",
             Self::Recover => "recover",
@@ -113,7 +126,10 @@ impl Suite {
             | Self::Evidence
             | Self::Chart
             | Self::Upgrade
+            | Self::Platforms
             | Self::Grow => usual,
+            Self::Ipv6 => Shape { nodes: 3, network: Network::Ipv6, ..usual },
+            Self::Release => Shape { nodes: 3, control_planes: 2, network: Network::Two, ..usual },
             Self::StaticPods | Self::Kubeadm | Self::Upkeep | Self::Recover | Self::Soak => {
                 Shape { control_planes: 3, ..usual }
             }
@@ -138,11 +154,12 @@ impl Suite {
     }
 
     fn check_lab(self, lab: &Lab) -> Result<()> {
-        let Shape { nodes, control_planes, rendered } = self.shape();
+        let Shape { nodes, control_planes, rendered, network } = self.shape();
         ensure!(
             self.module().is_none() || lab.shape() == self.shape(),
-            "{} needs `cargo xtask lab up --nodes {nodes} --control-planes {control_planes}{}`",
+            "{} needs `cargo xtask lab up --nodes {nodes} --control-planes {control_planes} --network {}{}`",
             self.name(),
+            network.name(),
             if rendered { " --rendered" } else { "" }
         );
         Ok(())
@@ -153,6 +170,11 @@ impl Suite {
 pub fn build(suites: &[Suite]) -> Result<()> {
     if suites.contains(&Suite::Backups) {
         tools::minio()?;
+    }
+    if suites.contains(&Suite::Platforms) {
+        tools::minio()?;
+        tools::azurite()?;
+        tools::fake_gcs()?;
     }
     tools::helm()?;
     tools::prometheus()?;

@@ -8,7 +8,7 @@ use crate::cargo::root;
 use crate::images::{self, Profile};
 use crate::lab::Lab;
 use crate::process::Run;
-use crate::{files, interrupt};
+use crate::{files, interrupt, tools};
 
 /// Where the controllers run.
 pub const NAMESPACE: &str = "quorate-system";
@@ -48,6 +48,20 @@ pub fn install_archive(lab: &Lab, archive: &Path) -> Result<()> {
         lab.kubectl(&["rollout", "status", &name, "--timeout=5m", "-n", NAMESPACE])?;
     }
     Ok(())
+}
+
+/// Installs or upgrades the chart with static pods on, and these flags of Helm's. The image must be loaded.
+pub fn chart(lab: &Lab, flags: &[&str]) -> Result<()> {
+    let mut helm = lab.command(tools::helm()?)?;
+    helm.args(["upgrade", "--install", "quorate"]).arg(root().join("deploy/chart"));
+    helm.args([
+        "--namespace",
+        NAMESPACE,
+        "--create-namespace",
+        "--wait",
+        "--set=staticPods.enabled=true",
+    ]);
+    helm.args(flags).read().map(drop)
 }
 
 fn workloads(lab: &Lab) -> Result<Vec<String>> {

@@ -91,6 +91,10 @@ pub fn in_labs(
         let lab = stage("Start the lab", || Lab::up(shape))?;
         let install = || match suites {
             [Suite::Chart | Suite::Upgrade] => Ok(()),
+            [Suite::Platforms | Suite::Ipv6 | Suite::Release] => stage("Install the chart", || {
+                lab.load(&archive)?;
+                install::chart(&lab, &[])
+            }),
             _ => stage("Install", || install::install_archive(&lab, &archive)),
         };
         let outcome = install()

@@ -15,7 +15,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use kube::core::ObjectMeta;
 use quorate_core::{
-    CertificateStatus, EtcdCluster, EtcdMember, PodState, TlsStatus, labels, names,
+    CertificateStatus, EtcdCluster, EtcdMember, ExtraMetadata, PodState, TlsStatus, labels, names,
 };
 use quorate_runtime::{Claim, Standing, claim, owned_meta, restore_meta};
 
@@ -39,6 +39,7 @@ pub struct Leaf {
     pub holder: Holder,
     pub name: String,
     meta: ObjectMeta,
+    extra: ExtraMetadata,
     slots: Vec<Slot>,
     pub live: Option<Arc<Secret>>,
     standing: Standing,
@@ -83,6 +84,7 @@ impl<'a> Round<'a> {
                 holder,
                 name,
                 meta,
+                extra: cluster.spec.object_metadata.secrets.clone(),
                 slots,
                 live: None,
                 standing: Standing::Absent,
@@ -266,6 +268,7 @@ impl Leaf {
             ..Secret::default()
         });
         restore_meta(&mut secret.metadata, &self.meta);
+        self.extra.put_on(&mut secret.metadata);
         secret
     }
 }

@@ -44,7 +44,7 @@ impl Census {
         let is_whole = named.iter().all(|name| self.hosts.nodes.iter().any(|it| it.name == *name));
         if !(is_fresh && is_whole) {
             let (hosts, remains) =
-                (read(client, settings, named).await?, remains(client, cluster).await?);
+                (read(client, (cluster, settings), named).await?, remains(client, cluster).await?);
             let is_partial = hosts.is_partial || remains.is_none();
             self.hosts = Hosts { is_partial, remains: remains.unwrap_or_default(), ..hosts };
             self.taken = Some((Instant::now(), generation));
@@ -55,7 +55,7 @@ impl Census {
 
 async fn read(
     client: &Client,
-    settings: &StaticPods,
+    (cluster, settings): (&EtcdCluster, &StaticPods),
     named: BTreeSet<&str>,
 ) -> Result<Hosts, ApiError> {
     let nodes = Api::<Node>::all(client.clone());
@@ -82,7 +82,7 @@ async fn read(
     let others =
         try_join_all(others.iter().map(|name| ApiError::call(nodes.get_opt(name)))).await?;
     let found: Vec<_> = selected.into_iter().chain(others.into_iter().flatten()).collect();
-    let hosts = Hosts::read(&found, &mirrors, settings);
+    let hosts = Hosts::read(&found, &mirrors, cluster);
     Ok(Hosts { is_partial, ..hosts.with_agents(&found, agents.flatten().as_ref()) })
 }
 

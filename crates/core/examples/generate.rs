@@ -1,4 +1,4 @@
-//! Prints crds/ and docs/api.md as a JSON object of path and content, for `cargo xtask generate`.
+//! Prints the CRDs and docs/api.md as a JSON object of path and content, for `cargo xtask generate`.
 
 use std::{collections::BTreeMap, error::Error};
 
@@ -16,7 +16,7 @@ const BOOKKEEPING: &str = "apiServer backoff.config backup.beforeGeneration back
     recovery.survivors restartRequest retired serial tls.epoch tls.operatorFingerprint tls.request \
     trial.crowded trial.requested trial.survivors trustEpoch \
     certificate.issued certificateRequest nextConfig order runtime.betterSpots runtime.dryRun \
-    runtime.orderSerial runtime.ownArgs runtime.podUID \
+    runtime.addressGone runtime.handedBack runtime.kubeadmLacks runtime.orderSerial runtime.ownArgs runtime.podUID \
     runtime.released runtime.revision runtime.role \
     seal";
 
@@ -28,7 +28,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         let names = &crd["spec"]["names"];
         let plural = names["plural"].as_str().ok_or("a CRD has no plural name")?;
         let yaml = serde_saphyr::to_string(&crd)?;
-        files.insert(format!("crds/{plural}.yaml"), format!("# {MADE}\n{yaml}"));
+        // The chart has copies, since Flux drops a symlink.
+        for folder in ["crds", "deploy/chart/definitions"] {
+            files.insert(format!("{folder}/{plural}.yaml"), format!("# {MADE}\n{yaml}"));
+        }
         base += &format!("  - {plural}.yaml\n");
 
         let schema = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
@@ -69,7 +72,9 @@ fn rows(prefix: &str, schema: &Value) -> Vec<String> {
         let (kind, meaning) = (kind(field), text(&field["description"]));
         table.push(format!("| `{prefix}{name}` | {kind} | {default} | {meaning} |\n"));
         // Kubernetes documents its own types, and a member's config repeats the cluster's spec.
-        if !prefix.ends_with("podTemplate.") && !["conditions", "config"].contains(&name.as_str()) {
+        if !prefix.ends_with("podTemplate.")
+            && !["conditions", "config", "env", "resources", "clients"].contains(&name.as_str())
+        {
             table.extend(rows(&format!("{prefix}{name}."), field));
             table.extend(rows(&format!("{prefix}{name}[]."), &field["items"]));
         }
@@ -84,6 +89,8 @@ fn kind(field: &Value) -> String {
     }
     match field["type"].as_str() {
         Some("array") => format!("list of {}", kind(&field["items"])),
+        None if field["anyOf"][0]["enum"].is_array() => "string".to_owned(),
+        None if field["pattern"].is_null() => "string or integer".to_owned(),
         other => other.unwrap_or("quantity").to_owned(),
     }
 }

@@ -1,6 +1,8 @@
 //! The rules by which the API server refuses a bad object. Each message names the fix.
 
 mod backup;
+mod pods;
+mod schedule;
 
 pub(crate) use backup::snapshot_rules;
 
@@ -11,10 +13,26 @@ pub(crate) struct Rule {
     pub path: &'static str,
     pub rule: String,
     pub message: String,
+    /// Set if people leave this field's text out of quotes, so that YAML may make a number of it.
+    pub number: Option<Number>,
+}
+
+/// What becomes of a number where text belongs. Server-side apply would answer with a dump of Go's types.
+#[derive(Clone, Copy)]
+pub(crate) enum Number {
+    Accepted,
+    /// With what to write in its place.
+    Refused(&'static str),
+}
+
+impl Rule {
+    fn and_number(self, number: Number) -> Self {
+        Self { number: Some(number), ..self }
+    }
 }
 
 fn rule(path: &'static str, rule: impl Into<String>, message: impl Into<String>) -> Rule {
-    Rule { path, rule: rule.into(), message: message.into() }
+    Rule { path, rule: rule.into(), message: message.into(), number: None }
 }
 
 /// Flags that decide who a member is, where it listens and whom it trusts.
@@ -73,6 +91,8 @@ pub(crate) fn cluster_rules() -> Vec<Rule> {
     rules.extend(static_pod_rules());
     rules.extend(bootstrap_rules());
     rules.extend(backup::rules());
+    rules.extend(schedule::rules());
+    rules.extend(pods::rules());
     rules.extend([
         size("spec.maintenance.defragment.minSize", "1Mi"),
         rule(
@@ -116,22 +136,34 @@ fn version_rules() -> Vec<Rule> {
             "spec.version",
             format!("self.matches('{SHAPE}') && ({new} > 5 || {} >= 19)", patch("self")),
             "unsupported version: use a full etcd release from 3.5.19 to 3.7.x, such as 3.6.17",
-        ),
+        )
+        .and_number(Number::Refused("a full etcd release, such as 3.6.17")),
         rule(
             "spec.version",
-            format!("!self.matches('{SHAPE}') || ({new} - {old} <= 1 && {old} - {new} <= 1)"),
+            format!("!self.matches('{SHAPE}') || {new} - {old} in [-1, 0, 1]"),
             "etcd moves one minor version at a time: go to 3.6 first, and wait for Ready",
         ),
     ];
     rules.into_iter().chain(floors).collect()
 }
 
+/// A field that holds a size as text or as a number of bytes.
+fn quantity(field: &str) -> String {
+    format!("(type({field}) == int ? quantity('0').add(int({field})) : quantity({field}))")
+}
+
+/// Another rule speaks of such a field.
+fn is_no_size(field: &str) -> String {
+    format!("(has({field}) && type({field}) != int && !isQuantity({field}))")
+}
+
 /// The size that `storage` has or defaults to.
 fn size_of(storage: &str) -> String {
     let (memory, disk) = (Medium::Memory.default_size(), Medium::Disk.default_size());
     format!(
-        "(has({storage}.size) ? quantity({storage}.size) : \
-         {storage}.medium == 'Memory' ? quantity('{memory}') : quantity('{disk}'))"
+        "(has({storage}.size) ? {} : \
+         {storage}.medium == 'Memory' ? quantity('{memory}') : quantity('{disk}'))",
+        quantity(&format!("{storage}.size"))
     )
 }
 
@@ -141,7 +173,8 @@ fn storage_rules() -> Vec<Rule> {
         rule(
             "spec.storage",
             format!(
-                "(has(self.size) && !isQuantity(self.size)) || !{}.isLessThan({})",
+                "{} || !{}.isLessThan({})",
+                is_no_size("self.size"),
                 size_of("self"),
                 size_of("oldSelf")
             ),
@@ -161,15 +194,16 @@ fn storage_rules() -> Vec<Rule> {
 }
 
 fn etcd_rules() -> Vec<Rule> {
+    let quota = quantity("self.etcd.quota");
     vec![
         size("spec.etcd.quota", "1Mi"),
         rule(
             "spec",
             format!(
-                "has(self.staticPods) || !has(self.etcd) || !has(self.etcd.quota) || \
-                 !isQuantity(self.etcd.quota) || \
-                 (has(self.storage.size) && !isQuantity(self.storage.size)) || !{}.isLessThan(\
-                 quantity(self.etcd.quota).add(quantity(self.etcd.quota)).add(quantity('{LOG_ROOM}')))",
+                "has(self.staticPods) || !has(self.etcd) || !has(self.etcd.quota) || {} || {} || \
+                 !{}.isLessThan({quota}.add({quota}).add(quantity('{LOG_ROOM}')))",
+                is_no_size("self.etcd.quota"),
+                is_no_size("self.storage.size"),
                 size_of("self.storage")
             ),
             format!(
@@ -180,11 +214,18 @@ fn etcd_rules() -> Vec<Rule> {
         rule(
             "spec.etcd.autoCompaction",
             format!(
-                "self.mode == 'Periodic' ? self.retention.matches('{}') : self.retention.matches('^[0-9]{{1,18}}$')",
+                "type(self.retention) == int ? self.mode == 'Revision' : \
+                 self.retention.matches(self.mode == 'Periodic' ? '{}' : '^[0-9]{{1,18}}$')",
                 Period::PATTERN
             ),
-            "retention must be a time such as 1h for mode Periodic, or a number such as \"10000\" for mode Revision",
+            "retention must be a time such as 1h for mode Periodic, or a number such as 10000 for mode Revision",
         ),
+        rule(
+            "spec.etcd.autoCompaction.retention",
+            "type(self) != int || self >= 0",
+            "retention cannot be negative",
+        )
+        .and_number(Number::Accepted),
         rule(
             "spec.etcd.extraArgs[]",
             "self.matches('^--[a-z][-a-z0-9]*(=|$)')",
@@ -296,6 +337,11 @@ fn bootstrap_rules() -> Vec<Rule> {
             "bootstrap says how a cluster began, so adopt and join cannot be added later, and adopt stays: make a new EtcdCluster",
         ),
         rule(
+            "",
+            "!has(oldSelf.status) || !has(oldSelf.status.released) || self.spec.bootstrap.adopt.?release.orValue(false)",
+            "the etcd is kubeadm's again: to take it over once more, delete this EtcdCluster and adopt it anew",
+        ),
+        rule(
             "spec.bootstrap.join.endpoints[]",
             "self.matches('^https://([-.a-zA-Z0-9]+|\\\\[[:a-fA-F0-9]+\\\\]):[0-9]{1,5}/?$')",
             "write each endpoint as https://host:port. An etcd without TLS cannot be joined",
@@ -307,21 +353,28 @@ fn size(path: &'static str, least: &str) -> Rule {
     rule(
         path,
         format!(
-            "self.matches('{}') && !quantity(self).isLessThan(quantity('{least}'))",
-            Size::PATTERN
+            "(type(self) == int || self.matches('{}')) && !{}.isLessThan(quantity('{least}'))",
+            Size::PATTERN,
+            quantity("self")
         ),
         format!("must be a size of at least {least}, such as 512Mi or 2Gi"),
     )
+    .and_number(Number::Accepted)
 }
 
+/// CEL knows no days. No lower bound is over an hour, so they can count as hours.
 fn period(path: &'static str, least: &str) -> Rule {
     rule(
         path,
-        format!("self.matches('{}') && duration(self) >= duration('{least}')", Period::PATTERN),
         format!(
-            "must be a time of at least {least}, in whole hours, minutes and seconds, such as 1h30m"
+            "self.matches('{}') && duration(self.replace('d', 'h')) >= duration('{least}')",
+            Period::PATTERN
+        ),
+        format!(
+            "must be a time of at least {least}, in whole days, hours, minutes and seconds, such as 1h30m or 30d"
         ),
     )
+    .and_number(Number::Refused("a time with its unit, such as 90s, 1h30m or 30d"))
 }
 
 pub(crate) fn member_rules() -> Vec<Rule> {

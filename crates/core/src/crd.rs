@@ -52,13 +52,27 @@ fn define<K: CustomResourceExt>(
     for report in reports {
         field(schema, &format!("status.{report}"))?["x-kubernetes-map-type"] = json!("atomic");
     }
-    for admission::Rule { path, rule, message } in rules {
+    for admission::Rule { path, rule, message, number } in rules {
+        if let Some(number) = number {
+            take_number(field(schema, path)?, number);
+        }
         let rules = &mut field(schema, path)?["x-kubernetes-validations"];
         let mut list = rules.as_array().cloned().unwrap_or_default();
         list.push(json!({ "rule": rule, "message": message }));
         *rules = list.into();
     }
     Ok(crd)
+}
+
+/// Lets a number get as far as validation.
+fn take_number(field: &mut Value, number: admission::Number) {
+    field.as_object_mut().map(|field| field.remove("type"));
+    field["x-kubernetes-int-or-string"] = json!(true);
+    if let admission::Number::Refused(advice) = number {
+        // No rule runs on a value of the wrong type, and only an `enum` puts words of ours into that
+        // error. The second choice is met by all text and by no number.
+        field["anyOf"] = json!([{"enum": [advice]}, {"minimum": 1, "maximum": 0}]);
+    }
 }
 
 fn field<'a>(schema: &'a mut Value, path: &str) -> Result<&'a mut Value, Error> {

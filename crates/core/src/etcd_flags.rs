@@ -54,6 +54,16 @@ const PARTIAL: [(RangeInclusive<u16>, &str); 4] = [
     (7..=7, "FastLeaseKeepAlive PriorityRequest"),
 ];
 
+/// The first of `flags` that no supported release of etcd lists in its help.
+pub fn unknown(flags: &[String]) -> Option<&str> {
+    let is_known = |flag: &&str| {
+        let name = flag.trim_start_matches('-');
+        let name = name.strip_prefix("experimental-").unwrap_or(name);
+        include_str!("etcd_flags.txt").split_whitespace().any(|known| known == name)
+    };
+    flags.iter().filter_map(|flag| flag.split('=').next()).find(|flag| !is_known(flag))
+}
+
 /// The first of `flags` that another release of etcd has, and `version` would refuse.
 pub fn lacking(flags: &[String], version: Version) -> Option<String> {
     let is_lacking = |name: &&str| {

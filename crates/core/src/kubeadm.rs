@@ -1,8 +1,16 @@
-//! Which flags of kubeadm's etcd a member can keep when it is adopted.
+//! How kubeadm runs etcd, and which of its flags a member can keep when it is adopted.
 
-use crate::is_owned_flag;
+use crate::{Endpoint, is_owned_flag, names};
 
 pub const METRICS_FLAG: &str = "--listen-metrics-urls=";
+
+/// The CA's file, in the folder `etcd` of kubeadm's certificates.
+pub const CA_FILE: &str = "ca.crt";
+
+/// The one etcd that kubeadm gives the kube-apiserver beside a member.
+pub fn local_url(member: &Endpoint) -> String {
+    names::url(if member.host.contains(':') { "::1" } else { "127.0.0.1" }, member.client_port)
+}
 
 /// What `status.runtime.ownArgs` holds.
 const MAX_ARGS: usize = 64;

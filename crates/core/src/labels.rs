@@ -23,6 +23,9 @@ pub const RELEASED: &str = "quorate.dev/released";
 /// `true` on a volume whose data is foreign or suspect. Quorate never uses or deletes it again.
 pub const SET_ASIDE: &str = "quorate.dev/set-aside";
 
+/// `true` on a Pod that takes a snapshot to or from a store.
+pub const USES_STORE: &str = "quorate.dev/uses-store";
+
 /// Argo CD before 3.0 takes this for its own mark, and prunes what has it and has no owner.
 pub const INSTANCE: &str = "app.kubernetes.io/instance";
 

@@ -20,6 +20,7 @@ pub mod node;
 mod pod_rules;
 mod problem;
 pub mod quorum;
+pub mod scheduling;
 mod snapshot;
 mod units;
 mod version;
@@ -61,7 +62,7 @@ macro_rules! stored_as_text {
 
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-                String::deserialize(input)?.parse().map_err(serde::de::Error::custom)
+                $crate::text_or_number(input)?.parse().map_err(serde::de::Error::custom)
             }
         }
 
@@ -77,6 +78,20 @@ macro_rules! stored_as_text {
     };
 }
 pub(crate) use stored_as_text;
+
+/// YAML makes a number of digits that are not in quotes.
+fn text_or_number<'de, D: serde::Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    #[derive(serde::Deserialize)]
+    #[serde(untagged, expecting = "expected text or a whole number")]
+    enum Written {
+        Text(String),
+        Number(u64),
+    }
+    Ok(match serde::Deserialize::deserialize(input)? {
+        Written::Text(text) => text,
+        Written::Number(number) => number.to_string(),
+    })
+}
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

@@ -5,6 +5,27 @@ use crate::PeerUrl;
 /// Where the controllers run, and the only namespace in which static pods are honoured.
 pub const SYSTEM_NAMESPACE: &str = "quorate-system";
 
+/// Each is also the name of a ServiceAccount there.
+pub(crate) const CONTROLLERS: [&str; 7] = [
+    "cluster-membership",
+    "member-pods",
+    "cert-signer",
+    "endpoint-publisher",
+    "pdb-manager",
+    "snapshot-manager",
+    "static-pod-agent",
+];
+
+pub fn is_controller(name: &str) -> bool {
+    CONTROLLERS.contains(&name)
+}
+
+/// The container that runs a member. A webhook may put others before it.
+pub const ETCD_CONTAINER: &str = "etcd";
+
+/// The user and the group that our Pods run as, unless the spec or a policy names another.
+pub const USER: i64 = 65532;
+
 pub const CLIENT_PORT: u16 = 2379;
 pub const PEER_PORT: u16 = 2380;
 pub const METRICS_PORT: u16 = 2381;
@@ -143,7 +164,13 @@ pub fn ca_secret(cluster: &str, incarnation: &str) -> String {
 /// The file in which an agent gives its node's kube-apiserver the CA with this fingerprint.
 pub fn ca_file(fingerprint: &str) -> String {
     let digits = fingerprint.chars().filter(char::is_ascii_hexdigit).take(16);
-    format!("quorate-etcd-ca-{}.crt", String::from_iter(digits))
+    format!("{CA_FILE_PREFIX}{}.crt", String::from_iter(digits))
+}
+
+const CA_FILE_PREFIX: &str = "quorate-etcd-ca-";
+
+pub fn is_ca_file(name: &str) -> bool {
+    name.starts_with(CA_FILE_PREFIX)
 }
 
 pub fn member_secret(member: &str) -> String {

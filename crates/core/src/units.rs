@@ -66,15 +66,17 @@ pub fn amount(quantity: &str) -> Option<f64> {
     quantity.parse().ok().or_else(milli).or_else(|| Some(quantity.parse::<Size>().ok()?.0 as f64))
 }
 
-/// A length of time in whole seconds, written as `90s`, `5m` or `1h30m`.
+/// A length of time in whole seconds, written as `90s`, `1h30m` or `30d`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Period(pub Duration);
 
+/// A day is read and never written, so a printed time is also one of Go's.
+const DAY: (char, u64) = ('d', 24 * 3600);
 const TIME_UNITS: [(char, u64); 3] = [('h', 3600), ('m', 60), ('s', 1)];
 
 impl Period {
     /// Admission holds users to this, so that whatever it accepts also parses.
-    pub(crate) const PATTERN: &str = "^([0-9]{1,6}[hms]){1,3}$";
+    pub(crate) const PATTERN: &str = "^([0-9]{1,4}d|[0-9]{1,6}[hms]){1,4}$";
 
     pub const fn seconds(count: u64) -> Self {
         Self(Duration::from_secs(count))
@@ -86,7 +88,7 @@ impl FromStr for Period {
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
         let seconds = |part: &str| {
-            TIME_UNITS.iter().find_map(|(suffix, unit)| {
+            TIME_UNITS.iter().chain([&DAY]).find_map(|(suffix, unit)| {
                 Some(u64::from(part.strip_suffix(*suffix)?.parse::<u32>().ok()?) * unit)
             })
         };
@@ -95,7 +97,7 @@ impl FromStr for Period {
             .sum::<Option<u64>>()
             .filter(|_| !text.is_empty())
             .map(Self::seconds)
-            .ok_or_else(|| ParseError::new(text, "a length of time such as 90s, 5m or 1h30m"))
+            .ok_or_else(|| ParseError::new(text, "a length of time such as 90s, 1h30m or 30d"))
     }
 }
 
@@ -141,13 +143,16 @@ mod tests {
 
     #[test]
     fn periods_read_and_print_as_go_durations() {
-        for (text, seconds, printed) in
-            [("90s", 90, "1m30s"), ("1h30m", 5400, "1h30m"), ("0s", 0, "0s")]
-        {
+        for (text, seconds, printed) in [
+            ("90s", 90, "1m30s"),
+            ("1h30m", 5400, "1h30m"),
+            ("2d1h", 176_400, "49h"),
+            ("0s", 0, "0s"),
+        ] {
             assert_eq!(text.parse(), Ok(Period::seconds(seconds)), "{text}");
             assert_eq!(Period::seconds(seconds).to_string(), printed);
         }
-        for text in ["", "5", "m", "1d", "-5s", "1.5h", "5é"] {
+        for text in ["", "5", "m", "1w", "-5s", "1.5h", "5é"] {
             assert!(text.parse::<Period>().is_err(), "{text}");
         }
     }

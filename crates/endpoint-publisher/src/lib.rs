@@ -4,6 +4,7 @@
 
 mod decide;
 mod manifest;
+mod network_policy;
 mod reconcile;
 mod roster;
 mod slice;

@@ -37,7 +37,10 @@ impl Manifest<'_> {
         let mut selector = labels::selector(&self.cluster.name_any(), self.incarnation);
         selector.insert(labels::SERVING.to_owned(), "true".to_owned());
         self.managed_object(names::client_service, live, |service| {
+            self.cluster.spec.object_metadata.services.put_on(&mut service.metadata);
             let allocated = service.spec.take().unwrap_or_default();
+            // A node's address need not be of the family that Services get first.
+            let families = self.cluster.static_pods().map(|_| "PreferDualStack".to_owned());
             // Unready Pods stay out: the label outlives a reboot and the loss of quorum.
             service.spec = Some(ServiceSpec {
                 selector: self.cluster.static_pods().is_none().then_some(selector),
@@ -55,7 +58,7 @@ impl Manifest<'_> {
                 cluster_ip: allocated.cluster_ip,
                 cluster_ips: allocated.cluster_ips,
                 ip_families: allocated.ip_families,
-                ip_family_policy: allocated.ip_family_policy,
+                ip_family_policy: allocated.ip_family_policy.or(families),
                 ..ServiceSpec::default()
             });
         })

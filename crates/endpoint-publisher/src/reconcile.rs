@@ -8,6 +8,7 @@ use anyhow::Result;
 use futures::future::{join_all, join3, try_join};
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, Service};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
+use k8s_openapi::api::networking::v1::NetworkPolicy;
 use kube::ResourceExt;
 use kube::core::{NamespaceResourceScope, PartialObjectMeta};
 use quorate_core::{EndpointsStatus, EtcdCluster, EtcdMember, Problem, labels, names};
@@ -18,7 +19,8 @@ use quorate_runtime::{
 use serde_json::json;
 
 use crate::manifest::{ManagedObject, Manifest};
-use crate::{Facts, PodFacts, Step, decide, slice};
+use crate::network_policy::Policy;
+use crate::{Facts, PodFacts, Step, decide, slice, step_towards};
 
 type PodMeta = PartialObjectMeta<Pod>;
 
@@ -29,6 +31,7 @@ pub struct Publisher {
     services: Cache<Service>,
     config_maps: Cache<ConfigMap>,
     slices: Cache<EndpointSlice>,
+    policies: Cache<NetworkPolicy>,
     events: Events,
 }
 
@@ -41,6 +44,7 @@ impl Publisher {
             services: setup.watch(),
             config_maps: setup.watch(),
             slices: setup.watch(),
+            policies: setup.watch(),
             events: setup.events(),
         }
     }
@@ -63,6 +67,31 @@ impl Publisher {
             tracing::info!(pod = pod.name_any(), serving, "set the serving label");
         }
         Ok(())
+    }
+
+    /// These come before the cluster is founded, which could not happen without them.
+    async fn keep_policies(
+        &self,
+        key: &Key,
+        manifest: &Manifest<'_>,
+        failures: &mut Failures,
+    ) -> Result<Option<Problem>> {
+        let mut problem = None;
+        for policy in [Policy::Members, Policy::Stores] {
+            let (spec, name) =
+                (policy.spec(manifest.cluster)?, |cluster: &str| policy.name(cluster));
+            let is_wanted = spec.is_some();
+            let Some(live) = failures.note(look_up(&self.policies, key, name, is_wanted).await)
+            else {
+                continue;
+            };
+            let managed = manifest.managed_object(name, live, |object| object.spec = spec);
+            let step =
+                step_towards(Some(is_wanted), managed.standing, manifest.cluster.spec.paused);
+            failures.note(carry_out(&self.policies, &managed, step).await);
+            problem = problem.or(taken(&managed).filter(|_| is_wanted));
+        }
+        Ok(problem)
     }
 
     async fn report(&self, cluster: &EtcdCluster, status: &EndpointsStatus) -> Result<()> {
@@ -120,6 +149,7 @@ impl Reconciler for Publisher {
         )
         .await;
         let mut failures = Failures::default();
+        let of_policies = self.keep_policies(key, &manifest, &mut failures).await?;
         let has_service = failures.note(has_service).unwrap_or(is_ours(&service));
         failures.note(has_config_map);
         for result in labelled {
@@ -136,7 +166,7 @@ impl Reconciler for Publisher {
             etcd_servers: has_service.then(|| manifest.etcd_servers()),
             members,
             unready,
-            problem: taken(&service).or(taken(&config_map)).or(failures.problem()),
+            problem: taken(&service).or(taken(&config_map)).or(of_policies).or(failures.problem()),
         };
         self.report(cluster, &status).await?;
         failures.finish(status.problem.is_some(), Next::Done)

@@ -95,8 +95,10 @@ pub async fn run(session: &Session, flags: Flags) -> Result<Exit> {
         ..StaticPods::default()
     });
     spec.tls.ca_secret_name = Some(flags.ca_secret.clone());
-    spec.bootstrap.adopt =
-        Some(Adopt { image: flags.version.is_none().then(|| newest.image.clone()) });
+    spec.bootstrap.adopt = Some(Adopt {
+        image: flags.version.is_none().then(|| newest.image.clone()),
+        release: false,
+    });
     let cluster = EtcdCluster::new(&flags.name, spec);
 
     let secrets = session.within::<Secret>(SYSTEM_NAMESPACE);

@@ -1,6 +1,6 @@
 //! The connection to the API server, and its errors in plain words.
 
-use std::{env, fmt::Debug, io::ErrorKind, time::Duration};
+use std::{collections::BTreeSet, env, fmt::Debug, io::ErrorKind, time::Duration};
 
 use anyhow::{Result, anyhow, bail};
 use k8s_openapi::NamespaceResourceScope;
@@ -183,15 +183,28 @@ impl Session {
             |all: &[EtcdCluster]| all.iter().take(10).map(full_name).collect::<Vec<_>>().join(", ");
         match (found.len(), name) {
             (1, _) => Ok(found.remove(0)),
-            (0, None) => bail!("there is no EtcdCluster in {place}"),
-            (0, Some(name)) if others.is_empty() => {
-                bail!("there is no EtcdCluster {name} in {place}")
-            }
-            (0, Some(name)) => {
-                bail!("there is no EtcdCluster {name} in {place}, only {}", names(&others))
+            (0, _) => {
+                let only = || (!others.is_empty()).then(|| format!(", only {}", names(&others)));
+                let hint = self.elsewhere(name).await.or_else(only).unwrap_or_default();
+                let name = name.map(|name| format!(" {name}")).unwrap_or_default();
+                bail!("there is no EtcdCluster{name} in {place}{hint}")
             }
             _ => bail!("say which cluster, by name and with -n: {}", names(&found)),
         }
+    }
+
+    /// Ends a sentence with where else the cluster of that name, or any, is. Not everyone may look.
+    pub async fn elsewhere(&self, name: Option<&str>) -> Option<String> {
+        let which = ListParams {
+            field_selector: name.map(|name| format!("metadata.name={name}")),
+            ..ListParams::default()
+        };
+        let found = self.call(self.everywhere::<EtcdCluster>().list_metadata(&which)).await.ok()?;
+        let places: BTreeSet<_> = found.iter().filter_map(ResourceExt::namespace).collect();
+        let flags =
+            Vec::from_iter(places.iter().take(5).map(|place| format!("-n {place}"))).join(" or ");
+        let list = Vec::from_iter(places.into_iter().take(5)).join(" and in ");
+        (!list.is_empty()).then(|| format!(", but there is in {list}: add {flags}"))
     }
 
     pub async fn members(&self, cluster: &EtcdCluster) -> Result<Vec<EtcdMember>> {
@@ -203,8 +216,18 @@ impl Session {
 
     /// Merges `spec` into the cluster that was read, and never into a namesake.
     pub async fn change(&self, cluster: &EtcdCluster, spec: Value) -> Result<EtcdCluster> {
+        self.merge(cluster, spec, false).await
+    }
+
+    pub async fn merge(
+        &self,
+        cluster: &EtcdCluster,
+        spec: Value,
+        dry_run: bool,
+    ) -> Result<EtcdCluster> {
         let patch = Patch::Merge(json!({"metadata": {"uid": cluster.uid()}, "spec": spec}));
-        let how = PatchParams { field_manager: Some(MANAGER.to_owned()), ..Default::default() };
+        let how =
+            PatchParams { dry_run, field_manager: Some(MANAGER.to_owned()), ..Default::default() };
         let api = self.beside::<EtcdCluster>(cluster);
         self.call(api.patch(&cluster.name_any(), &how.validation_strict(), &patch)).await
     }

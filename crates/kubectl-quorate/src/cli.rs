@@ -5,7 +5,7 @@ use std::{path::PathBuf, time::Duration};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use quorate_core::{Period, names};
 
-use crate::{adopt, etcdctl, exit, plan, recover, report, requests, snapshots, status};
+use crate::{adopt, etcdctl, exit, plan, recover, release, report, requests, snapshots, status};
 
 /// Watch and operate etcd clusters that Quorate runs
 #[derive(Parser)]
@@ -74,7 +74,7 @@ pub enum Verb {
     /// List snapshots
     Snapshots {
         /// Only this cluster's
-        #[arg(value_parser = name)]
+        #[arg(value_parser = cluster)]
         cluster: Option<String>,
     },
     /// Delete a snapshot together with its file in the store
@@ -85,6 +85,8 @@ pub enum Verb {
     Recover(recover::Flags),
     /// Check kubeadm's etcd, show what would change, and take it over
     Adopt(adopt::Flags),
+    /// Check an adopted etcd, show what would change, and give it back to kubeadm
+    Release(release::Flags),
     /// Run etcdctl in a member, with its certificates
     Etcdctl(etcdctl::Flags),
     /// Write an archive for a bug report, with no secret in it
@@ -96,7 +98,7 @@ pub enum Verb {
 #[derive(Args)]
 pub struct Subject {
     /// The EtcdCluster
-    #[arg(value_parser = name)]
+    #[arg(value_parser = cluster)]
     pub cluster: String,
     #[command(flatten)]
     pub waiting: Waiting,
@@ -125,6 +127,29 @@ pub fn name(text: &str) -> Result<String, &'static str> {
     is_name.then(|| text.to_owned()).ok_or("a name has only lower-case letters, digits, - and .")
 }
 
+/// A name, or KIND/NAME as `kubectl get -o name` prints it.
+fn name_of(kind: &str, short: &[&str], text: &str) -> Result<String, String> {
+    let (given, rest) = text.split_once('/').unwrap_or((kind, text));
+    let given = given.to_lowercase();
+    let given = given.strip_suffix(".etcd.quorate.dev").unwrap_or(&given);
+    match given.strip_suffix('s').unwrap_or(given) == kind || short.contains(&given) {
+        true => Ok(name(rest)?),
+        false => Err(format!("give NAME or {kind}/NAME, and the namespace with -n")),
+    }
+}
+
+pub fn cluster(text: &str) -> Result<String, String> {
+    name_of("etcdcluster", &["etcd", "etcdc"], text)
+}
+
+pub fn member(text: &str) -> Result<String, String> {
+    name_of("etcdmember", &["etcdm", "pod", "node"], text)
+}
+
+pub fn snapshot(text: &str) -> Result<String, String> {
+    name_of("etcdsnapshot", &["etcds"], text)
+}
+
 fn duration(text: &str) -> Result<Duration, String> {
     text.parse::<Period>().map(|period| period.0).map_err(|error| error.to_string())
 }
@@ -142,7 +167,13 @@ mod tests {
         for line in ["q -n a status demo", "q status demo -n a", "q etcdctl -na demo -- get -n b"] {
             assert_eq!(parse(line).unwrap().global.namespace.unwrap(), "a");
         }
-        for line in ["q status ../secrets", "q status -n a/b", "q snapshots a,b=c"] {
+        for text in ["demo", "etcd/demo", "EtcdCluster/demo", "etcdclusters.etcd.quorate.dev/demo"]
+        {
+            assert_eq!(cluster(text).unwrap(), "demo");
+        }
+        for line in
+            ["q status ../secrets", "q status pod/demo", "q status -n a/b", "q snapshots a,b=c"]
+        {
             assert_eq!(parse(line).err().unwrap().exit_code(), 2, "{line}");
         }
     }

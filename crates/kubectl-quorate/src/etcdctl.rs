@@ -20,10 +20,10 @@ use crate::{
 #[group(skip)]
 pub struct Flags {
     /// The EtcdCluster [default: the only one]
-    #[arg(value_parser = cli::name)]
+    #[arg(value_parser = cli::cluster)]
     cluster: Option<String>,
     /// The member to ask, or its node [default: a healthy voter]
-    #[arg(long, value_parser = cli::name)]
+    #[arg(long, value_parser = cli::member)]
     member: Option<String>,
     /// etcdctl's arguments. Its exit code becomes this command's
     #[arg(last = true, required = true)]

@@ -88,14 +88,13 @@ pub fn is_ready(cluster: &EtcdCluster) -> bool {
     condition::holds(&ledger(cluster).conditions, condition::READY) == Some(true)
 }
 
-/// Follows a cluster that has just been changed until `is_done`, and prints `done` or its summary.
-pub async fn cluster(
+/// Follows a cluster that has just been changed until `is_done`.
+pub async fn request(
     session: &Session,
-    changed: EtcdCluster,
+    changed: &EtcdCluster,
     waiting: &Waiting,
     is_done: impl Fn(&EtcdCluster) -> Result<bool>,
-    done: impl FnOnce(&EtcdCluster) -> String,
-) -> Result<Exit> {
+) -> Result<EtcdCluster> {
     let judge = |now: &EtcdCluster| {
         let ledger = ledger(now);
         let ready = condition::find(&ledger.conditions, condition::READY);
@@ -116,10 +115,21 @@ pub async fn cluster(
             message => Progress::Stuck(message),
         })
     };
+    until(session, &session.beside(changed), changed, waiting, judge).await
+}
+
+/// The same unless --no-wait is given, and then prints `done` or the cluster's summary.
+pub async fn cluster(
+    session: &Session,
+    changed: EtcdCluster,
+    waiting: &Waiting,
+    is_done: impl Fn(&EtcdCluster) -> Result<bool>,
+    done: impl FnOnce(&EtcdCluster) -> String,
+) -> Result<Exit> {
     let (cluster, outcome) = if waiting.no_wait {
         (changed, "requested".to_owned())
     } else {
-        let cluster = until(session, &session.beside(&changed), &changed, waiting, judge).await?;
+        let cluster = request(session, &changed, waiting, is_done).await?;
         let outcome = done(&cluster);
         (cluster, outcome)
     };

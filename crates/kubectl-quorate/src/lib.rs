@@ -11,6 +11,7 @@ mod out;
 mod plan;
 mod pods;
 mod recover;
+mod release;
 mod report;
 mod requests;
 mod snapshots;
@@ -65,6 +66,7 @@ async fn run(Cli { global, verb }: Cli) -> Result<Exit> {
         Verb::Restore(flags) => snapshots::restore(session, flags).await,
         Verb::Recover(flags) => recover::run(session, flags).await,
         Verb::Adopt(flags) => adopt::run(session, flags).await,
+        Verb::Release(flags) => release::run(session, flags).await,
         Verb::Etcdctl(flags) => etcdctl::run(session, flags).await,
         Verb::Report(flags) => report::run(session, flags).await,
         Verb::Completion { shell } => completion::script(shell),

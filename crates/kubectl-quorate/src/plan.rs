@@ -3,6 +3,8 @@
 
 mod dry_run;
 mod manifest;
+mod needs;
+mod room;
 
 use std::path::PathBuf;
 
@@ -60,8 +62,16 @@ struct Step {
 
 pub async fn run(session: &Session, flags: Flags) -> Result<Exit> {
     let mut plans = Vec::new();
-    for path in &flags.filename {
-        for wanted in manifest::read(path)? {
+    let files =
+        flags.filename.iter().map(|path| manifest::read(path)).collect::<Result<Vec<_>>>()?;
+    ensure!(
+        files.iter().any(|file| !file.clusters.is_empty()),
+        "no document in {} has `kind: EtcdCluster`",
+        Vec::from_iter(flags.filename.iter().map(|it| it.display().to_string())).join(" or ")
+    );
+    let beside: Vec<_> = files.iter().flat_map(|file| &file.others).cloned().collect();
+    for file in files {
+        for wanted in file.clusters {
             let name = wanted["metadata"]["name"]
                 .as_str()
                 .context("an EtcdCluster has no metadata.name")?;
@@ -79,7 +89,11 @@ pub async fn run(session: &Session, flags: Flags) -> Result<Exit> {
             let live = session.get(&api, name).await?;
             let cluster =
                 dry_run::apply(session, &api, name, live.as_ref(), wanted.clone()).await?;
-            plans.push(Plan::of(live.as_ref(), start(session, live.as_ref(), cluster).await?));
+            let findings = needs::look_up(session, live.as_ref(), &cluster, &beside).await;
+            plans.push(
+                Plan::of(live.as_ref(), start(session, live.as_ref(), cluster).await?)
+                    .with(findings),
+            );
         }
     }
     let text = || plans.iter().map(Plan::text).collect::<Vec<_>>().join("\n");
@@ -101,10 +115,10 @@ pub async fn start(
         volumes.extend(claims.iter().filter_map(|claim| Volume::of(&claim.metadata)));
     }
     let mut hosts = Hosts::default();
-    if let Some(settings) = cluster.static_pods() {
+    if cluster.static_pods().is_some() {
         let nodes = session.list(&session.everywhere(), "").await?;
         let mirrors = session.list(&session.within(MIRROR_NAMESPACE), Hosts::MIRRORS).await?;
-        hosts = Hosts::read(&nodes, &mirrors, settings);
+        hosts = Hosts::read(&nodes, &mirrors, &cluster);
     }
     let is_larger = live.is_some_and(|it| it.spec.storage.size < cluster.spec.storage.size);
     let volumes_grow = !is_larger || class_expands(session, &members).await;
@@ -188,6 +202,17 @@ impl Plan {
         plan
     }
 
+    /// The forecast takes every step for a success, and these would not be.
+    fn with(mut self, findings: needs::Findings) -> Self {
+        self.notes.extend(findings.unchecked);
+        if !findings.lacking.is_empty() {
+            let all = findings.lacking.into_iter().chain(self.blocked.take());
+            (self.blocked, self.steps, self.pauses_service) =
+                (Some(Vec::from_iter(all).join(". Also, ")), Vec::new(), false);
+        }
+        self
+    }
+
     pub fn is_blocked(&self) -> bool {
         self.blocked.is_some()
     }
@@ -200,13 +225,19 @@ impl Plan {
         };
         let mut lines = vec![format!("{} {what}", self.cluster)];
         lines.extend(self.changes.iter().map(|change| format!("  {change}")));
-        lines.push(if self.steps.is_empty() { "No step follows." } else { "Steps:" }.to_owned());
+        let heading = if self.steps.is_empty() {
+            self.blocked.is_none().then_some("No step follows.")
+        } else {
+            Some("Steps:")
+        };
+        lines.extend(heading.map(str::to_owned));
         lines.extend(self.steps.iter().zip(1..).map(|(step, number)| {
             let pause = if step.pauses_service { "  [pauses service]" } else { "" };
             format!("{number:>4}. {}{pause}", step.message)
         }));
         lines.extend(self.notes.iter().cloned());
-        lines.extend(self.blocked.iter().map(|why| format!("Then it is held up: {why}")));
+        let start = if self.steps.is_empty() { "It" } else { "Then it" };
+        lines.extend(self.blocked.iter().map(|why| format!("{start} is held up: {why}")));
         if !self.steps.is_empty() {
             lines.push(
                 if self.pauses_service { "Service pauses." } else { "No step pauses service." }

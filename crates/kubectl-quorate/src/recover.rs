@@ -19,7 +19,7 @@ pub struct Flags {
     #[command(flatten)]
     subject: Subject,
     /// Rebuild from this member [default: the one with the newest data]
-    #[arg(long, value_parser = cli::name)]
+    #[arg(long, value_parser = cli::member)]
     member: Option<String>,
     /// Rebuild from this file in the cluster's store, even if a member has survived
     #[arg(long, conflicts_with = "member")]

@@ -21,7 +21,7 @@ pub struct Replace {
     #[command(flatten)]
     subject: Subject,
     /// The member, or its node
-    #[arg(value_parser = cli::name)]
+    #[arg(value_parser = cli::member)]
     member: String,
     #[command(flatten)]
     consent: Consent,
@@ -32,7 +32,7 @@ pub struct MoveLeader {
     #[command(flatten)]
     subject: Subject,
     /// The voter that is to lead, or its node [default: Quorate chooses]
-    #[arg(long, value_parser = cli::name)]
+    #[arg(long, value_parser = cli::member)]
     to: Option<String>,
 }
 

@@ -31,7 +31,7 @@ pub struct Take {
 #[derive(Args)]
 pub struct Delete {
     /// The EtcdSnapshot
-    #[arg(value_parser = cli::name)]
+    #[arg(value_parser = cli::snapshot)]
     snapshot: String,
     #[command(flatten)]
     consent: Consent,
@@ -45,8 +45,8 @@ pub struct Restore {
     #[command(flatten)]
     subject: Subject,
     /// An EtcdSnapshot in this namespace
-    #[arg(long, value_parser = cli::name, required_unless_present = "store")]
-    #[arg(conflicts_with_all = ["store", "file", "secret", "endpoint", "region"])]
+    #[arg(long, value_parser = cli::snapshot, required_unless_present = "store")]
+    #[arg(conflicts_with_all = ["store", "file", "secret", "service_account", "endpoint", "region", "virtual_host"])]
     snapshot: Option<String>,
     /// A store, such as s3://bucket/path or pvc://claim/path
     #[arg(long, value_name = "URL")]
@@ -57,6 +57,12 @@ pub struct Restore {
     /// The Secret with the store's credentials
     #[arg(long, value_parser = cli::name)]
     secret: Option<String>,
+    /// The ServiceAccount whose cloud identity reaches the store
+    #[arg(long, value_parser = cli::name, value_name = "NAME")]
+    service_account: Option<String>,
+    /// Put the bucket's name before the server's, and not into the path
+    #[arg(long)]
+    virtual_host: bool,
     /// The URL of a compatible server
     #[arg(long, value_name = "URL")]
     endpoint: Option<String>,
@@ -64,7 +70,7 @@ pub struct Restore {
     #[arg(long)]
     region: Option<String>,
     /// Copy the size, storage, flags and Pod template of this cluster [default: the snapshot's]
-    #[arg(long, value_parser = cli::name, value_name = "CLUSTER")]
+    #[arg(long, value_parser = cli::cluster, value_name = "CLUSTER")]
     like: Option<String>,
     /// The number of voters [default: that cluster's, or 3]
     #[arg(long, value_parser = clap::value_parser!(i32).range(1..=9))]
@@ -227,9 +233,27 @@ pub async fn restore(session: &Session, flags: Restore) -> Result<Exit> {
         like.pod_template = serde_json::from_value(template)?;
         spec.image = like.image.filter(|_| like.version == version);
         (spec.storage, spec.etcd, spec.pod_template) = (like.storage, like.etcd, like.pod_template);
+        (spec.mover, spec.object_metadata, spec.network_policy) =
+            (like.mover, like.object_metadata, like.network_policy);
     }
-    let Restore { snapshot, file, secret: secret_name, endpoint, region, .. } = flags;
-    let store = flags.store.map(|url| Store { url, secret_name, endpoint, region });
+    let Restore {
+        snapshot,
+        file,
+        secret: secret_name,
+        service_account: service_account_name,
+        endpoint,
+        region,
+        virtual_host,
+        ..
+    } = flags;
+    let store = flags.store.map(|url| Store {
+        url,
+        secret_name,
+        service_account_name,
+        endpoint,
+        region,
+        virtual_host,
+    });
     spec.bootstrap.restore = Some(quorate_core::Restore { snapshot, store, file });
     let cluster = session.create(&api, &EtcdCluster::new(name, spec), false).await?;
     let done = |now: &EtcdCluster| {

@@ -26,7 +26,7 @@ const HANDOVER_SECONDS: i64 = 10;
 #[group(skip)]
 pub struct Flags {
     /// The EtcdCluster [default: all]
-    #[arg(value_parser = cli::name)]
+    #[arg(value_parser = cli::cluster)]
     cluster: Option<String>,
     /// Show it again whenever it changes, until interrupted
     #[arg(short, long)]
@@ -36,11 +36,16 @@ pub struct Flags {
 pub async fn run(session: &Session, flags: Flags) -> Result<Exit> {
     let (name, format) = (flags.cluster.as_deref(), session.flags.output);
     let mut all = look(session, name).await?;
+    let elsewhere = if all.is_empty() {
+        session.elsewhere(None).await.unwrap_or_default()
+    } else {
+        String::new()
+    };
     let (mut shown, mut trouble) = (None, None);
     loop {
         let value = if name.is_some() { json!(all.first()) } else { json!({"items": all}) };
         let screen = out::render(format, &value, || match &all[..] {
-            [] => format!("There is no EtcdCluster in {}.\n", session.place()),
+            [] => format!("There is no EtcdCluster in {}{elsewhere}.\n", session.place()),
             [one] => text::screen(one, Timestamp::now()),
             several => text::table(several),
         })?;

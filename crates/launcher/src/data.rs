@@ -138,6 +138,10 @@ impl DataFolder {
         identity.write(&self.identity)
     }
 
+    pub fn unstamp(&self) -> io::Result<()> {
+        crate::durable::remove(&self.identity)
+    }
+
     /// Changes nothing.
     pub(crate) fn inspect(&self, identity: &Identity) -> io::Result<Inspection> {
         // A volume that is not mounted is not an empty one.

@@ -82,7 +82,7 @@ pub fn launch(settings: &Settings, flags: &[OsString], life: &Life) -> io::Resul
                 if !facts.permit_used && facts.permit != Permit::Withheld {
                     durable::write(&marker, b"{\"version\":1}\n", 0o600)?;
                 }
-                durable::remove(&settings.state_dir.join(SEED_FILE)).unwrap_or_else(complain);
+                durable::remove(&settings.scratch_dir.join(SEED_FILE)).unwrap_or_else(complain);
                 // A static pod's verdict is a file that outlives the container.
                 if settings.revision.is_some() {
                     durable::remove(&settings.verdict_file).unwrap_or_else(complain);

@@ -32,4 +32,5 @@ pub use data::{DataFolder, Survey};
 pub use decide::{Data, Decision, Facts, Owner, Permit, Start, decide};
 pub use identity::Identity;
 pub use last_words::{DATA_EXIT_CODE, LAST_WORDS};
+pub use restore::revision_at;
 pub use verdict::{REFUSED_EXIT_CODE, Verdict, VerdictKind};

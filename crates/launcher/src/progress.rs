@@ -62,8 +62,12 @@ pub fn serve<'a>(
     addresses: impl IntoIterator<Item = &'a str>,
     report: impl Fn() -> Report + Send + 'static,
 ) -> Answering {
-    let listen = |address| {
-        let listener = TcpListener::bind(address)?;
+    let listen = |address: &str| {
+        // To etcd, 0.0.0.0 is every address of both families.
+        let both = address
+            .strip_prefix("0.0.0.0:")
+            .and_then(|port| TcpListener::bind(format!("[::]:{port}")).ok());
+        let listener = both.map_or_else(|| TcpListener::bind(address), Ok)?;
         listener.set_nonblocking(true).map(|()| listener)
     };
     let complain = |error: &io::Error| eprintln!("cannot report progress: {error}");
@@ -93,17 +97,17 @@ pub(crate) fn of_first_start(settings: &Settings, flags: &[OsString]) -> Answeri
         .iter()
         .flat_map(|urls| urls.split(','))
         .filter_map(|url| Some(url.split_once("://")?.1));
-    let (data, state) = (settings.data_dir.clone(), settings.state_dir.clone());
+    let (data, scratch) = (settings.data_dir.clone(), settings.scratch_dir.clone());
     let source = settings
         .survivor
         .as_ref()
-        .map_or(state.join(SEED_FILE), |survivor| survivor.join("member/snap/db"));
+        .map_or(scratch.join(SEED_FILE), |survivor| survivor.join("member/snap/db"));
     let (stage, target) = match settings.joins {
         true => (Stage::Receiving, data.join("member/snap")),
         false => (Stage::Restoring, data.join(DRAFT).join("member/snap")),
     };
     serve(addresses, move || Report {
-        bytes: bytes_in(&data) + bytes_in(&state),
+        bytes: bytes_in(&data) + bytes_in(&scratch),
         stage,
         done: bytes_in(&target),
         total: fs::metadata(&source).map_or(0, |found| found.len()),

@@ -51,7 +51,7 @@ pub fn run(settings: &Settings) -> io::Result<Option<Verdict>> {
 }
 
 fn make_draft(settings: &Settings) -> io::Result<Option<Verdict>> {
-    let (draft, scratch) = (settings.data_dir.join(DRAFT), settings.state_dir.join("replay"));
+    let (draft, scratch) = (settings.data_dir.join(DRAFT), settings.scratch_dir.join("replay"));
     // Each try to found a cluster has a token of its own, and may have another source.
     let mark = format!("{}\n", serde_json::json!({"version": 1, "token": required(ETCD_TOKEN)?}));
     let made = draft.join(MADE_FILE);
@@ -62,7 +62,7 @@ fn make_draft(settings: &Settings) -> io::Result<Option<Verdict>> {
     fs::remove_dir_all(&scratch).if_present(&scratch)?;
     durable::create_folder(&scratch)?;
     let seed = match &settings.survivor {
-        None => await_seed(&settings.state_dir)?,
+        None => await_seed(&settings.scratch_dir)?,
         Some(survivor) => match replay::run(restorer, survivor, &scratch)? {
             Ok(database) => database,
             Err(fault) => return Ok(Some(Verdict::new(VerdictKind::SourceUnusable, &fault))),
@@ -79,8 +79,8 @@ fn make_draft(settings: &Settings) -> io::Result<Option<Verdict>> {
     durable::write(&made, mark.as_bytes(), 0o600).map(|()| None)
 }
 
-fn await_seed(state_dir: &Path) -> io::Result<PathBuf> {
-    let seed = state_dir.join(SEED_FILE);
+fn await_seed(folder: &Path) -> io::Result<PathBuf> {
+    let seed = folder.join(SEED_FILE);
     while !seed.try_exists().at(&seed)? {
         thread::sleep(POLL);
     }
@@ -90,8 +90,12 @@ fn await_seed(state_dir: &Path) -> io::Result<PathBuf> {
 /// The new revision follows the clock. With a fixed bump, a second restore of one snapshot would
 /// give out the revisions of the first again.
 fn bump(revision: u64, now: SystemTime) -> u64 {
-    let seconds = now.duration_since(UNIX_EPOCH + EPOCH).unwrap_or_default().as_secs();
-    (seconds * REVISIONS_A_SECOND).checked_sub(revision).filter(|it| *it > 0).unwrap_or(PLAIN_BUMP)
+    revision_at(now).checked_sub(revision).filter(|it| *it > 0).unwrap_or(PLAIN_BUMP)
+}
+
+/// The revision with which a cluster begins that is restored at this time.
+pub fn revision_at(time: SystemTime) -> u64 {
+    time.duration_since(UNIX_EPOCH + EPOCH).unwrap_or_default().as_secs() * REVISIONS_A_SECOND
 }
 
 fn restore(restorer: Restorer, settings: &Settings, seed: &Path, data: &Path) -> io::Result<()> {

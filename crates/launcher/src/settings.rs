@@ -19,6 +19,8 @@ pub const PEERS: &str = "QUORATE_PEERS";
 pub const POD_INFO_DIR: &str = "QUORATE_POD_INFO_DIR";
 /// A folder that outlives the container and a reboot, and is not on the data's volume.
 pub const STATE_DIR: &str = "QUORATE_STATE_DIR";
+/// Where a first start keeps its copies of the database. Unset, that is the state folder.
+pub const SCRATCH_DIR: &str = "QUORATE_SCRATCH_DIR";
 /// Where a verdict is written.
 pub const VERDICT_FILE: &str = "QUORATE_VERDICT_FILE";
 /// Set in a static pod: the revision to announce, as [`crate::presence`] describes.
@@ -28,7 +30,7 @@ pub const REVISION: &str = "QUORATE_REVISION";
 pub const FLAG_ONCE: &str = "QUORATE_FLAG_ONCE";
 /// The minor version, such as 3.6, that the etcd of the image must be.
 pub const MINOR: &str = "QUORATE_ETCD_MINOR";
-/// If set, the first start restores [`SEED_FILE`] of the state folder, and waits for that to be there.
+/// If set, the first start restores [`SEED_FILE`] of the scratch folder, and waits for that to be there.
 pub const SEEDED: &str = "QUORATE_SEEDED";
 pub const SEED_FILE: &str = "seed.db";
 /// If set, the first start copies the stopped member whose data folder this is.
@@ -60,6 +62,7 @@ pub(crate) struct Settings {
     pub data_dir: PathBuf,
     pub pod_info_dir: PathBuf,
     pub state_dir: PathBuf,
+    pub scratch_dir: PathBuf,
     pub verdict_file: PathBuf,
     pub revision: Option<String>,
     pub flag_once: Option<String>,
@@ -88,6 +91,7 @@ impl Settings {
             data_dir: required(ETCD_DATA_DIR)?.into(),
             pod_info_dir: required(POD_INFO_DIR)?.into(),
             state_dir: required(STATE_DIR)?.into(),
+            scratch_dir: required(SCRATCH_DIR).or_else(|_| required(STATE_DIR))?.into(),
             verdict_file: required(VERDICT_FILE)?.into(),
             revision: env::var(REVISION).ok(),
             survivor: env::var_os(SURVIVOR).map(PathBuf::from),

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
 use quorate_core::{Action, Problem, labels};
 use quorate_launcher::Permit;
-use quorate_runtime::{ApiError, Precondition};
+use quorate_runtime::{ApiError, Precondition, pod_policy::fitted};
 use serde_json::{Value, json};
 
-use crate::build::{Blueprint, PEERS_ANNOTATION, permit_label};
+use crate::build::{Blueprint, PEERS_ANNOTATION, limits_on_demand, permit_label};
 use crate::observe::{Objects, starts_with_other_peers};
 use crate::{MemberPods, PodLabels, Step};
 
@@ -22,9 +22,12 @@ impl MemberPods {
     ) -> Result<Objects, ApiError> {
         let (namespace, name) = (blueprint.namespace(), blueprint.name());
         let mut after = before.clone();
+        let extra = &before.cluster.spec.object_metadata;
         match step {
             Step::CreateService => {
-                after.service = Some(self.services.create(&blueprint.service()).await?);
+                let mut service = blueprint.service();
+                extra.services.put_on(&mut service.metadata);
+                after.service = Some(self.services.create(&service).await?);
             }
             Step::RepairService => {
                 let service = found(&before.service)?;
@@ -32,7 +35,11 @@ impl MemberPods {
                 after.service =
                     Some(self.services.merge(service, patch, Precondition::Unchanged).await?);
             }
-            Step::CreateClaim => after.claim = Some(self.claims.create(&blueprint.claim()).await?),
+            Step::CreateClaim => {
+                let mut claim = blueprint.claim();
+                extra.claims.put_on(&mut claim.metadata);
+                after.claim = Some(self.claims.create(&claim).await?);
+            }
             Step::ExpandClaim => {
                 let requests = json!({"storage": blueprint.order.config.size});
                 let patch = json!({"spec": {"resources": {"requests": requests}}});
@@ -51,14 +58,8 @@ impl MemberPods {
                 after.claim = self.claims.fetch(namespace, name).await?;
             }
             Step::CreatePod(marks) => {
-                let pod = blueprint.pod(marks, &self.launcher_image);
-                let mut made = self.pods.create(&pod).await;
-                if matches!(made, Err(ApiError::Rejected(_)))
-                    && let Some(plain) = blueprint.plain_pod(marks, &self.launcher_image)
-                {
-                    made = self.pods.create(&plain).await.or(made);
-                }
-                after.pod = Some(made?);
+                let create = |pod| async move { self.pods.create(&pod).await };
+                after.pod = Some(self.admit(blueprint, marks, create).await?);
             }
             Step::LabelPod(marks) => {
                 let pod = found(&before.pod)?;
@@ -81,6 +82,22 @@ impl MemberPods {
         }
         tracing::info!(member = name, ?step, "done");
         Ok(after)
+    }
+
+    /// Sends the member's Pod, in one form after another while its namespace refuses it.
+    pub(crate) async fn admit<T, F: Future<Output = Result<T, ApiError>>>(
+        &self,
+        blueprint: &Blueprint<'_>,
+        marks: PodLabels,
+        send: impl Fn(Pod) -> F,
+    ) -> Result<T, ApiError> {
+        let limits = limits_on_demand(&blueprint.order.config);
+        let reply = fitted(blueprint.pod(marks, &self.launcher_image), limits, &send).await;
+        let is_refused = matches!(reply, Err(ApiError::Rejected(_)));
+        match is_refused.then(|| blueprint.plain_pod(marks, &self.launcher_image)).flatten() {
+            Some(plain) => fitted(plain, limits, &send).await.or(reply),
+            None => reply,
+        }
     }
 
     /// It does not land on a claim that someone has set aside since it was read.

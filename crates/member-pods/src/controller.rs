@@ -17,7 +17,7 @@ use serde_json::json;
 use crate::act::refusal;
 use crate::observe::{Lookups, NodeOutline, Objects, better_spots};
 use crate::volumes::awaits_volumes;
-use crate::{Step, decide, report, report_refusal};
+use crate::{Step, decide, metadata, report, report_refusal};
 
 /// More than any order takes. It ends a fight with a webhook that undoes our writes.
 const MAX_STEPS: usize = 10;
@@ -79,6 +79,11 @@ impl Reconciler for MemberPods {
         }
         if cluster.spec.static_pods.is_some() {
             return Ok(Next::Done);
+        }
+        if !cluster.spec.paused {
+            let extra = &cluster.spec.object_metadata;
+            metadata::keep(&self.claims, key, &cluster, &extra.claims).await;
+            metadata::keep(&self.services, key, &cluster, &extra.services).await;
         }
         let refused_for = refused_since.map_or(Duration::ZERO, |since| since.elapsed());
         let retries = retried_at.is_none_or(|at| at.elapsed() >= DRY_RUN_RETRY);

@@ -22,13 +22,15 @@ impl MemberPods {
             role: blueprint.member.view().and_then(|view| view.role),
             permit: Permit::Withheld,
         };
-        let try_out = async |pod: Pod| refusal(self.pods.dry_run(&pod).await, present);
-        let mut refusal = try_out(blueprint.pod(marks, &self.launcher_image)).await?;
-        if refusal.is_some()
-            && let Some(plain) = blueprint.plain_pod(marks, &self.launcher_image)
-        {
-            refusal = try_out(plain).await?.and(refusal);
-        }
+        let try_out = |pod| async move {
+            refusal(self.pods.dry_run(&pod).await, present)?
+                .map_or(Ok(()), |why| Err(ApiError::Rejected(why)))
+        };
+        let refusal = match self.admit(&blueprint, marks, try_out).await {
+            Ok(()) => None,
+            Err(ApiError::Rejected(why)) => Some(why),
+            Err(error) => return Err(error),
+        };
         let refusal = refusal.map(|message| Problem::new(ProblemReason::Rejected, message));
         Ok(DryRun { revision: next.revision(), refusal })
     }

@@ -6,6 +6,7 @@ pub mod build;
 mod controller;
 mod decide;
 mod dry_run;
+mod metadata;
 mod observe;
 #[cfg(test)]
 mod samples;

@@ -11,7 +11,8 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
 use kube::core::ObjectMeta;
 use quorate_core::condition::is_pod_ready;
-use quorate_core::{EtcdMember, Problem, ProblemReason, Role, fingerprint, labels, names};
+use quorate_core::{EtcdMember, Problem, ProblemReason, Role, Size, fingerprint, labels, names};
+use quorate_runtime::pod_policy::Limits;
 use quorate_runtime::{Standing, claim, name_taken, owned_meta, restore_meta};
 
 use crate::manifest::Manifest;
@@ -19,6 +20,9 @@ use crate::{Duty, GuardFacts, GuardPod};
 
 /// How long a new guard may take to be counted before anything is made of that.
 pub const YOUTH: SignedDuration = SignedDuration::from_secs(15);
+pub const LIMITS: Limits = Limits { cpu: "50m", memory: Size::mebibytes(32) };
+
+const CONTAINER: &str = "guard";
 const CORDON: &str = "node.kubernetes.io/unschedulable";
 const TOLERATED: [&str; 6] = [
     labels::CONTROL_PLANE,
@@ -80,7 +84,13 @@ impl GuardManifest<'_> {
         if facts.standing == Standing::Foreign {
             return Some(name_taken("Pod", &self.name()));
         }
-        let container = live.status.as_ref()?.container_statuses.as_ref()?.first()?;
+        let container = live
+            .status
+            .as_ref()?
+            .container_statuses
+            .as_ref()?
+            .iter()
+            .find(|it| it.name == CONTAINER)?;
         let reason = container.state.as_ref()?.waiting.as_ref()?.reason.as_deref()?;
         reason.contains("Image").then(|| {
             let message = format!("guard Pod {} cannot pull {}", self.name(), container.image);
@@ -122,12 +132,16 @@ impl GuardManifest<'_> {
             operator: Some("Exists".to_owned()),
             ..Toleration::default()
         });
-        let users = &self.manifest.cluster.spec.pod_template.tolerations;
+        let template = &self.manifest.cluster.spec.pod_template;
         PodSpec {
             affinity: Some(Affinity { node_affinity, ..Affinity::default() }),
-            tolerations: Some(own.into_iter().chain(users.iter().filter_map(but_cordon)).collect()),
+            tolerations: Some(
+                own.into_iter().chain(template.tolerations.iter().filter_map(but_cordon)).collect(),
+            ),
             host_network: Some(true),
             priority_class_name: Some("system-cluster-critical".to_owned()),
+            service_account_name: template.service_account_name.clone(),
+            scheduler_name: template.scheduler_name.clone(),
             automount_service_account_token: Some(false),
             enable_service_links: Some(false),
             termination_grace_period_seconds: Some(1),
@@ -137,11 +151,16 @@ impl GuardManifest<'_> {
     }
 
     fn container(&self) -> Container {
-        let ports = self.manifest.cluster.static_pods().map(|it| it.ports).unwrap_or_default();
+        let (ports, own) = self
+            .manifest
+            .cluster
+            .static_pods()
+            .map(|it| (it.ports, it.guard.clone()))
+            .unwrap_or_default();
         let requests = [("cpu", "1m"), ("memory", "4Mi")];
         let requests = requests.map(|(key, amount)| (key.to_owned(), Quantity(amount.to_owned())));
         Container {
-            name: "guard".to_owned(),
+            name: CONTAINER.to_owned(),
             image: Some(self.image.to_owned()),
             image_pull_policy: Some("IfNotPresent".to_owned()),
             command: Some(vec!["/usr/local/bin/launcher".to_owned(), "idle".to_owned()]),
@@ -157,14 +176,15 @@ impl GuardManifest<'_> {
                 failure_threshold: Some(2),
                 ..Probe::default()
             }),
-            resources: Some(ResourceRequirements {
+            env: (!own.env.is_empty()).then_some(own.env),
+            resources: own.resources.or(Some(ResourceRequirements {
                 requests: Some(requests.into()),
                 ..Default::default()
-            }),
+            })),
             security_context: Some(SecurityContext {
                 run_as_non_root: Some(true),
-                run_as_user: Some(65532),
-                run_as_group: Some(65532),
+                run_as_user: Some(names::USER),
+                run_as_group: Some(names::USER),
                 allow_privilege_escalation: Some(false),
                 read_only_root_filesystem: Some(true),
                 capabilities: Some(Capabilities { add: None, drop: Some(vec!["ALL".to_owned()]) }),

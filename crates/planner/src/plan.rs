@@ -77,7 +77,9 @@ fn look_again(round: &Round<'_>, decision: &Decision) -> Duration {
     let paced = youngest.map_or(ON_WATCH, |age| (age / 40).clamp(IN_FLIGHT, ON_WATCH));
     match decision {
         Decision::Settled if round.config.host.is_some() => AT_REST_ON_NODES,
-        Decision::Settled | Decision::Wait(Wait::Paused | Wait::Hibernated(_)) => AT_REST,
+        Decision::Settled | Decision::Wait(Wait::Paused | Wait::Hibernated(_) | Wait::Released) => {
+            AT_REST
+        }
         Decision::Wait(Wait::Unsettled) => IN_FLIGHT,
         Decision::Wait(_) | Decision::Step(_) => paced,
     }

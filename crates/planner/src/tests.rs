@@ -9,6 +9,7 @@ mod draining;
 mod evidence;
 mod forecasts;
 mod founding;
+mod handing_back;
 mod inheriting;
 mod joining;
 mod outlasting;

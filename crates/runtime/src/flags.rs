@@ -19,8 +19,8 @@ pub(crate) struct Flags {
     /// The least severe level that is logged: error, warn, info, debug or trace
     #[arg(long, env = "QUORATE_LOG_LEVEL", default_value = "info")]
     pub log_level: LevelFilter,
-    /// Where /metrics, /healthz and /readyz are served
-    #[arg(long, env = "QUORATE_LISTEN", default_value = "0.0.0.0:8080")]
+    /// Where /metrics, /healthz and /readyz are served. [::] is every address, also on a machine with no IPv6
+    #[arg(long, env = "QUORATE_LISTEN", default_value = "[::]:8080")]
     pub listen: SocketAddr,
     /// The only namespaces whose clusters are run, separated by commas [default: all]
     #[arg(long, env = "QUORATE_WATCH_NAMESPACES", value_delimiter = ',', value_parser = namespace)]

@@ -17,6 +17,7 @@ mod load;
 mod managed_object;
 mod metrics;
 mod ownership;
+pub mod pod_policy;
 mod process;
 mod server;
 mod setup;

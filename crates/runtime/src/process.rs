@@ -13,7 +13,7 @@ use futures::future::{join_all, select_all};
 use kube::{Api, Client, Config};
 use quorate_core::names::SYSTEM_NAMESPACE;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::net::TcpListener;
+
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
@@ -22,7 +22,7 @@ use tracing_subscriber::prelude::*;
 use crate::election::Elector;
 use crate::flags::{self, Flags, LogFormat};
 use crate::metrics::Metrics;
-use crate::server::{Pages, serve};
+use crate::server::{Pages, listen, serve};
 use crate::watch::SILENCE;
 use crate::{Reconciler, Setup, Trigger, controller};
 
@@ -153,7 +153,7 @@ async fn run<R: Reconciler>(
     let metrics = Metrics::register(setup.registry());
     let Setup { registry, watches, filled, duty, .. } = setup;
 
-    let listener = TcpListener::bind(flags.listen).await;
+    let listener = listen(flags.listen).await;
     let listener = listener.with_context(|| format!("cannot listen on {}", flags.listen))?;
     let pages = Arc::new(Pages { registry, ready: AtomicBool::new(false) });
     tokio::spawn(serve(listener, pages.clone()));

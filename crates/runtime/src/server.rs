@@ -1,6 +1,7 @@
 //! /metrics, /healthz and /readyz.
 
 use std::convert::Infallible;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -45,6 +46,13 @@ impl Pages {
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(kind));
         response
     }
+}
+
+/// The kubelet probes a Pod's first address, which may be of either family.
+pub(crate) async fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let without_ipv6 = (address.ip() == Ipv6Addr::UNSPECIFIED)
+        .then(|| (Ipv4Addr::UNSPECIFIED, address.port()).into());
+    TcpListener::bind(&Vec::from_iter([address].into_iter().chain(without_ipv6))[..]).await
 }
 
 pub(crate) async fn serve(listener: TcpListener, pages: Arc<Pages>) {

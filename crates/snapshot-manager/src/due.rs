@@ -11,6 +11,8 @@ use quorate_core::{EtcdCluster, Period, Problem, ProblemReason, fingerprint, nam
 
 /// How long a scheduled snapshot may take.
 pub const LATE: SignedDuration = SignedDuration::from_mins(15);
+/// The shortest period of `@every`, as of five fields.
+const SHORTEST: SignedDuration = SignedDuration::from_mins(1);
 /// So many of a schedule's times are searched for its longest gap. No more files are ever kept.
 const SAMPLE: usize = 1000;
 
@@ -28,15 +30,40 @@ fn schedule(cluster: &EtcdCluster) -> Option<&str> {
     cluster.spec.backup.as_ref()?.schedule.as_deref()
 }
 
-fn parse(schedule: &str) -> Result<Cron, CronError> {
-    CronParser::builder()
-        .seconds(Seconds::Disallowed)
-        .year(Year::Disallowed)
-        .build()
-        .parse(schedule)
+enum Schedule {
+    Cron(Box<Cron>),
+    Every(SignedDuration),
 }
 
-fn after(cron: &Cron, time: Timestamp) -> Result<Option<Timestamp>, CronError> {
+/// Reads what a CronJob takes, where croner's own dialect differs.
+fn parse(schedule: &str) -> Result<Schedule, CronError> {
+    if let Some(period) = schedule.strip_prefix("@every ") {
+        let period = period
+            .parse::<SignedDuration>()
+            .map_err(|error| CronError::InvalidPattern(error.to_string()))?;
+        return Ok(Schedule::Every(period.max(SHORTEST)));
+    }
+    let field = |field: &str| {
+        let items =
+            field.split(',').filter(|item| !item.is_empty()).map(|item| item.replace('?', "*"));
+        Vec::from_iter(items.map(|item| if item == "*/1" { "*".to_owned() } else { item }))
+            .join(",")
+    };
+    let parser = CronParser::builder()
+        .seconds(Seconds::Disallowed)
+        .year(Year::Disallowed)
+        .sloppy_ranges(true)
+        .build();
+    Ok(Schedule::Cron(
+        parser.parse(&Vec::from_iter(schedule.split_whitespace().map(field)).join(" "))?.into(),
+    ))
+}
+
+fn after(schedule: &Schedule, time: Timestamp) -> Result<Option<Timestamp>, CronError> {
+    let cron = match schedule {
+        Schedule::Every(period) => return Ok(time.checked_add(*period).ok()),
+        Schedule::Cron(cron) => cron,
+    };
     let time = chrono::DateTime::from_timestamp(time.as_second(), 0).unwrap_or_default();
     Ok(Timestamp::from_second(cron.find_next_occurrence(&time, false)?.timestamp()).ok())
 }
@@ -90,4 +117,29 @@ pub fn before_upgrade(cluster: &EtcdCluster) -> Option<String> {
     let is_ahead = !versions.is_empty() && versions.iter().all(|it| it.minor != to.minor);
     let what = format!("before-3-{}-{}", to.minor, cluster.metadata.generation?);
     is_ahead.then(|| name(cluster, &what, ""))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn takes_what_a_cron_job_takes() {
+        let friday: Timestamp = "2027-01-01T10:07:00Z".parse().unwrap();
+        for (schedule, next) in [
+            ("@daily", "01-02 00:00"),
+            ("@weekly", "01-03 00:00"),
+            ("@every 1h30m", "01-01 11:37"),
+            ("@every 1.5h", "01-01 11:37"),
+            ("@every 5s", "01-01 10:08"),
+            ("0/15 * * * *", "01-01 10:15"),
+            ("*/90 * * * *", "01-01 11:00"),
+            (" 5\t? ? ? ?", "01-01 11:05"),
+            ("0 3, */1 jan-Feb mon", "01-04 03:00"),
+            ("0 0 15 * SUN", "01-03 00:00"),
+        ] {
+            let found = after(&parse(schedule).unwrap(), friday).unwrap().unwrap();
+            assert_eq!(found.strftime("%m-%d %H:%M").to_string(), next, "{schedule}");
+        }
+    }
 }

@@ -5,6 +5,7 @@ mod attempt;
 mod due;
 mod lineage;
 mod mover;
+mod mover_pod;
 mod receipt;
 mod reconcile;
 mod restore;

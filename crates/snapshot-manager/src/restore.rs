@@ -6,7 +6,7 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::{HostPathVolumeSource, Pod, Volume};
 use quorate_core::{Action, EtcdCluster, EtcdMember, EtcdSnapshot, Problem, ProblemReason, Seed};
 use quorate_workload::mover::FETCH;
-use quorate_workload::pod::{containers, last_exit};
+use quorate_workload::pod::{last_exit, named};
 
 /// Where the EtcdSnapshot of this name is.
 pub fn find(
@@ -60,7 +60,7 @@ pub fn delivery<'a>(
 /// The URL that the latest mover has fetched, in its own Pod or in a founder's.
 pub fn fetched(pods: &[Arc<Pod>]) -> Option<String> {
     let answer = |pod: &Arc<Pod>| {
-        let exit = last_exit(containers(pod).find(|container| container.name == FETCH)?)?;
+        let exit = last_exit(named(pod, &[FETCH])?)?;
         let url = exit.message.clone().filter(|url| exit.exit_code == 0 && !url.is_empty())?;
         Some((exit.finished_at.clone(), url))
     };

@@ -218,11 +218,12 @@ fn after_a_rollback_the_last_snapshot_is_of_the_data_that_serves() {
 fn a_mover_has_no_deadline_and_on_a_node_can_read_what_another_user_saved() {
     let cluster = static_pods(1);
     let store = cluster.spec.backup.clone().unwrap().store;
-    let job = Job::Fetch(from_value(json!({"store": store})).unwrap());
+    let job =
+        Job::Fetch { seed: from_value(json!({"store": store})).unwrap(), cluster: "a".into() };
     let spec = |node| {
         let of = ("demo", Some(&cluster));
         json!(
-            mover::pod(of, &snapshot(), (&job, &store), Default::default(), node, "i")
+            crate::mover_pod::pod(of, &snapshot(), (&job, &store), Default::default(), node, "i")
                 .unwrap()
                 .spec
         )
@@ -233,8 +234,12 @@ fn a_mover_has_no_deadline_and_on_a_node_can_read_what_another_user_saved() {
     assert_eq!(spec(None)["activeDeadlineSeconds"], Value::Null);
 
     let state = |state: Value| {
-        let container = json!({"name": "c", "image": "", "imageID": "", "ready": false, "restartCount": 0, "state": state});
-        let status = json!({"startTime": at("01:00"), "containerStatuses": [container]});
+        let container = |name, state| json!({"name": name, "image": "", "imageID": "", "ready": false, "restartCount": 0, "state": state});
+        let status = json!({
+            "startTime": at("01:00"),
+            "initContainerStatuses": [container("mesh-init", json!({"terminated": {"exitCode": 0}}))],
+            "containerStatuses": [container("mesh", json!({"running": {}})), container("save-snapshot", state)],
+        });
         mover::state(&from_value(json!({"status": status})).unwrap(), at("23:00"))
     };
     assert_eq!(state(json!({"running": {}})), State::Working(None));

@@ -10,11 +10,14 @@ use quorate_core::{Seed, names};
 use quorate_launcher::progress::{Answering, Report, Stage, serve};
 use quorate_launcher::settings::{PERMIT_USED_FILE, SEED_FILE};
 use quorate_workload::catalog;
-use quorate_workload::snapshot::SeedFile;
+use quorate_workload::seed::SeedFile;
 
 use crate::progress::Progress;
 use crate::save;
 use crate::store::Folder;
+
+/// How many older files are read, to offer one in place of a damaged one.
+const ALTERNATIVES: usize = 5;
 
 /// Tells cluster-membership how many bytes have come, on the port that etcd will have.
 pub fn report(progress: &Progress) -> Answering {
@@ -28,50 +31,86 @@ pub fn report(progress: &Progress) -> Answering {
     serve([format!("0.0.0.0:{}", names::CLIENT_PORT).as_str()], report)
 }
 
-pub fn is_done(state: &Path) -> Result<bool> {
-    Ok(state.join(SEED_FILE).try_exists()? || state.join(PERMIT_USED_FILE).try_exists()?)
+pub fn is_done(state: &Path, scratch: &Path) -> Result<bool> {
+    Ok(scratch.join(SEED_FILE).try_exists()? || state.join(PERMIT_USED_FILE).try_exists()?)
 }
 
 /// Returns the snapshot's URL.
 pub async fn run(
-    seed: &Seed,
+    (seed, cluster): (&Seed, &str),
     folder: &Folder,
-    state: &Path,
+    scratch: &Path,
     progress: &Progress,
 ) -> Result<String> {
     let file = match &seed.file {
         Some(file) => file.clone(),
-        None => catalog::newest(&folder.files().await?)?,
+        None => catalog::newest(&folder.files().await?, cluster)?,
     };
     let url = seed.store.url_of(&file);
-    let downloaded = download(folder, &file, state, progress).await;
-    downloaded.with_context(|| format!("cannot restore {url}"))?;
-    Ok(url)
+    let failure = || format!("cannot restore {url}");
+    let arrived = download(folder, &file, scratch, progress).await.with_context(failure)?;
+    let Err(damage) = arrived.and_then(|seed| seed.finish(|| progress.awaits_flush())) else {
+        return Ok(url);
+    };
+    // Older data is restored only on request.
+    let damage = match newest_sound(folder, &file, scratch, progress).await {
+        Some(sound) => anyhow!(
+            "{damage:#}. The newest sound one is {sound}: to go back to it, give that as `file`"
+        ),
+        None => damage,
+    };
+    Err(damage.context(failure()))
 }
 
-async fn download(folder: &Folder, file: &str, state: &Path, progress: &Progress) -> Result<()> {
+async fn newest_sound(
+    folder: &Folder,
+    damaged: &str,
+    scratch: &Path,
+    progress: &Progress,
+) -> Option<String> {
+    for file in catalog::before(&folder.files().await.ok()?, damaged).into_iter().take(ALTERNATIVES)
+    {
+        let arrived = download(folder, &file, scratch, progress).await.ok()?;
+        if arrived.and_then(|mut seed| seed.check(|| progress.awaits_flush())).is_ok() {
+            return Some(file);
+        }
+    }
+    None
+}
+
+/// The outer error is the store's, and the inner one the file's.
+async fn download(
+    folder: &Folder,
+    file: &str,
+    scratch: &Path,
+    progress: &Progress,
+) -> Result<Result<SeedFile>> {
     folder.check_readable(file)?;
     let found = match folder.objects.get(&folder.path_of(file)?).await {
-        Err(object_store::Error::NotFound { .. }) => return Err(anyhow!("there is no such file")),
+        Err(object_store::Error::NotFound { .. }) => {
+            return Ok(Err(anyhow!("there is no such file")));
+        }
         found => found?,
     };
-    progress.fetched.total.store(found.meta.size, Relaxed);
+    progress.fetched.total.fetch_add(found.meta.size, Relaxed);
     let mut pieces = found.into_stream();
-    let mut seed = SeedFile::new(state);
+    let mut seed = SeedFile::new(scratch);
     while let Some(bytes) = pieces.try_next().await? {
-        seed.append(&bytes)?;
+        if let Err(damage) = seed.append(&bytes) {
+            return Ok(Err(damage));
+        }
         progress.has_fetched(&bytes);
         progress.awaits("the store to send more");
     }
     progress.awaits_flush();
-    seed.finish()
+    Ok(Ok(seed))
 }
 
 /// A member gives a snapshot without a quorum too.
-pub async fn copy(url: &str, tls: &Path, state: &Path, progress: &Progress) -> Result<()> {
+pub async fn copy(url: &str, tls: &Path, scratch: &Path, progress: &Progress) -> Result<()> {
     progress.awaits("etcd");
     let mut snapshot = save::dial(url, tls).await?.snapshot().await?;
-    let (mut seed, mut outcome) = (SeedFile::new(state), Ok(()));
+    let (mut seed, mut outcome) = (SeedFile::new(scratch), Ok(()));
 
     while outcome.is_ok()
         && snapshot
@@ -84,5 +123,5 @@ pub async fn copy(url: &str, tls: &Path, state: &Path, progress: &Progress) -> R
         progress.awaits("etcd");
     }
     progress.awaits_flush();
-    outcome.and_then(|()| seed.finish())
+    outcome.and_then(|()| seed.finish(|| progress.awaits_flush()))
 }

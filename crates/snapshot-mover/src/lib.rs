@@ -1,10 +1,12 @@
 //! Streams one snapshot from etcd to a store, or from a store to a founder. It runs in a Pod that a
 //! controller makes, talks to no API server, and answers in its termination message.
 
+mod bucket;
 mod fetch;
-mod pages;
+mod http;
 mod progress;
 mod save;
+mod secrets;
 mod store;
 #[cfg(test)]
 mod tests;
@@ -18,7 +20,8 @@ use quorate_workload::pod::TERMINATION_LOG;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::progress::{PART_FACTOR, Progress, STALL};
-use crate::store::{Folder, Secrets};
+use crate::secrets::Secrets;
+use crate::store::Folder;
 
 pub fn main() -> ExitCode {
     let secrets = || Secrets::new(Path::new(SECRET_DIR));
@@ -42,10 +45,10 @@ fn job() -> Result<Job> {
 fn failure(job: &Job) -> String {
     match job {
         Job::Save(save) => format!("cannot save to {}", save.store.url),
-        Job::Fetch(Seed { store, file: Some(file), .. }) => {
+        Job::Fetch { seed: Seed { store, file: Some(file), .. }, .. } => {
             format!("cannot restore {}", store.url_of(file))
         }
-        Job::Fetch(seed) => format!("cannot restore from {}", seed.store.url),
+        Job::Fetch { seed, .. } => format!("cannot restore from {}", seed.store.url),
         Job::Copy(url) => format!("cannot copy the data of {url}"),
         Job::Delete { store, file } => format!("cannot delete {}", store.url_of(file)),
     }
@@ -68,23 +71,26 @@ fn unless_stopped<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 }
 
 async fn run(job: &Job, secrets: &Secrets, progress: &Progress) -> Result<String> {
-    let (volume, work) = (Path::new(VOLUME_DIR), Path::new(WORK_DIR));
+    let [volume, work, scratch] = [VOLUME_DIR, WORK_DIR, SCRATCH_DIR].map(Path::new);
     // A download whose connection falls silent is resumed on another before the job is given up.
     let silence = if matches!(job, Job::Save(_)) { STALL * PART_FACTOR } else { STALL / 3 };
-    let _answering = matches!(job, Job::Fetch(_) | Job::Copy(_)).then(|| fetch::report(progress));
+    let _answering =
+        matches!(job, Job::Fetch { .. } | Job::Copy(_)).then(|| fetch::report(progress));
     let open = |store| Folder::open(store, secrets, volume, silence);
     match job {
         Job::Save(save) => {
             let (folder, member) = (open(&save.store)?, save::dial(&save.member, work).await?);
-            let scratch = Path::new(SCRATCH_DIR);
+
             let saved = save::run(save, &member, (&folder, secrets), scratch, progress).await?;
             Ok(serde_json::to_string(&saved)?)
         }
         // An init container runs again when its node has restarted.
-        Job::Fetch(_) | Job::Copy(_) if fetch::is_done(work)? => Ok(String::new()),
-        Job::Fetch(seed) => fetch::run(seed, &open(&seed.store)?, work, progress).await,
+        Job::Fetch { .. } | Job::Copy(_) if fetch::is_done(work, scratch)? => Ok(String::new()),
+        Job::Fetch { seed, cluster } => {
+            fetch::run((seed, cluster), &open(&seed.store)?, scratch, progress).await
+        }
         Job::Copy(url) => {
-            fetch::copy(url, Path::new(SECRET_DIR), work, progress).await.map(|()| String::new())
+            fetch::copy(url, Path::new(SECRET_DIR), scratch, progress).await.map(|()| String::new())
         }
         Job::Delete { store, file } => open(store)?.delete(file).await.map(|()| String::new()),
     }

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use object_store::{ObjectStoreExt, WriteMultipart};
+use object_store::{ObjectStore, ObjectStoreExt, WriteMultipart};
 use quorate_core::{
     Stored,
     names::{self, secret_key},
@@ -17,13 +17,13 @@ use quorate_etcd::{Connection, Credentials};
 use quorate_launcher::durable::At;
 use quorate_workload::catalog::{self, Entry, Pruning, Series};
 use quorate_workload::mover::{Save, Saved};
-use quorate_workload::snapshot::Checked;
+use quorate_workload::{pages, snapshot::Checked};
 use ring::digest::{self, SHA256};
 use tokio::task::spawn_blocking;
 
-use crate::pages;
 use crate::progress::Progress;
-use crate::store::{Folder, Secrets};
+use crate::secrets::Secrets;
+use crate::store::Folder;
 
 /// S3 takes 10,000 parts of at least 5 MiB. One is filled while two are on their way.
 const PART: usize = 8 << 20;
@@ -156,6 +156,22 @@ pub async fn spool(
 pub async fn upload(
     folder: &Folder,
     entry: &Entry,
+    copy: File,
+    progress: &Progress,
+) -> Result<(u64, String)> {
+    let plain = send(folder, &folder.objects, entry, copy.try_clone()?, progress).await;
+    let (Err(first), Some(with_checksums)) = (&plain, &folder.with_checksums) else { return plain };
+    // A server may hang up on a part before it has said why.
+    let is_demanded =
+        ["Object Lock", "Content-MD5"].iter().any(|it| format!("{first:#}").contains(it));
+    let second = send(folder, with_checksums, entry, copy, progress).await;
+    if is_demanded { second } else { second.or(plain) }
+}
+
+async fn send(
+    folder: &Folder,
+    objects: &dyn ObjectStore,
+    entry: &Entry,
     mut copy: File,
     progress: &Progress,
 ) -> Result<(u64, String)> {
@@ -168,7 +184,7 @@ pub async fn upload(
             it.prefix == entry.prefix && it.writer().is_none_or(|it| Some(it) == entry.writer())
         })
     })?;
-    let upload = folder.objects.put_multipart(&folder.path_of(&entry.file())?).await?;
+    let upload = objects.put_multipart(&folder.path_of(&entry.file())?).await?;
     let mut upload = WriteMultipart::new_with_chunk_size(upload, PART);
     let (mut size, mut hash) = (0, digest::Context::new(&SHA256));
     let sent = async {
@@ -179,9 +195,12 @@ pub async fn upload(
                 let read = packer.by_ref().take(BATCH as u64).read_to_end(&mut packed);
                 read.map(|_| (packer, packed))
             });
-            upload.wait_for_capacity(PARTS_IN_FLIGHT).await?;
-            let packed;
-            (packer, packed) = packing.await??;
+            // The packer shares its place in the file with the next try, so it must have stopped by then.
+            let (has_room, packed) =
+                (upload.wait_for_capacity(PARTS_IN_FLIGHT).await, packing.await);
+            has_room?;
+            let (returned, packed) = packed??;
+            packer = returned;
             if packed.is_empty() {
                 return anyhow::Ok(());
             }

@@ -1,4 +1,4 @@
-//! Reaching a store. Credentials come from its Secret alone, and never from the machine.
+//! The files in a store, be it a bucket or a volume.
 
 use std::{
     fs::{self, File, Permissions},
@@ -8,69 +8,21 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, bail, ensure};
-use object_store::{
-    Certificate, ClientOptions, ObjectStore, ObjectStoreExt, RetryConfig, aws::AmazonS3Builder,
-    azure::MicrosoftAzureBuilder, gcp::GoogleCloudStorageBuilder, local::LocalFileSystem,
-    path::Path,
-};
+use anyhow::{Context, Result, bail};
+use object_store::{ObjectStore, ObjectStoreExt, local::LocalFileSystem, path::Path};
 use quorate_core::{Store, StoreKind};
 use quorate_launcher::durable::At;
 use quorate_workload::catalog::Entry;
 use rustix::{fs::Mode, process::umask};
 
-const CA: &str = "ca.crt";
-
-/// The files of a store's Secret.
-pub struct Secrets(PathBuf);
-
-impl Secrets {
-    pub fn new(folder: &FilePath) -> Self {
-        Self(folder.to_owned())
-    }
-
-    /// An editor or `echo` leaves a line's end that is no part of a key.
-    fn find(&self, key: &str) -> Option<String> {
-        let text = fs::read_to_string(self.0.join(key)).ok()?;
-        Some(text.trim().to_owned()).filter(|text| !text.is_empty())
-    }
-
-    fn get(&self, store: &Store, key: &str) -> Result<String> {
-        let name = store.secret_name.as_deref().unwrap_or_default();
-        self.find(key).with_context(|| format!("the Secret {name} does not exist, or has no {key}"))
-    }
-
-    /// One line for status. A server's refusal may quote what it was sent.
-    pub fn explain(&self, error: &anyhow::Error) -> String {
-        let mut text = String::new();
-        for cause in error.chain().map(ToString::to_string) {
-            if !text.contains(&cause) {
-                text += &format!("{}{cause}", if text.is_empty() { "" } else { ": " });
-            }
-        }
-        let keys = fs::read_dir(&self.0).into_iter().flatten().flatten();
-        for value in keys.filter_map(|key| self.find(key.file_name().to_str()?)) {
-            text = text.replace(&value, "[secret]");
-        }
-        // The address and the timing of a request say less than the answer that follows them.
-        if let Some((start, request)) = text.split_once("Error performing ")
-            && let Some((_, answer)) = request.split_once(" - ")
-        {
-            text = format!("{start}{answer}");
-        }
-        let tag = |name| Some(text.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
-        if let (Some((start, _)), Some(code), Some(message)) =
-            (text.split_once("<?xml"), tag("Code"), tag("Message"))
-        {
-            text = format!("{start}{code}: {message}");
-        }
-        text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(1000).collect()
-    }
-}
+use crate::bucket::Bucket;
+use crate::secrets::Secrets;
 
 /// The folder that a store's URL names.
 pub struct Folder {
     pub objects: Box<dyn ObjectStore>,
+    /// The same with a checksum on each part. Object Lock demands that, and some servers refuse it.
+    pub with_checksums: Option<Box<dyn ObjectStore>>,
     path: Path,
     /// Where it is, if it is on a volume.
     local: Option<PathBuf>,
@@ -91,72 +43,18 @@ impl Folder {
         let location =
             store.location().with_context(|| format!("{} is no store's URL", store.url))?;
         let path = if location.kind == StoreKind::Node { "" } else { location.path };
-        let (get, endpoint) = (|key| secrets.get(store, key), store.endpoint.clone());
-        // The next try is the controller's, and that one shows in status.
-        let retry = RetryConfig { max_retries: 3, ..RetryConfig::default() };
-        let objects: Box<dyn ObjectStore> = match location.kind {
+        let bucket = Bucket { store, name: location.name, secrets, silence };
+        let (objects, with_checksums): (Box<dyn ObjectStore>, _) = match location.kind {
             StoreKind::Claim | StoreKind::Node => {
-                let objects = Box::new(LocalFileSystem::new_with_prefix(volume)?.with_fsync(true));
-                return Ok(Self {
-                    objects,
-                    path: Path::parse(path)?,
-                    local: Some(volume.join(path)),
-                });
+                (Box::new(LocalFileSystem::new_with_prefix(volume)?.with_fsync(true)), None)
             }
-            StoreKind::S3 => {
-                let builder = AmazonS3Builder::new()
-                    .with_bucket_name(location.name)
-                    .with_region(store.region.as_deref().unwrap_or("us-east-1"))
-                    .with_access_key_id(get("AWS_ACCESS_KEY_ID")?)
-                    .with_secret_access_key(get("AWS_SECRET_ACCESS_KEY")?)
-                    // Not every compatible server has that call.
-                    .with_disable_bulk_delete(true);
-                let builder = secrets
-                    .find("AWS_SESSION_TOKEN")
-                    .into_iter()
-                    .fold(builder, |it, token| it.with_token(token));
-                let builder = endpoint.into_iter().fold(builder, |it, url| it.with_endpoint(url));
-                Box::new(
-                    builder
-                        .with_client_options(client(store, secrets, silence)?)
-                        .with_retry(retry)
-                        .build()?,
-                )
-            }
-            StoreKind::Google => {
-                let key = get("service-account.json")?;
-                // A parser's complaint would quote the key.
-                let fields: serde_json::Value = serde_json::from_str(&key).unwrap_or_default();
-                ensure!(
-                    fields["private_key"].is_string(),
-                    "service-account.json is no service account's key"
-                );
-                let builder = GoogleCloudStorageBuilder::new()
-                    .with_bucket_name(location.name)
-                    .with_service_account_key(key);
-                let builder = endpoint.iter().fold(builder, |it, url| it.with_base_url(url));
-                Box::new(
-                    builder
-                        .with_client_options(client(store, secrets, silence)?)
-                        .with_retry(retry)
-                        .build()?,
-                )
-            }
-            StoreKind::Azure => {
-                let builder = MicrosoftAzureBuilder::new()
-                    .with_container_name(location.name)
-                    .with_account(get("AZURE_STORAGE_ACCOUNT")?)
-                    .with_access_key(get("AZURE_STORAGE_KEY")?);
-                let builder = endpoint.into_iter().fold(builder, |it, url| it.with_endpoint(url));
-                Box::new(
-                    builder
-                        .with_client_options(client(store, secrets, silence)?)
-                        .with_retry(retry)
-                        .build()?,
-                )
-            }
+            StoreKind::S3 => (bucket.s3(false)?, Some(bucket.s3(true)?)),
+            StoreKind::Google => (bucket.google()?, None),
+            StoreKind::Azure => (bucket.azure()?, None),
         };
-        Ok(Self { objects, path: Path::parse(path)?, local: None })
+        let local =
+            matches!(location.kind, StoreKind::Claim | StoreKind::Node).then(|| volume.join(path));
+        Ok(Self { objects, with_checksums, path: Path::parse(path)?, local })
     }
 
     pub fn path_of(&self, file: &str) -> Result<Path> {
@@ -222,27 +120,4 @@ impl Folder {
         }
         Ok(())
     }
-}
-
-/// The image has no roots of trust, so the public ones are built in.
-fn client(store: &Store, secrets: &Secrets, silence: Duration) -> Result<ClientOptions> {
-    // It fails only if that has been done.
-    #[expect(deprecated, reason = "ring is the one provider that the workspace builds")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let roots = match secrets.find(CA) {
-        Some(pem) => {
-            Certificate::from_pem_bundle(pem.as_bytes()).context("ca.crt cannot be read")?
-        }
-        None => {
-            let public = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter();
-            public.map(|der| Certificate::from_der(der)).collect::<Result<_, _>>()?
-        }
-    };
-    ensure!(!roots.is_empty(), "ca.crt holds no certificate");
-    let options = ClientOptions::new()
-        .with_no_system_certificates(true)
-        .with_allow_http(store.endpoint.as_ref().is_some_and(|url| url.starts_with("http://")))
-        .with_timeout_disabled()
-        .with_read_timeout(silence);
-    Ok(roots.into_iter().fold(options, ClientOptions::with_root_certificate))
 }

@@ -1,5 +1,6 @@
 mod real_etcd;
 
+use std::io::{Cursor, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -14,12 +15,7 @@ use tempfile::TempDir;
 use super::*;
 
 fn store(url: &str) -> Store {
-    Store {
-        url: url.to_owned(),
-        secret_name: Some("keys".to_owned()),
-        endpoint: None,
-        region: None,
-    }
+    Store { url: url.to_owned(), secret_name: Some("keys".to_owned()), ..Store::default() }
 }
 
 /// 600 KiB that do not compress, and their trailer.
@@ -76,7 +72,7 @@ impl Claim {
         let seed =
             Seed { store: store("pvc://claim/in"), file: file.map(Into::into), snapshot: None };
         let state = tempfile::tempdir().unwrap();
-        let outcome = fetch::run(&seed, &self.1, state.path(), &Progress::unwatched()).await;
+        let outcome = fetch::run((&seed, "a"), &self.1, state.path(), &Progress::unwatched()).await;
         assert_eq!(fs::read_dir(&state).unwrap().count(), usize::from(outcome.is_ok()));
         outcome
             .map(|_| fs::read(state.path().join(SEED_FILE)).unwrap())
@@ -167,7 +163,7 @@ fn a_fetch_from_a_volume_that_hangs_is_given_up() {
     let state = root.path().to_owned();
     let seed = Seed { store: store("pvc://claim/in"), file: Some("x.db".into()), snapshot: None };
     let fetched = progress::watch(Duration::from_secs(1), move |progress| {
-        unless_stopped(fetch::run(&seed, &folder, &state, progress))
+        unless_stopped(fetch::run((&seed, "a"), &folder, &state, progress))
     });
     assert_eq!(fetched.unwrap_err().to_string(), "no progress for 1s while waiting for the store");
 }
@@ -230,4 +226,62 @@ fn a_snapshot_that_would_fill_the_nodes_disk_is_refused() {
     let disk = rustix::fs::statvfs(scratch.path()).unwrap();
     let error = save::ensure_room(scratch.path(), disk.f_bavail * disk.f_frsize).unwrap_err();
     assert!(error.to_string().contains("1024Mi is left for etcd"), "{error}");
+}
+
+#[tokio::test]
+async fn a_damaged_file_is_named_together_with_the_newest_sound_one() {
+    let claim = Claim::new();
+    for hour in 1..=4 {
+        claim.save(&entry("a_life_", hour), &snapshot()).await.unwrap();
+    }
+    for hour in [3, 4] {
+        let file = fs::File::options().write(true).open(claim.path(&entry("a_life_", hour).file()));
+        file.unwrap().set_len(300_000).unwrap();
+    }
+    let error = claim.fetch(None).await.unwrap_err();
+    let offer = format!("The newest sound one is {}", entry("a_life_", 2).file());
+    assert!(error.contains(&entry("a_life_", 4).file()) && error.contains(&offer), "{error}");
+}
+
+fn gzipped(bytes: &[u8]) -> Vec<u8> {
+    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packer.write_all(bytes).unwrap();
+    packer.finish().unwrap()
+}
+
+fn zipped(files: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut packer = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, bytes) in files {
+        packer.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
+        packer.write_all(bytes).unwrap();
+    }
+    packer.finish().unwrap().into_inner()
+}
+
+#[tokio::test]
+async fn a_snapshot_comes_back_from_gzip_and_zip_unless_it_is_cut_short_or_one_of_several() {
+    let (claim, whole) = (Claim::new(), snapshot());
+    for packed in
+        [gzipped(&whole), zipped(&[("backup/x.db", &whole), ("__MACOSX/backup/._x.db", b"0")])]
+    {
+        fs::write(claim.path("x"), &packed).unwrap();
+        assert!(claim.fetch(Some("x")).await == Ok(whole.clone()));
+        fs::write(claim.path("x"), &packed[..packed.len() - 30]).unwrap();
+        assert!(claim.fetch(Some("x")).await.unwrap_err().contains("truncated"));
+    }
+    fs::write(claim.path("x"), zipped(&[("a.db", &whole), ("b.db", &whole)])).unwrap();
+    assert!(claim.fetch(Some("x")).await.unwrap_err().contains("archive of 2 files"));
+}
+
+#[test]
+fn a_service_account_with_no_identity_never_falls_back_on_the_nodes() {
+    for url in ["s3://b", "az://b"] {
+        let store = Store { service_account_name: Some("backups".into()), ..store(url) };
+        let error =
+            Folder::open(&store, &Secrets::new("".as_ref()), "".as_ref(), STALL).err().unwrap();
+        assert!(
+            error.to_string().starts_with("the ServiceAccount backups has no cloud identity"),
+            "{error}"
+        );
+    }
 }

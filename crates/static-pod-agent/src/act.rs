@@ -2,6 +2,7 @@
 
 use std::{fs, io, path::Path};
 
+use jiff::Timestamp;
 use quorate_launcher::DataFolder;
 use quorate_launcher::durable::{self, At};
 use quorate_launcher::fence::VOTERS_FILE;
@@ -12,7 +13,7 @@ use crate::host::{self, Home};
 use crate::observe::Disk;
 use crate::record::Record;
 use crate::trial::Trial;
-use crate::{archive, service_account, tls};
+use crate::{archive, hand_back, service_account, tls};
 
 pub fn act(home: &Home, disk: &Disk, step: &Step, archives: usize) -> io::Result<()> {
     match step {
@@ -64,7 +65,10 @@ pub fn grant(home: &Home, token: &str, permit: &str, peers: &str) -> io::Result<
 /// The way back is on disk before the manifest is.
 pub fn write(home: &Home, disk: &Disk, record: &Record, trial: Option<&Trial>) -> io::Result<()> {
     let Some(held) = &record.manifest else { return Ok(()) };
-    home.host.install_launcher()?;
+    match record.handed_back {
+        Some(_) => hand_back::renew_certificates(home, record, Timestamp::now())?,
+        None => home.host.install_programs()?,
+    }
     durable::create_folder(&home.data)?;
     match trial {
         Some(trial) => trial.save(&home.host)?,

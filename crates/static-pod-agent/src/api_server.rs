@@ -6,7 +6,7 @@ use std::io;
 
 pub use certificates::ClientCertificate;
 use jiff::Timestamp;
-use quorate_core::{ApiServerOrder, EtcdCluster, names};
+use quorate_core::{ApiServerOrder, EtcdCluster, kubeadm, names};
 use quorate_launcher::durable;
 
 use crate::act::expect_unchanged;
@@ -28,7 +28,16 @@ pub fn order<'a>(cluster: &'a EtcdCluster, node: &str) -> Option<&'a ApiServerOr
     cluster.static_pods().filter(|it| it.manage_api_servers && !cluster.spec.paused)?;
     let order = cluster.status.as_ref()?.ledger.api_server.as_ref()?;
     let published = published(cluster);
-    let is_sound = order.etcd_servers.iter().all(|url| published.contains(&url.as_str()));
+    let mut beside =
+        cluster.status.as_ref()?.ledger.own_voters().filter(|it| it.place.node() == Some(node));
+    let local = beside
+        .find_map(|it| it.place.endpoint())
+        .filter(|_| cluster.is_handing_back())
+        .map(kubeadm::local_url);
+    let is_sound = order
+        .etcd_servers
+        .iter()
+        .all(|url| published.contains(&url.as_str()) || local.as_ref() == Some(url));
     (order.node == node && is_sound && !order.etcd_servers.is_empty()).then_some(order)
 }
 
@@ -83,6 +92,11 @@ impl ApiServer {
         }
         let change = [self.text.clone(), next];
         Ok(Some(Trial::new(FILE.to_owned(), name, change, self.ready_url(), now)))
+    }
+
+    /// Whether its manifest names this file.
+    pub fn uses(&self, file: &str) -> bool {
+        self.text.contains(file)
     }
 
     /// Its manifest with `url` as the only server, if it lists that or the same port on loopback.

@@ -2,6 +2,7 @@
 
 mod consumers;
 
+use std::net::UdpSocket;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -18,6 +19,7 @@ use crate::act::act;
 use crate::decide::{
     Decision, Facts, Member, Step, decide, decide_unattended, is_live, report, request,
 };
+use crate::hand_back;
 use crate::host::{Home, Host, text};
 use crate::lookup::Lookups;
 use crate::observe::Disk;
@@ -87,6 +89,10 @@ impl Reconciler for Agent {
         members
             .retain(|it| cluster.owns(&it.metadata) && it.spec.node.as_ref() == Some(&self.node));
 
+        if cluster.status.as_ref().is_some_and(|status| status.ledger.released) {
+            return self.leave(&home, &cluster, &members).await.map(|()| Next::Done);
+        }
+
         // One job's failure holds up no other.
         let mut waits = Vec::new();
         for member in &members {
@@ -117,8 +123,8 @@ impl Agent {
         // No failure here may cost the watchdog its start. A step that needs them fails by itself.
         let chores = [
             durable::clear_drafts(&host.manifest_dir),
-            host.install_launcher(),
-            host.install_agent(),
+            host.is_in_use()
+                .and_then(|is_in_use| if is_in_use { host.install_programs() } else { Ok(()) }),
         ];
         chores.into_iter().filter_map(Result::err).for_each(|error| tracing::error!("{error}"));
         setup.set_duty(watchdog::run(mounts.clone(), Duration::from_secs(rollback_seconds.into())));
@@ -192,7 +198,10 @@ impl Agent {
             let Some(member) = member else {
                 return Ok((decision != Decision::Rest).then_some(AT_REST));
             };
-            let runtime = report(&facts, &member, &decision);
+            let runtime = Runtime {
+                address_gone: is_gone(member.address),
+                ..report(&facts, &member, &decision)
+            };
             let request = request(&facts, &member, &runtime);
             let request = request
                 .map(|it| CertificateRequest { api_server: self.api_server_key(&cluster), ..it });
@@ -204,6 +213,27 @@ impl Agent {
             return Ok(Some(if is_moving { IN_FLIGHT } else { AT_REST }));
         }
         bail!("its files do not settle: something undoes each change")
+    }
+
+    /// After a release. A namesake may have adopted the etcd anew, so the cache is not believed.
+    async fn leave(
+        &self,
+        home: &Home,
+        cluster: &EtcdCluster,
+        members: &[Arc<EtcdMember>],
+    ) -> Result<()> {
+        if self.live(cluster, None).await?.is_none() {
+            return Ok(());
+        }
+        self.mounts.check()?;
+        if let Err(error) = hand_back::leave(home, &cluster.name_any()) {
+            return self.fail(members.first().map(Arc::as_ref), error).await.map(drop);
+        }
+        for member in members {
+            let last = member.runtime().cloned().unwrap_or_default();
+            self.publish(member, Runtime { released: true, problem: None, ..last }, None).await?;
+        }
+        Ok(())
     }
 
     /// None if either is gone, or has been replaced by a namesake.
@@ -287,4 +317,10 @@ impl Agent {
             | Step::Forget => {}
         }
     }
+}
+
+/// Whether the node has lost this address. The agent is on the node's own network.
+fn is_gone(address: &str) -> bool {
+    UdpSocket::bind((address, 0))
+        .is_err_and(|error| error.kind() == std::io::ErrorKind::AddrNotAvailable)
 }

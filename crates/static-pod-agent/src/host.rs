@@ -89,9 +89,23 @@ impl Host {
         self.install(&self.launcher, &self.installed_launcher())
     }
 
-    /// For `recover`, which is needed when no Pod can be started.
-    pub fn install_agent(&self) -> io::Result<()> {
-        self.install(&std::env::current_exe()?, &self.programs().join("static-pod-agent"))
+    /// The agent is for `recover`, which is needed when no Pod can be started. A member starts without it.
+    pub fn install_programs(&self) -> io::Result<()> {
+        self.install_launcher()?;
+        let installed = std::env::current_exe()
+            .and_then(|own| self.install(&own, &self.programs().join("static-pod-agent")));
+        installed.unwrap_or_else(|error| tracing::error!("{error}"));
+        Ok(())
+    }
+
+    /// Whether any cluster has a folder on this node.
+    pub fn is_in_use(&self) -> io::Result<bool> {
+        Ok(entries(&self.state_dir)?.iter().any(|name| is_plain_name(name)))
+    }
+
+    /// Where kubeadm keeps etcd's certificates.
+    pub fn etcd_pki(&self) -> PathBuf {
+        self.pki_dir.join("etcd")
     }
 
     /// The old program is never written to, so a container that is starting sees one or the other.

@@ -6,6 +6,7 @@ pub mod api_server;
 mod archive;
 mod controller;
 pub mod decide;
+mod hand_back;
 mod host;
 mod lookup;
 pub mod manifest;

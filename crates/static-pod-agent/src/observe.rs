@@ -12,12 +12,12 @@ use quorate_launcher::fence::VOTERS_FILE;
 use quorate_launcher::settings::{HANG_UP_FILE, PEERS_FILE, PERMIT_FILE};
 use quorate_launcher::{DataFolder, REFUSED_EXIT_CODE, Survey, Verdict, presence, restorer};
 
-use crate::archive;
 use crate::host::{self, Home};
 use crate::manifest::{Found, Manifest};
 use crate::record::Record;
 use crate::tls::Tls;
 use crate::trial::Trial;
+use crate::{archive, hand_back};
 
 /// The kubelet refuses a larger file.
 const MAX_MANIFEST_BYTES: u64 = 10 << 20;
@@ -44,6 +44,8 @@ pub struct Disk {
     pub verdict: Option<Verdict>,
     /// Why no recovery would work with the image that last ran.
     pub cannot_restore: Option<String>,
+    /// What kubeadm would miss on this node, if it were to keep the member again.
+    pub kubeadm_lacks: Option<String>,
     pub tls: Tls,
     pub trial: Option<Trial>,
 }
@@ -64,6 +66,9 @@ impl Disk {
             trial: Trial::load(&home.host, &home.manifest_name())?,
             ..Self::default()
         };
+        let trusted = disk.tls.installed.as_ref().filter(|_| home.kubeadm);
+        disk.kubeadm_lacks =
+            trusted.and_then(|installed| hand_back::lack(&home.host, &installed.ca));
         for token in host::entries(&home.states())?.into_iter().filter(|it| host::is_plain_name(it))
         {
             let running = presence::running(&home.state(&token))?;

@@ -36,6 +36,9 @@ pub struct Record {
     pub own_args: Option<Vec<String>>,
     /// It is made anew only for a new revision, so an upgrade of the agent restarts nothing.
     pub manifest: Option<Held>,
+    /// The revision for which a release has written a manifest for kubeadm.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub handed_back: Option<String>,
 }
 
 /// The manifest that the member is meant to have.
@@ -79,6 +82,7 @@ impl Record {
             replaced_for: None,
             own_args: None,
             manifest: None,
+            handed_back: None,
         }
     }
 

@@ -20,7 +20,7 @@ use quorate_core::{FirstStart, Peer, PeerUrl, recovered_name};
 use quorate_launcher::durable::{self, At};
 use quorate_launcher::{Identity, probe, progress, settings};
 use quorate_workload::etcd::{self, SURVIVOR_DIR};
-use quorate_workload::snapshot::SeedFile;
+use quorate_workload::seed::SeedFile;
 use serde_json::{Value, json};
 
 use self::rehearsal::Rehearsal;
@@ -353,5 +353,5 @@ fn copy(file: &Path, state: &Path) -> Result<()> {
     while let length @ 1.. = from.read(&mut piece)? {
         seed.append(&piece[..length])?;
     }
-    seed.finish()
+    seed.finish(|| ())
 }

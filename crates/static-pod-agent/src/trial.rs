@@ -34,6 +34,9 @@ pub struct Restart {
     pub state: PathBuf,
     pub data: PathBuf,
     pub revision: String,
+    /// Whether the new manifest runs no launcher.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hands_back: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -111,7 +114,8 @@ impl Trial {
     /// one that answered.
     pub fn is_replaced(&self) -> io::Result<bool> {
         let Some(restart) = &self.restart else { return Ok(self.stage == Stage::Replaced) };
-        Ok(presence::running(&restart.state)?.as_ref() == Some(&restart.revision))
+        Ok(presence::running(&restart.state)?.as_ref()
+            == Some(&restart.revision).filter(|_| !restart.hands_back))
     }
 
     /// The stage that follows, with `current` in the manifest. `None` if the trial is to be dropped.

@@ -55,8 +55,8 @@ pub async fn run(mounts: Mounts, limit: Duration) -> anyhow::Error {
             let failures = failures.entry(file.clone()).or_default();
             errors.extend(attend(host, &file, failures, limit).await.err());
         }
-        if !host.installed_launcher().exists() {
-            errors.extend(host.install_launcher().err());
+        if !host.installed_launcher().exists() && host.is_in_use().unwrap_or(true) {
+            errors.extend(host.install_programs().err());
         }
         let errors: Vec<_> = errors.iter().map(io::Error::to_string).collect();
         for error in errors.iter().filter(|error| !complaints.contains(*error)) {

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail};
 use jiff::{SignedDuration, Timestamp, civil::DateTime, tz::TimeZone};
 use quorate_core::{Period, Retention, fingerprint, names};
+use quorate_launcher::revision_at;
 use serde::{Deserialize, Serialize};
 
 const V1: &str = ".v1.db.zst";
@@ -91,6 +92,22 @@ impl Entry {
         self.series.as_ref().map(|series| series.writer.as_str())
     }
 
+    fn cluster(&self) -> &str {
+        self.prefix.split('_').next().unwrap_or_default()
+    }
+
+    /// Whether this is of a namesake that was restored after `last` was taken, and so carries on
+    /// from it. A restore sets the revision by the clock, so that shows even once the namesake's
+    /// first files are pruned.
+    fn is_restored_since(&self, last: &Self) -> bool {
+        let floor = revision_at(last.taken_at.into());
+        self.cluster() == last.cluster()
+            && self.revision > last.revision
+            && self.taken_at >= last.taken_at
+            && floor > 0
+            && u64::try_from(self.revision).is_ok_and(|revision| revision >= floor)
+    }
+
     /// Whether both are of one series of one cluster, and this is the older.
     pub fn precedes(&self, other: &Self) -> bool {
         self.prefix == other.prefix && self.series == other.series && self < other
@@ -102,10 +119,14 @@ impl Entry {
     }
 }
 
+/// The newest file of the cluster of this name or, if it has none, of the only one that wrote here.
 /// A guess between two clusters, two lives of one or two copies could bring back the wrong data.
-pub fn newest(files: &[String]) -> Result<String> {
+pub fn newest(files: &[String], cluster: &str) -> Result<String> {
     let (now, mut seen) = (Timestamp::now(), BTreeSet::new());
-    let all: Vec<_> = files.iter().filter_map(|file| Entry::parse(file)).collect();
+    let mut all: Vec<_> = files.iter().filter_map(|file| Entry::parse(file)).collect();
+    if all.iter().any(|entry| entry.cluster() == cluster) {
+        all.retain(|entry| entry.cluster() == cluster);
+    }
     let mut heads: Vec<_> = all.iter().collect();
     heads.sort_by_key(|entry| Reverse(entry.recency(now)));
     heads.retain(|&entry| seen.insert((&entry.prefix, entry.writer())));
@@ -115,6 +136,8 @@ pub fn newest(files: &[String]) -> Result<String> {
         let follows = |it: &Entry| it.revision >= head.revision && it.taken_at >= head.taken_at;
         head.series.is_some() || named.clone().next().is_none() || !named.all(follows)
     });
+    let lives = heads.clone();
+    heads.retain(|head| !lives.iter().any(|later| later.is_restored_since(head)));
     heads.sort_by_key(|entry| Reverse(entry.taken_at));
     let newest: Vec<_> = heads.into_iter().take(3).map(Entry::file).collect();
     match &newest[..] {
@@ -125,6 +148,16 @@ pub fn newest(files: &[String]) -> Result<String> {
             newest.join(" or ")
         ),
     }
+}
+
+/// The files that the writer of `file` stored before it, the newest first.
+pub fn before(files: &[String], file: &str) -> Vec<String> {
+    let Some(later) = Entry::parse(file) else { return Vec::new() };
+    let is_earlier =
+        |it: &Entry| it.prefix == later.prefix && it.writer() == later.writer() && *it < later;
+    let earlier: BTreeSet<_> =
+        files.iter().filter_map(|file| Entry::parse(file)).filter(is_earlier).collect();
+    earlier.iter().rev().map(Entry::file).collect()
 }
 
 /// The files of `latest`'s series that go, and the oldest that stays. `latest` always does.
@@ -218,23 +251,43 @@ mod tests {
     fn a_file_from_the_future_is_the_newest_only_until_the_next() {
         let all = [by("w", 1, 1), by("w", 2, FUTURE), by("w", 2, 2), kept(by("w", 3, 3))];
         for end in 1..=all.len() {
-            assert_eq!(newest(&files(&all[..end])).unwrap(), all[end - 1].file());
+            assert_eq!(newest(&files(&all[..end]), "a").unwrap(), all[end - 1].file());
         }
     }
 
     #[test]
     fn the_newest_is_never_a_guess_between_a_cluster_and_its_copy() {
         let upgraded = [by("", 1, 1), by("", 2, 2), by("w", 2, 3)];
-        assert_eq!(newest(&files(&upgraded[..2])).unwrap(), upgraded[1].file());
-        assert_eq!(newest(&files(&upgraded)).unwrap(), upgraded[2].file());
+        assert_eq!(newest(&files(&upgraded[..2]), "a").unwrap(), upgraded[1].file());
+        assert_eq!(newest(&files(&upgraded), "a").unwrap(), upgraded[2].file());
         let later_life = Entry { prefix: prefix("a", "later"), ..by("w", 9, 9) };
         for pair in [
             [by("w", 5, 5), by("copy", 9, 9)],
             [by("", 5, 5), by("copy", 3, 9)],
             [by("", 5, 5), later_life],
         ] {
-            let error = newest(&files(&pair)).unwrap_err().to_string();
+            let error = newest(&files(&pair), "a").unwrap_err().to_string();
             assert!(files(&pair).iter().all(|file| error.contains(file)), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_life_that_was_restored_after_the_last_snapshot_of_another_is_the_newest() {
+        const HOUR: i64 = 500_000;
+        let life = |name: &str, restored: i64, hour: i64| {
+            let start =
+                revision_at(Timestamp::from_second((HOUR + restored) * 3600).unwrap().into());
+            Entry { prefix: prefix("a", name), ..by(name, start as i64 + hour, HOUR + hour) }
+        };
+        let other = Entry { prefix: prefix("b", "life"), ..by("b", 1, HOUR + 9) };
+        let all = [other, by("w", 5, HOUR), life("second", 1, 3), life("third", 4, 5)];
+        for end in 2..=all.len() {
+            assert_eq!(newest(&files(&all[..end]), "a").unwrap(), all[end - 1].file());
+        }
+        let (drill, empty) =
+            (life("drill", -1, 2), Entry { prefix: prefix("a", "new"), ..by("n", 9, HOUR + 2) });
+        for rival in [drill, empty] {
+            assert!(newest(&files(&[by("w", 5, HOUR), rival]), "a").is_err());
         }
     }
 }

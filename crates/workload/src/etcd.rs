@@ -4,7 +4,7 @@
 
 use quorate_core::etcd_flags::translate;
 use quorate_core::names::{self, secret_key};
-use quorate_core::{Cause, CompactionMode, FirstStart, MemberConfig, Size};
+use quorate_core::{Cause, CompactionMode, FirstStart, MemberConfig, Period, Size};
 use quorate_launcher::settings;
 
 use crate::log;
@@ -96,7 +96,11 @@ pub fn chosen(config: &MemberConfig, quota: Option<Size>) -> Vec<String> {
             CompactionMode::Revision => "revision",
         };
         flags.push(format!("--auto-compaction-mode={mode}"));
-        flags.push(format!("--auto-compaction-retention={}", compaction.retention));
+        // etcd knows no days.
+        let retention = &compaction.retention;
+        let retention =
+            retention.parse::<Period>().map_or(retention.clone(), |time| time.to_string());
+        flags.push(format!("--auto-compaction-retention={retention}"));
     }
     flags.extend(config.etcd.extra_args.iter().cloned());
     flags

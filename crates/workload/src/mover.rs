@@ -4,10 +4,10 @@
 //! store's credentials, and none lends its identity to a tenant.
 
 use k8s_openapi::api::core::v1::{
-    Container, EnvVar, HostPathVolumeSource, PersistentVolumeClaimVolumeSource, SecretVolumeSource,
-    Volume,
+    Container, EnvVar, HostPathVolumeSource, PersistentVolumeClaimVolumeSource, Pod,
+    SecretVolumeSource, Volume,
 };
-use quorate_core::{ClusterId, Seed, Store, StoreKind, Stored};
+use quorate_core::{ClusterId, Seed, Store, StoreKind, Stored, labels};
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::Pruning;
@@ -23,7 +23,7 @@ pub const DELETE: &str = "delete-snapshot";
 pub const SECRET_DIR: &str = "/store/secret";
 pub const VOLUME_DIR: &str = "/store/volume";
 pub const WORK_DIR: &str = "/work";
-/// Where a save keeps its copy of the database.
+/// Where a save keeps its copy of the database, and where a fetch leaves it.
 pub const SCRATCH_DIR: &str = "/scratch";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,8 +31,8 @@ pub const SCRATCH_DIR: &str = "/scratch";
 pub enum Job {
     /// Its work folder has the client certificate. It answers with [`Saved`].
     Save(Save),
-    /// Its work folder is the launcher's. It answers with the snapshot's URL.
-    Fetch(Seed),
+    /// Its work folder is the launcher's. `cluster` is the one that is to be restored. It answers with the snapshot's URL.
+    Fetch { seed: Seed, cluster: String },
     /// The same, from the member at this URL. Its Secret is a client certificate, and it answers nothing.
     Copy(String),
     /// It answers nothing. A file that is gone already counts as deleted.
@@ -66,26 +66,55 @@ pub struct Saved {
 }
 
 impl Job {
-    /// Its Pod needs both volumes. `source` is a [`store_volume`], or the Secret for a copy.
-    pub fn container(&self, image: &str, source: Option<&Volume>, work: &str) -> Container {
+    pub fn store(&self) -> Option<&Store> {
+        match self {
+            Self::Save(Save { store, .. })
+            | Self::Fetch { seed: Seed { store, .. }, .. }
+            | Self::Delete { store, .. } => Some(store),
+            Self::Copy(_) => None,
+        }
+    }
+
+    /// Its Pod needs these volumes. `source` is a [`store_volume`], or the Secret for a copy.
+    pub fn container(
+        &self,
+        image: &str,
+        source: Option<&Volume>,
+        [work, scratch]: [&str; 2],
+        env: &[EnvVar],
+    ) -> Container {
         let name = match self {
             Self::Save(_) => SAVE,
-            Self::Fetch(_) | Self::Copy(_) => FETCH,
+            Self::Fetch { .. } | Self::Copy(_) => FETCH,
             Self::Delete { .. } => DELETE,
         };
         let of_store = source.into_iter().map(|volume| match volume.secret {
             Some(_) => mount(&volume.name, SECRET_DIR, false),
             None => mount(&volume.name, VOLUME_DIR, name != FETCH),
         });
+        let own = [mount(work, WORK_DIR, false), mount(scratch, SCRATCH_DIR, true)];
         // It has only string keys, the one thing that could make this fail.
         let job = literal(&serde_json::to_string(self).unwrap_or_default());
+        let job = EnvVar { name: JOB.to_owned(), value: Some(job), value_from: None };
         Container {
             command: Some(vec!["/usr/local/bin/snapshot-mover".to_owned()]),
-            env: Some(vec![EnvVar { name: JOB.to_owned(), value: Some(job), value_from: None }]),
-            volume_mounts: Some(of_store.chain([mount(work, WORK_DIR, name == FETCH)]).collect()),
+            env: Some(env.iter().cloned().chain([job]).collect()),
+            volume_mounts: Some(of_store.chain(own).collect()),
             ..container(name, image)
         }
     }
+}
+
+/// Gives a Pod the labels and the account with which it reaches `store`.
+pub fn admit_to(store: &Store, pod: &mut Pod) {
+    let own = pod.metadata.labels.get_or_insert_default();
+    own.insert(labels::USES_STORE.to_owned(), "true".to_owned());
+    let Some(account) = &store.service_account_name else { return };
+    if store.location().is_some_and(|it| it.kind == StoreKind::Azure) {
+        // Azure's webhook leaves a Pod without this alone.
+        own.insert("azure.workload.identity/use".to_owned(), "true".to_owned());
+    }
+    pod.spec.get_or_insert_default().service_account_name = Some(account.clone());
 }
 
 /// Call it only for a store that [`quorate_core::EtcdCluster::may_use`].

@@ -8,13 +8,12 @@ use k8s_openapi::api::core::v1::{
     PodSecurityContext, SeccompProfile, SecurityContext, VolumeMount,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use quorate_core::LossKind;
+use quorate_core::{LossKind, names::USER};
 use quorate_launcher::{Verdict, VerdictKind};
 
 pub const TERMINATION_LOG: &str = "/dev/termination-log";
 /// The init container in which a founder makes its data from a snapshot or a survivor.
 pub const PREPARE_CONTAINER: &str = "prepare-data";
-const USER: i64 = 65532;
 
 pub fn unprivileged() -> PodSecurityContext {
     PodSecurityContext {
@@ -76,6 +75,11 @@ pub fn containers(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
     pod.status.iter().flat_map(|status| {
         status.init_container_statuses.iter().chain(&status.container_statuses).flatten()
     })
+}
+
+/// A webhook may add containers anywhere, so none is known by its place.
+pub fn named<'a>(pod: &'a Pod, names: &[&str]) -> Option<&'a ContainerStatus> {
+    containers(pod).find(|container| names.contains(&container.name.as_str()))
 }
 
 pub fn is_running(container: &ContainerStatus) -> bool {

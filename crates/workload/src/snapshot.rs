@@ -1,17 +1,12 @@
-//! Checking a snapshot by the SHA-256 with which etcd ends it, and handing it to a launcher.
+//! Checking a snapshot by the SHA-256 with which etcd ends it.
 
-use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, ensure};
-use quorate_launcher::durable::{self, At};
-use quorate_launcher::settings::SEED_FILE;
+use anyhow::{Result, ensure};
 use ring::digest::{Context, SHA256, SHA256_OUTPUT_LEN as LENGTH};
 
-/// A database begins with a page number of 0, so one byte tells it from zstd's magic number.
-const ZSTD: u8 = 0x28;
+/// Any page of a database is a multiple of this.
+const SECTOR: u64 = 512;
 
 /// Passes a snapshot on, and checks it at its end.
 pub struct Checked<W> {
@@ -31,10 +26,17 @@ impl<W> Checked<W> {
         &mut self.inner
     }
 
+    /// The checksum that it lacks, if it ends as a database does and not as a snapshot.
+    pub fn missing_trailer(&self) -> Option<Vec<u8>> {
+        let mut hash = self.hash.clone();
+        hash.update(&self.tail);
+        self.size.is_multiple_of(SECTOR).then(|| hash.finish().as_ref().to_vec())
+    }
+
     pub fn finish(self) -> Result<W> {
         // A database is a whole number of pages.
         ensure!(
-            self.size > 512 && self.size % 512 == LENGTH as u64,
+            self.size > SECTOR && self.size % SECTOR == LENGTH as u64,
             "it is truncated, or no snapshot: its {} bytes do not end in etcd's checksum",
             self.size
         );
@@ -60,64 +62,5 @@ impl<W: Write> Write for Checked<W> {
 
     fn flush(&mut self) -> io::Result<()> {
         self.inner.flush()
-    }
-}
-
-/// A launcher's snapshot, while it arrives plain or compressed. It appears only if all of it is sound.
-pub struct SeedFile {
-    draft: PathBuf,
-    sink: Option<Sink>,
-}
-
-enum Sink {
-    Plain(Checked<File>),
-    Packed(zstd::stream::write::Decoder<'static, Checked<File>>),
-}
-
-impl SeedFile {
-    /// `state` is the launcher's folder.
-    pub fn new(state: &Path) -> Self {
-        Self { draft: state.join(format!(".{SEED_FILE}")), sink: None }
-    }
-
-    pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
-        let Some(first) = bytes.first() else { return Ok(()) };
-        let sink = match self.sink.take() {
-            Some(sink) => sink,
-            None => {
-                let file = OpenOptions::new()
-                    .write(true)
-                    .create(true)
-                    .truncate(true)
-                    .mode(0o600)
-                    .open(&self.draft);
-                let checked = Checked::new(file.at(&self.draft)?);
-                match *first {
-                    ZSTD => Sink::Packed(zstd::stream::write::Decoder::new(checked)?),
-                    _ => Sink::Plain(checked),
-                }
-            }
-        };
-        match self.sink.insert(sink) {
-            Sink::Plain(sink) => sink.write_all(bytes),
-            Sink::Packed(sink) => sink.write_all(bytes),
-        }
-        .context("it is corrupt, or there is no room for it")
-    }
-
-    pub fn finish(mut self) -> Result<()> {
-        let checked = match self.sink.take().context("it is truncated: it is empty")? {
-            Sink::Plain(checked) => checked,
-            Sink::Packed(mut decoder) => decoder.flush().map(|()| decoder.into_inner())?,
-        };
-        checked.finish()?.sync_all()?;
-        Ok(durable::rename(&self.draft, &self.draft.with_file_name(SEED_FILE))?)
-    }
-}
-
-impl Drop for SeedFile {
-    fn drop(&mut self) {
-        // It is gone if all went well, and otherwise the next try overwrites it.
-        let _ = fs::remove_file(&self.draft);
     }
 }

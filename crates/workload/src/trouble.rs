@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod};
-use quorate_core::{Problem, ProblemReason};
+use quorate_core::{Problem, ProblemReason, names::ETCD_CONTAINER};
 use quorate_launcher::{DATA_EXIT_CODE, LAST_WORDS};
 use serde_json::Value;
 
@@ -17,7 +17,7 @@ use crate::pod::{
 const SHORT_RUN: Duration = Duration::from_secs(90);
 /// Attaching a volume may fail for a while in an ordinary start.
 const SETUP_TIME: Duration = Duration::from_secs(15);
-const MAX_CAUSE_CHARS: usize = 400;
+const MAX_CAUSE_CHARS: usize = 800;
 
 /// `warning` is from an Event about a Pod that [`is_stuck_in_setup`].
 pub fn trouble(pod: &Pod, warning: Option<&str>, now: Timestamp) -> Option<Problem> {
@@ -100,7 +100,9 @@ fn crashing(container: &ContainerStatus, now: Timestamp) -> Option<Problem> {
             || failed_early && container.restart_count > 0
     };
     // Damage must show twice in a row. An earlier restart may have had any cause.
-    let blames_data = |exit: &ContainerStateTerminated| exit.exit_code == i32::from(DATA_EXIT_CODE);
+    let blames_data = |exit: &ContainerStateTerminated| {
+        container.name == ETCD_CONTAINER && exit.exit_code == i32::from(DATA_EXIT_CODE)
+    };
     let earlier = container.last_state.as_ref().and_then(|last| last.terminated.as_ref());
     let is_once = blames_data(exit) && !earlier.is_some_and(blames_data);
     (failing && !is_once && !container.ready && verdict(exit).is_none()).then(|| {

@@ -1,4 +1,19 @@
 {{- if .Values.staticPods.enabled }}
+{{- $folders := .Values.staticPods.folders }}
+{{- $mounts := dict "manifests" $folders.manifests "pki" $folders.pki "state" $folders.state "kubeadm-data" $folders.kubeadmData }}
+# GKE lets a Pod outside kube-system have a critical priority only where a quota covers it. This one sets no real limit.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: quorate-critical-pods
+  namespace: quorate-system
+  labels: {{ include "quorate.labels" "static-pod-agent" }}
+spec:
+  hard: {pods: 1M}
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [system-node-critical, system-cluster-critical]}
+---
 # The account whose token the agent keeps on the nodes for other static pods. It has no rights.
 apiVersion: v1
 kind: ServiceAccount
@@ -29,6 +44,9 @@ spec:
       imagePullSecrets: {{ include "quorate.pullSecrets" $ }}
       hostNetwork: true
       priorityClassName: system-node-critical
+      {{- with $.Values.schedulerName }}
+      schedulerName: {{ quote . }}
+      {{- end }}
       nodeSelector: {{ merge (dict "kubernetes.io/os" "linux") (.Values.staticPods.nodeSelector | default dict) | toJson }}
       tolerations:
         - operator: Exists
@@ -42,6 +60,11 @@ spec:
           image: {{ include "quorate.image" $ }}
           imagePullPolicy: {{ $.Values.image.pullPolicy }}
           command: [/usr/local/bin/static-pod-agent]
+          args:
+            - --manifest-dir={{ $folders.manifests }}
+            - --pki-dir={{ $folders.pki }}
+            - --state-dir={{ $folders.state }}
+            - --kubeadm-data-dir={{ $folders.kubeadmData }}
           env:
             - {name: QUORATE_LOG_FORMAT, value: {{ $.Values.log.format }}}
             - {name: QUORATE_LOG_LEVEL, value: {{ $.Values.log.level }}}
@@ -49,8 +72,11 @@ spec:
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            {{- range $.Values.env }}
+            - {{ toJson . }}
+            {{- end }}
           {{- if .Values.staticPods.exposeMetrics }}
-            - {name: QUORATE_LISTEN, value: "0.0.0.0:2390"}
+            - {name: QUORATE_LISTEN, value: "[::]:2390"}
           ports:
             - {name: http, containerPort: 2390}
           {{- end }}
@@ -72,17 +98,12 @@ spec:
             # etcd's data may belong to another user.
             capabilities: {drop: [ALL], add: [DAC_OVERRIDE]}
           volumeMounts:
-            - {name: manifests, mountPath: /etc/kubernetes/manifests}
-            - {name: pki, mountPath: /etc/kubernetes/pki}
-            - {name: state, mountPath: /var/lib/quorate}
-            - {name: kubeadm-data, mountPath: /var/lib/etcd}
+            {{- range $name, $path := $mounts }}
+            - {name: {{ $name }}, mountPath: {{ quote $path }}}
+            {{- end }}
       volumes:
-        - name: manifests
-          hostPath: {path: /etc/kubernetes/manifests, type: DirectoryOrCreate}
-        - name: pki
-          hostPath: {path: /etc/kubernetes/pki, type: DirectoryOrCreate}
-        - name: state
-          hostPath: {path: /var/lib/quorate, type: DirectoryOrCreate}
-        - name: kubeadm-data
-          hostPath: {path: /var/lib/etcd, type: DirectoryOrCreate}
+        {{- range $name, $path := $mounts }}
+        - name: {{ $name }}
+          hostPath: {path: {{ quote $path }}, type: DirectoryOrCreate}
+        {{- end }}
 {{- end }}

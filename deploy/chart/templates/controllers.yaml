@@ -5,7 +5,7 @@
   "cert-signer" (dict "QUORATE_CLUSTER_DOMAIN" .Values.clusterDomain)
   "endpoint-publisher" dict
   "pdb-manager" (dict "QUORATE_GUARD_IMAGE" $image)
-  "snapshot-manager" (dict "QUORATE_MOVER_IMAGE" $image)
+  "snapshot-manager" (dict "QUORATE_MOVER_IMAGE" $image "QUORATE_STATE_DIR" .Values.staticPods.folders.state)
 }}
 {{- range $name, $own := $variables }}
 ---
@@ -40,10 +40,12 @@ spec:
                 matchLabelKeys: [pod-template-hash]
       nodeSelector: {{ toJson $.Values.nodeSelector }}
       tolerations: {{ toJson $.Values.tolerations }}
+      {{- with $.Values.schedulerName }}
+      schedulerName: {{ quote . }}
+      {{- end }}
+      # The image names a user, so a policy is free to assign another.
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: {{ $name }}
@@ -64,6 +66,9 @@ spec:
             {{- if $value }}
             - {name: {{ $variable }}, value: {{ quote $value }}}
             {{- end }}
+            {{- end }}
+            {{- range $.Values.env }}
+            - {{ toJson . }}
             {{- end }}
           ports:
             - {name: http, containerPort: 8080}

@@ -2,4 +2,6 @@
 {{- range $path, $_ := .Files.Glob "definitions/*.yaml" }}
 ---
 {{ $.Files.Get $path | fromYaml | toYaml }}
+{{- else }}
+{{- fail "the chart has lost its folder definitions/, which holds the CRDs" }}
 {{- end }}

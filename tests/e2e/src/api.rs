@@ -35,6 +35,9 @@ pub const EVENTS: Kind = Kind("/api/v1/namespaces/{}/events");
 pub const BUDGETS: Kind = Kind("/apis/policy/v1/namespaces/{}/poddisruptionbudgets");
 pub const SLICES: Kind = Kind("/apis/discovery.k8s.io/v1/namespaces/{}/endpointslices");
 pub const DEPLOYMENTS: Kind = Kind("/apis/apps/v1/namespaces/{}/deployments");
+pub const NETWORK_POLICIES: Kind = Kind("/apis/networking.k8s.io/v1/namespaces/{}/networkpolicies");
+pub const WEBHOOKS: Kind =
+    Kind("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations");
 pub const LEASES: Kind = Kind("/apis/coordination.k8s.io/v1/namespaces/{}/leases");
 pub const NAMESPACES: Kind = Kind("/api/v1/namespaces");
 pub const NODES: Kind = Kind("/api/v1/nodes");

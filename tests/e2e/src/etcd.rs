@@ -50,7 +50,7 @@ pub struct Etcd(Client);
 impl Etcd {
     /// The connection is made by the first call. The server must prove that it is `name`.
     pub fn dial(address: &str, name: &str, credentials: &Credentials) -> Result<Self> {
-        Self::dial_url(&format!("https://{address}:{CLIENT_PORT}"), name, credentials)
+        Self::dial_url(&quorate_core::names::url(address, CLIENT_PORT), name, credentials)
     }
 
     pub fn dial_url(url: &str, name: &str, credentials: &Credentials) -> Result<Self> {

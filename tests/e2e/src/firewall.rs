@@ -34,6 +34,6 @@ impl Scenario {
     }
 }
 
-fn nft(node: &Node, script: &str) -> Result<()> {
+pub(crate) fn nft(node: &Node, script: &str) -> Result<()> {
     node.command("nft")?.args(["--file", "-"]).read_with_input(script).map(drop)
 }

@@ -13,23 +13,57 @@ use xtask::process::Run;
 use crate::api::{SECRETS, unless};
 use crate::{Scenario, until};
 
-const USER: &str = "lab-user";
 const SECRET: &str = "s3";
 const SIZE: &str = "8g";
 
 pub struct S3 {
-    address: SocketAddr,
+    pub address: SocketAddr,
     folder: TempDir,
+    keys: TempDir,
     server: Option<Child>,
 }
 
 impl S3 {
+    pub const USER: &str = "lab-user";
+    /// Below this, a bucket is also a host.
+    pub const DOMAIN: &str = "store.test";
     pub const PASSWORD: &str = "lab-password";
 
     /// It is down until [`Self::start`].
     pub fn new() -> Result<Self> {
         let address = TcpListener::bind((HUB_ADDRESS, 0))?.local_addr()?;
-        Ok(Self { address, folder: tempfile::tempdir()?, server: None })
+        Ok(Self { address, folder: tempfile::tempdir()?, keys: tempfile::tempdir()?, server: None })
+    }
+
+    /// Has it serve TLS from its next start, with what `openssl req -x509` makes. Returns that certificate.
+    pub fn certify(&self, host: &str) -> Result<String> {
+        let mut openssl = Command::new("openssl");
+        openssl.args(
+            "req -x509 -newkey rsa:2048 -nodes -keyout private.key -out public.crt -subj"
+                .split(' '),
+        );
+        openssl.arg(format!("/CN={host}")).current_dir(self.keys.path()).read()?;
+        Ok(fs::read_to_string(self.keys.path().join("public.crt"))?)
+    }
+
+    /// Makes a bucket whose objects nobody can destroy for a day.
+    pub fn make_locked_bucket(&self, name: &str) -> Result<()> {
+        let script = r#"put() { curl -sSf --aws-sigv4 aws:amz:us-east-1:s3 -H x-amz-content-sha256:UNSIGNED-PAYLOAD -X PUT "$@"; }
+            put -u "$1" -H x-amz-bucket-object-lock-enabled:true "$2"
+            put -u "$1" -H "Content-MD5: $(printf %s "$3" | openssl md5 -binary | base64)" --data-binary "$3" "$2?object-lock=""#;
+        let rule = "<ObjectLockConfiguration><ObjectLockEnabled>Enabled</ObjectLockEnabled><Rule><DefaultRetention>\
+                    <Mode>COMPLIANCE</Mode><Days>1</Days></DefaultRetention></Rule></ObjectLockConfiguration>";
+        let (login, url) = (
+            format!("{}:{}", Self::USER, Self::PASSWORD),
+            format!("http://{}/{name}", self.address),
+        );
+        until("the S3 server to be ready", || {
+            Command::new("curl")
+                .arg("-sSf")
+                .arg(format!("http://{}/minio/health/cluster", self.address))
+                .read()
+        })?;
+        Command::new("sh").args(["-ec", script, "sh", &login, &url, rule]).read().map(drop)
     }
 
     pub fn start(&mut self) -> Result<()> {
@@ -39,9 +73,13 @@ impl S3 {
             .arg(self.folder.path())
             .arg(xtask::tools::minio()?)
             .args(["server", "--address", &self.address.to_string(), "--certs-dir"])
-            .args([&self.folder.path().join(".certs"), self.folder.path()])
-            .envs([("MINIO_ROOT_USER", USER), ("MINIO_ROOT_PASSWORD", Self::PASSWORD)])
-            .envs([("MINIO_BROWSER", "off"), ("MINIO_UPDATE", "off")])
+            .args([self.keys.path(), self.folder.path()])
+            .envs([("MINIO_ROOT_USER", Self::USER), ("MINIO_ROOT_PASSWORD", Self::PASSWORD)])
+            .envs([
+                ("MINIO_BROWSER", "off"),
+                ("MINIO_UPDATE", "off"),
+                ("MINIO_DOMAIN", Self::DOMAIN),
+            ])
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()?;
@@ -51,7 +89,7 @@ impl S3 {
 
     /// Puts credentials into the scenario's namespace, and returns the store that uses them.
     pub fn store(&self, s: &Scenario, password: &str) -> Result<Value> {
-        let keys = json!({"AWS_ACCESS_KEY_ID": USER, "AWS_SECRET_ACCESS_KEY": password});
+        let keys = json!({"AWS_ACCESS_KEY_ID": Self::USER, "AWS_SECRET_ACCESS_KEY": password});
         let secret = json!({"metadata": {"name": SECRET}, "stringData": keys});
         unless(409, s.api.create(SECRETS, &secret))?;
         s.api.patch(SECRETS, SECRET, &secret)?;

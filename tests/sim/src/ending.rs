@@ -7,6 +7,7 @@ use crate::{
     Millis,
     faults::mend,
     scheduler::NodeState,
+    site::{Setting, release::RELEASED},
     world::{Actor, World},
 };
 
@@ -15,7 +16,7 @@ const HIBERNATED: &str = "hibernated";
 const LOST: &str = "faults destroyed a majority, and status says so";
 const BESIDE_OLD: &str = "the spec is met, beside old members";
 const DELETED: &str = "deleted after a join";
-pub const ENDINGS: [&str; 5] = [SETTLED, BESIDE_OLD, HIBERNATED, LOST, DELETED];
+pub const ENDINGS: [&str; 6] = [SETTLED, BESIDE_OLD, HIBERNATED, LOST, DELETED, RELEASED];
 
 /// Long enough for a crash back-off of 300 s, a back-off of joins as long, and the repairs.
 const DEADLINE: Millis = 1_200_000;
@@ -51,7 +52,13 @@ impl World {
             let changed = if ending == Ok(LOST) { 0 } else { self.written_at };
             let is_quiet = reached.is_some_and(|at| self.now >= changed.max(at) + QUIET);
             match ending {
-                Ok(ending) if is_quiet => return self.count("ending", ending),
+                Ok(ending) if is_quiet => {
+                    self.count("ending", ending);
+                    if ending == SETTLED && self.site.setting == Setting::Adoption {
+                        self.release_to_kubeadm();
+                    }
+                    return;
+                }
                 _ if self.now < deadline => {}
                 Ok(_) => self.fail("the cluster never falls quiet".to_owned()),
                 Err(lack) => {

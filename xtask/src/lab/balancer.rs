@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::{API_PORT, HUB_ADDRESS, Lab, Node};
+use super::{API_PORT, Lab, Node};
 
 const CHECK_PAUSE: Duration = Duration::from_secs(1);
 const CONNECT_LIMIT: Duration = Duration::from_secs(1);
@@ -24,7 +24,7 @@ struct Backend {
 /// Runs until the lab is taken down.
 pub fn run() -> Result<()> {
     let lab = Lab::open(&Lab::location()?)?;
-    let listener = TcpListener::bind((HUB_ADDRESS, API_PORT))?;
+    let listener = TcpListener::bind((lab.shape.network.hub(), API_PORT))?;
     let backend = |node| Backend { node, is_ready: false.into(), connections: Mutex::default() };
     let backends: Vec<_> = lab.nodes().into_iter().map(backend).collect();
     let backends = &backends;

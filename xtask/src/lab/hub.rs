@@ -8,13 +8,13 @@ use anyhow::{Result, ensure};
 use rustix::mount::mount_bind;
 use signal_hook::consts::SIGHUP;
 
-use super::network::HUB_ADDRESS;
 use super::supervisor::{Supervisor, command};
 use super::{Lab, provisioner};
 use crate::files;
 
-pub fn resolv_conf() -> String {
-    format!("nameserver {HUB_ADDRESS}\nsearch svc.cluster.local cluster.local\noptions ndots:5\n")
+pub fn resolv_conf(lab: &Lab) -> String {
+    let hub = lab.shape.network.hub();
+    format!("nameserver {hub}\nsearch svc.cluster.local cluster.local\noptions ndots:5\n")
 }
 
 /// Runs until the lab is taken down. Its working folder is the lab's.
@@ -22,11 +22,12 @@ pub fn run() -> Result<()> {
     ensure!(std::process::id() == 1, "only `lab up` starts the hub");
     let lab = Lab::open(&Lab::location()?)?;
     lab.hub().announce_pid()?;
-    use_cluster_dns()?;
+    use_cluster_dns(&lab)?;
+    let hub = lab.shape.network.hub();
     files::write(
         "hub/Corefile",
         format!(
-            ". {{\n  bind {HUB_ADDRESS}\n  kubernetes cluster.local in-addr.arpa {{\n    \
+            ". {{\n  bind {hub}\n  kubernetes cluster.local in-addr.arpa {{\n    \
              kubeconfig kubeconfig\n    pods insecure\n  }}\n}}\n"
         ),
     )?;
@@ -59,8 +60,8 @@ pub fn run() -> Result<()> {
 }
 
 /// `lab run` shares the hub's mounts, and so its resolver.
-fn use_cluster_dns() -> Result<()> {
-    files::write("hub/resolv.conf", resolv_conf())?;
+fn use_cluster_dns(lab: &Lab) -> Result<()> {
+    files::write("hub/resolv.conf", resolv_conf(lab))?;
     mount_bind("hub/resolv.conf", "/etc/resolv.conf")?;
     // A module such as systemd's `resolve` would put the question to the host instead.
     if let Ok(host) = files::read("/etc/nsswitch.conf") {

@@ -1,12 +1,12 @@
 //! Certificates, kubeconfigs and static pods, made by kubeadm's own phases.
 
-use std::fs;
+use std::{fs, net::SocketAddr};
 
 use anyhow::Result;
 use serde_json::json;
 
 use super::image_store::ETCD_REPOSITORY;
-use super::network::SERVICE_RANGE;
+
 use super::{API_PORT, Lab, Node, rendered};
 use crate::files;
 use crate::process::{Run, in_parallel};
@@ -89,7 +89,8 @@ fn init(node: &Node, phases: &[&str]) -> Result<()> {
 /// first node's does, and the others are as kubeadm made them before 1.33.
 fn balance_kubelet(node: &Node) -> Result<()> {
     let path = node.host_path("/etc/kubernetes/kubelet.conf");
-    let [own, shared] = [node.address(), node.lab.api_address()].map(|it| format!("//{it}:"));
+    let [own, shared] = [node.address(), node.lab.api_address()]
+        .map(|it| format!("//{}", SocketAddr::new(it, API_PORT)));
     files::write(&path, files::read(&path)?.replace(&own, &shared))
 }
 
@@ -147,14 +148,16 @@ fn configuration(node: &Node) -> String {
         "apiVersion": "kubeadm.k8s.io/v1beta4",
         "kind": "ClusterConfiguration",
         "kubernetesVersion": format!("v{KUBERNETES_VERSION}"),
-        "controlPlaneEndpoint": format!("{}:{API_PORT}", node.lab.api_address()),
-        "networking": {"serviceSubnet": SERVICE_RANGE},
+        "controlPlaneEndpoint": SocketAddr::new(node.lab.api_address(), API_PORT).to_string(),
+        "networking": {"serviceSubnet": node.lab.shape.network.services()},
         "apiServer": {
             "extraArgs": [
                 {"name": "audit-policy-file", "value": format!("{AUDIT}/policy.json")},
                 {"name": "audit-log-path", "value": format!("{AUDIT}/writes.log")},
                 // Tests count its lines, so it must not be rotated.
                 {"name": "audit-log-maxsize", "value": "10000"},
+                // Some platforms have it, and every test is to meet it.
+                {"name": "enable-admission-plugins", "value": "NodeRestriction,OwnerReferencesPermissionEnforcement"},
                 // Otherwise open watches hold up each restart for 30 s.
                 {"name": "shutdown-send-retry-after", "value": "true"},
             ],

@@ -22,19 +22,20 @@ mod rendered;
 mod supervisor;
 
 use std::ffi::{OsStr, OsString};
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 use std::{env, fmt::Write};
 
 use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
 use serde_json::{Value, json};
 
 use crate::process::{Run, in_parallel, wait_for};
 use crate::{files, tools};
 use machine::Machine;
-pub use network::HUB_ADDRESS;
+pub use network::{HUB_ADDRESS, Network};
 pub use node::{CONTROL_PLANE_LABEL, Node};
 pub(crate) use preflight::{NEEDS_ROOT, check_host, is_root};
 pub use rendered::{RENDERED_CLUSTER, RENDERED_PORT};
@@ -60,11 +61,14 @@ pub struct Shape {
     /// Start the one API server on an etcd from `static-pod-agent render`, after `images`
     #[arg(long)]
     pub rendered: bool,
+    /// The addresses of the nodes
+    #[arg(long, value_enum, default_value_t = Network::Ipv4)]
+    pub network: Network,
 }
 
 impl Default for Shape {
     fn default() -> Self {
-        Self { nodes: 4, control_planes: 1, rendered: false }
+        Self { nodes: 4, control_planes: 1, rendered: false, network: Network::Ipv4 }
     }
 }
 
@@ -101,6 +105,8 @@ impl Lab {
                 nodes: serde_json::from_value(settings["nodes"].clone())?,
                 control_planes: serde_json::from_value(settings["controlPlanes"].clone())?,
                 rendered: settings["rendered"] == true,
+                network: Network::from_str(settings["network"].as_str().unwrap_or_default(), false)
+                    .map_err(anyhow::Error::msg)?,
             },
             tools: serde_json::from_value(settings["tools"].clone())?,
         })
@@ -111,6 +117,7 @@ impl Lab {
             "nodes": self.shape.nodes,
             "controlPlanes": self.shape.control_planes,
             "rendered": self.shape.rendered,
+        "network": self.shape.network.name(),
             "tools": self.tools,
         });
         files::write(self.folder.join(SETTINGS), settings.to_string())
@@ -166,16 +173,16 @@ impl Lab {
     }
 
     /// Where the kubeconfig and the workers find the API: kubeadm's `controlPlaneEndpoint`.
-    fn api_address(&self) -> Ipv4Addr {
-        if self.is_balanced() { HUB_ADDRESS } else { self.first_node().address() }
+    fn api_address(&self) -> IpAddr {
+        if self.is_balanced() { self.shape.network.hub() } else { self.first_node().address() }
     }
 
     /// Asks an API server with `curl`, which costs a tenth of kubectl.
-    fn api_is_ready(&self, address: Ipv4Addr, mut curl: Command) -> Result<()> {
+    fn api_is_ready(&self, address: IpAddr, mut curl: Command) -> Result<()> {
         curl.args(["--fail", "--silent", "--show-error", "--max-time", "5"])
             .args(["--connect-timeout", "1", "--cacert"])
             .arg(self.folder.join("ca.crt"))
-            .arg(format!("https://{address}:{API_PORT}/readyz"))
+            .arg(format!("https://{}/readyz", SocketAddr::new(address, API_PORT)))
             .read()?;
         Ok(())
     }

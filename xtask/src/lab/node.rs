@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::net::Ipv4Addr;
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -36,8 +36,8 @@ impl Node {
         &self.name
     }
 
-    pub fn address(&self) -> Ipv4Addr {
-        network::node_address(self.number)
+    pub fn address(&self) -> IpAddr {
+        self.lab.shape.network.node(self.number)
     }
 
     /// Any three nodes in a row are in three zones.
@@ -193,7 +193,7 @@ impl Node {
     }
 
     /// The API server that its daemons wait for.
-    pub(super) fn api_address(&self) -> Ipv4Addr {
+    pub(super) fn api_address(&self) -> IpAddr {
         if self.is_control_plane() { self.address() } else { self.lab.api_address() }
     }
 

@@ -81,7 +81,7 @@ mod tests {
     #[test]
     fn rejects_shapes_without_room_for_a_control_plane() {
         let check = |nodes, control_planes| {
-            let shape = Shape { nodes, control_planes, rendered: false };
+            let shape = Shape { nodes, control_planes, ..Shape::default() };
             check_shape(shape).is_ok()
         };
         assert!(check(1, 1) && check(4, 3));

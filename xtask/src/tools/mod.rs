@@ -11,11 +11,12 @@ mod release;
 use std::env;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::files;
-use crate::process::{find, require};
+use crate::process::{Run, find, require};
 pub use cache::cache_folder;
 
 pub const KUBERNETES_VERSION: &str = "1.34.3";
@@ -25,6 +26,8 @@ pub const ETCD_3_7: &str = "3.7.4";
 pub const ETCD_VERSIONS: [&str; 3] = [ETCD_3_5, ETCD_3_6, ETCD_3_7];
 pub const DEFAULT_ETCD_VERSION: &str = ETCD_3_6;
 const MINIO_VERSION: &str = "2025.01.20.14.49.07";
+const AZURITE_VERSION: &str = "3.37.0";
+const FAKE_GCS_VERSION: &str = "1.56.1";
 const HELM_VERSION: &str = "4.2.0";
 const COREDNS_VERSION: &str = "1.8.4";
 
@@ -69,13 +72,40 @@ pub fn etcd(version: &str) -> Result<Etcd> {
     Ok(Etcd { etcd, etcdctl, etcdutl })
 }
 
-/// The S3 server of the long suite `backups`.
+/// The S3 server of the long suites.
 pub fn minio() -> Result<PathBuf> {
     let bin = install(&format!("minio-{MINIO_VERSION}"), &["minio"], |folder| {
         ensure!(find("micromamba").is_some(), "it comes from conda-forge: install micromamba");
         conda::install(&["minio-server"], MINIO_VERSION, folder)
     })?;
     Ok(bin.join("minio"))
+}
+
+/// Microsoft's emulator of Azure's blob storage.
+pub fn azurite() -> Result<PathBuf> {
+    let bin = install(&format!("azurite-{AZURITE_VERSION}"), &["azurite-blob"], |folder| {
+        let mut npm = Command::new(require("npm", "npm")?);
+        npm.args([
+            "install",
+            "--global",
+            "--ignore-scripts",
+            "--no-audit",
+            "--no-fund",
+            "--prefix",
+        ]);
+        npm.arg(folder).arg(format!("azurite@{AZURITE_VERSION}")).read().map(drop)
+    })?;
+    Ok(bin.join("azurite-blob"))
+}
+
+/// An emulator of Google Cloud Storage.
+pub fn fake_gcs() -> Result<PathBuf> {
+    let bin = install(&format!("fake-gcs-{FAKE_GCS_VERSION}"), &["fake-gcs-server"], |folder| {
+        let mut go = Command::new(require("go", "golang")?);
+        go.env("GOBIN", folder.join("bin")).env("CGO_ENABLED", "0").args(["install", "-trimpath"]);
+        go.arg(format!("github.com/fsouza/fake-gcs-server@v{FAKE_GCS_VERSION}")).read().map(drop)
+    })?;
+    Ok(bin.join("fake-gcs-server"))
 }
 
 pub fn helm() -> Result<PathBuf> {

@@ -108,6 +108,7 @@ impl Round<'_> {
         secret.labels_mut().extend(ours.filter(|(key, _)| key != INSTANCE));
         secret.labels_mut().remove(labels::RELEASED);
         disclaim(&mut secret, &cluster);
+        self.cluster.spec.object_metadata.secrets.put_on(&mut secret.metadata);
         let is_held = labels::has_finalizer(&secret.metadata, labels::CA_FINALIZER);
         if !is_held && !found.is_some_and(KeyringSecret::is_deleted) {
             secret.finalizers_mut().push(labels::CA_FINALIZER.to_owned());

@@ -1,5 +1,6 @@
 //! The rules for stores, restores, recoveries and EtcdSnapshots.
 
+use super::pods::not_a_controller;
 use super::{Rule, period, rule};
 
 /// One part of a path. It cannot be `..`, or hidden.
@@ -31,11 +32,6 @@ pub(super) fn rules() -> Vec<Rule> {
             "spec.requests.recover.file",
             IS_FILE_NAME,
             "file must be a name in backup.store, with no folder",
-        ),
-        rule(
-            "spec.backup.schedule",
-            "self.matches('^[^ ]+( +[^ ]+){4}$')",
-            "schedule must be five cron fields: minute, hour, day of month, month and day of week",
         ),
         period("spec.backup.retention.age", "1m"),
         rule(
@@ -73,8 +69,19 @@ pub(super) fn rules() -> Vec<Rule> {
     rules
 }
 
-fn store(path: &'static str) -> [Rule; 4] {
+fn store(path: &'static str) -> [Rule; 7] {
     [
+        not_a_controller(path),
+        rule(
+            path,
+            "!has(self.serviceAccountName) || self.url.matches('^(s3|gs|az):')",
+            "only a bucket takes a cloud's identity: remove serviceAccountName",
+        ),
+        rule(
+            path,
+            "!self.?virtualHost.orValue(false) || self.url.startsWith('s3:')",
+            "virtualHost is only for s3://: remove it",
+        ),
         rule(
             path,
             format!(
@@ -86,8 +93,8 @@ fn store(path: &'static str) -> [Rule; 4] {
         ),
         rule(
             path,
-            "!self.url.matches('^(s3|gs|az):') || has(self.secretName)",
-            "a bucket needs credentials: set secretName",
+            "!self.url.matches('^(s3|gs|az):') || has(self.secretName) || has(self.serviceAccountName)",
+            "a bucket needs credentials: set secretName, or serviceAccountName for a cloud's identity",
         ),
         rule(
             path,

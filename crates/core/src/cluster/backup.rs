@@ -4,13 +4,13 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Period, Problem, Version};
+use crate::{Period, Problem, Version, is_default, names};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Backup {
     /// Where snapshots go. One is also taken before each change of minor version.
     pub store: Store,
-    /// When to take one, as five cron fields in UTC, such as "0 */6 * * *".
+    /// When to take one, in UTC and as for a CronJob, such as "0 */6 * * *" or "@daily".
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 128))]
     pub schedule: Option<String>,
@@ -19,7 +19,7 @@ pub struct Backup {
     pub retention: Retention,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Store {
     /// A folder: s3://bucket/path, gs://bucket/path, az://container/path, pvc://claim/path, or for static pods node://node/path.
@@ -29,6 +29,10 @@ pub struct Store {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253))]
     pub secret_name: Option<String>,
+    /// A ServiceAccount in the cluster's namespace whose cloud identity is used in place of keys.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 253))]
+    pub service_account_name: Option<String>,
     /// The URL of a compatible server, in place of the provider's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 512))]
@@ -37,6 +41,9 @@ pub struct Store {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63))]
     pub region: Option<String>,
+    /// Whether an s3 bucket's name goes before the server's, and not into the path.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub virtual_host: bool,
 }
 
 /// A store's URL, taken apart.
@@ -76,6 +83,16 @@ impl Store {
         is_plain.then_some(Location { kind, name, path })
     }
 
+    /// A folder on a node takes root there, and the controllers lend their identity to no one.
+    pub fn is_usable(&self, may_be_root: bool) -> bool {
+        let is_lent = self.service_account_name.as_deref().is_some_and(names::is_controller);
+        !is_lent && self.location().is_some_and(|it| it.kind != StoreKind::Node || may_be_root)
+    }
+
+    pub fn is_same_folder(&self, other: &Self) -> bool {
+        (self.location(), &self.endpoint) == (other.location(), &other.endpoint)
+    }
+
     /// The node whose folder it is, if it is one.
     pub fn node(&self) -> Option<&str> {
         self.location().filter(|it| it.kind == StoreKind::Node).map(|it| it.name)
@@ -112,7 +129,7 @@ pub struct Restore {
     /// A store, in place of an EtcdSnapshot.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub store: Option<Store>,
-    /// A file in that store: one of Quorate's, or what `etcdctl snapshot save` made. Unset, the newest of Quorate's.
+    /// A file in that store: one of Quorate's, what `etcdctl snapshot save` made, or a copy of member/snap/db. It may be packed with zstd, gzip or zip. Unset, the newest of Quorate's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 255))]
     pub file: Option<String>,
@@ -187,12 +204,7 @@ mod tests {
 
     #[test]
     fn a_url_cannot_lead_out_of_its_store() {
-        let store = |url: &str| Store {
-            url: url.to_owned(),
-            secret_name: None,
-            endpoint: None,
-            region: None,
-        };
+        let store = |url: &str| Store { url: url.to_owned(), ..Store::default() };
         let wanted = Location { kind: StoreKind::Claim, name: "claim", path: "a/b" };
         assert_eq!(store("pvc://claim/a/b/").location(), Some(wanted));
         for url in

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Restore, is_default, names};
+use crate::{ContainerSettings, Restore, is_default, names};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -22,6 +22,9 @@ pub struct StaticPods {
     /// Keep the token and the CA of an unprivileged ServiceAccount in a folder on each member's node, for other static pods.
     #[serde(default, skip_serializing_if = "is_default")]
     pub service_account_files: bool,
+    /// Settings for the guard Pods, which stand in for the members in the disruption budget.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub guard: ContainerSettings,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -63,6 +66,9 @@ pub struct Adopt {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 512))]
     pub image: Option<String>,
+    /// Give the etcd back to kubeadm, one node at a time. It can be withdrawn until status.released is set. Then delete the EtcdCluster and the Secret in tls.caSecretName.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub release: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -83,7 +89,7 @@ pub struct ApiServerOrder {
     pub node: String,
     /// The client URLs for --etcd-servers, sorted.
     pub etcd_servers: Vec<String>,
-    /// The name of the file for --etcd-cafile, if that is to hold the CAs of a rotation.
+    /// The name of the file for --etcd-cafile, if that is to hold the CAs of a rotation, or to be kubeadm's again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ca_file: Option<String>,
     /// When the order was given. An agent tries each order once.

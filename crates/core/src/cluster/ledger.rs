@@ -52,6 +52,9 @@ pub struct Ledger {
     /// Whether the members are stopped on purpose, for `replicas: 0`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub hibernated: bool,
+    /// Whether the etcd is kubeadm's again. Quorate then only removes its own files from the nodes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub released: bool,
     /// Rises whenever a member gets a new order. An order never gives way to one with a lower serial.
     #[serde(default)]
     pub serial: u64,

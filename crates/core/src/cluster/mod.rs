@@ -3,7 +3,9 @@
 mod backup;
 mod hosts;
 mod ledger;
+mod metadata;
 mod place;
+mod pods;
 mod record;
 mod recovery;
 mod spec;
@@ -14,7 +16,9 @@ mod upkeep;
 pub use backup::*;
 pub use hosts::*;
 pub use ledger::*;
+pub use metadata::*;
 pub use place::{Endpoint, Place};
+pub use pods::*;
 pub use record::*;
 pub use recovery::*;
 pub use spec::*;
@@ -80,9 +84,23 @@ impl EtcdCluster {
 
     /// A folder on a node takes root there.
     pub fn may_use(&self, store: &Store) -> bool {
-        store
-            .location()
-            .is_some_and(|it| it.kind != StoreKind::Node || self.static_pods().is_some())
+        store.is_usable(self.static_pods().is_some())
+    }
+
+    /// Whether `bootstrap.restore` asks for no more than the newest of the cluster's own backups.
+    /// Data that it has left on volumes or nodes is newer still.
+    pub fn restores_its_own_newest(&self) -> bool {
+        let Some(Restore { store: Some(from), file: None, .. }) = &self.spec.bootstrap.restore
+        else {
+            return false;
+        };
+        self.spec.backup.as_ref().is_some_and(|backup| backup.store.is_same_folder(from))
+    }
+
+    /// Whether it is asked to give its etcd back to kubeadm. A change of CA ends first.
+    pub fn is_handing_back(&self) -> bool {
+        self.spec.bootstrap.adopt.as_ref().is_some_and(|adopt| adopt.release)
+            && self.rotation().is_none()
     }
 
     /// The settings for static pods, where they are honoured. They give root on a node.
@@ -139,6 +157,7 @@ impl EtcdClusterSpec {
                 ports: static_pods.ports,
                 kubeadm: self.bootstrap.adopt.is_some(),
                 inherited_args: Vec::new(),
+                hand_back: false,
             }),
             open_peers: self.bootstrap.adopt.is_some(),
             restart: self.requests.restart.clone(),
@@ -146,6 +165,7 @@ impl EtcdClusterSpec {
             edition: MemberConfig::EDITION,
             restart_reason: None,
             seed: None,
+            fetch_env: self.mover.env.clone(),
             survivor: None,
         }
     }

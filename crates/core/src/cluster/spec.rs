@@ -1,16 +1,11 @@
-use std::collections::BTreeMap;
-
-use k8s_openapi::api::core::v1::{
-    Affinity, LocalObjectReference, PodSecurityContext, ResourceRequirements, Toleration,
-    TopologySpreadConstraint,
-};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Backup, Bootstrap, EtcdClusterStatus, Maintenance, Period, Placement, Requests, Size,
-    StaticPods, Version, is_default,
+    Backup, Bootstrap, ContainerSettings, EtcdClusterStatus, Maintenance, NetworkPolicy,
+    ObjectMetadata, Period, Placement, PodTemplate, Requests, Size, StaticPods, Version,
+    is_default,
 };
 
 /// The cluster that is wanted. `replicas` and `version` are enough.
@@ -73,6 +68,15 @@ pub struct EtcdClusterSpec {
     /// Settings for each member's Pod.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pod_template: PodTemplate,
+    /// Settings for the container that takes a snapshot to or from a store. A proxy goes into its env, as HTTPS_PROXY. A change restarts no member that serves.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mover: ContainerSettings,
+    /// Labels and annotations for the claims, Services and Secrets that Quorate makes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub object_metadata: ObjectMetadata,
+    /// For a namespace that denies all traffic by default.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub network_policy: NetworkPolicy,
     /// Settings for etcd itself.
     #[serde(default, skip_serializing_if = "is_default")]
     pub etcd: EtcdSettings,
@@ -117,6 +121,9 @@ impl EtcdClusterSpec {
             image: None,
             storage: Storage::default(),
             pod_template: PodTemplate::default(),
+            mover: ContainerSettings::default(),
+            object_metadata: ObjectMetadata::default(),
+            network_policy: NetworkPolicy::default(),
             etcd: EtcdSettings::default(),
             tls: Tls::default(),
             static_pods: None,
@@ -211,59 +218,6 @@ pub enum WhenDeleted {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct PodTemplate {
-    /// Labels and annotations for the Pod.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub metadata: PodMetadata,
-    /// The etcd container's resources. Unset, it requests 50m of CPU and half of the quota in memory, at least 256Mi. With Memory storage, the memory request and limit are raised to cover the tmpfs.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub resources: Option<ResourceRequirements>,
-    /// The Pod's affinity. Unless it has a podAntiAffinity, members prefer nodes of their own.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub affinity: Option<Box<Affinity>>,
-    /// The Pod's spread. Unset, members prefer to spread evenly over zones and nodes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub topology_spread_constraints: Option<Vec<TopologySpreadConstraint>>,
-    /// Labels that the Pod's node must have.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub node_selector: BTreeMap<String, String>,
-    /// Taints that the Pod tolerates.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub tolerations: Vec<Toleration>,
-    /// The Pod's PriorityClass.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub priority_class_name: Option<String>,
-    /// Secrets in the cluster's namespace with which to pull images.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub image_pull_secrets: Vec<LocalObjectReference>,
-    /// Replaces the Pod's security context, which by default runs as user and group 65532.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub security_context: Option<Box<PodSecurityContext>>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct PodMetadata {
-    /// Extra labels. Keys under quorate.dev/ are Quorate's own.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub labels: BTreeMap<String, String>,
-    /// Extra annotations. Changing one restarts the members one at a time.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub annotations: BTreeMap<String, String>,
-}
-
-impl PodMetadata {
-    /// Without the keys that are Quorate's.
-    pub fn users_own(&self) -> Self {
-        let mut own = self.clone();
-        for entries in [&mut own.labels, &mut own.annotations] {
-            entries.retain(|key, _| !key.starts_with("quorate.dev/"));
-        }
-        own
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
 pub struct EtcdSettings {
     /// The database size at which etcd refuses writes. Unset, it is 30% of storage.size, at most 2Gi, and small enough to leave room for the log and for a defragment's second copy. Static pods then have etcd's own default. A quota that the data does not fit into is not rolled out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -281,7 +235,8 @@ pub struct EtcdSettings {
 pub struct AutoCompaction {
     /// Periodic keeps the history of a length of time. Revision keeps a number of revisions.
     pub mode: CompactionMode,
-    /// How much history to keep: a time such as 1h for Periodic, a number such as "10000" for Revision.
+    /// How much history to keep: a time such as 1h for Periodic, a number such as 10000 for Revision.
+    #[serde(deserialize_with = "crate::text_or_number")]
     #[schemars(length(max = 32))]
     pub retention: String,
 }

@@ -1,3 +1,4 @@
+use k8s_openapi::api::core::v1::EnvVar;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -57,12 +58,15 @@ pub struct MemberConfig {
     /// The snapshot that it founds the cluster from. It is restarted without this later, to let go of the store.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seed: Option<Seed>,
+    /// The variables of the container that fetches that snapshot.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fetch_env: Vec<EnvVar>,
     /// The member whose data it founds the cluster from, in the same way.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub survivor: Option<Survivor>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct HostConfig {
     /// The ports on the node.
@@ -73,11 +77,18 @@ pub struct HostConfig {
     /// The flags that were found when the cluster was adopted. Those of `etcd` override them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inherited_args: Vec<String>,
+    /// Whether its next manifest is one for kubeadm to keep, with no launcher.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hand_back: bool,
 }
 
 impl MemberConfig {
     /// The [`Self::edition`] of this release.
     pub const EDITION: u32 = 1;
+
+    pub fn hands_back(&self) -> bool {
+        self.host.as_ref().is_some_and(|host| host.hand_back)
+    }
 
     pub fn image(&self) -> String {
         let official = || format!("gcr.io/etcd-development/etcd:v{}", self.version);
@@ -137,6 +148,9 @@ impl MemberConfig {
         }
         if self.seed.is_some() || self.survivor.is_some() {
             revision = digest(&(revision, &self.seed, &self.survivor));
+        }
+        if self.seed.is_some() && !self.fetch_env.is_empty() {
+            revision = digest(&(revision, &self.fetch_env));
         }
         if self.edition > 0 {
             revision = digest(&(revision, self.edition));
@@ -216,8 +230,7 @@ mod tests {
         let flag = |mebibytes: u64| vec![format!("--max-request-bytes={}", mebibytes << 20)];
         let mut config = config();
         assert_eq!(config.largest_write(), Size::mebibytes(2));
-        config.host =
-            Some(HostConfig { ports: Ports::default(), kubeadm: true, inherited_args: flag(4) });
+        config.host = Some(HostConfig { inherited_args: flag(4), ..HostConfig::default() });
         assert_eq!(config.largest_write(), Size(4608 << 10));
         config.etcd.extra_args = flag(1);
         assert_eq!(config.largest_write(), Size(1536 << 10));
@@ -231,7 +244,7 @@ mod tests {
         assert_ne!(large.digest(), larger.digest());
         assert_ne!(config().revision(), large.revision(), "the default quota has grown");
 
-        let host = HostConfig { ports: Ports::default(), kubeadm: true, inherited_args: vec![] };
+        let host = HostConfig::default();
         let on_node = |config| MemberConfig { host: Some(host.clone()), ..config };
         assert_eq!(on_node(config()).revision(), on_node(large.clone()).revision());
         let etcd = EtcdSettings { quota: Some(config().quota()), ..config().etcd };

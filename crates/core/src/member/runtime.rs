@@ -74,13 +74,22 @@ pub struct Runtime {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64), inner(length(max = 1024)))]
     pub own_args: Option<Vec<String>>,
+    /// What an adopted member's node lacks for kubeadm to take it back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kubeadm_lacks: Option<String>,
+    /// Whether it runs from the manifest that a release has left for kubeadm.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub handed_back: bool,
+    /// Whether a static pod's node no longer has the member's address.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub address_gone: bool,
     /// Proof that the member cannot start on its data again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub loss: Option<Loss>,
     /// Why the order cannot be carried out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub problem: Option<Problem>,
-    /// Whether an order to delete the data or set it aside has been carried out.
+    /// Whether an order to delete the data or set it aside has been carried out. After a release: whether Quorate's files are gone from the node.
     #[serde(default, skip_serializing_if = "is_default")]
     pub released: bool,
 }

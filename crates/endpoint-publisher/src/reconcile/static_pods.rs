@@ -31,7 +31,8 @@ impl Publisher {
         // Our slices would send the clients of someone else's Service to etcd.
         let backends =
             if service.standing == Standing::Foreign { Some(Vec::new()) } else { backends };
-        let mut problem = taken(&service).or(taken(&map));
+        let of_policies = self.keep_policies(key, manifest, &mut failures).await?;
+        let mut problem = taken(&service).or(taken(&map)).or(of_policies);
         let mut members = Vec::new();
         for family in [Family::V4, Family::V6] {
             let wanted = backends.as_ref().map(|all| all.iter().any(|it| family.holds(it)));

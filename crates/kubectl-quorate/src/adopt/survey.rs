@@ -53,7 +53,11 @@ fn member(node: &str, pod: &Pod) -> Result<Member> {
     let port = |name| url(name).and_then(names::host_and_port).map(|(_, port)| port);
     let peer_url = url("initial-advertise-peer-urls").context("it advertises no peer URL")?;
     let usual = Ports::default();
-    let image = containers.first().and_then(|it| it.image.clone()).unwrap_or_default();
+    let image = containers
+        .iter()
+        .find(|it| it.name == names::ETCD_CONTAINER)
+        .and_then(|it| it.image.clone())
+        .unwrap_or_default();
     let version = Version::of_image(&image);
     Ok(Member {
         node: node.to_owned(),

@@ -5,21 +5,25 @@ use std::{fs, io, io::Read, path::Path};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
-/// The EtcdClusters in a file.
-pub fn read(path: &Path) -> Result<Vec<Value>> {
+#[derive(Debug, Default)]
+pub struct Manifest {
+    pub clusters: Vec<Value>,
+    /// The kind and the name of each other object, which would be applied with them.
+    pub others: Vec<(String, String)>,
+}
+
+pub fn read(path: &Path) -> Result<Manifest> {
     let (name, bytes) = if path == Path::new("-") {
         let mut bytes = Vec::new();
         ("standard input".to_owned(), io::stdin().read_to_end(&mut bytes).map(|_| bytes))
     } else {
         (path.display().to_string(), fs::read(path))
     };
-    let clusters = bytes.map_err(Into::into).and_then(|bytes| parse(&bytes));
-    let clusters = clusters.with_context(|| format!("cannot read {name}"))?;
-    ensure!(!clusters.is_empty(), "no document in {name} has `kind: EtcdCluster`");
-    Ok(clusters)
+    let manifest = bytes.map_err(Into::into).and_then(|bytes| parse(&bytes));
+    manifest.with_context(|| format!("cannot read {name}"))
 }
 
-fn parse(bytes: &[u8]) -> Result<Vec<Value>> {
+fn parse(bytes: &[u8]) -> Result<Manifest> {
     // This follows a byte order mark: PowerShell's `>` writes UTF-16.
     let (text, _, is_garbled) = encoding_rs::UTF_8.decode(bytes);
     ensure!(
@@ -35,12 +39,12 @@ fn parse(bytes: &[u8]) -> Result<Vec<Value>> {
         let error = error.to_string();
         anyhow!("{}", error.lines().next().unwrap_or_default().trim_start_matches("error: "))
     })?;
-    let mut clusters = Vec::new();
-    documents.into_iter().try_for_each(|document| collect(document, &mut clusters))?;
-    Ok(clusters)
+    let mut manifest = Manifest::default();
+    documents.into_iter().try_for_each(|document| collect(document, &mut manifest))?;
+    Ok(manifest)
 }
 
-fn collect(mut document: Value, clusters: &mut Vec<Value>) -> Result<()> {
+fn collect(mut document: Value, manifest: &mut Manifest) -> Result<()> {
     match document["kind"].as_str() {
         Some("EtcdCluster") => {
             let version = document["apiVersion"].as_str().unwrap_or("none");
@@ -49,13 +53,15 @@ fn collect(mut document: Value, clusters: &mut Vec<Value>) -> Result<()> {
                 version == wanted,
                 "an EtcdCluster has the apiVersion {version}, and not {wanted}"
             );
-            clusters.push(document);
+            manifest.clusters.push(document);
         }
-        Some("List" | "EtcdClusterList") => return collect(document["items"].take(), clusters),
-        Some(_) => {}
+        Some("List" | "EtcdClusterList") => return collect(document["items"].take(), manifest),
+        Some(kind) => manifest.others.extend(
+            document["metadata"]["name"].as_str().map(|name| (kind.to_owned(), name.to_owned())),
+        ),
         None => match document {
             Value::Null => {}
-            Value::Array(items) => items.into_iter().try_for_each(|it| collect(it, clusters))?,
+            Value::Array(items) => items.into_iter().try_for_each(|it| collect(it, manifest))?,
             _ => bail!("a document has no kind"),
         },
     }
@@ -71,7 +77,7 @@ mod tests {
 
     #[test]
     fn every_way_to_save_a_manifest_reads_alike() {
-        let wanted = parse(YAML.as_bytes()).unwrap();
+        let wanted = parse(YAML.as_bytes()).unwrap().clusters;
         assert_eq!(wanted[0]["spec"]["version"], "3.6.17");
         let json = format!("{:#}", wanted[0]);
         let wide = format!("\u{feff}{YAML}").encode_utf16().flat_map(u16::to_le_bytes).collect();
@@ -83,7 +89,12 @@ mod tests {
             format!("{{\"kind\": \"List\", \"items\": [{json}]}}"),
         ];
         for bytes in texts.map(String::into_bytes).into_iter().chain([wide]) {
-            assert_eq!(parse(&bytes).unwrap(), wanted, "{}", String::from_utf8_lossy(&bytes));
+            assert_eq!(
+                parse(&bytes).unwrap().clusters,
+                wanted,
+                "{}",
+                String::from_utf8_lossy(&bytes)
+            );
         }
     }
 

@@ -12,6 +12,11 @@ const ADVICE: &[(&[&str], &str)] = &[
         &[UNSEEN],
         "If this lasts, see that cluster-membership runs in quorate-system and watches this namespace",
     ),
+    (
+        &["Released"],
+        "`kubectl quorate release CLUSTER`, which now only deletes the EtcdCluster and the copy of the CA",
+    ),
+    (&["ReleaseBlocked"], "Do what it says, or set bootstrap.adopt.release to false"),
     (&["Paused"], "`kubectl quorate resume CLUSTER`"),
     (&["Hibernated"], "`kubectl scale etcdcluster CLUSTER --replicas 3`"),
     (

@@ -14,10 +14,10 @@ use k8s_openapi::api::core::v1::{
     VolumeResourceRequirements,
 };
 use k8s_openapi::apimachinery::pkg::{api::resource::Quantity, util::intstr::IntOrString};
-pub(crate) use pod::{ETCD_CONTAINER, PEERS_ANNOTATION, permit_label};
+pub(crate) use pod::{PEERS_ANNOTATION, permit_label};
 use quorate_core::labels::{self, Labels};
 use quorate_core::{EtcdMember, Order, names};
-pub(crate) use resources::bytes;
+pub(crate) use resources::{bytes, limits_on_demand};
 
 /// All that a member's objects are derived from.
 #[derive(Clone, Copy)]

@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::{
 };
 use k8s_openapi::apimachinery::pkg::{api::resource::Quantity, util::intstr::IntOrString};
 use kube::core::ObjectMeta;
-use quorate_core::names::{self, CLIENT_PORT, METRICS_PORT, PEER_PORT, secret_key};
+use quorate_core::names::{self, CLIENT_PORT, ETCD_CONTAINER, METRICS_PORT, PEER_PORT, secret_key};
 use quorate_core::{Medium, labels};
 use quorate_launcher::{Permit, settings};
 use quorate_workload::etcd::SURVIVOR_DIR;
@@ -20,7 +20,6 @@ use quorate_workload::pod::{
 use super::{Blueprint, etcd, placement, resources};
 use crate::PodLabels;
 
-pub const ETCD_CONTAINER: &str = "etcd";
 /// The peers of the first start, if they have changed since the Pod was made.
 pub const PEERS_ANNOTATION: &str = "quorate.dev/initial-cluster";
 
@@ -52,10 +51,16 @@ impl Blueprint<'_> {
         let mut volumes = self.volumes(security.fs_group.is_some());
         // A Pod that is made later has the data already, and must not depend on where that came from.
         let is_first = marks.permit != Permit::Withheld && self.order.first_start.is_some();
-        let (job, source) = self.origin().filter(|_| is_first).unzip();
-        let fetch = job.flatten().map(|job| Container {
+        let (job, source) = self.origin().filter(|_| is_first).unwrap_or_default();
+
+        let fetch = job.as_ref().map(|job| Container {
             resources: etcd.resources.clone(),
-            ..job.container(launcher_image, source.as_ref(), "launcher")
+            ..job.container(
+                launcher_image,
+                source.as_ref(),
+                ["launcher", "data"],
+                &self.order.config.fetch_env,
+            )
         });
         if let Some(volume) = source.as_ref().filter(|_| fetch.is_none()) {
             let data = VolumeMount {
@@ -64,7 +69,7 @@ impl Blueprint<'_> {
             };
             etcd.volume_mounts.get_or_insert_default().push(data);
         }
-        let prepare = source.is_some().then(|| Container {
+        let prepare = (job.is_some() || source.is_some()).then(|| Container {
             command: Some(vec![LAUNCHER.to_owned(), "prepare".to_owned()]),
             args: Some(vec![etcd::client_listener()]),
             env: etcd.env.clone(),
@@ -74,7 +79,7 @@ impl Blueprint<'_> {
         });
         volumes.extend(source);
         let proxy = self.order.config.metrics_tls.then(|| self.metrics_proxy(&etcd));
-        Pod {
+        let mut pod = Pod {
             metadata: self.pod_meta(marks),
             spec: Some(PodSpec {
                 init_containers: Some([install].into_iter().chain(fetch).chain(prepare).collect()),
@@ -90,10 +95,16 @@ impl Blueprint<'_> {
                 tolerations: Some(template.tolerations.clone()),
                 priority_class_name: template.priority_class_name.clone(),
                 image_pull_secrets: Some(template.image_pull_secrets.clone()),
+                service_account_name: template.service_account_name.clone(),
+                scheduler_name: template.scheduler_name.clone(),
                 ..PodSpec::default()
             }),
             status: None,
+        };
+        if let Some(store) = job.as_ref().and_then(Job::store) {
+            mover::admit_to(store, &mut pod);
         }
+        pod
     }
 
     /// For a namespace whose LimitRange or ResourceQuota refuses [`Self::pod`]: the same with no
@@ -110,22 +121,26 @@ impl Blueprint<'_> {
     }
 
     /// The volume that a founder's data comes from. Without a job, the launcher reads it itself.
-    fn origin(&self) -> Option<(Option<Job>, Volume)> {
+    fn origin(&self) -> Option<(Option<Job>, Option<Volume>)> {
         let config = &self.order.config;
         let Some(survivor) = &config.survivor else {
             let seed = config.seed.clone()?;
-            return mover::store_volume(&seed.store).map(|volume| (Some(Job::Fetch(seed)), volume));
+            let volume = mover::store_volume(&seed.store);
+            return Some((
+                Some(Job::Fetch { seed, cluster: self.member.spec.cluster.clone() }),
+                volume,
+            ));
         };
         let mut volume = Volume { name: "survivor".to_owned(), ..Volume::default() };
         if !survivor.live {
             let (claim_name, read_only) = (survivor.member.clone(), Some(true));
             volume.persistent_volume_claim =
                 Some(PersistentVolumeClaimVolumeSource { claim_name, read_only });
-            return Some((None, volume));
+            return Some((None, Some(volume)));
         }
         let secret_name = Some(names::operator_secret(&self.member.spec.cluster));
         volume.secret = Some(SecretVolumeSource { secret_name, ..Default::default() });
-        Some((Some(Job::Copy(names::client_url(&survivor.member, self.namespace()))), volume))
+        Some((Some(Job::Copy(names::client_url(&survivor.member, self.namespace()))), Some(volume)))
     }
 
     fn pod_meta(&self, marks: PodLabels) -> ObjectMeta {
@@ -176,6 +191,8 @@ impl Blueprint<'_> {
         let launcher = [
             (settings::INCARNATION, self.incarnation),
             (settings::STATE_DIR, STATE_DIR),
+            // It has room for two copies of the database, and the Pod's ephemeral storage may not.
+            (settings::SCRATCH_DIR, etcd::VOLUME_DIR),
             (settings::POD_INFO_DIR, POD_INFO_DIR),
             (settings::VERDICT_FILE, TERMINATION_LOG),
         ];
@@ -199,7 +216,7 @@ impl Blueprint<'_> {
             value: None,
             value_from: Some(EnvVarSource { field_ref: Some(field), ..EnvVarSource::default() }),
         });
-        fixed.chain(fields).collect()
+        fixed.chain(fields).chain(self.order.config.pod_template.env.iter().cloned()).collect()
     }
 
     fn metrics_proxy(&self, etcd: &Container) -> Container {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::ResourceRequirements;
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use quorate_core::{Medium, MemberConfig, Size, amount};
+use quorate_runtime::pod_policy::Limits;
 
 const LEAST_HEAP: Size = Size::mebibytes(256);
 /// What a quiet member uses. With no limit, a busy one takes what its node has to spare.
@@ -44,6 +45,12 @@ pub fn of_etcd(config: &MemberConfig) -> Option<ResourceRequirements> {
         amounts.insert("memory".to_owned(), Quantity(least.to_string()));
     }
     Some(resources)
+}
+
+/// For a ResourceQuota that demands limits. The page cache counts too, so the whole database fits.
+pub fn limits_on_demand(config: &MemberConfig) -> Limits {
+    let tmpfs = if config.medium == Medium::Memory { config.size.0 } else { 0 };
+    Limits { cpu: "1", memory: Size(tmpfs + config.quota().0 + 2 * LEAST_HEAP.0) }
 }
 
 /// Sets what etcd's container sets, so that the Pod keeps its class of service and meets a quota.

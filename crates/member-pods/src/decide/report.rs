@@ -22,6 +22,9 @@ pub fn report(facts: &Facts) -> Runtime {
     let loss = if releasing { None } else { loss(facts) };
     Runtime {
         order_serial: facts.order.serial,
+        kubeadm_lacks: None,
+        handed_back: false,
+        address_gone: false,
         pod: pod.map_or(PodState::Absent, |pod| pod.state),
         pod_uid: pod.map(|pod| pod.uid.to_owned()),
         pod_ip: pod.and_then(|pod| pod.ip).map(str::to_owned),

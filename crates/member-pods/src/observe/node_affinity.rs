@@ -1,8 +1,8 @@
 //! Whether a node can reach a volume. In doubt it can, since "no node" counts as a loss.
 
-use k8s_openapi::api::core::v1::{NodeSelectorRequirement, NodeSelectorTerm, PersistentVolume};
+use k8s_openapi::api::core::v1::{NodeSelectorRequirement, PersistentVolume};
 use kube::core::ObjectMeta;
-use quorate_core::labels;
+use quorate_core::scheduling::matches;
 
 const HOSTNAME: &str = "kubernetes.io/hostname";
 
@@ -24,22 +24,4 @@ pub fn is_stranded<'a>(
         .iter()
         .all(|term| term.match_expressions.iter().chain(&term.match_fields).flatten().any(pins));
     !terms.is_empty() && is_pinned && !nodes.any(reaches)
-}
-
-pub fn matches(term: &NodeSelectorTerm, node: &ObjectMeta) -> bool {
-    let mut by_label = term.match_expressions.iter().flatten();
-    let mut by_name = term.match_fields.iter().flatten();
-    by_label.all(|rule| holds(rule, labels::get(node, &rule.key)))
-        && by_name.all(|rule| holds(rule, node.name.as_deref()))
-}
-
-fn holds(rule: &NodeSelectorRequirement, value: Option<&str>) -> bool {
-    let listed = rule.values.iter().flatten().any(|one| Some(one.as_str()) == value);
-    match rule.operator.as_str() {
-        "In" => listed,
-        "NotIn" => !listed,
-        "Exists" => value.is_some(),
-        "DoesNotExist" => value.is_none(),
-        _ => true,
-    }
 }

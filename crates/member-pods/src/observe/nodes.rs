@@ -1,12 +1,11 @@
 //! The Nodes, and which of them would be a better place for a crowded voter.
 
-use k8s_openapi::api::core::v1::{Node, NodeSpec, Taint, Toleration};
+use k8s_openapi::api::core::v1::{Node, NodeSpec};
 use kube::{Resource, core::ObjectMeta};
+use quorate_core::scheduling::matches;
 use quorate_core::{Crowd, EtcdCluster, PodTemplate, Spot, labels, node};
 use quorate_runtime::Cache;
 use serde::{Deserialize, Serialize};
-
-use super::node_affinity::matches;
 
 /// A Node without its status, which is large and changes all the time.
 #[derive(Resource, Clone, Debug, Serialize, Deserialize)]
@@ -39,8 +38,6 @@ impl NodeOutline {
     fn suits(&self, template: &PodTemplate, present: &Self) -> bool {
         let affinity = template.affinity.as_deref();
         let rules = affinity.and_then(|affinity| affinity.node_affinity.as_ref());
-        let required = rules
-            .and_then(|rules| rules.required_during_scheduling_ignored_during_execution.as_ref());
         let preference = |node: &Self| -> i64 {
             let terms = rules.into_iter().flat_map(|rules| {
                 rules.preferred_during_scheduling_ignored_during_execution.iter().flatten()
@@ -55,22 +52,10 @@ impl NodeOutline {
             && !self.is_down()
             // Whoever asks for company has chosen where members belong.
             && affinity.is_none_or(|affinity| affinity.pod_affinity.is_none())
-            && template.node_selector.iter().all(|(key, value)| labels::get(&self.metadata, key) == Some(value))
-            && required.is_none_or(|required| required.node_selector_terms.iter().any(|term| matches(term, &self.metadata)))
-            && preference(self) >= preference(present)
-            && taints.all(|taint| template.tolerations.iter().any(|toleration| tolerates(toleration, taint)))
+            && template.selects(&self.metadata)
+&& preference(self) >= preference(present)
+            && taints.all(|taint| template.tolerates(taint))
     }
-}
-
-fn tolerates(toleration: &Toleration, taint: &Taint) -> bool {
-    let fits = |own: &Option<String>, theirs: &str| {
-        own.as_deref().is_none_or(|own| own.is_empty() || own == theirs)
-    };
-    let [own, theirs] =
-        [&toleration.value, &taint.value].map(|value| value.as_deref().unwrap_or_default());
-    fits(&toleration.key, &taint.key)
-        && fits(&toleration.effect, &taint.effect)
-        && (toleration.operator.as_deref() == Some("Exists") || own == theirs)
 }
 
 pub fn better_spots(

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use quorate_core::condition::is_pod_ready;
-use quorate_core::{PodState, Role, labels};
+use quorate_core::{PodState, Role, labels, names::ETCD_CONTAINER};
 use quorate_launcher::{Permit, settings};
 use quorate_workload::pod::PREPARE_CONTAINER;
 pub use quorate_workload::pod::{containers, is_running, last_exit, node, verdict};
@@ -12,7 +12,7 @@ pub use quorate_workload::pod::{containers, is_running, last_exit, node, verdict
 use super::trouble::{rejection, trouble};
 use super::{Lookups, since};
 use crate::PodFacts;
-use crate::build::{Blueprint, ETCD_CONTAINER, PEERS_ANNOTATION, initial_cluster};
+use crate::build::{Blueprint, PEERS_ANNOTATION, initial_cluster};
 
 pub fn facts<'a>(
     pod: &'a Pod,

@@ -7,11 +7,11 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use quorate_core::Problem;
-use quorate_runtime::{ApiError, Failures, Key, Precondition};
+use quorate_runtime::{ApiError, Failures, Key, Precondition, pod_policy::fitted};
 use serde_json::json;
 
 use super::PdbManager;
-use crate::guard_pod::{GuardManifest, YOUTH};
+use crate::guard_pod::{GuardManifest, LIMITS, YOUTH};
 use crate::manifest::Manifest;
 use crate::{Duty, GuardStep, decide_guard};
 
@@ -78,7 +78,11 @@ impl PdbManager {
         live: Option<&Pod>,
     ) -> Result<(), ApiError> {
         match (step, live) {
-            (GuardStep::Create, _) => self.pods.create(&guard.build()).await.map(drop),
+            (GuardStep::Create, _) => {
+                fitted(guard.build(), LIMITS, |pod| async move { self.pods.create(&pod).await })
+                    .await
+                    .map(drop)
+            }
             (GuardStep::Relabel, Some(live)) => {
                 let meta = guard.relabelled(live);
                 let patch = json!({"metadata": {"labels": meta.labels, "ownerReferences": meta.owner_references}});

@@ -87,6 +87,7 @@ pub(crate) fn step(round: &mut Round<'_>, step: &Step) {
             });
         }
         Step::Recover(names) => recover(round, names),
+        Step::HandBack => round.ledger.released = true,
         Step::Hibernate => round.ledger.hibernated = true,
         Step::Resume => {
             round.ledger.hibernated = false;

@@ -22,12 +22,12 @@ pub(crate) fn leads_to(
     url: &str,
     member: Member<'_>,
 ) -> bool {
-    member.place.endpoint().is_some_and(|it| round.seen.hosts.leads_to(server, url, it))
+    round.seen.hosts.leads_to(server, url, &member.place)
 }
 
 /// The API servers that keep their data here. Another etcd's must never be sent here, so a member
 /// counts only once it has answered as ours.
-fn users<'r>(round: &'r Round<'_>) -> impl Iterator<Item = &'r ApiServer> {
+pub(crate) fn users<'r>(round: &'r Round<'_>) -> impl Iterator<Item = &'r ApiServer> {
     let is_kubeadms = move |url: &String| {
         let ours = round.config.host.as_ref().filter(|host| host.kubeadm);
         names::host_and_port(url).is_some_and(|(host, port)| {
@@ -112,7 +112,10 @@ pub(super) fn is_order_over(round: &Round<'_>) -> bool {
     let server = round.seen.hosts.api_servers.iter().find(|server| server.node == order.node);
     // A kubelet that talks to its own API server looks dead while that restarts.
     let is_gone = round.since(&order.since) >= RESTART && (!node.ready || server.is_none());
-    let ca_file = order.ca_file.as_ref().filter(|_| order.ca_file == ca_file(round));
+    let ca_file = order
+        .ca_file
+        .as_ref()
+        .filter(|_| order.ca_file == ca_file(round) || round.config.hands_back());
     let has_ca = |it: &ApiServer| ca_file.is_none() || it.ca_file.as_ref() == ca_file;
     is_gone
         || server.is_some_and(|it| it.ready && it.etcd_servers == order.etcd_servers && has_ca(it))

@@ -17,22 +17,25 @@ pub(crate) fn is_wanted(round: &Round<'_>, member: Member<'_>) -> bool {
         && (round.is_outdated(member) || defragments())
 }
 
-/// Why the member must not be stopped for a restart yet.
-pub(crate) fn hindrance(round: &Round<'_>, member: Member<'_>) -> Option<Wait> {
+/// Whether its next Pod would be let in, once that is known.
+pub(crate) fn outcome(round: &Round<'_>, member: Member<'_>) -> Option<Result<(), String>> {
     let refusal = if member.is_static() {
-        round.config.pod_template.flaw()?
+        round.config.pod_template.flaw()
     } else {
-        let tried = member.runtime().and_then(|runtime| runtime.dry_run.as_ref());
-        match tried.filter(|tried| tried.revision == round.revision) {
-            Some(tried) => tried.refusal.as_ref()?.message.clone(),
-            None => return Some(Wait::Settling(Awaited::DryRun(member.name.clone()))),
-        }
+        let tried =
+            member.runtime()?.dry_run.as_ref().filter(|tried| tried.revision == round.revision)?;
+        tried.refusal.as_ref().map(|refusal| refusal.message.clone())
     };
-    let message = format!("it is not restarted, because its next Pod would be refused: {refusal}");
-    let problem = Problem::new(ProblemReason::Rejected, message);
-    Some(Wait::Problem { member: Some(member.name.clone()), problem })
+    Some(refusal.map_or(Ok(()), Err))
 }
 
-pub(crate) fn has_failed(round: &Round<'_>, member: Member<'_>) -> bool {
-    hindrance(round, member).is_some_and(|wait| wait.is_fault())
+/// Why the member must not be stopped for a restart yet.
+pub(crate) fn hindrance(round: &Round<'_>, member: Member<'_>) -> Option<Wait> {
+    let Some(outcome) = outcome(round, member) else {
+        return Some(Wait::Settling(Awaited::DryRun(member.name.clone())));
+    };
+    let message =
+        format!("it is not restarted, because its next Pod would be refused: {}", outcome.err()?);
+    let problem = Problem::new(ProblemReason::Rejected, message);
+    Some(Wait::Problem { member: Some(member.name.clone()), problem })
 }

@@ -61,10 +61,15 @@ impl<'r> Member<'r> {
         self.place == Place::Pod || self.host().is_some()
     }
 
-    /// Whether its Node is deleted, or has moved from the address that the member is known by.
+    /// Whether its Node is deleted, or has moved from the address that the member is known by. A Node
+    /// need not list all of its addresses, so that takes its agent's word too.
     fn is_node_gone(&self) -> bool {
         let pinned = self.place.endpoint().map(|endpoint| &endpoint.host);
-        let has_moved = |node: &Node| node.address.is_some() && node.address.as_ref() != pinned;
+        let has_moved = |node: &Node| {
+            node.address.is_some()
+                && node.address.as_ref() != pinned
+                && self.runtime().is_some_and(|it| it.address_gone)
+        };
         self.is_static() && self.host().is_none_or(has_moved)
     }
 
@@ -109,6 +114,10 @@ impl<'r> Member<'r> {
 
     pub fn lacks_launcher(&self) -> bool {
         self.runtime().is_some_and(|runtime| runtime.lacks_launcher)
+    }
+
+    pub fn is_handed_back(&self) -> bool {
+        self.runtime().is_some_and(|runtime| runtime.handed_back)
     }
 
     /// Whether a planned stop has had its turn from the budget. A Pod is then gone, but a static pod

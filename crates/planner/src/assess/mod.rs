@@ -6,6 +6,7 @@ pub(crate) mod api_servers;
 pub(crate) mod consistency;
 pub(crate) mod dry_run;
 pub(crate) mod facts;
+pub(crate) mod hand_back;
 pub(crate) mod headcount;
 pub(crate) mod health;
 pub(crate) mod history;

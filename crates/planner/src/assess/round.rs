@@ -78,6 +78,7 @@ impl<'a> Round<'a> {
         config.trust_epoch = seen.cluster.tls().map_or(0, |tls| tls.epoch);
         if let Some(host) = &mut config.host {
             host.inherited_args = ledger.inherited_args.clone().unwrap_or_default();
+            host.hand_back = seen.cluster.is_handing_back();
         }
         let room_blocked = quota::hold_quota(seen, &ledger, &mut config);
         // With status lost, the old members of a joined etcd show as strangers.
@@ -212,7 +213,9 @@ impl<'a> Round<'a> {
         !member.is_external()
             && (!self.is_cleared(member)
                 || running.is_some_and(|it| MemberConfig::shared_part(it) != self.revision)
-                || member.lacks_launcher())
+                || member.lacks_launcher()
+// A joiner needs the launcher, whatever its configuration says.
+|| (self.config.hands_back() && member.is_voter() && !member.is_joining() && !member.is_handed_back()))
     }
 
     /// Whether the member has been cleared to run the configuration that it should.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use quorate_core::{Cause, FirstStart, Health, MemberRecord, Phase, Place};
+use quorate_core::{Cause, FirstStart, Health, MemberConfig, MemberRecord, Phase, Place};
 
 use super::member::Member;
 use super::round::Round;
@@ -202,7 +202,9 @@ fn has_restarted(round: &Round<'_>, member: Member<'_>) -> bool {
         let was_undone = runtime.lacks_launcher
             && runtime.problem.is_none()
             && round.since(&member.since) >= SWAP;
-        !member.is_static() || runtime.revision == member.revision || was_undone
+        let is_swapped = runtime.revision == member.revision
+            && (runtime.handed_back || !member.config().is_some_and(MemberConfig::hands_back));
+        !member.is_static() || is_swapped || was_undone
     })
 }
 

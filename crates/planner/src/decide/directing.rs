@@ -1,11 +1,11 @@
 //! Keeping each kube-apiserver's list of members and its CA right, with as few restarts as will do.
 
-use crate::assess::{Member, Round, api_servers, headcount, placement};
+use crate::assess::{Member, Round, api_servers, hand_back, headcount, placement};
 use crate::decision::{Awaited, Decision, Step, Wait};
 use crate::observe::ApiServer;
 
 pub(super) fn direct_api_server(round: &Round<'_>) -> Option<Decision> {
-    if !api_servers::is_managed(round) {
+    if !api_servers::is_managed(round) || hand_back::has_all_members(round) {
         return None;
     }
     let going = headcount::least_needed(round, headcount::spare(round));

@@ -24,13 +24,17 @@ pub(super) fn earlier_life(round: &Round<'_>) -> Option<Decision> {
     let has_claims = round.config.medium == Medium::Disk && round.config.host.is_none();
     let doubt = match lives.keys().next()? {
         _ if lives.len() > 1 => "there are several",
-        _ if round.spec.bootstrap.restore.is_some() => "bootstrap.restore asks for other data",
+        _ if asks_for_other_data(round) => "bootstrap.restore asks for other data",
         _ if !has_claims && remains().any(|it| it.is_claim) => "this spec uses no volume claims",
         None => "it has lost its label",
         Some(incarnation) => return Some(Step::Inherit(incarnation.clone()).into()),
     };
     let cluster = round.seen.cluster.metadata.name.clone().unwrap_or_default();
     Some(Wait::OldVolumes { cluster, lives, doubt }.into())
+}
+
+fn asks_for_other_data(round: &Round<'_>) -> bool {
+    round.spec.bootstrap.restore.is_some() && !round.seen.cluster.restores_its_own_newest()
 }
 
 /// The members of this life that have an EtcdMember, a volume or a place in etcd, but no record.
@@ -65,7 +69,7 @@ fn earlier_static_pods(round: &Round<'_>) -> Option<Decision> {
     let way = match lives.first() {
         _ if hosts.remains.iter().any(|it| it.is_adopted) => "give it bootstrap.adopt",
         None => "select those nodes",
-        _ if round.spec.bootstrap.restore.is_some() => "leave out bootstrap.restore",
+        _ if asks_for_other_data(round) => "leave out bootstrap.restore",
         _ if lives.len() > 1 => "give it the label quorate.dev/incarnation of the right one",
         Some(life) => return Some(Step::Inherit((*life).clone()).into()),
     };

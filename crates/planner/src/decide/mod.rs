@@ -8,6 +8,7 @@ mod clients;
 mod directing;
 mod downgrade;
 mod founding;
+mod handing_back;
 mod inheriting;
 mod joining;
 mod leadership;
@@ -59,6 +60,7 @@ const WITH_QUORUM: &[Rule] = &[
     stopping::shrink,
     downgrade::enable,
     stopping::roll_outdated_member,
+    handing_back::finish,
     upkeep::defragment,
     upkeep::defragment_in_place,
     leadership::leave_cordoned_node,
@@ -87,7 +89,9 @@ const WITHOUT_QUORUM: &[Rule] = &[
 ];
 
 pub(crate) fn decide(round: &Round<'_>) -> Decision {
-    agents::name_missing_agent(round, transfers::show_progress(round, follow_runbook(round)))
+    handing_back::stand_by(round).unwrap_or_else(|| {
+        agents::name_missing_agent(round, transfers::show_progress(round, follow_runbook(round)))
+    })
 }
 
 fn follow_runbook(round: &Round<'_>) -> Decision {

@@ -8,7 +8,9 @@ use quorate_core::{Cause, Health, Medium, Phase, RestartReason};
 use super::leadership::hand_over;
 use super::{repair, room};
 use crate::assess::obstacles::{awaits_flags, unsteady_member};
-use crate::assess::{Member, Round, api_servers, consistency, dry_run, headcount, health, space};
+use crate::assess::{
+    Member, Round, api_servers, consistency, dry_run, hand_back, headcount, health, space,
+};
 use crate::decision::{Awaited, Decision, Request, Step, Wait};
 
 /// How long kube-proxy is given to drop an endpoint. It syncs at most once a second.
@@ -53,6 +55,11 @@ fn can_roll(round: &Round<'_>, member: Member<'_>) -> bool {
         && !(member.lacks_launcher() && round.version_blocked.is_some())
 }
 
+/// The same for a member that is down already, and so need not wait for its dry run.
+fn may_be_cured(round: &Round<'_>, member: Member<'_>) -> bool {
+    can_roll(round, member) && !matches!(dry_run::outcome(round, member), Some(Err(_)))
+}
+
 pub(super) fn roll_outdated_member(round: &Round<'_>) -> Option<Decision> {
     // The other changes wait for the version, so that each member restarts once.
     if matches!(round.version_blocked, Some(Wait::Downgrading(_) | Wait::SnapshotFirst(_))) {
@@ -78,7 +85,8 @@ pub(super) fn roll_outdated_member(round: &Round<'_>) -> Option<Decision> {
         let complaint = "has crashed within the last 10 min".to_owned();
         return Some(Wait::RolloutHalted { member: voter.name.clone(), complaint }.into());
     }
-    let wait = unsteady_member(round)
+    let wait = hand_back::hindrance(round)
+        .or_else(|| unsteady_member(round))
         .or_else(|| awaits_flags(round))
         .or_else(|| dry_run::hindrance(round, member));
     let uncertified = || {
@@ -125,9 +133,7 @@ pub(super) fn restart_broken_member(round: &Round<'_>) -> Option<Decision> {
     };
     let candidates =
         round.members().filter(|member| member.is_voter() || member.phase == Phase::Recovering);
-    let member = candidates
-        .filter(|member| can_roll(round, *member) && !dry_run::has_failed(round, *member))
-        .find(is_down)?;
+    let member = candidates.filter(|member| may_be_cured(round, *member)).find(is_down)?;
     Some(Step::Stop(member.name.clone(), Cause::Rollout).into())
 }
 
@@ -136,10 +142,7 @@ pub(super) fn restart_stopped_member(round: &Round<'_>) -> Option<Decision> {
         Phase::Stopping => member.is_about_to_restart() && member.has_yielded(),
         // The spec changed in mid-restart. It is the one disruption already, so it goes again.
         Phase::Restarting => {
-            member.is_static()
-                && !round.is_cleared(*member)
-                && can_roll(round, *member)
-                && !dry_run::has_failed(round, *member)
+            member.is_static() && !round.is_cleared(*member) && may_be_cured(round, *member)
         }
         _ => false,
     };

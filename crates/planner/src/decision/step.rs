@@ -44,6 +44,8 @@ pub enum Step {
         cluster_id: ClusterId,
         member: Found,
     },
+    /// Leaves the etcd to kubeadm for good, and has Quorate's files removed from the nodes.
+    HandBack,
     Hibernate,
     Resume,
     /// Has new members' certificates, volumes and Pods made.

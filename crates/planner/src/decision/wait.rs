@@ -9,6 +9,10 @@ pub enum Wait {
     Paused,
     /// `replicas: 0`, with the claims that hold the data. `None` if it was never founded.
     Hibernated(Option<Vec<String>>),
+    /// The etcd is kubeadm's again.
+    Released,
+    /// Why it cannot be.
+    ReleaseBlocked(String),
     /// The members of earlier namesakes by incarnation, and why none is simply resumed.
     OldVolumes {
         cluster: String,
@@ -180,6 +184,10 @@ pub enum Awaited {
     ApiServerReady {
         node: String,
     },
+    /// An agent is to remove Quorate's files after a release.
+    Tidying {
+        node: String,
+    },
     ClientSecret,
     ClientService,
     Budget,
@@ -257,6 +265,6 @@ impl Wait {
 
     /// Whether something is wrong, as opposed to under way or asked for.
     pub fn is_fault(&self) -> bool {
-        !self.is_progress() && !matches!(self, Self::Paused | Self::Hibernated(_))
+        !self.is_progress() && !matches!(self, Self::Paused | Self::Hibernated(_) | Self::Released)
     }
 }

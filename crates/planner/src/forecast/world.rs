@@ -93,6 +93,7 @@ impl World {
             return None;
         }
         (runtime.order_serial, runtime.role, runtime.dry_run) = (order.serial, role, dry_run);
+        runtime.released |= status.ledger.released;
         if runtime.size.is_some_and(|size| size < order.config.size) {
             runtime.cannot_grow = !self.volumes_grow;
             runtime.capacity.take_if(|_| self.volumes_grow);
@@ -102,7 +103,8 @@ impl World {
             Action::Evict if node.is_some() => {}
             Action::Run => {
                 let (start, revision) = (order.first_start.as_ref(), Some(order.config.revision()));
-                let is_stale = runtime.revision != revision;
+                let hands_back = order.config.hands_back() && start.is_none();
+                let is_stale = runtime.revision != revision || runtime.handed_back != hands_back;
                 let is_due = match start {
                     Some(start) => start.permit.is_some() && !self.etcd.runs(url),
                     None if phase == Phase::Restarting => is_stale || !self.etcd.runs(url),
@@ -123,7 +125,8 @@ impl World {
                 self.etcd.start(url, order.config.version);
                 (runtime.pod, runtime.ready, runtime.lacks_launcher) =
                     (PodState::Running, true, false);
-                (runtime.revision, runtime.problem) = (revision, None);
+                (runtime.revision, runtime.problem, runtime.handed_back) =
+                    (revision, None, hands_back);
                 runtime.pod_ip = Some(name.to_owned());
             }
             Action::Evict | Action::Stop | Action::SetAside | Action::DeleteData => {

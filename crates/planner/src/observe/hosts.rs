@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use quorate_core::{Endpoint, names};
+use quorate_core::{Place, names};
 
 use super::remains::Remains;
 
@@ -56,12 +56,19 @@ impl Hosts {
         self.nodes.iter().find(|node| node.name == name)
     }
 
-    /// Whether one entry of an API server's list leads to `endpoint`.
-    pub(crate) fn leads_to(&self, server: &ApiServer, url: &str, endpoint: &Endpoint) -> bool {
-        let Some((host, port)) = names::host_and_port(url) else { return false };
-        let own_address = || self.node(&server.node)?.address.as_deref();
-        let host = if is_loopback(host) { own_address() } else { Some(host) };
-        port == endpoint.client_port && host == Some(&endpoint.host)
+    /// Whether one entry of an API server's list leads to the member at `place`.
+    pub(crate) fn leads_to(&self, server: &ApiServer, url: &str, place: &Place) -> bool {
+        let Some(((host, port), endpoint)) = names::host_and_port(url).zip(place.endpoint()) else {
+            return false;
+        };
+        let is_beside = || match place.node() {
+            Some(node) => node == server.node,
+            None => self
+                .node(&server.node)
+                .is_some_and(|node| node.address.as_ref() == Some(&endpoint.host)),
+        };
+        port == endpoint.client_port
+            && if is_loopback(host) { is_beside() } else { host == endpoint.host }
     }
 }
 

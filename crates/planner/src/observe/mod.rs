@@ -1,5 +1,6 @@
 //! What was seen: the planner's input, and what the caller must probe and remember to supply it.
 
+mod addresses;
 mod answer;
 mod audit;
 mod hosts;

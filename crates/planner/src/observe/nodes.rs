@@ -1,13 +1,12 @@
 //! Reading [`Hosts`] from Nodes, the API servers' mirror Pods and the agents' DaemonSet.
 
-use std::net::IpAddr;
-
 use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1;
 use quorate_core::condition::{is_node_ready, is_pod_ready};
 use quorate_core::node::is_cordoned;
-use quorate_core::{StaticPods, labels};
+use quorate_core::{EtcdCluster, StaticPods, labels};
 
+use super::addresses;
 use super::hosts::{ApiServer, Hosts, Node};
 
 impl Hosts {
@@ -33,13 +32,13 @@ impl Hosts {
     }
 
     /// The label selector of `mirrors`, in kube-system.
-    pub const MIRRORS: &str = "component=kube-apiserver";
+    pub const MIRRORS: &str = "component in (kube-apiserver,etcd)";
 
-    pub fn read(nodes: &[v1::Node], mirrors: &[v1::Pod], settings: &StaticPods) -> Self {
+    pub fn read(nodes: &[v1::Node], mirrors: &[v1::Pod], cluster: &EtcdCluster) -> Self {
+        let Some(settings) = cluster.static_pods() else { return Self::default() };
         // Any kubelet can make a mirror Pod, but not give its Node these labels.
         let is_trusted = |it: &&v1::Node| {
-            labels::get(&it.metadata, labels::CONTROL_PLANE).is_some()
-                || node(it, settings).selected
+            labels::get(&it.metadata, labels::CONTROL_PLANE).is_some() || is_selected(it, settings)
         };
         let is_believed = |server: &ApiServer| {
             nodes
@@ -48,23 +47,29 @@ impl Hosts {
                 .any(|it| it.metadata.name.as_ref() == Some(&server.node))
         };
         Self {
-            nodes: nodes.iter().map(|it| node(it, settings)).collect(),
+            nodes: nodes
+                .iter()
+                .map(|it| node(it, addresses::of(it, mirrors, cluster), settings))
+                .collect(),
             api_servers: mirrors.iter().filter_map(api_server).filter(is_believed).collect(),
             ..Self::default()
         }
     }
 }
 
-fn node(node: &v1::Node, settings: &StaticPods) -> Node {
-    let status = node.status.as_ref();
-    let addresses = status.and_then(|status| status.addresses.as_ref()).into_iter().flatten();
-    let mut internal = addresses.filter(|address| address.type_ == "InternalIP");
-    let has = |(key, value): (&String, &String)| labels::get(&node.metadata, key) == Some(value);
+fn is_selected(node: &v1::Node, settings: &StaticPods) -> bool {
+    settings
+        .node_selector
+        .iter()
+        .all(|(key, value)| labels::get(&node.metadata, key) == Some(value))
+}
+
+fn node(node: &v1::Node, address: Option<String>, settings: &StaticPods) -> Node {
     Node {
         name: node.metadata.name.clone().unwrap_or_default(),
-        address: internal.find_map(|it| Some(it.address.parse::<IpAddr>().ok()?.to_string())),
+        address,
         zone: labels::get(&node.metadata, labels::ZONE).map(str::to_owned),
-        selected: settings.node_selector.iter().all(has),
+        selected: is_selected(node, settings),
         ready: is_node_ready(node),
         cordoned: is_cordoned(&node.metadata, node.spec.as_ref()),
     }
@@ -72,6 +77,7 @@ fn node(node: &v1::Node, settings: &StaticPods) -> Node {
 
 fn api_server(pod: &v1::Pod) -> Option<ApiServer> {
     pod.metadata.annotations.as_ref()?.get("kubernetes.io/config.mirror")?;
+    (labels::get(&pod.metadata, "component") != Some("etcd")).then_some(())?;
     let spec = pod.spec.as_ref()?;
     let values = |flag: &'static str| {
         let all = spec.containers.iter().flat_map(|it| it.command.iter().chain(&it.args).flatten());
@@ -104,25 +110,6 @@ mod tests {
         let agentless = |agents| Hosts::default().with_agents(&nodes, agents).agentless;
         assert_eq!(Vec::from_iter(agentless(Some(&agents)).into_keys()), ["b"]);
         assert!(agentless(None)["a"].contains("staticPods.enabled=true"));
-    }
-
-    #[test]
-    fn a_node_is_at_its_first_internal_address_that_is_one() {
-        let address = |type_, address| json!({"type": type_, "address": address});
-        let addresses = [
-            address("ExternalIP", "1.2.3.4"),
-            address("InternalIP", "a/b"),
-            address("InternalIP", "10.0.0.1"),
-        ];
-        let object =
-            json!({"metadata": {"labels": {"a": "b"}}, "status": {"addresses": addresses}});
-        let node_selector = [("a".into(), "b".into())].into();
-        let settings = StaticPods { node_selector, ..StaticPods::default() };
-        let found = node(&from_value(object).unwrap(), &settings);
-        assert_eq!(
-            (found.address.as_deref(), found.selected, found.ready),
-            (Some("10.0.0.1"), true, false)
-        );
     }
 
     #[test]

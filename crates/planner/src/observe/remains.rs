@@ -32,7 +32,8 @@ impl Remains {
     pub fn of(mirror: &Pod) -> Option<Self> {
         mirror.metadata.annotations.as_ref()?.get("kubernetes.io/config.mirror")?;
         let spec = mirror.spec.as_ref()?;
-        let variables = spec.containers.first()?.env.as_ref()?;
+        let variables =
+            spec.containers.iter().find(|it| it.name == names::ETCD_CONTAINER)?.env.as_ref()?;
         // Any kubelet can make a mirror Pod, and these become an object's name and a label.
         let name_in = |variable: &str| {
             let value = variables.iter().find(|it| it.name == variable)?.value.clone()?;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use quorate_core::Cause;
+use quorate_core::{Cause, kubeadm};
 
 use crate::decision::{Found, Step};
 
@@ -16,6 +16,7 @@ impl Step {
             Self::Inherit(_) | Self::Recover(_) => "Recovering",
             Self::Fence { .. } | Self::Accept { .. } => "Rebuilding",
             Self::Hibernate => "Hibernated",
+            Self::HandBack => "Releasing",
             Self::Prepare { .. }
             | Self::AddLearner(_)
             | Self::Promote(_)
@@ -108,10 +109,22 @@ impl fmt::Display for Step {
                 write!(f, "taking in {}", each.collect::<Vec<_>>().join(", "))
             }
             Self::Direct { node, etcd_servers, ca_file } => {
-                let (list, ca) =
-                    (etcd_servers.join(","), ca_file.as_ref().map_or("", |_| " and the new CA"));
+                let (list, ca) = (
+                    etcd_servers.join(","),
+                    ca_file.as_ref().map_or("", |file| {
+                        if file == kubeadm::CA_FILE {
+                            " and kubeadm's CA file"
+                        } else {
+                            " and the new CA"
+                        }
+                    }),
+                );
                 write!(f, "restarting the kube-apiserver on {node} with {list}{ca}")
             }
+            Self::HandBack => write!(
+                f,
+                "leaving the etcd to kubeadm, and removing Quorate's keys and files from the nodes"
+            ),
             Self::Hibernate => write!(f, "stopping every member and keeping its data"),
             Self::Resume => write!(f, "starting every member on its data"),
             Self::Prepare { members, .. } => write!(f, "preparing {} to join", members.join(", ")),

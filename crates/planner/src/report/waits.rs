@@ -14,6 +14,8 @@ impl Wait {
     pub fn reason(&self) -> &'static str {
         match self {
             Self::Paused => "Paused",
+            Self::Released => "Released",
+            Self::ReleaseBlocked(_) => "ReleaseBlocked",
             Self::Hibernated(_) => "Hibernated",
             Self::OldVolumes { .. } => "OldVolumes",
             Self::NothingToRecover => "NothingToRecover",
@@ -60,6 +62,11 @@ impl fmt::Display for Wait {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Paused => write!(f, "spec.paused is set: Quorate only renews certificates"),
+            Self::Released => write!(
+                f,
+                "kubeadm keeps this etcd again. Delete this EtcdCluster, and the Secret in tls.caSecretName"
+            ),
+            Self::ReleaseBlocked(why) => write!(f, "kubeadm could not keep this etcd: {why}"),
             Self::Hibernated(None) => {
                 write!(f, "replicas is 0 and there is no data: scale up to found the cluster")
             }
@@ -331,6 +338,7 @@ impl fmt::Display for Awaited {
             Self::VolumeGrowth { member, size } => {
                 write!(f, "the volume of {member} to grow to {size}")
             }
+            Self::Tidying { node } => write!(f, "the agent on {node} to remove Quorate's files"),
             Self::ApiServerRestart { node } => write!(f, "the kube-apiserver on {node} to restart"),
             Self::ApiServerReady { node } => write!(f, "the kube-apiserver on {node} to be ready"),
             Self::ClientSecret => write!(f, "the client Secret"),

@@ -5,7 +5,7 @@ use super::story::hosts::on_nodes;
 use super::*;
 
 fn store(url: &str) -> Store {
-    Store { url: url.into(), secret_name: None, endpoint: None, region: None }
+    Store { url: url.into(), ..Default::default() }
 }
 
 fn restoring(story: Story, snapshot: Option<&str>, url: Option<&str>) -> Story {

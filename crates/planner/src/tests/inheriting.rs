@@ -33,6 +33,21 @@ fn a_cluster_that_is_applied_again_resumes_its_data() {
 }
 
 #[test]
+fn a_manifest_that_restores_its_own_newest_backup_resumes_its_volumes_which_are_newer() {
+    let restoring = |from: &str| {
+        applied_beside(&[claim("a", "life")]).spec(|it| {
+            it.backup =
+                serde_json::from_value(serde_json::json!({"store": {"url": "pvc://own/etcd"}}))
+                    .unwrap();
+            it.bootstrap.restore =
+                serde_json::from_value(serde_json::json!({"store": {"url": from}})).unwrap();
+        })
+    };
+    check(&restoring("pvc://own/etcd/"), Step::Inherit("life".into()));
+    waits(&restoring("pvc://another/etcd"), "OldVolumes");
+}
+
+#[test]
 fn where_there_is_a_choice_it_waits_and_names_each_life() {
     let story = applied_beside(&[claim("a", "first"), claim("b", "second")]);
     waits(&story, "OldVolumes");

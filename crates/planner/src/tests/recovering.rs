@@ -11,7 +11,7 @@ fn asked(story: Story, change: impl FnOnce(&mut RecoveryRequest)) -> Story {
 }
 
 fn with_store(story: Story) -> Story {
-    let store = Store { url: "pvc://a".into(), secret_name: None, endpoint: None, region: None };
+    let store = Store { url: "pvc://a".into(), ..Default::default() };
     story.spec(|spec| {
         spec.backup = Some(Backup { store, schedule: None, retention: Default::default() })
     })

@@ -88,8 +88,7 @@ fn a_learners_progress_is_shown_in_tenths() {
 
 #[test]
 fn a_restored_cluster_is_ready_only_once_its_users_let_the_client_secret_in() {
-    let store =
-        Some(Store { url: "pvc://a".into(), secret_name: None, endpoint: None, region: None });
+    let store = Some(Store { url: "pvc://a".into(), ..Default::default() });
     let story = Story::new(1)
         .spec(|spec| spec.bootstrap.restore = Some(Restore { snapshot: None, store, file: None }));
     let story = story.round().round();

@@ -3,13 +3,14 @@
 use anyhow::Result;
 use k8s_openapi::api::core::v1::{EmptyDirVolumeSource, Volume};
 use kube::ResourceExt;
-use quorate_core::{EtcdCluster, EtcdSnapshot, Store, labels, names};
+use quorate_core::{EtcdCluster, EtcdSnapshot, labels, names};
 use quorate_runtime::Precondition;
 use quorate_workload::mover::{DELETE, Job};
 
 use super::{Round, SnapshotManager};
 use crate::attempt;
 use crate::mover::{self, State};
+use crate::mover_pod;
 
 impl Round<'_> {
     /// The Pod that saved it goes first. One that deletes is seen through, even if the request is withdrawn.
@@ -30,7 +31,7 @@ impl SnapshotManager {
     ) -> Result<()> {
         // A folder on a node takes root there, and status may have been restored from elsewhere.
         let is_trusted = round.key.namespace == names::SYSTEM_NAMESPACE;
-        let stored = snapshot.stored().filter(|it| is_trusted || it.store.node().is_none());
+        let stored = snapshot.stored().filter(|it| it.store.is_usable(is_trusted));
         let Some(stored) = stored else { return Ok(()) };
         // Status must stop offering it to a recovery first. That write brings the next round.
         let last = cluster.and_then(|cluster| cluster.backup()?.last.as_ref());
@@ -40,18 +41,16 @@ impl SnapshotManager {
         }
         // The spec has the credentials of today.
         let today = cluster.and_then(|it| it.spec.backup.as_ref()).map(|backup| &backup.store);
-        let is_same =
-            |it: &&Store| (&it.url, &it.endpoint) == (&stored.store.url, &stored.store.endpoint);
-        let store = today.filter(is_same).unwrap_or(&stored.store);
+        let store = today.filter(|it| it.is_same_folder(&stored.store)).unwrap_or(&stored.store);
         let job = Job::Delete { store: store.clone(), file: stored.file.clone() };
         let empty_dir = Some(EmptyDirVolumeSource::default());
         let work = Volume { name: "work".to_owned(), empty_dir, ..Volume::default() };
         let (of, image) = ((round.key.name.as_str(), cluster), &self.flags.mover_image);
-        let wanted = mover::pod(of, snapshot, (&job, store), work, store.node(), image)?;
+        let wanted = mover_pod::pod(of, snapshot, (&job, store), work, store.node(), image)?;
 
         let (mut pod, mut refusal) = (round.mover_of(snapshot), None);
         if pod.is_none() && attempt::may_try(snapshot, round.now) {
-            pod = round.failures.note(self.pods.create(&wanted).await);
+            pod = round.failures.note(mover_pod::create(&self.pods, &wanted, cluster).await);
             refusal = round.failures.problem();
         }
         let state = pod.as_ref().map(|pod| (pod.name_any(), mover::state(pod, round.now)));

@@ -8,6 +8,7 @@ use quorate_workload::pod::since;
 
 use super::{Round, SnapshotManager};
 use crate::mover::{self, State};
+use crate::mover_pod;
 use crate::restore::{self, Delivery};
 
 /// How long a mover that failed stays, and so how often a snapshot that is bad is read again.
@@ -54,13 +55,16 @@ impl SnapshotManager {
         cluster: &EtcdCluster,
         to: Delivery<'_>,
     ) -> Result<()> {
-        let (job, image) = (Job::Fetch(to.seed.clone()), &self.flags.mover_image);
+        let (job, image) = (
+            Job::Fetch { seed: to.seed.clone(), cluster: round.key.name.clone() },
+            &self.flags.mover_image,
+        );
         let of = (round.key.name.as_str(), Some(cluster));
         let wanted =
-            mover::pod(of, to.member, (&job, &to.seed.store), to.work, Some(to.node), image)?;
+            mover_pod::pod(of, to.member, (&job, &to.seed.store), to.work, Some(to.node), image)?;
         let earlier = cluster.backup().and_then(|backup| backup.restore_problem.clone());
         let Some(pod) = round.mover_of(to.member) else {
-            round.failures.note(self.pods.create(&wanted).await);
+            round.failures.note(mover_pod::create(&self.pods, &wanted, Some(cluster)).await);
             round.status.restore_problem = round.failures.problem().or(earlier);
             return Ok(());
         };

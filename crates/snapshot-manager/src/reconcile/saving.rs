@@ -14,6 +14,7 @@ use quorate_workload::mover::{Job, Save, Saved};
 use super::{Round, SnapshotManager};
 use crate::attempt::{self, Scene};
 use crate::mover::{self, State};
+use crate::mover_pod;
 use crate::{due, receipt};
 
 impl SnapshotManager {
@@ -48,7 +49,9 @@ impl SnapshotManager {
             && attempt::may_try(snapshot, round.now)
             && let Some((cluster, job)) = scene.cluster.zip(scene.job_for(snapshot).ok())
         {
-            let made = self.pods.create(&self.saver(cluster, snapshot, job)?).await;
+            let made =
+                mover_pod::create(&self.pods, &self.saver(cluster, snapshot, job)?, Some(cluster))
+                    .await;
             pod = round.failures.note(made);
             refusal = round.failures.problem();
         }
@@ -76,7 +79,7 @@ impl SnapshotManager {
         let wanted = scene
             .job(0)
             .ok()
-            .map(|job| mover::revision(scene.cluster, &job.store, &self.flags.mover_image));
+            .map(|job| mover_pod::revision(scene.cluster, &job.store, &self.flags.mover_image));
         let is_outdated =
             wanted.is_some_and(|it| labels::get(&pod.metadata, labels::REVISION) != Some(&it));
         if is_outdated || !matches!(state, State::Working(_)) {
@@ -91,7 +94,7 @@ impl SnapshotManager {
         let secret = Some(SecretVolumeSource { secret_name, ..SecretVolumeSource::default() });
         let work = Volume { name: "tls".to_owned(), secret, ..Volume::default() };
         let store = job.store.clone();
-        Ok(mover::pod(
+        Ok(mover_pod::pod(
             (&name, Some(cluster)),
             snapshot,
             (&Job::Save(job), &store),

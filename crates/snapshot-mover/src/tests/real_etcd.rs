@@ -8,6 +8,7 @@ use std::process::{Child, Command, Stdio};
 
 use quorate_etcd::Connection;
 use quorate_workload::mover::{Save, Saved};
+use quorate_workload::pages;
 use xtask::tools::{self, ETCD_3_5, ETCD_3_6, ETCD_3_7};
 
 use super::*;
@@ -211,5 +212,32 @@ async fn a_restored_database_passes_the_check_whatever_clients_then_do() {
             member.ctl(&words.split(' ').collect::<Vec<_>>(), "");
             member.save(&claim.1).await.unwrap();
         }
+    }
+}
+
+#[tokio::test]
+async fn a_copy_of_a_members_database_comes_back_as_a_snapshot_unless_a_page_is_damaged() {
+    for version in [ETCD_3_5, ETCD_3_6, ETCD_3_7] {
+        let (member, claim) = (Member::start(version, 8), Claim::new());
+        member.fill();
+        // A snapshot commits what is pending.
+        member.save(&claim.1).await.unwrap();
+        let mut copy = fs::read(member.folder.path().join("member/snap/db")).unwrap();
+        fs::write(claim.path("db"), &copy).unwrap();
+        fs::write(claim.path("seed"), claim.fetch(Some("db")).await.unwrap()).unwrap();
+        let (mut etcdutl, folder) =
+            (Command::new(tools::etcd(version).unwrap().etcdutl), tempfile::tempdir().unwrap());
+        etcdutl
+            .args(["snapshot", "restore"])
+            .arg(claim.path("seed"))
+            .arg("--data-dir")
+            .arg(folder.path());
+        assert!(etcdutl.output().unwrap().status.success(), "{version}");
+
+        for at in pages_with(&copy, b"key50") {
+            copy[at as usize..][..PAGE].fill(0);
+        }
+        fs::write(claim.path("db"), &copy).unwrap();
+        assert!(claim.fetch(Some("db")).await.unwrap_err().contains("is no sound database"));
     }
 }

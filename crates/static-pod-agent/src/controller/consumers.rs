@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use kube::ResourceExt;
-use quorate_core::{EtcdCluster, EtcdMember, Rotation, names};
+use quorate_core::{EtcdCluster, EtcdMember, Rotation, kubeadm, names};
 
 use super::{AT_REST, Agent, State};
 use crate::api_server::{self, ApiServer, ClientCertificate};
-use crate::host::Home;
+use crate::host::{Home, text};
 use crate::service_account;
 use crate::trial::{Stage, Trial};
 
@@ -95,6 +95,8 @@ impl Agent {
             .map(|(it, to)| it.prepare_ca(&self.host, cluster, to));
         let (ca, obstacle) =
             ca.transpose().map_or_else(|why| (None, Some(why)), |path| (path, None));
+        let is_kubeadms = order.ca_file.as_deref() == Some(kubeadm::CA_FILE);
+        let ca = ca.or(is_kubeadms.then(|| text(&self.host.etcd_pki().join(kubeadm::CA_FILE))));
         let plan = server.and_then(|it| {
             it.plan(&cluster.name_any(), order, ca.as_deref(), last.as_ref(), Timestamp::now())
         });

@@ -3,9 +3,11 @@
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use quorate_core::condition::is_pod_ready;
-use quorate_core::{CertificateRequest, PodState, Problem, ProblemReason, Role, Runtime};
+use quorate_core::{
+    CertificateRequest, PodState, Problem, ProblemReason, Role, Runtime, names::ETCD_CONTAINER,
+};
 use quorate_workload::{
-    pod::{containers, last_exit},
+    pod::{containers, last_exit, named},
     trouble::trouble,
 };
 
@@ -45,6 +47,12 @@ pub fn report(facts: &Facts, member: &Member, decision: &Decision) -> Runtime {
         Some(Kind::WithLauncher(_)) => false,
         Some(Kind::Garbled) | None => record.lacks_launcher(),
     };
+    // The manifest of a release cannot start without data either. It counts once the launcher has ended.
+    let handed_back = record.handed_back.clone().filter(|_| runtime.lacks_launcher);
+    runtime.lacks_launcher &= handed_back.is_none();
+    let handed_back = handed_back.filter(|_| facts.disk.running().is_none());
+    runtime.handed_back = handed_back.is_some();
+    runtime.kubeadm_lacks = facts.disk.kubeadm_lacks.clone();
     let mirror = mirror(facts, record);
     let serves = member.is_healthy() || mirror.is_some_and(is_pod_ready);
     runtime.ready = running && serves && member.view.role == Some(Role::Voter);
@@ -52,10 +60,12 @@ pub fn report(facts: &Facts, member: &Member, decision: &Decision) -> Runtime {
     let has_exited = mirror.is_some_and(|pod| containers(pod).any(|it| last_exit(it).is_some()));
     let exited = record.manifest.as_ref().filter(|_| has_exited).and_then(|it| it.revision.clone());
     let announced = facts.disk.running().filter(|it| !it.is_empty()).map(str::to_owned);
-    let revision = announced.or(exited).or(last.and_then(|last| last.revision.clone()));
+    let revision =
+        announced.or(handed_back).or(exited).or(last.and_then(|last| last.revision.clone()));
     runtime.revision = revision.filter(|_| !runtime.lacks_launcher);
 
-    let restarts = mirror.and_then(|pod| containers(pod).next()?.restart_count.try_into().ok());
+    let restarts =
+        mirror.and_then(|pod| named(pod, &[ETCD_CONTAINER])?.restart_count.try_into().ok());
     runtime.restarts = restarts.or(last.map(|last| last.restarts)).unwrap_or(0);
     if member.should_run() && runtime.loss.is_none() {
         let last = last.and_then(|last| last.problem.as_ref());

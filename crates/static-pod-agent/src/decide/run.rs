@@ -91,7 +91,7 @@ fn note(facts: &Facts, member: &Member, record: &Record) -> Option<Decision> {
             // The agent was killed right after it wrote this, or kubeadm undid its upgrade.
             Kind::WithLauncher(ours) if record.lacks_launcher() && ours.token == record.token => {
                 (noted.manifest, noted.taken_over) = (Some(found.held()), true);
-                noted.replaced_for = Some(member.order.serial);
+                (noted.replaced_for, noted.handed_back) = (Some(member.order.serial), None);
             }
             Kind::WithLauncher(_) if rolled_back => noted.manifest = Some(found.held()),
             _ => {}
@@ -185,6 +185,7 @@ fn first_manifest(facts: &Facts, member: &Member, record: &Record) -> Decision {
 fn restart(facts: &Facts, member: &Member, record: &Record, held: &Held) -> Decision {
     let (order, revision) = (member.order, member.order.config.revision());
     let is_ordered = match &held.revision {
+        Some(_) if hands_back(member) => true,
         // The same revision may run from the folders of an earlier cluster.
         Some(running) if record.taken_over => {
             member.is_restarting() && (*running != revision || facts.disk.running().is_none())
@@ -201,7 +202,7 @@ fn restart(facts: &Facts, member: &Member, record: &Record, held: &Held) -> Deci
         let is_new_order = member.is_restarting() && trial.order != order.serial.to_string();
         trial.has_failed() && restart.is_some_and(|it| it.revision == revision) && !is_new_order
     });
-    if failed.is_some() && held.revision.as_ref() != Some(&revision) {
+    if failed.is_some() && (held.revision.as_ref() != Some(&revision) || hands_back(member)) {
         let message = "it did not become ready with the new configuration, so the old one is back";
         return Decision::Blocked(Problem::new(ProblemReason::StartFailed, message));
     }
@@ -219,6 +220,11 @@ fn restart(facts: &Facts, member: &Member, record: &Record, held: &Held) -> Deci
         }
         _ => write(facts, member, record),
     }
+}
+
+/// Only a planned restart leaves the launcher, and never a first start.
+fn hands_back(member: &Member) -> bool {
+    member.host.hand_back && member.is_restarting() && member.order.first_start.is_none()
 }
 
 /// An order can reach an agent long after it was given, when another voter has failed.
@@ -244,8 +250,14 @@ fn write(facts: &Facts, member: &Member, record: &Record) -> Decision {
         return Decision::Blocked(Problem::new(ProblemReason::RestoreFailed, message));
     }
     let adopted = facts.disk.adopted.as_ref();
-    let next = Blueprint { home, record, address, config, host, first_start, survivor, adopted }
-        .manifest();
+    let blueprint =
+        Blueprint { home, record, address, config, host, first_start, survivor, adopted };
+    let hands_back = hands_back(member);
+    let next = if hands_back {
+        blueprint.for_kubeadm(member.object.spec.node.as_deref().unwrap_or_default())
+    } else {
+        blueprint.manifest()
+    };
     // With one or two voters, the API that would bring a better order may hang on this member.
     let is_vital = facts.ledger.voters() <= 2 && member.view.role == Some(Role::Voter);
     let previous = record.manifest.as_ref().filter(|held| {
@@ -259,11 +271,19 @@ fn write(facts: &Facts, member: &Member, record: &Record) -> Decision {
         let change = [previous, &next.text].map(String::clone);
         let (state, data) = (home.state(&record.token), home.data.clone());
         Box::new(Trial {
-            restart: Some(Restart { state, data, revision: config.revision() }),
+            restart: Some(Restart { state, data, revision: config.revision(), hands_back }),
             ..Trial::new(home.manifest_name(), order.serial.to_string(), change, url, facts.now)
         })
     });
-    let replaced_for = record.lacks_launcher().then_some(order.serial).or(record.replaced_for);
-    let record = Record { manifest: Some(next), taken_over: false, replaced_for, ..record.clone() };
+    let replaced_for =
+        (record.lacks_launcher() || hands_back).then_some(order.serial).or(record.replaced_for);
+    let handed_back = hands_back.then(|| config.revision());
+    let record = Record {
+        manifest: Some(next),
+        taken_over: false,
+        replaced_for,
+        handed_back,
+        ..record.clone()
+    };
     Decision::Do(Step::Write(Box::new(record), trial))
 }

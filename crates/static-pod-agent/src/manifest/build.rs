@@ -17,9 +17,9 @@ use crate::record::{Held, Record};
 pub const REVISION_ANNOTATION: &str = labels::REVISION;
 pub const TOKEN_ANNOTATION: &str = "quorate.dev/pod-uid";
 /// By this, `kubeadm join` and `kubeadm reset` find the members.
-const KUBEADM_ANNOTATION: &str = "kubeadm.kubernetes.io/etcd.advertise-client-urls";
-const CRITICAL: &str = "system-node-critical";
-const CRITICAL_PRIORITY: i32 = 2_000_001_000;
+pub(super) const KUBEADM_ANNOTATION: &str = "kubeadm.kubernetes.io/etcd.advertise-client-urls";
+pub(super) const CRITICAL: &str = "system-node-critical";
+pub(super) const CRITICAL_PRIORITY: i32 = 2_000_001_000;
 
 /// All that a manifest is derived from.
 pub struct Blueprint<'a> {
@@ -127,7 +127,7 @@ impl Blueprint<'_> {
             "imagePullPolicy": "IfNotPresent",
             "command": [literal(&text(&self.home.host.installed_launcher())), "run"],
             "args": Vec::from_iter(self.flags().iter().map(|flag| literal(flag))),
-            "env": Vec::from_iter(environment),
+            "env": Vec::from_iter(environment.chain(self.config.pod_template.env.iter().map(|it| json!(it)))),
             "resources": self.resources(),
             "readinessProbe": {
                 "httpGet": {"host": "127.0.0.1", "port": self.host.ports.metrics, "path": "/readyz"},
@@ -146,7 +146,7 @@ impl Blueprint<'_> {
     }
 
     /// What the spec leaves open is requested as this node's kubeadm did, or as kubeadm does by default.
-    fn resources(&self) -> Value {
+    pub(super) fn resources(&self) -> Value {
         let mut resources = json!(self.config.pod_template.resources.clone().unwrap_or_default());
         let usual = json!({"cpu": "100m", "memory": "100Mi"});
         let found = self.adopted.map_or(&Value::Null, |it| &it.container()["resources"]);
@@ -189,11 +189,17 @@ impl Blueprint<'_> {
         environment
     }
 
-    fn client_url(&self) -> String {
+    pub(super) fn client_url(&self) -> String {
         names::url(self.address, self.host.ports.client)
     }
 
     fn flags(&self) -> Vec<String> {
+        let trust = etcd::trust(self.config, &self.record.incarnation, &text(&self.home.tls()));
+        self.flags_with(trust.into_iter().chain(etcd::defaults(self.config)))
+    }
+
+    /// Where it listens, then `own`, and then what was adopted or is in the spec.
+    pub(super) fn flags_with(&self, own: impl IntoIterator<Item = String>) -> Vec<String> {
         let (config, ports) = (self.config, self.host.ports);
         // kubeadm points the API server of an IPv6 node at ::1.
         let loopback = ["127.0.0.1"].into_iter().chain(self.address.contains(':').then_some("::1"));
@@ -205,8 +211,7 @@ impl Blueprint<'_> {
             format!("--advertise-client-urls={}", self.client_url()),
             format!("--listen-peer-urls={}", names::url(self.address, ports.peer)),
         ];
-        all.extend(etcd::trust(config, &self.record.incarnation, &text(&self.home.tls())));
-        all.extend(etcd::defaults(config));
+        all.extend(own);
         let found = self.host.inherited_args.iter().chain(self.record.own_args.iter().flatten());
         all.extend(flags::inherit(found.cloned().collect(), ports.metrics));
         all.extend(etcd::chosen(config, config.etcd.quota));

@@ -26,7 +26,9 @@ impl Kubeadm {
         let found = manifest.flag("data-dir").and_then(|path| on_host(manifest, Path::new(&path)));
         if found.as_deref() != Some(data) {
             let data = data.display();
-            return Err(format!("its data is not in {data}: set the agent's --kubeadm-data-dir"));
+            return Err(format!(
+                "its data is not in {data}: set the chart's staticPods.folders.kubeadmData"
+            ));
         }
         let peer_url = manifest.flag("initial-advertise-peer-urls").unwrap_or_default();
         Ok(Self { name: manifest.flag("name"), peer_url, own_args })

@@ -2,6 +2,7 @@
 
 mod build;
 mod flags;
+mod for_kubeadm;
 mod kubeadm;
 
 pub use build::{Blueprint, REVISION_ANNOTATION, TOKEN_ANNOTATION, set_named, set_survivor};

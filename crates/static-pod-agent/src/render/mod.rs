@@ -113,7 +113,7 @@ impl Render {
         let first_start =
             FirstStart { token, peers, permit: None, replaces: Vec::new(), destination: None };
         act::grant(&home, &record.token, &record.token, &initial_cluster(&first_start))?;
-        let host = HostConfig { ports: self.ports(), kubeadm: false, inherited_args: Vec::new() };
+        let host = HostConfig { ports: self.ports(), ..HostConfig::default() };
         let config = MemberConfig {
             image: self.image.clone(),
             host: Some(host.clone()),

@@ -71,7 +71,7 @@ fn adopted() -> Node {
     node
 }
 
-fn with_launcher() -> Node {
+pub(super) fn with_launcher() -> Node {
     let mut node = adopted();
     node.order_restart("--log-level=warn");
     node.settle();
@@ -311,7 +311,7 @@ fn a_new_cluster_adopts_quorates_own_member_without_a_restart() {
 }
 
 /// The watchdog's look, an hour after the restart.
-fn watch(node: &Node, answer: Answer) {
+pub(super) fn watch(node: &Node, answer: Answer) {
     let host = &node.home.host;
     let trial = Trial::load(host, "etcd.yaml").unwrap().unwrap();
     let (replaced, now) =

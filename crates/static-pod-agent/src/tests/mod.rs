@@ -2,6 +2,7 @@
 
 mod adopting;
 mod api_server;
+mod handing_back;
 mod joining;
 mod recovering;
 mod rendering;
@@ -66,7 +67,7 @@ impl Node {
     /// Makes `name` the node's only member: a healthy voter, or without an ID a joiner.
     fn assign(&mut self, name: &str, id: Option<u64>) {
         let (id, kubeadm) = (id.map(MemberId), self.home.kubeadm);
-        let host = HostConfig { ports: Ports::default(), kubeadm, inherited_args: Vec::new() };
+        let host = HostConfig { kubeadm, ..HostConfig::default() };
         let config = EtcdClusterSpec::new(3, Version::new(6, 17)).member_config();
         let config = MemberConfig { host: Some(host), ..config };
         let (role, health, phase, first_start) = match id {

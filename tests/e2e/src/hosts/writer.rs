@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use etcd_client::GetOptions;
-use quorate_core::Endpoint;
+use quorate_core::{Endpoint, names};
 use serde_json::json;
 use xtask::lab::API_PORT;
 
@@ -41,7 +41,7 @@ impl ApiWriter {
     pub fn start(s: &Scenario) -> Result<Self> {
         let mut servers = Vec::new();
         for host in s.api_hosts()? {
-            let url = format!("https://{}:{API_PORT}", host.address()).parse()?;
+            let url = names::url(&host.address().to_string(), API_PORT).parse()?;
             let api =
                 Api::connect_with(&s.lab.kubeconfig(), s.namespace(), |it| it.cluster_url = url)?;
             servers.push(api.with_timeout(PATIENCE));

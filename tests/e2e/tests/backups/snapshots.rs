@@ -79,7 +79,8 @@ fn stock_etcdutl_reads_a_snapshot_and_a_bad_schedule_is_named() -> Result<()> {
         etcdutl.args(["snapshot", "restore"]).arg(plain).arg("--data-dir");
         etcdutl.arg(scratch.path().join("data")).read()?;
 
-        demo.edit(json!({"backup": {"schedule": "0 0 31 2 *"}}))?;
+        // Admission finds the simpler ways to name no time.
+        demo.edit(json!({"backup": {"schedule": "0 0 30-31 2 *"}}))?;
         demo.condition(BACKUP_READY, false, &["InvalidSchedule"]).map(drop)
     })
 }

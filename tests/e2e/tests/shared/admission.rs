@@ -17,7 +17,7 @@ fn create(name: &str, spec: Value) -> Result<Value> {
 }
 
 /// Whatever is let in must also parse, or no controller would ever see it.
-fn accepts(spec: Value) -> Result<EtcdCluster> {
+pub fn accepts(spec: Value) -> Result<EtcdCluster> {
     let stored = create("dry-run", spec.clone()).with_context(|| spec.to_string())?;
     serde_json::from_value(stored).with_context(|| format!("{spec} is let in but does not parse"))
 }
@@ -228,7 +228,7 @@ fn rejects_other_malformed_settings() -> Result<()> {
     rejects(json!({"podTemplate": {"metadata": {"labels": labels}}}), "Quorate's own")?;
     rejects(json!({"image": "my etcd"}), "no spaces")?;
     rejects(json!({"healing": {"grace": "1s"}}), "a time of at least 5s")?;
-    rejects(json!({"healing": {"joinDeadline": "1d"}}), "a time of at least 10s")?;
+    rejects(json!({"healing": {"joinDeadline": "1w"}}), "a time of at least 10s")?;
     rejects(json!({"tls": {"caSecretName": "other/ca"}}), "the cluster's own namespace")?;
     rejects(json!({"tls": {"extraSANs": ["https://a.example"]}}), "no scheme or port")?;
     let compaction = json!({"mode": "Revision", "retention": "1h"});

@@ -63,7 +63,7 @@ fn rejects_a_store_or_a_restore_that_cannot_work() -> Result<()> {
         rejects(json!({"bootstrap": {"restore": {"store": store}}}), message)?;
     }
     let store = json!({"url": "pvc://claim"});
-    rejects(json!({"backup": {"store": store, "schedule": "@daily"}}), "five cron fields")?;
+
     rejects(json!({"bootstrap": {"restore": {}}}), "name a snapshot")?;
     rejects(json!({"bootstrap": {"restore": {"store": store, "file": "../x"}}}), "no folder")?;
     editing(json!({}), |edit| {

@@ -16,4 +16,5 @@ mod sizes;
 mod static_admission;
 mod tls;
 mod upkeep;
+mod values;
 mod volumes;

@@ -155,3 +155,46 @@ fn plans_reports_rotates_and_names_what_is_wrong() -> Result<()> {
         plugin.ends(5, "restart demo --timeout 0s").map(drop)
     })
 }
+
+#[test]
+fn a_plan_looks_up_what_a_spec_needs_and_a_cluster_is_found_where_it_is() -> Result<()> {
+    scenario("needs", |s| {
+        let plugin = s.plugin()?;
+        let term = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"quorate.dev/cluster": "demo"}}});
+        let apart = json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}});
+        let own_ca = json!({"tls": {"caSecretName": "ours"}});
+        for (spec, cause) in [
+            (own_ca.clone(), "the Secret ours of tls.caSecretName does not exist"),
+            (
+                json!({"backup": {"store": {"url": "s3://b", "secretName": "keys"}}}),
+                "the Secret keys",
+            ),
+            (
+                json!({"storage": {"storageClassName": "fast"}}),
+                "the StorageClass fast does not exist",
+            ),
+            (json!({"etcd": {"extraArgs": ["--snapshot-cuont=5"]}}), "no flag --snapshot-cuont"),
+            (json!({"replicas": 5, "podTemplate": apart}), "room for 4 of 5"),
+        ] {
+            let outcome =
+                plugin.run_with("plan -f -", &Cluster::manifest("demo", spec).to_string())?;
+            ensure!(
+                outcome.code == 3
+                    && outcome.out.contains(cause)
+                    && !outcome.out.contains("No step pauses"),
+                "{outcome:?}"
+            );
+        }
+        let secret = json!({"kind": "Secret", "metadata": {"name": "ours"}});
+        let together = plugin
+            .run_with("plan -f -", &format!("{secret}{}", Cluster::manifest("demo", own_ca)))?;
+        ensure!(together.code == 0, "{together:?}");
+
+        let name = s.namespace();
+        s.create(name, json!({"paused": true}))?;
+        plugin.refuses(&format!("status {name} -n default"), &format!("add -n {name}"))?;
+        let found = plugin.run_with(&format!("status etcdcluster/{name}"), "")?;
+        ensure!(found.out.starts_with(&format!("{name}/{name}")), "{found:?}");
+        Ok(())
+    })
+}

@@ -2,8 +2,10 @@
 //! stories run in the order of their names.
 
 mod grow;
+mod ipv6;
 mod kubeadm;
 mod recover;
+mod release;
 mod render;
 mod rollback;
 mod soak;

@@ -25,7 +25,7 @@ const MAX_STEPS: usize = 20;
 impl World {
     pub fn run_agents(&mut self) {
         let seen = self.read_cache(ME);
-        if !is_live(&seen.cluster) {
+        if !is_live(&seen.cluster) || seen.ledger().released {
             return;
         }
         for node in 0..self.nodes.len() {
@@ -198,7 +198,10 @@ impl World {
             Step::Write(record, trial) => {
                 note!(self, "agent: writes the manifest of {}", record.member);
                 let text = record.manifest.as_ref()?.text.clone();
-                let pod = Pod::new(0, None, order?, None, Permit::Pending);
+                let pod = match record.handed_back {
+                    Some(_) => Pod::foreign(order?.config.clone()),
+                    None => Pod::new(0, None, order?, None, Permit::Pending),
+                };
                 files.define(home, text.clone(), pod, now);
                 files.identity.get_or_insert_with(|| record.identity.clone());
                 let is_its_own = record.member == name;

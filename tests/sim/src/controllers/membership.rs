@@ -352,5 +352,5 @@ steps! {
     Found AbandonFounding Recover Hibernate Resume Prepare Permit AddLearner Promote AbandonJoin
     Unpublish MoveLeader Stop Restart Keep Quarantine Remove RemoveAbandonedLearner Disarm Release
     Begin TakeIn Direct DisarmNoSpace Compact Defragment Downgrade CancelDowngrade Fence Inherit Accept
-    SetAside HangUp Move CallOffMove AdmitClient
+    SetAside HangUp Move CallOffMove AdmitClient HandBack
 }

@@ -42,7 +42,7 @@ pub struct File {
 }
 
 fn store() -> Store {
-    Store { url: "s3://bucket".to_owned(), secret_name: None, endpoint: None, region: None }
+    Store { url: "s3://bucket".to_owned(), ..Default::default() }
 }
 
 impl World {

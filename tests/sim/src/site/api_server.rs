@@ -137,7 +137,7 @@ impl World {
         let (manifest, delay) = (Manifest::parse(manifest)?, self.dice.within(1000..12_000));
         let server = &mut self.site.api_servers[index];
         server.point_at(manifest.flag("etcd-servers")?.split(',').map(str::to_owned).collect());
-        server.ca_file = manifest.flag("etcd-cafile").filter(|file| file != KUBEADM_CA);
+        server.ca_file = manifest.flag("etcd-cafile");
         server.back_at = self.now + delay;
         note!(self, "the API server on n{} restarts with {:?}", server.node, server.list);
         self.wake(Actor::Kubelet);

@@ -138,8 +138,9 @@ impl World {
             Some(_) => Answer::Unready,
             None => Answer::Refused,
         };
-        let replaced =
-            running.map(|it| &it.pod.revision) == Some(&trial.restart.as_ref()?.revision);
+        let restart = trial.restart.as_ref()?;
+        let launcher = running.filter(|it| !it.pod.is_foreign()).map(|it| &it.pod.revision);
+        let replaced = launcher == Some(&restart.revision).filter(|_| !restart.hands_back);
         let stage = self.advance_trial(&trial, current.as_ref(), replaced, answer);
         trial.stage = stage.unwrap_or(trial.stage);
         if trial.stage == Stage::Undoing {

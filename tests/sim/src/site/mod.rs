@@ -4,6 +4,7 @@ mod api_server;
 mod faults;
 mod manifests;
 mod recover;
+pub mod release;
 
 use std::{collections::BTreeMap, rc::Rc, sync::LazyLock};
 

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::files;
 use crate::lab::image_store::PAUSE_IMAGE;
-use crate::lab::network::{HUB_ADDRESS, POD_RANGE, pod_range};
+use crate::lab::network::pod_range;
 use crate::lab::{Node, supervisor::command};
 
 pub fn configure(node: &Node) -> Result<()> {
@@ -37,7 +37,7 @@ conf_dir = "/run/lab/cni"
         "name": "lab",
         "plugins": [{
             "type": "ptp",
-            "ipam": {"type": "host-local", "subnet": pod_range(node), "routes": [{"dst": "0.0.0.0/0"}]},
+            "ipam": {"type": "host-local", "subnet": pod_range(node), "routes": [{"dst": node.lab.shape.network.anywhere()}]},
         }],
     });
     let kubelet = json!({
@@ -45,7 +45,7 @@ conf_dir = "/run/lab/cni"
         "kind": "KubeletConfiguration",
         "staticPodPath": "/etc/kubernetes/manifests",
         "authentication": {"x509": {"clientCAFile": "/etc/kubernetes/pki/ca.crt"}},
-        "clusterDNS": [HUB_ADDRESS.to_string()],
+        "clusterDNS": [node.lab.shape.network.hub().to_string()],
         "clusterDomain": "cluster.local",
         "resolvConf": "",
         "cgroupDriver": "cgroupfs",
@@ -76,15 +76,16 @@ pub fn kubelet(node: &Node) -> Command {
         "kubelet --config=/run/lab/kubelet.json --kubeconfig=/etc/kubernetes/kubelet.conf
          --bootstrap-kubeconfig={bootstrap} --rotate-certificates={is_joining}
          --node-ip={} --node-labels=topology.kubernetes.io/zone={}",
-        node.address(),
+        node.lab.shape.network.kubelet(node.number),
         node.zone()
     ))
 }
 
 pub fn kube_proxy(node: &Node) -> Command {
     let mut proxy = command(&format!(
-        "kube-proxy --proxy-mode=nftables --cluster-cidr={POD_RANGE}
-         --conntrack-max-per-core=0 --oom-score-adj=0 --kubeconfig"
+        "kube-proxy --proxy-mode=nftables --cluster-cidr={} --conntrack-max-per-core=0
+         --oom-score-adj=0 --kubeconfig",
+        node.lab.shape.network.pods()
     ));
     proxy.arg(node.lab.kubeconfig());
     proxy

@@ -13,7 +13,7 @@ use anyhow::{Result, ensure};
 
 use super::node::CONTROL_PLANE_LABEL;
 use super::supervisor::Supervisor;
-use super::{Lab, Node, PATIENCE, cgroup};
+use super::{Lab, Network, Node, PATIENCE, cgroup};
 use crate::files;
 use crate::process::{Run, wait_for};
 
@@ -35,13 +35,18 @@ pub fn run(name: &str, in_cgroup: bool) -> Result<()> {
     }
     rustix::system::sethostname(name.as_bytes())?;
     mounts::set_up(&node)?;
-    files::write("/proc/sys/net/ipv4/ip_forward", "1")?;
+    let (forwarding, routes, default) = match node.lab.shape.network {
+        Network::Ipv6 => {
+            ("ipv6/conf/all/forwarding", "ipv6_route", "fd000077000000000000000000000001")
+        }
+        Network::Ipv4 | Network::Two => ("ipv4/ip_forward", "route", "eth0\t00000000"),
+    };
+    files::write(format!("/proc/sys/net/{forwarding}"), "1")?;
     daemons::configure(&node)?;
     systemctl::install()?;
     node.machine().announce_started()?;
     wait_for("a network", PATIENCE, || {
-        let routes = files::read("/proc/net/route")?;
-        ensure!(routes.contains("eth0\t00000000"), "no default route");
+        ensure!(files::read(format!("/proc/net/{routes}"))?.contains(default), "no default route");
         Ok(())
     })?;
     supervise(&node)

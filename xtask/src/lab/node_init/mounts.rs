@@ -56,7 +56,7 @@ fn disk(node: &Node) -> Result<()> {
     files::create_folder("/etc/kubernetes")?;
     bind(&kubernetes, "/etc/kubernetes")?;
     files::remove("/etc/resolv.conf")?;
-    files::write("/etc/resolv.conf", hub::resolv_conf())?;
+    files::write("/etc/resolv.conf", hub::resolv_conf(&node.lab))?;
 
     bind(&var, "/var")?;
     files::remove("/var/run")?;

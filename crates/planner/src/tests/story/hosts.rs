@@ -163,6 +163,12 @@ impl Story {
         self
     }
 
+    pub fn api_server_trusts(mut self, node: &str, file: &str) -> Self {
+        let servers = self.hosts.api_servers.iter_mut().filter(|server| server.node == node);
+        servers.for_each(|server| server.ca_file = Some(file.into()));
+        self
+    }
+
     pub fn managing(self) -> Self {
         self.spec(|spec| spec.static_pods.as_mut().unwrap().manage_api_servers = true)
     }
@@ -191,8 +197,11 @@ impl Story {
         let stays = runtime.loss.is_some()
             || start.as_ref().is_some_and(|start| start.permit.is_none())
             || (runtime.lacks_launcher && order.interruption != Some(Interruption::Restart));
-        let is_done =
-            self.servers.contains_key(host) && runtime.revision == Some(order.config.revision());
+        let hands_back =
+            order.config.hands_back() && order.interruption == Some(Interruption::Restart);
+        let is_done = self.servers.contains_key(host)
+            && (runtime.handed_back || !hands_back)
+            && runtime.revision == Some(order.config.revision());
         let is_static = member.spec.node.is_some();
         match order.action {
             Action::Evict if is_static => self.yielded(name, order.serial),
@@ -206,7 +215,8 @@ impl Story {
                     false => self,
                 };
                 story.up(host).runtime(name, |it| {
-                    (it.pod, it.lacks_launcher) = (PodState::Running, false);
+                    (it.pod, it.lacks_launcher, it.handed_back) =
+                        (PodState::Running, false, hands_back);
                     it.revision = Some(order.config.revision());
                 })
             }

@@ -6,6 +6,7 @@
 use std::{fs::File, os::unix::fs::FileExt};
 
 use anyhow::{Context, Result, bail, ensure};
+use quorate_core::fingerprint;
 
 const MAGIC: u64 = 0xED0C_DAED;
 /// The lengths of a page's header, an element, a bucket's header and a meta record.
@@ -45,12 +46,10 @@ struct Database<'a> {
 
 /// Calls `advanced` now and then.
 pub fn check(file: &File, mut advanced: impl FnMut()) -> Result<()> {
-    let mut first = [0; HEADER + META];
-    file.read_exact_at(&mut first, 0).context("it has no first page")?;
-    let meta = |at, length| number(&first, HEADER + at, length);
+    let newest = newest_meta(file)?;
+    let meta = |at, length| number(&newest, at, length);
     let (page_size, root, freelist, pages) =
         (meta(8, 4)?, meta(16, 8)?, meta(32, 8)?, meta(40, 8)?);
-    ensure!(meta(0, 4)? == MAGIC && page_size >= 512, "it is no bbolt database");
     ensure!(pages <= file.metadata()?.len() / page_size, "it has fewer than its {pages} pages");
 
     let mut database = Database {
@@ -77,6 +76,20 @@ pub fn check(file: &File, mut advanced: impl FnMut()) -> Result<()> {
     let has = |name| database.buckets.iter().any(|bucket| bucket == name);
     ensure!(has(KEYS) && has(STATE), "it lacks etcd's buckets");
     Ok(())
+}
+
+/// The first two pages each have one, and they are written in turn.
+fn newest_meta(file: &File) -> Result<[u8; META]> {
+    let read = |page: u64| {
+        let mut meta = [0; META];
+        file.read_exact_at(&mut meta, page + HEADER as u64).ok()?;
+        let field = |at, length| number(&meta, at, length).unwrap_or_default();
+        let is_sound =
+            field(0, 4) == MAGIC && field(8, 4) >= 512 && field(56, 8) == fingerprint(&meta[..56]);
+        is_sound.then(|| (field(48, 8), field(8, 4), meta))
+    };
+    let first = read(0).context("it is no bbolt database")?;
+    Ok(read(first.1).filter(|second| second.0 > first.0).unwrap_or(first).2)
 }
 
 impl Database<'_> {

@@ -1,0 +1,118 @@
+//! What a cluster needs where all traffic is denied by default.
+
+use k8s_openapi::api::networking::v1::NetworkPolicySpec;
+use kube::ResourceExt;
+use quorate_core::names::{CLIENT_PORT, METRICS_PORT, PEER_PORT, SYSTEM_NAMESPACE};
+use quorate_core::{EtcdCluster, MemberRecord, labels};
+use serde_json::{Value, from_value, json};
+
+const DNS_PORT: u16 = 53;
+
+#[derive(Clone, Copy)]
+pub enum Policy {
+    /// For all of the cluster's Pods.
+    Members,
+    /// For those that reach a store. Its address, its proxy and its identity service are not known.
+    Stores,
+}
+
+fn tcp(ports: &[u16]) -> Value {
+    ports.iter().map(|port| json!({"protocol": "TCP", "port": port})).collect()
+}
+
+impl Policy {
+    pub fn name(self, cluster: &str) -> String {
+        match self {
+            Self::Members => format!("{cluster}-members"),
+            Self::Stores => format!("{cluster}-stores"),
+        }
+    }
+
+    /// None if the cluster is to have no such policy. Static pods are on their node's network, which none covers.
+    pub fn spec(self, cluster: &EtcdCluster) -> serde_json::Result<Option<NetworkPolicySpec>> {
+        let name = cluster.name_any();
+        from_value(match self {
+            _ if !cluster.spec.network_policy.enabled => Value::Null,
+            Self::Members if cluster.static_pods().is_some() => Value::Null,
+            Self::Members => members(cluster),
+            Self::Stores => json!({
+                "podSelector": {"matchLabels": {labels::CLUSTER: name, labels::USES_STORE: "true"}},
+                "policyTypes": ["Egress"],
+                "egress": [{}],
+            }),
+        })
+    }
+}
+
+fn members(cluster: &EtcdCluster) -> Value {
+    let own = json!({"matchLabels": {labels::CLUSTER: cluster.name_any()}});
+    let prober = json!({
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": SYSTEM_NAMESPACE}},
+        "podSelector": {"matchLabels": {"app.kubernetes.io/name": "cluster-membership"}},
+    });
+    let mut ingress = vec![
+        json!({"from": [{"podSelector": own}], "ports": tcp(&[CLIENT_PORT, PEER_PORT])}),
+        json!({"from": [prober], "ports": tcp(&[CLIENT_PORT])}),
+    ];
+    let clients = cluster
+        .spec
+        .network_policy
+        .clients
+        .as_ref()
+        .map_or(json!([{"podSelector": {}}]), |it| json!(it));
+    // To Kubernetes, an empty list is everyone.
+    if clients != json!([]) {
+        ingress.push(json!({"from": clients, "ports": tcp(&[CLIENT_PORT, METRICS_PORT])}));
+    }
+    let mut egress = vec![
+        json!({"to": [{"podSelector": own}], "ports": tcp(&[CLIENT_PORT, PEER_PORT])}),
+        // A node's own DNS cache is no Pod.
+        json!({"ports": [{"protocol": "UDP", "port": DNS_PORT}, {"protocol": "TCP", "port": DNS_PORT}]}),
+    ];
+    if has_old_members(cluster) {
+        ingress.push(json!({"ports": tcp(&[PEER_PORT])}));
+        egress.push(json!({"ports": [{"protocol": "TCP"}]}));
+    }
+    json!({"podSelector": own, "policyTypes": ["Ingress", "Egress"], "ingress": ingress, "egress": egress})
+}
+
+/// Those of a joined etcd may be anywhere, and on any port.
+fn has_old_members(cluster: &EtcdCluster) -> bool {
+    let ledger = cluster
+        .status
+        .as_ref()
+        .map(|status| &status.ledger)
+        .filter(|it| it.is_complete() && it.founded);
+    cluster.spec.bootstrap.join.is_some()
+        && ledger.is_none_or(|it| {
+            !it.strangers.is_empty() || it.members.iter().any(MemberRecord::is_external)
+        })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_rule_lets_everyone_in_unless_there_are_old_members() {
+        let open_ports = |more: Value| -> Vec<Value> {
+            let mut spec = json!({"replicas": 3, "version": "3.6.17", "networkPolicy": {"enabled": true, "clients": []}});
+            spec["bootstrap"] = more;
+            let policy = Policy::Members
+                .spec(&EtcdCluster::new("a", from_value(spec).unwrap()))
+                .unwrap()
+                .unwrap();
+            let rules = policy
+                .ingress
+                .into_iter()
+                .flatten()
+                .filter(|rule| rule.from.as_ref().is_none_or(Vec::is_empty));
+            rules.map(|rule| json!(rule.ports)).collect()
+        };
+        assert_eq!(open_ports(json!({})), [Value::Null; 0]);
+        assert_eq!(
+            open_ports(json!({"join": {"endpoints": ["https://a:1"]}})),
+            [tcp(&[PEER_PORT])]
+        );
+    }
+}
