@@ -32,6 +32,7 @@ fn it_rolls_back_from_its_stored_trial_alone() {
         ("manifests/.etcd.yaml.quorate-draft", "half"),
         ("manifests/kube-apiserver.yaml", "new"),
         ("state/_trials/kube-apiserver.yaml.json", &trial.to_string()),
+        ("state/demo/tls/ca.crt", "a certificate"),
     ] {
         fs::create_dir_all(path(name).parent().unwrap()).unwrap();
         fs::write(path(name), content).unwrap();
