@@ -2764,8 +2764,9 @@ spec:
                 (has(self.bootstrap) && has(self.bootstrap.adopt)) == (has(oldSelf.bootstrap)
                 && has(oldSelf.bootstrap.adopt)) && (!(has(self.bootstrap) &&
                 has(self.bootstrap.join)) || (has(oldSelf.bootstrap) && has(oldSelf.bootstrap.join)))
-            - message: "a restore only begins a cluster, and never overwrites one: make a new EtcdCluster"
-              rule: "!(has(self.bootstrap) && has(self.bootstrap.restore)) || (has(oldSelf.bootstrap) && has(oldSelf.bootstrap.restore))"
+            - message: "a new EtcdCluster would adopt this etcd only to release it: after a release, take the manifest out of Git"
+              optionalOldSelf: true
+              rule: oldSelf.hasValue() || !self.?bootstrap.?adopt.?release.orValue(false)
             - message: "a folder on a node is only for static pods: use pvc:// or a bucket"
               rule: >-
                 has(self.staticPods) || !((has(self.backup) &&
@@ -2938,6 +2939,9 @@ spec:
                   lateAt:
                     description: When the next scheduled snapshot will be late.
                     format: date-time
+                    type: string
+                  newestLife:
+                    description: "While volumes of an earlier life are there: the incarnation that wrote the store's newest snapshot. Empty if there is none."
                     type: string
                   problem:
                     description: Why snapshots fail.
@@ -4078,6 +4082,8 @@ spec:
             requests.recover.outage must be the value of status.outage, which is set only
             while there is no quorum
           rule: "!(has(self.spec.requests) && has(self.spec.requests.recover)) || ((has(oldSelf.spec.requests) && has(oldSelf.spec.requests.recover)) && self.spec.requests.recover.outage == oldSelf.spec.requests.recover.outage) || (has(oldSelf.status) && has(oldSelf.status.outage) && self.spec.requests.recover.outage == oldSelf.status.outage)"
+        - message: "a restore only begins a cluster, and never overwrites one: make a new EtcdCluster. Only the store of backup can be added, for the next time"
+          rule: "!(has(self.spec.bootstrap) && has(self.spec.bootstrap.restore)) || (has(oldSelf.spec.bootstrap) && has(oldSelf.spec.bootstrap.restore)) || (has(oldSelf.status) && oldSelf.status.?founded.orValue(false) && has(self.spec.backup) && !has(self.spec.bootstrap.restore.file) && self.spec.bootstrap.restore.?store.?url.orValue('') == self.spec.backup.store.url)"
     served: true
     storage: true
     subresources:

@@ -342,6 +342,11 @@ fn bootstrap_rules() -> Vec<Rule> {
             "the etcd is kubeadm's again: to take it over once more, delete this EtcdCluster and adopt it anew",
         ),
         rule(
+            "spec",
+            "oldSelf.hasValue() || !self.?bootstrap.?adopt.?release.orValue(false)",
+            "a new EtcdCluster would adopt this etcd only to release it: after a release, take the manifest out of Git",
+        ),
+        rule(
             "spec.bootstrap.join.endpoints[]",
             "self.matches('^https://([-.a-zA-Z0-9]+|\\\\[[:a-fA-F0-9]+\\\\]):[0-9]{1,5}/?$')",
             "write each endpoint as https://host:port. An etcd without TLS cannot be joined",

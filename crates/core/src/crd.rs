@@ -58,7 +58,11 @@ fn define<K: CustomResourceExt>(
         }
         let rules = &mut field(schema, path)?["x-kubernetes-validations"];
         let mut list = rules.as_array().cloned().unwrap_or_default();
-        list.push(json!({ "rule": rule, "message": message }));
+        let mut entry = json!({ "rule": rule, "message": message });
+        if rule.contains("oldSelf.hasValue()") {
+            entry["optionalOldSelf"] = true.into();
+        }
+        list.push(entry);
         *rules = list.into();
     }
     Ok(crd)

@@ -12,6 +12,9 @@ pub fn local_url(member: &Endpoint) -> String {
     names::url(if member.host.contains(':') { "::1" } else { "127.0.0.1" }, member.client_port)
 }
 
+/// The annotation of etcd's Pod by which kubeadm finds a member.
+pub const CLIENT_URL: &str = "kubeadm.kubernetes.io/etcd.advertise-client-urls";
+
 /// What `status.runtime.ownArgs` holds.
 const MAX_ARGS: usize = 64;
 const MAX_ARG_BYTES: usize = 1024;

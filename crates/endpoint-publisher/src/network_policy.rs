@@ -6,7 +6,8 @@ use quorate_core::names::{CLIENT_PORT, METRICS_PORT, PEER_PORT, SYSTEM_NAMESPACE
 use quorate_core::{EtcdCluster, MemberRecord, labels};
 use serde_json::{Value, from_value, json};
 
-const DNS_PORT: u16 = 53;
+/// A policy sees the port behind the Service, which on OpenShift is 5353.
+const DNS_PORTS: [u16; 2] = [53, 5353];
 
 #[derive(Clone, Copy)]
 pub enum Policy {
@@ -67,7 +68,8 @@ fn members(cluster: &EtcdCluster) -> Value {
     let mut egress = vec![
         json!({"to": [{"podSelector": own}], "ports": tcp(&[CLIENT_PORT, PEER_PORT])}),
         // A node's own DNS cache is no Pod.
-        json!({"ports": [{"protocol": "UDP", "port": DNS_PORT}, {"protocol": "TCP", "port": DNS_PORT}]}),
+        json!({"ports": DNS_PORTS.map(|port| json!({"protocol": "UDP", "port": port}))}),
+        json!({"ports": tcp(&DNS_PORTS)}),
     ];
     if has_old_members(cluster) {
         ingress.push(json!({"ports": tcp(&[PEER_PORT])}));

@@ -202,13 +202,12 @@ impl Plan {
         plan
     }
 
-    /// The forecast takes every step for a success, and these would not be.
+    /// The forecast takes every step for a success, and these may not be. Its steps may still be taken.
     fn with(mut self, findings: needs::Findings) -> Self {
         self.notes.extend(findings.unchecked);
         if !findings.lacking.is_empty() {
             let all = findings.lacking.into_iter().chain(self.blocked.take());
-            (self.blocked, self.steps, self.pauses_service) =
-                (Some(Vec::from_iter(all).join(". Also, ")), Vec::new(), false);
+            self.blocked = Some(Vec::from_iter(all).join(". Also, "));
         }
         self
     }
@@ -236,9 +235,8 @@ impl Plan {
             format!("{number:>4}. {}{pause}", step.message)
         }));
         lines.extend(self.notes.iter().cloned());
-        let start = if self.steps.is_empty() { "It" } else { "Then it" };
-        lines.extend(self.blocked.iter().map(|why| format!("{start} is held up: {why}")));
-        if !self.steps.is_empty() {
+        lines.extend(self.blocked.iter().map(|why| format!("It is held up: {why}")));
+        if self.pauses_service || !(self.steps.is_empty() || self.is_blocked()) {
             lines.push(
                 if self.pauses_service { "Service pauses." } else { "No step pauses service." }
                     .to_owned(),

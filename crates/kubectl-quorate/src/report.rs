@@ -35,7 +35,7 @@ const OURS: &str = "app.kubernetes.io/part-of=quorate";
 #[group(skip)]
 pub struct Flags {
     /// The EtcdCluster [default: the only one]
-    #[arg(value_parser = cli::name)]
+    #[arg(value_parser = cli::cluster)]
     cluster: Option<String>,
     /// Where to write. It must not exist [default: quorate-CLUSTER-TIME.tar.gz]
     #[arg(short, long)]

@@ -45,8 +45,8 @@ fn adapted(pod: &Pod, refusal: &str, limits: Limits) -> Option<Pod> {
             .skip(1)
             .for_each(|sidecar| specify(sidecar, demanded, OF_SIDECARS));
         containers(spec).for_each(|container| specify(container, demanded, limits));
-    } else if ["runAsUser", "runAsGroup", "fsGroup"].iter().any(|field| refusal.contains(field)) {
-        leave_users_open(spec);
+    } else {
+        leave_users_open(spec, refusal);
     }
     (next != *pod).then_some(next)
 }
@@ -76,16 +76,20 @@ fn specify(container: &mut Container, demanded: &str, limits: Limits) {
     }
 }
 
-/// For a policy that assigns them, as OpenShift's does. IDs that the user chose stay.
-fn leave_users_open(spec: &mut PodSpec) {
-    let open = |id: &mut Option<i64>| _ = id.take_if(|id| *id == USER);
+/// For a policy that assigns them, as OpenShift's does. IDs that the user chose stay, and so do those
+/// that it does not name, since nothing would assign another.
+fn leave_users_open(spec: &mut PodSpec, refusal: &str) {
+    let open = |field, id: &mut Option<i64>| {
+        _ = id.take_if(|id| *id == USER && refusal.contains::<&str>(field))
+    };
     if let Some(context) = &mut spec.security_context {
-        [&mut context.run_as_user, &mut context.run_as_group, &mut context.fs_group]
-            .into_iter()
-            .for_each(open);
+        open("runAsUser", &mut context.run_as_user);
+        open("runAsGroup", &mut context.run_as_group);
+        open("fsGroup", &mut context.fs_group);
     }
     for context in containers(spec).filter_map(|container| container.security_context.as_mut()) {
-        [&mut context.run_as_user, &mut context.run_as_group].into_iter().for_each(open);
+        open("runAsUser", &mut context.run_as_user);
+        open("runAsGroup", &mut context.run_as_group);
     }
 }
 
@@ -120,7 +124,7 @@ mod tests {
         let running_as = |user| json!({"containers": [], "securityContext": {"runAsNonRoot": true, "runAsUser": user, "fsGroup": user}});
         assert_eq!(
             after(refusal, running_as(USER))["securityContext"],
-            json!({"runAsNonRoot": true})
+            json!({"runAsNonRoot": true, "fsGroup": USER})
         );
         assert_eq!(after(refusal, running_as(1000)), Value::Null);
         assert_eq!(after("exceeded quota", running_as(USER)), Value::Null);

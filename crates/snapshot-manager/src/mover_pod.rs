@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::{
     EmptyDirVolumeSource, Pod, PodSecurityContext, PodSpec, ResourceRequirements, Volume,
 };
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
-use quorate_core::{EtcdCluster, Size, Store, StoreKind, fingerprint, labels};
+use quorate_core::{EtcdCluster, Medium, Size, Store, StoreKind, fingerprint, labels};
 use quorate_runtime::pod_policy::{Limits, fitted};
 use quorate_runtime::{ApiError, Cache, Object, owned_meta};
 use quorate_workload::mover::{Job, admit_to, store_volume};
@@ -49,6 +49,12 @@ fn resources(cluster: Option<&EtcdCluster>, job: &Job) -> serde_json::Result<Res
         }
     }
     Ok(resources)
+}
+
+/// The work folder of a job that needs none.
+pub fn no_work() -> Volume {
+    let empty_dir = Some(EmptyDirVolumeSource::default());
+    Volume { name: "work".to_owned(), empty_dir, ..Volume::default() }
 }
 
 /// It has no incarnation label, so nothing takes it for a member's. With `node`, it runs there as root.
@@ -126,8 +132,9 @@ pub fn pod<K: Object>(
     Ok(pod)
 }
 
-/// The same Pod with its copy of the database on a claim that lives as long as it does.
-fn with_scratch_claim(mut pod: Pod, cluster: &EtcdCluster) -> Option<Pod> {
+/// The same Pod with no request for ephemeral storage. Where the members have claims, its copy of the
+/// database goes on one that lives as long as it does.
+fn without_ephemeral(mut pod: Pod, cluster: &EtcdCluster) -> Option<Pod> {
     let spec = pod.spec.as_mut()?;
     let claim = json!({
         "accessModes": ["ReadWriteOnce"],
@@ -137,7 +144,10 @@ fn with_scratch_claim(mut pod: Pod, cluster: &EtcdCluster) -> Option<Pod> {
     let mut metadata = kube::core::ObjectMeta::default();
     cluster.spec.object_metadata.claims.put_on(&mut metadata);
     let volume = json!({"name": SCRATCH, "ephemeral": {"volumeClaimTemplate": {"metadata": metadata, "spec": claim}}});
-    *spec.volumes.as_mut()?.iter_mut().find(|it| it.name == SCRATCH)? = from_value(volume).ok()?;
+    if cluster.static_pods().is_none() && cluster.spec.storage.medium == Medium::Disk {
+        *spec.volumes.as_mut()?.iter_mut().find(|it| it.name == SCRATCH)? =
+            from_value(volume).ok()?;
+    }
     for resources in spec.containers.iter_mut().filter_map(|it| it.resources.as_mut()) {
         for amounts in [&mut resources.requests, &mut resources.limits].into_iter().flatten() {
             amounts
@@ -156,9 +166,7 @@ pub async fn create(
     let create = |pod| fitted(pod, LIMITS, |pod| async move { pods.create(&pod).await });
     let made = create(pod.clone()).await;
     let lacks_room = matches!(&made, Err(ApiError::Rejected(why)) if why.contains(EPHEMERAL));
-    match cluster
-        .filter(|_| lacks_room)
-        .and_then(|cluster| with_scratch_claim(pod.clone(), cluster))
+    match cluster.filter(|_| lacks_room).and_then(|cluster| without_ephemeral(pod.clone(), cluster))
     {
         Some(pod) => create(pod).await,
         None => made,

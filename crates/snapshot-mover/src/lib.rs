@@ -11,17 +11,21 @@ mod store;
 #[cfg(test)]
 mod tests;
 
-use std::{env, fs, path::Path, process::ExitCode};
+use std::{env, fs, path::Path, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result};
 use quorate_core::Seed;
+use quorate_workload::catalog;
 use quorate_workload::mover::{JOB, Job, SCRATCH_DIR, SECRET_DIR, VOLUME_DIR, WORK_DIR};
 use quorate_workload::pod::TERMINATION_LOG;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::{Instant, sleep};
 
 use crate::progress::{PART_FACTOR, Progress, STALL};
 use crate::secrets::Secrets;
 use crate::store::Folder;
+
+const PROXY_START: Duration = Duration::from_secs(15);
 
 pub fn main() -> ExitCode {
     let secrets = || Secrets::new(Path::new(SECRET_DIR));
@@ -50,6 +54,7 @@ fn failure(job: &Job) -> String {
         }
         Job::Fetch { seed, .. } => format!("cannot restore from {}", seed.store.url),
         Job::Copy(url) => format!("cannot copy the data of {url}"),
+        Job::NewestLife { store, .. } => format!("cannot list {}", store.url),
         Job::Delete { store, file } => format!("cannot delete {}", store.url_of(file)),
     }
 }
@@ -79,7 +84,15 @@ async fn run(job: &Job, secrets: &Secrets, progress: &Progress) -> Result<String
     let open = |store| Folder::open(store, secrets, volume, silence);
     match job {
         Job::Save(save) => {
-            let (folder, member) = (open(&save.store)?, save::dial(&save.member, work).await?);
+            let folder = open(&save.store)?;
+            let reach = async || {
+                let member = save::dial(&save.member, work).await?;
+                member.status().await?;
+                Ok(member)
+            };
+            let member = first_contact(reach)
+                .await
+                .with_context(|| format!("reading from {}", save.member))?;
 
             let saved = save::run(save, &member, (&folder, secrets), scratch, progress).await?;
             Ok(serde_json::to_string(&saved)?)
@@ -92,6 +105,26 @@ async fn run(job: &Job, secrets: &Secrets, progress: &Progress) -> Result<String
         Job::Copy(url) => {
             fetch::copy(url, Path::new(SECRET_DIR), scratch, progress).await.map(|()| String::new())
         }
-        Job::Delete { store, file } => open(store)?.delete(file).await.map(|()| String::new()),
+        Job::Delete { store, file } => {
+            let folder = open(store)?;
+            first_contact(async || folder.delete(file).await).await.map(|()| String::new())
+        }
+        Job::NewestLife { store, cluster } => {
+            let folder = open(store)?;
+            let files = first_contact(async || folder.files().await).await?;
+            Ok(catalog::newest_life(&files, cluster)?.unwrap_or_default())
+        }
+    }
+}
+
+/// A mesh's proxy starts beside this program, and until it listens every connection is refused. The
+/// next Pod would run the same race.
+async fn first_contact<T>(attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
+    let start = Instant::now();
+    loop {
+        match attempt().await {
+            Err(_) if start.elapsed() < PROXY_START => sleep(Duration::from_secs(1)).await,
+            outcome => return outcome,
+        }
     }
 }

@@ -108,6 +108,11 @@ impl Record {
         self.manifest.as_ref().is_some_and(|held| held.revision.is_none())
     }
 
+    /// Whether this is the manifest that a release has written.
+    pub fn has_handed_back(&self, text: &str) -> bool {
+        self.handed_back.is_some() && self.manifest.as_ref().is_some_and(|held| held.text == text)
+    }
+
     /// `kubeadm reset` and `kubeadm join` put a new member's data in the same place, under the same
     /// name and URL. Only the ID in the log tells them apart.
     pub fn ownership(&self, data: &Survey) -> Ownership {

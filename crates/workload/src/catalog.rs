@@ -150,14 +150,26 @@ pub fn newest(files: &[String], cluster: &str) -> Result<String> {
     }
 }
 
-/// The files that the writer of `file` stored before it, the newest first.
+/// The incarnation that wrote the [`newest`] file, if there is any.
+pub fn newest_life(files: &[String], cluster: &str) -> Result<Option<String>> {
+    if files.iter().all(|file| Entry::parse(file).is_none()) {
+        return Ok(None);
+    }
+    Ok(newest(files, cluster)?.split('_').nth(1).map(str::to_owned))
+}
+
+/// The files that came before `file`, the newest first: its writer's own, and then those of any namesake.
 pub fn before(files: &[String], file: &str) -> Vec<String> {
     let Some(later) = Entry::parse(file) else { return Vec::new() };
-    let is_earlier =
-        |it: &Entry| it.prefix == later.prefix && it.writer() == later.writer() && *it < later;
-    let earlier: BTreeSet<_> =
-        files.iter().filter_map(|file| Entry::parse(file)).filter(is_earlier).collect();
-    earlier.iter().rev().map(Entry::file).collect()
+    let is_own = |it: &Entry| it.prefix == later.prefix && it.writer() == later.writer();
+    let is_earlier = |it: &Entry| {
+        it.cluster() == later.cluster()
+            && *it < later
+            && (is_own(it) || it.taken_at <= later.taken_at)
+    };
+    let entries = files.iter().filter_map(|file| Entry::parse(file));
+    let earlier: BTreeSet<_> = entries.filter(is_earlier).map(|it| (is_own(&it), it)).collect();
+    earlier.iter().rev().map(|(_, entry)| entry.file()).collect()
 }
 
 /// The files of `latest`'s series that go, and the oldest that stays. `latest` always does.
@@ -269,6 +281,15 @@ mod tests {
             let error = newest(&files(&pair), "a").unwrap_err().to_string();
             assert!(files(&pair).iter().all(|file| error.contains(file)), "{error}");
         }
+    }
+
+    #[test]
+    fn the_files_before_one_reach_into_earlier_writers_and_lives() {
+        let earlier_life = Entry { prefix: prefix("a", "earlier"), ..by("e", 1, 1) };
+        let stranger = Entry { prefix: prefix("b", "life"), ..by("w", 1, 1) };
+        let all =
+            [by("w", 3, 3), by("", 2, 2), earlier_life, stranger, by("copy", 2, 9), by("w", 4, 4)];
+        assert_eq!(before(&files(&all), &all[5].file()), files(&all[..3]));
     }
 
     #[test]

@@ -19,6 +19,7 @@ pub const JOB: &str = "QUORATE_JOB";
 pub const SAVE: &str = "save-snapshot";
 pub const FETCH: &str = "fetch-snapshot";
 pub const DELETE: &str = "delete-snapshot";
+pub const LIST: &str = "list-snapshots";
 /// The folders in it: the store's Secret, a claim or a node's folder, and what the job is about.
 pub const SECRET_DIR: &str = "/store/secret";
 pub const VOLUME_DIR: &str = "/store/volume";
@@ -37,6 +38,8 @@ pub enum Job {
     Copy(String),
     /// It answers nothing. A file that is gone already counts as deleted.
     Delete { store: Store, file: String },
+    /// It answers with the incarnation that wrote the file which a `Fetch` would take. Empty if there is none.
+    NewestLife { store: Store, cluster: String },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -70,7 +73,8 @@ impl Job {
         match self {
             Self::Save(Save { store, .. })
             | Self::Fetch { seed: Seed { store, .. }, .. }
-            | Self::Delete { store, .. } => Some(store),
+            | Self::Delete { store, .. }
+            | Self::NewestLife { store, .. } => Some(store),
             Self::Copy(_) => None,
         }
     }
@@ -87,10 +91,11 @@ impl Job {
             Self::Save(_) => SAVE,
             Self::Fetch { .. } | Self::Copy(_) => FETCH,
             Self::Delete { .. } => DELETE,
+            Self::NewestLife { .. } => LIST,
         };
         let of_store = source.into_iter().map(|volume| match volume.secret {
             Some(_) => mount(&volume.name, SECRET_DIR, false),
-            None => mount(&volume.name, VOLUME_DIR, name != FETCH),
+            None => mount(&volume.name, VOLUME_DIR, name == SAVE || name == DELETE),
         });
         let own = [mount(work, WORK_DIR, false), mount(scratch, SCRATCH_DIR, true)];
         // It has only string keys, the one thing that could make this fail.

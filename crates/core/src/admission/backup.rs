@@ -49,10 +49,17 @@ pub(super) fn rules() -> Vec<Rule> {
             IS_FILE_NAME,
             "file must be a name with no folder: put the folder in store.url",
         ),
+        // For a manifest in Git, that says what the next life begins from.
         rule(
-            "spec",
-            format!("!{} || {}", restores("self"), restores("oldSelf")),
-            "a restore only begins a cluster, and never overwrites one: make a new EtcdCluster",
+            "",
+            format!(
+                "!{} || {} || (has(oldSelf.status) && oldSelf.status.?founded.orValue(false) && \
+                 has(self.spec.backup) && !has(self.spec.bootstrap.restore.file) && \
+                 self.spec.bootstrap.restore.?store.?url.orValue('') == self.spec.backup.store.url)",
+                restores("self.spec"),
+                restores("oldSelf.spec")
+            ),
+            "a restore only begins a cluster, and never overwrites one: make a new EtcdCluster. Only the store of backup can be added, for the next time",
         ),
         rule(
             "spec",

@@ -190,6 +190,9 @@ pub struct BackupStatus {
     /// Where the EtcdSnapshot in bootstrap.restore is, until the cluster is founded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seed: Option<Seed>,
+    /// While volumes of an earlier life are there: the incarnation that wrote the store's newest snapshot. Empty if there is none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub newest_life: Option<String>,
     /// Why the snapshot to restore cannot be had.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restore_problem: Option<Problem>,

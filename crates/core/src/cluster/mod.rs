@@ -88,7 +88,6 @@ impl EtcdCluster {
     }
 
     /// Whether `bootstrap.restore` asks for no more than the newest of the cluster's own backups.
-    /// Data that it has left on volumes or nodes is newer still.
     pub fn restores_its_own_newest(&self) -> bool {
         let Some(Restore { store: Some(from), file: None, .. }) = &self.spec.bootstrap.restore
         else {
@@ -165,7 +164,7 @@ impl EtcdClusterSpec {
             edition: MemberConfig::EDITION,
             restart_reason: None,
             seed: None,
-            fetch_env: self.mover.env.clone(),
+            fetch_env: Vec::new(),
             survivor: None,
         }
     }

@@ -70,6 +70,9 @@ impl<'a> Round<'a> {
             _ if ledger.founded => {}
             _ => config.seed = seen.cluster.seed(),
         }
+        if config.seed.is_some() {
+            config.fetch_env.clone_from(&seen.cluster.spec.mover.env);
+        }
         let mirrored = seen.etcd_repository.map(|it| format!("{it}:v{}", config.version));
         let adopted =
             seen.cluster.spec.bootstrap.adopt.as_ref().and_then(|adopt| adopt.image.clone());

@@ -1,5 +1,7 @@
 //! Keeping each kube-apiserver's list of members and its CA right, with as few restarts as will do.
 
+use quorate_core::{Endpoint, kubeadm};
+
 use crate::assess::{Member, Round, api_servers, hand_back, headcount, placement};
 use crate::decision::{Awaited, Decision, Step, Wait};
 use crate::observe::ApiServer;
@@ -43,10 +45,14 @@ pub(super) fn direct_api_server(round: &Round<'_>) -> Option<Decision> {
         if let Some(server) = waiting.filter(|_| is_stuck) {
             return Some(direct(&server.node).into());
         }
-        // The agent takes only a list that is published.
+        // The agent takes only a list that is published, or in a release its own member.
         let is_published = |url: &String| {
             let mut voters = round.voters().filter(|voter| !voter.is_leaving());
-            voters.any(|it| it.place.endpoint().is_some_and(|at| at.client_url() == *url))
+            let is_home =
+                |at: &Endpoint| round.config.hands_back() && kubeadm::local_url(at) == *url;
+            voters.any(|it| {
+                it.place.endpoint().is_some_and(|at| at.client_url() == *url || is_home(at))
+            })
         };
         let is_stale = order.etcd_servers != list
             && (is_stuck || !order.etcd_servers.iter().all(is_published));

@@ -27,7 +27,10 @@ pub(super) fn earlier_life(round: &Round<'_>) -> Option<Decision> {
         _ if asks_for_other_data(round) => "bootstrap.restore asks for other data",
         _ if !has_claims && remains().any(|it| it.is_claim) => "this spec uses no volume claims",
         None => "it has lost its label",
-        Some(incarnation) => return Some(Step::Inherit(incarnation.clone()).into()),
+        Some(incarnation) => match store_doubts(round, incarnation) {
+            Some(doubt) => doubt,
+            None => return Some(Step::Inherit(incarnation.clone()).into()),
+        },
     };
     let cluster = round.seen.cluster.metadata.name.clone().unwrap_or_default();
     Some(Wait::OldVolumes { cluster, lives, doubt }.into())
@@ -35,6 +38,18 @@ pub(super) fn earlier_life(round: &Round<'_>) -> Option<Decision> {
 
 fn asks_for_other_data(round: &Round<'_>) -> bool {
     round.spec.bootstrap.restore.is_some() && !round.seen.cluster.restores_its_own_newest()
+}
+
+/// The same manifest may have run elsewhere since these volumes were left.
+fn store_doubts(round: &Round<'_>, incarnation: &str) -> Option<&'static str> {
+    round.spec.bootstrap.restore.as_ref()?;
+    match round.seen.cluster.backup().and_then(|it| it.newest_life.as_deref()) {
+        None => {
+            Some("the store, which may have newer data, is yet to be listed (see status.backup)")
+        }
+        Some(life) if life.is_empty() || life == incarnation => None,
+        Some(_) => Some("the store's newest snapshot is of another life"),
+    }
 }
 
 /// The members of this life that have an EtcdMember, a volume or a place in etcd, but no record.

@@ -49,7 +49,7 @@ impl Hosts {
         Self {
             nodes: nodes
                 .iter()
-                .map(|it| node(it, addresses::of(it, mirrors, cluster), settings))
+                .map(|it| node(it, addresses::of(it, nodes, mirrors, cluster), settings))
                 .collect(),
             api_servers: mirrors.iter().filter_map(api_server).filter(is_believed).collect(),
             ..Self::default()

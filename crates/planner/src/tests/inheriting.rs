@@ -33,9 +33,13 @@ fn a_cluster_that_is_applied_again_resumes_its_data() {
 }
 
 #[test]
-fn a_manifest_that_restores_its_own_newest_backup_resumes_its_volumes_which_are_newer() {
-    let restoring = |from: &str| {
-        applied_beside(&[claim("a", "life")]).spec(|it| {
+fn a_manifest_that_restores_its_own_newest_backup_resumes_its_volumes_unless_another_life_has_gone_on()
+ {
+    let restoring = |from: &str, newest: Option<&str>| {
+        let mut story = applied_beside(&[claim("a", "life")]);
+        story.cluster.status.get_or_insert_default().backup.get_or_insert_default().newest_life =
+            newest.map(str::to_owned);
+        story.spec(|it| {
             it.backup =
                 serde_json::from_value(serde_json::json!({"store": {"url": "pvc://own/etcd"}}))
                     .unwrap();
@@ -43,8 +47,16 @@ fn a_manifest_that_restores_its_own_newest_backup_resumes_its_volumes_which_are_
                 serde_json::from_value(serde_json::json!({"store": {"url": from}})).unwrap();
         })
     };
-    check(&restoring("pvc://own/etcd/"), Step::Inherit("life".into()));
-    waits(&restoring("pvc://another/etcd"), "OldVolumes");
+    for newest in ["life", ""] {
+        check(&restoring("pvc://own/etcd/", Some(newest)), Step::Inherit("life".into()));
+    }
+    for (from, newest) in [
+        ("pvc://own/etcd", None),
+        ("pvc://own/etcd", Some("later")),
+        ("pvc://another/etcd", Some("life")),
+    ] {
+        waits(&restoring(from, newest), "OldVolumes");
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! A snapshot whose file a person has asked to delete. Its EtcdCluster may be gone.
 
 use anyhow::Result;
-use k8s_openapi::api::core::v1::{EmptyDirVolumeSource, Volume};
+
 use kube::ResourceExt;
 use quorate_core::{EtcdCluster, EtcdSnapshot, labels, names};
 use quorate_runtime::Precondition;
@@ -16,7 +16,7 @@ impl Round<'_> {
     /// The Pod that saved it goes first. One that deletes is seen through, even if the request is withdrawn.
     pub(super) fn is_deleting(&self, snapshot: &EtcdSnapshot) -> bool {
         match self.mover_of(snapshot) {
-            Some(pod) => pod.spec.iter().flat_map(|it| &it.containers).any(|it| it.name == DELETE),
+            Some(pod) => mover::runs(&pod, DELETE),
             None => snapshot.is_file_unwanted(),
         }
     }
@@ -43,8 +43,7 @@ impl SnapshotManager {
         let today = cluster.and_then(|it| it.spec.backup.as_ref()).map(|backup| &backup.store);
         let store = today.filter(|it| it.is_same_folder(&stored.store)).unwrap_or(&stored.store);
         let job = Job::Delete { store: store.clone(), file: stored.file.clone() };
-        let empty_dir = Some(EmptyDirVolumeSource::default());
-        let work = Volume { name: "work".to_owned(), empty_dir, ..Volume::default() };
+        let work = mover_pod::no_work();
         let (of, image) = ((round.key.name.as_str(), cluster), &self.flags.mover_image);
         let wanted = mover_pod::pod(of, snapshot, (&job, store), work, store.node(), image)?;
 

@@ -1,13 +1,15 @@
 //! A cluster that begins from a snapshot, or is rebuilt from one.
 
 use anyhow::Result;
+use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use quorate_core::{EtcdCluster, Problem, ProblemReason, labels};
-use quorate_workload::mover::Job;
+use quorate_core::{EtcdCluster, Problem, ProblemReason, Seed, condition, labels};
+use quorate_runtime::Object;
+use quorate_workload::mover::{Job, LIST};
 use quorate_workload::pod::since;
 
 use super::{Round, SnapshotManager};
-use crate::mover::{self, State};
+use crate::mover::{self, State, runs};
 use crate::mover_pod;
 use crate::restore::{self, Delivery};
 
@@ -32,6 +34,7 @@ impl SnapshotManager {
                 Err(problem) => round.status.restore_problem = Some(problem),
             }
         }
+        self.find_newest_life(round, cluster).await?;
         // It is recorded before the Pod that tells of it goes.
         let recorded = round.status.restored_from.clone();
         round.status.restored_from = restore::fetched(&round.pods).or(recorded.clone());
@@ -62,11 +65,52 @@ impl SnapshotManager {
         let of = (round.key.name.as_str(), Some(cluster));
         let wanted =
             mover_pod::pod(of, to.member, (&job, &to.seed.store), to.work, Some(to.node), image)?;
-        let earlier = cluster.backup().and_then(|backup| backup.restore_problem.clone());
-        let Some(pod) = round.mover_of(to.member) else {
-            round.failures.note(mover_pod::create(&self.pods, &wanted, Some(cluster)).await);
-            round.status.restore_problem = round.failures.problem().or(earlier);
+        self.keep_trying(round, cluster, to.member, &wanted).await.map(drop)
+    }
+
+    /// Volumes that are left from an earlier life may be older than what the store has.
+    async fn find_newest_life(&self, round: &mut Round<'_>, cluster: &EtcdCluster) -> Result<()> {
+        let ready = cluster
+            .status
+            .as_ref()
+            .and_then(|it| condition::find(&it.ledger.conditions, condition::READY));
+        let is_asked = cluster.incarnation().is_none()
+            && cluster.restores_its_own_newest()
+            && ready.is_some_and(|ready| ready.reason == "OldVolumes");
+        let Some(Seed { store, .. }) = cluster.seed().filter(|_| is_asked) else {
+            if let Some(pod) = round.mover_of(cluster).filter(|pod| runs(pod, LIST)) {
+                self.pods.delete(&pod).await?;
+            }
             return Ok(());
+        };
+        let name = round.key.name.as_str();
+        let job = Job::NewestLife { store: store.clone(), cluster: name.to_owned() };
+        let (work, image) = (mover_pod::no_work(), &self.flags.mover_image);
+        let wanted = mover_pod::pod(
+            (name, Some(cluster)),
+            cluster,
+            (&job, &store),
+            work,
+            store.node(),
+            image,
+        )?;
+        round.status.newest_life = self.keep_trying(round, cluster, cluster, &wanted).await?;
+        Ok(())
+    }
+
+    /// Keeps a mover for `owner` until one succeeds, and returns its answer.
+    async fn keep_trying<K: Object>(
+        &self,
+        round: &mut Round<'_>,
+        cluster: &EtcdCluster,
+        owner: &K,
+        wanted: &Pod,
+    ) -> Result<Option<String>> {
+        let earlier = cluster.backup().and_then(|backup| backup.restore_problem.clone());
+        let Some(pod) = round.mover_of(owner) else {
+            round.failures.note(mover_pod::create(&self.pods, wanted, Some(cluster)).await);
+            round.status.restore_problem = round.failures.problem().or(earlier);
+            return Ok(None);
         };
         let state = mover::state(&pod, round.now);
         let is_due =
@@ -79,8 +123,8 @@ impl SnapshotManager {
         round.status.restore_problem = match state {
             State::Working(trouble) => trouble.or(earlier),
             State::Failed(why) => Some(Problem::new(ProblemReason::RestoreFailed, why)),
-            State::Succeeded(_) => None,
+            State::Succeeded(answer) => return Ok((!is_outdated).then_some(answer)),
         };
-        Ok(())
+        Ok(None)
     }
 }

@@ -22,7 +22,9 @@ use crate::{archive, tls};
 const WRITING_TIME: SignedDuration = SignedDuration::from_secs(5);
 
 pub fn decide(facts: &Facts, member: &Member, record: &Record) -> Decision {
-    if let Some(Found { kind: Kind::Unfit(why), .. }) = &facts.disk.manifest {
+    if let Some(found @ Found { kind: Kind::Unfit(why), .. }) = &facts.disk.manifest
+        && !record.has_handed_back(&found.text)
+    {
         return in_use(format!("{} was rewritten, and {why}", text(&facts.home.manifest())));
     }
     let is_new = member.order.first_start.is_some() && !record.stamped;
@@ -84,9 +86,12 @@ fn note(facts: &Facts, member: &Member, record: &Record) -> Option<Decision> {
             trial.has_failed() && trial.previous == found.text && Some(&trial.next) == held
         });
         match &found.kind {
+            // It has the spec's flags too, which must not pass for the node's own.
+            _ if record.has_handed_back(&found.text) => {}
             Kind::Kubeadm(kubeadm) => {
                 (noted.manifest, noted.own_args) =
                     (Some(found.held()), Some(kubeadm.own_args.clone()));
+                noted.handed_back = None;
             }
             // The agent was killed right after it wrote this, or kubeadm undid its upgrade.
             Kind::WithLauncher(ours) if record.lacks_launcher() && ours.token == record.token => {
@@ -185,7 +190,7 @@ fn first_manifest(facts: &Facts, member: &Member, record: &Record) -> Decision {
 fn restart(facts: &Facts, member: &Member, record: &Record, held: &Held) -> Decision {
     let (order, revision) = (member.order, member.order.config.revision());
     let is_ordered = match &held.revision {
-        Some(_) if hands_back(member) => true,
+        Some(_) if can_hand_back(facts, member, record) => true,
         // The same revision may run from the folders of an earlier cluster.
         Some(running) if record.taken_over => {
             member.is_restarting() && (*running != revision || facts.disk.running().is_none())
@@ -194,6 +199,7 @@ fn restart(facts: &Facts, member: &Member, record: &Record, held: &Held) -> Deci
         Some(running) => {
             *running != revision && (member.is_restarting() || facts.disk.running().is_none())
         }
+        None if hands_back(member) && record.handed_back.as_ref() == Some(&revision) => false,
         None => member.is_restarting() && record.replaced_for != Some(order.serial),
     };
     let failed = facts.disk.trial.as_ref().filter(|trial| {
@@ -227,6 +233,11 @@ fn hands_back(member: &Member) -> bool {
     member.host.hand_back && member.is_restarting() && member.order.first_start.is_none()
 }
 
+/// Only the end of a launcher shows that the kubelet has swapped the Pod. A member without one gets it first.
+fn can_hand_back(facts: &Facts, member: &Member, record: &Record) -> bool {
+    hands_back(member) && !record.lacks_launcher() && facts.disk.running().is_some()
+}
+
 /// An order can reach an agent long after it was given, when another voter has failed.
 fn is_indispensable(facts: &Facts, member: &Member) -> bool {
     let (ledger, voters) = (facts.ledger, facts.ledger.voters());
@@ -252,7 +263,7 @@ fn write(facts: &Facts, member: &Member, record: &Record) -> Decision {
     let adopted = facts.disk.adopted.as_ref();
     let blueprint =
         Blueprint { home, record, address, config, host, first_start, survivor, adopted };
-    let hands_back = hands_back(member);
+    let hands_back = can_hand_back(facts, member, record);
     let next = if hands_back {
         blueprint.for_kubeadm(member.object.spec.node.as_deref().unwrap_or_default())
     } else {

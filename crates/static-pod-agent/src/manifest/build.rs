@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use quorate_core::etcd_flags::translate;
+use quorate_core::kubeadm::CLIENT_URL;
 use quorate_core::names::MIRROR_NAMESPACE;
 use quorate_core::{FirstStart, HostConfig, MemberConfig, labels, names};
 use quorate_launcher::settings;
@@ -16,8 +17,6 @@ use crate::record::{Held, Record};
 /// These two tell which manifest a mirror Pod is of.
 pub const REVISION_ANNOTATION: &str = labels::REVISION;
 pub const TOKEN_ANNOTATION: &str = "quorate.dev/pod-uid";
-/// By this, `kubeadm join` and `kubeadm reset` find the members.
-pub(super) const KUBEADM_ANNOTATION: &str = "kubeadm.kubernetes.io/etcd.advertise-client-urls";
 pub(super) const CRITICAL: &str = "system-node-critical";
 pub(super) const CRITICAL_PRIORITY: i32 = 2_000_001_000;
 
@@ -106,7 +105,7 @@ impl Blueprint<'_> {
         if self.home.kubeadm {
             labels["component"] = json!("etcd");
             labels["tier"] = json!("control-plane");
-            annotations[KUBEADM_ANNOTATION] = json!(self.client_url());
+            annotations[CLIENT_URL] = json!(self.client_url());
         }
         let name = &self.home.pod;
         json!({"name": name, "namespace": MIRROR_NAMESPACE, "labels": labels, "annotations": annotations})

@@ -1,16 +1,16 @@
 //! The manifest that a release leaves. It needs nothing of Quorate's.
 
-use quorate_core::kubeadm::CA_FILE;
+use quorate_core::kubeadm::{CA_FILE, CLIENT_URL};
 use quorate_core::names::{ETCD_CONTAINER, MIRROR_NAMESPACE};
 use quorate_workload::pod::literal;
 use serde_json::json;
 
-use super::build::{Blueprint, CRITICAL, CRITICAL_PRIORITY, KUBEADM_ANNOTATION};
+use super::build::{Blueprint, CRITICAL, CRITICAL_PRIORITY};
 use crate::host::text;
 use crate::record::Held;
 
 impl Blueprint<'_> {
-    /// As kubeadm would write it, but for `--initial-cluster`. That names a running cluster and no
+    /// As kubeadm would write it, but for two flags. `--initial-cluster` names a running cluster and no
     /// one to ask, so without its data etcd can neither found a cluster nor come back under its old ID.
     pub fn for_kubeadm(&self, node: &str) -> Held {
         let (data, pki, peer_url) = (
@@ -32,6 +32,8 @@ impl Blueprint<'_> {
             format!("--peer-trusted-ca-file={pki}/{CA_FILE}"),
             format!("--peer-cert-file={pki}/peer.crt"),
             format!("--peer-key-file={pki}/peer.key"),
+            // The members have run with it, so nothing shows that their links would work without.
+            "--peer-skip-client-san-verification".to_owned(),
         ]);
         let command = ["etcd".to_owned()].into_iter().chain(flags.iter().map(|flag| literal(flag)));
         let probe = |path: &str, delay: u8, period: u8, failures: u8| {
@@ -65,7 +67,7 @@ impl Blueprint<'_> {
                 "name": self.home.pod,
                 "namespace": MIRROR_NAMESPACE,
                 "labels": {"component": "etcd", "tier": "control-plane"},
-                "annotations": {KUBEADM_ANNOTATION: self.client_url()},
+                "annotations": {CLIENT_URL: self.client_url()},
             },
             "spec": {
                 "hostNetwork": true,

@@ -105,3 +105,23 @@ fn the_launcher_comes_back_after_a_failure_or_on_a_later_order() {
         assert!(Disk::read(&node.home).unwrap().manifest.unwrap().with_launcher().is_some());
     }
 }
+
+#[test]
+fn a_manifest_that_kubeadm_rewrites_goes_back_by_way_of_the_launcher() {
+    let mut node = control_plane();
+    let own_args = node.record().own_args;
+    order(&mut node, true);
+    node.settle();
+    node.process = None;
+    watch(&node, Answer::Ready);
+    assert!(node.settle().handed_back);
+    assert_eq!(node.record().own_args, own_args);
+
+    let founding = node.manifest().unwrap().replace("state=existing", "state=new");
+    fs::write(node.home.manifest(), founding).unwrap();
+    let runtime = node.settle();
+    assert!(runtime.lacks_launcher && !runtime.handed_back);
+    order(&mut node, true);
+    assert!(!node.settle().handed_back, "the old etcd may still run");
+    assert!(Disk::read(&node.home).unwrap().manifest.unwrap().with_launcher().is_some());
+}

@@ -61,6 +61,7 @@ fn a_manifest_in_git_brings_back_the_newest_data_each_time() -> Result<()> {
         let mut spec = json!({"replicas": 1, "backup": {"store": store}});
         let demo = s.found(spec.clone())?;
         spec["bootstrap"] = json!({"restore": {"store": store}});
+        demo.edit(spec.clone())?;
         let applied_again = |loses_volumes: bool| {
             s.api.delete(CLUSTERS, "demo")?;
             s.api.gone(CLUSTERS, "demo")?;

@@ -137,6 +137,8 @@ impl World {
             *revision = launcher.map(|sandbox| sandbox.pod.revision.clone());
         }
         files.disk.free = Some(1 << 40);
+        let is_worker = self.site.api_servers.iter().all(|server| server.node != node);
+        files.disk.kubeadm_lacks = is_worker.then(|| "there is no control plane".to_owned());
         let mut lookups = Lookups::default();
         lookups.mirror = match sandbox {
             Some(sandbox) => match &sandbox.status.trouble {

@@ -19,8 +19,12 @@ impl World {
             self.run_until(self.now + STRIDE);
             self.write_as_client();
             let ready = condition::find(&self.api.ledger().conditions, condition::READY);
-            // It asks for a node or for another member, which the model has not got.
-            if ready.is_some_and(|ready| ready.reason == "ReleaseBlocked") {
+            // It asks a person for a node, another member or an API server's list.
+            let is_blocked = |reason| {
+                reason == "ReleaseBlocked"
+                    || (reason == "APIServerDepends" && !self.manages_api_servers())
+            };
+            if ready.is_some_and(|ready| is_blocked(ready.reason.as_str())) {
                 return self.count("work", "releases that were blocked");
             }
             if self.now > deadline {
@@ -34,8 +38,12 @@ impl World {
         }
     }
 
+    fn manages_api_servers(&self) -> bool {
+        self.api.cluster.static_pods().is_some_and(|it| it.manage_api_servers)
+    }
+
     fn lack_of_release(&self) -> Option<&'static str> {
-        let manages = self.api.cluster.static_pods().is_some_and(|it| it.manage_api_servers);
+        let manages = self.manages_api_servers();
         self.api.ledger().members.iter().find_map(|member| {
             let (name, home) = (&member.name, self.site.homes[&member.name]);
             let beside = self.site.api_servers.iter().find(|it| manages && it.node == home.node);
