@@ -2941,8 +2941,16 @@ spec:
                     format: date-time
                     type: string
                   newestLife:
-                    description: "While volumes of an earlier life are there: the incarnation that wrote the store's newest snapshot. Empty if there is none."
-                    type: string
+                    description: "While volumes of an earlier life are there: what the store has."
+                    properties:
+                      incarnation:
+                        description: Its incarnation.
+                        type: string
+                      until:
+                        description: The time of that backup.
+                        format: date-time
+                        type: string
+                    type: object
                   problem:
                     description: Why snapshots fail.
                     properties:

@@ -112,7 +112,7 @@ async fn run(job: &Job, secrets: &Secrets, progress: &Progress) -> Result<String
         Job::NewestLife { store, cluster } => {
             let folder = open(store)?;
             let files = first_contact(async || folder.files().await).await?;
-            Ok(catalog::newest_life(&files, cluster)?.unwrap_or_default())
+            Ok(serde_json::to_string(&catalog::newest_life(&files, cluster)?)?)
         }
     }
 }

@@ -7,7 +7,8 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
 use jiff::{SignedDuration, Timestamp, civil::DateTime, tz::TimeZone};
-use quorate_core::{Period, Retention, fingerprint, names};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use quorate_core::{NewestLife, Period, Retention, fingerprint, names};
 use quorate_launcher::revision_at;
 use serde::{Deserialize, Serialize};
 
@@ -150,12 +151,14 @@ pub fn newest(files: &[String], cluster: &str) -> Result<String> {
     }
 }
 
-/// The incarnation that wrote the [`newest`] file, if there is any.
-pub fn newest_life(files: &[String], cluster: &str) -> Result<Option<String>> {
+/// Who wrote the [`newest`] file, and when.
+pub fn newest_life(files: &[String], cluster: &str) -> Result<NewestLife> {
     if files.iter().all(|file| Entry::parse(file).is_none()) {
-        return Ok(None);
+        return Ok(NewestLife::default());
     }
-    Ok(newest(files, cluster)?.split('_').nth(1).map(str::to_owned))
+    let file = newest(files, cluster)?;
+    let until = Entry::parse(&file).map(|entry| Time(entry.taken_at));
+    Ok(NewestLife { incarnation: file.split('_').nth(1).map(str::to_owned), until })
 }
 
 /// The files that came before `file`, the newest first: its writer's own, and then those of any namesake.

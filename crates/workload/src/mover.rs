@@ -38,7 +38,7 @@ pub enum Job {
     Copy(String),
     /// It answers nothing. A file that is gone already counts as deleted.
     Delete { store: Store, file: String },
-    /// It answers with the incarnation that wrote the file which a `Fetch` would take. Empty if there is none.
+    /// It answers with the [`quorate_core::NewestLife`] of the file that a `Fetch` would take.
     NewestLife { store: Store, cluster: String },
 }
 

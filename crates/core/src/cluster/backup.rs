@@ -190,15 +190,26 @@ pub struct BackupStatus {
     /// Where the EtcdSnapshot in bootstrap.restore is, until the cluster is founded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seed: Option<Seed>,
-    /// While volumes of an earlier life are there: the incarnation that wrote the store's newest snapshot. Empty if there is none.
+    /// While volumes of an earlier life are there: what the store has.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub newest_life: Option<String>,
+    pub newest_life: Option<NewestLife>,
     /// Why the snapshot to restore cannot be had.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restore_problem: Option<Problem>,
     /// The URL of the snapshot that the cluster began from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restored_from: Option<String>,
+}
+
+/// The life of a cluster that wrote a store's newest backup. Both are unset if there is none.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct NewestLife {
+    /// Its incarnation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub incarnation: Option<String>,
+    /// The time of that backup.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<Time>,
 }
 
 #[cfg(test)]

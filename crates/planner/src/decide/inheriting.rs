@@ -43,13 +43,18 @@ fn asks_for_other_data(round: &Round<'_>) -> bool {
 /// The same manifest may have run elsewhere since these volumes were left.
 fn store_doubts(round: &Round<'_>, incarnation: &str) -> Option<&'static str> {
     round.spec.bootstrap.restore.as_ref()?;
-    match round.seen.cluster.backup().and_then(|it| it.newest_life.as_deref()) {
-        None => {
-            Some("the store, which may have newer data, is yet to be listed (see status.backup)")
-        }
-        Some(life) if life.is_empty() || life == incarnation => None,
-        Some(_) => Some("the store's newest snapshot is of another life"),
-    }
+    let Some(newest) = round.seen.cluster.backup().and_then(|it| it.newest_life.as_ref()) else {
+        return Some(
+            "the store, which may have newer data, is yet to be listed (see status.backup)",
+        );
+    };
+    let until =
+        newest.until.as_ref().filter(|_| newest.incarnation.as_deref() != Some(incarnation))?;
+    // A life that was restored from that backup may have none of its own yet.
+    let began = round.seen.volumes.iter().filter(|it| !it.set_aside).filter_map(|it| it.made).min();
+    began
+        .is_none_or(|began| began < until.0)
+        .then_some("the store has a later backup, of another life")
 }
 
 /// The members of this life that have an EtcdMember, a volume or a place in etcd, but no record.

@@ -1,5 +1,6 @@
 //! The data that exists under a cluster's name, with or without a record.
 
+use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use quorate_core::{EtcdCluster, labels};
 
@@ -13,6 +14,7 @@ pub struct Volume {
     pub incarnation: Option<String>,
     pub is_claim: bool,
     pub set_aside: bool,
+    pub made: Option<Timestamp>,
 }
 
 impl Volume {
@@ -27,6 +29,7 @@ impl Volume {
             name: claim.name.clone().filter(|_| claim.deletion_timestamp.is_none())?,
             incarnation: label(labels::INCARNATION).map(str::to_owned),
             is_claim: true,
+            made: claim.creation_timestamp.as_ref().map(|time| time.0),
             set_aside: label(labels::SET_ASIDE) == Some("true"),
         })
     }

@@ -1,11 +1,21 @@
 use quorate_core::{Medium, names};
 
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use quorate_core::NewestLife;
+
 use super::*;
 use crate::{Volume, forecast::forecast};
 
 fn claim(name: &str, incarnation: &str) -> Volume {
     let (name, incarnation) = (name.into(), Some(incarnation.into()));
-    Volume { name, incarnation, is_claim: true, set_aside: false }
+    Volume {
+        name,
+        incarnation,
+        is_claim: true,
+        set_aside: false,
+        made: Some(Timestamp::from_second(100).unwrap()),
+    }
 }
 
 fn applied_beside(volumes: &[Volume]) -> Story {
@@ -35,10 +45,10 @@ fn a_cluster_that_is_applied_again_resumes_its_data() {
 #[test]
 fn a_manifest_that_restores_its_own_newest_backup_resumes_its_volumes_unless_another_life_has_gone_on()
  {
-    let restoring = |from: &str, newest: Option<&str>| {
+    let restoring = |from: &str, newest: Option<NewestLife>| {
         let mut story = applied_beside(&[claim("a", "life")]);
         story.cluster.status.get_or_insert_default().backup.get_or_insert_default().newest_life =
-            newest.map(str::to_owned);
+            newest;
         story.spec(|it| {
             it.backup =
                 serde_json::from_value(serde_json::json!({"store": {"url": "pvc://own/etcd"}}))
@@ -47,13 +57,17 @@ fn a_manifest_that_restores_its_own_newest_backup_resumes_its_volumes_unless_ano
                 serde_json::from_value(serde_json::json!({"store": {"url": from}})).unwrap();
         })
     };
-    for newest in ["life", ""] {
+    let of = |life: &str, second| NewestLife {
+        incarnation: Some(life.to_owned()),
+        until: Some(Time(Timestamp::from_second(second).unwrap())),
+    };
+    for newest in [of("life", 200), of("earlier", 50), NewestLife::default()] {
         check(&restoring("pvc://own/etcd/", Some(newest)), Step::Inherit("life".into()));
     }
     for (from, newest) in [
         ("pvc://own/etcd", None),
-        ("pvc://own/etcd", Some("later")),
-        ("pvc://another/etcd", Some("life")),
+        ("pvc://own/etcd", Some(of("later", 200))),
+        ("pvc://another/etcd", Some(of("life", 200))),
     ] {
         waits(&restoring(from, newest), "OldVolumes");
     }

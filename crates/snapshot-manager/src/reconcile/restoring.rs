@@ -94,7 +94,8 @@ impl SnapshotManager {
             store.node(),
             image,
         )?;
-        round.status.newest_life = self.keep_trying(round, cluster, cluster, &wanted).await?;
+        let answer = self.keep_trying(round, cluster, cluster, &wanted).await?;
+        round.status.newest_life = answer.and_then(|it| serde_json::from_str(&it).ok());
         Ok(())
     }
 

@@ -34,7 +34,7 @@ fn a_gzipped_and_a_zipped_snapshot_restore_and_so_does_a_copy_of_the_database() 
         archive.write_all(&fs::read(folder.join("saved.db"))?)?;
         archive.finish()?;
         Command::new("gzip").arg(folder.join("saved.db")).run()?;
-        fs::copy(demo.leader()?.data()?.join("member/snap/db"), folder.join("db"))?;
+        fs::copy(demo.leader()?.data()?.join("snap/db"), folder.join("db"))?;
         Command::new("chmod").args(["-R", "a+rX"]).arg(&folder).run()?;
         File::options().write(true).open(folder.join(&second.file))?.set_len(second.size / 2)?;
 

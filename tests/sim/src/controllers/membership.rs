@@ -120,6 +120,7 @@ impl World {
     fn volumes(&self, cluster: &EtcdCluster) -> Vec<Volume> {
         let claims = self.api.claims.iter().filter(|_| needs_volumes(cluster));
         let volumes = claims.filter(|(_, claim)| !claim.terminating).map(|(name, claim)| Volume {
+            made: None,
             name: name.clone(),
             incarnation: claim.incarnation.clone(),
             is_claim: true,
