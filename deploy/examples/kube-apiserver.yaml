@@ -36,6 +36,7 @@ spec:
         - --service-account-issuer=https://demo-apiserver
         - --service-account-key-file=/keys/sa.key
         - --service-account-signing-key-file=/keys/sa.key
+        # On IPv6, give a range such as fd00:200::/112.
         - --service-cluster-ip-range=10.200.0.0/24
         - --advertise-address=$(POD_IP)
       env:

@@ -9,12 +9,14 @@ use serde_json::json;
 
 use crate::cargo::root;
 use crate::files;
-use crate::lab::Lab;
+use crate::lab::{Lab, Network};
 use crate::process::{Run, wait_for};
 use crate::tools::{KUBERNETES_VERSION, cache};
 
 /// The name of its Pod, Service and Secret.
 pub const NAME: &str = "demo-apiserver";
+/// As in the example.
+const SERVICE_RANGE: &str = "10.200.0.0/24";
 
 /// Starts deploy/examples/kube-apiserver.yaml in `namespace`, beside a cluster named `demo`, and
 /// waits until it is ready. Returns an administrator's kubeconfig, good on the lab's network.
@@ -33,7 +35,10 @@ pub fn start(lab: &Lab, namespace: &str) -> Result<PathBuf> {
     secret.arg(format!("--from-file=admin.conf={}", kubeconfig.display()));
     lab.apply(namespace, &secret.args(["--dry-run=client", "-ojson"]).read()?)?;
     let manifest = files::read(root().join("deploy/examples/kube-apiserver.yaml"))?;
-    lab.apply(namespace, &manifest)?;
+    // kube-apiserver wants its Services in the family of its own address.
+    let is_ipv6 = lab.shape().network == Network::Ipv6;
+    let range = if is_ipv6 { "fd00:200::/112" } else { SERVICE_RANGE };
+    lab.apply(namespace, &manifest.replace(SERVICE_RANGE, range))?;
 
     let field = "-ojsonpath={.spec.clusterIP}";
     let address = lab.kubectl(&["get", "service", NAME, field, "-n", namespace])?;
