@@ -1,5 +1,6 @@
 //! A second, real kube-apiserver that keeps its data in the EtcdCluster `demo`.
 
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -44,7 +45,7 @@ pub fn start(lab: &Lab, namespace: &str) -> Result<PathBuf> {
     let address = lab.kubectl(&["get", "service", NAME, field, "-n", namespace])?;
     kubectl(lab, &kubeconfig)?
         .args(["config", "set-cluster", "kubernetes"])
-        .arg(format!("--server=https://{address}:6443"))
+        .arg(format!("--server=https://{}", SocketAddr::new(address.trim().parse()?, 6443)))
         .arg(format!("--tls-server-name={NAME}"))
         .read()?;
     wait_for(NAME, Duration::from_secs(300), || {
