@@ -115,6 +115,22 @@ tests:
             exp_annotations:
               summary: Backups of etcd ns/demo fail or are late.
               runbook_url: docs/runbook.md#backups-fail
+  - name: one log falls behind, and another only has a long interval
+    interval: 1m
+    input_series:
+      - {series: 'quorate_cluster_log_lag_seconds{namespace="ns",etcd_cluster="demo"}', values: 0+60x20}
+      - {series: 'quorate_cluster_log_interval_seconds{namespace="ns",etcd_cluster="demo"}', values: 5x20}
+      - {series: 'quorate_cluster_log_lag_seconds{namespace="ns",etcd_cluster="hourly"}', values: 0+60x20}
+      - {series: 'quorate_cluster_log_interval_seconds{namespace="ns",etcd_cluster="hourly"}', values: 3600x20}
+    alert_rule_test:
+      - {eval_time: 6m, alertname: QuorateLogLagging}
+      - eval_time: 10m
+        alertname: QuorateLogLagging
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ns, etcd_cluster: demo}
+            exp_annotations:
+              summary: The log of etcd ns/demo is 10m 0s behind.
+              runbook_url: docs/runbook.md#the-log-lags
   - name: one controller has only a standby, and an agent does not make up for it
     interval: 1m
     input_series:

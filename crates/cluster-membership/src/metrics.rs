@@ -37,7 +37,7 @@ type Labels<'a> = Vec<(&'static str, &'a str)>;
 type Samples<'a> = Vec<(Labels<'a>, i64)>;
 type Gauge = (&'static str, &'static str, fn(&Entry) -> Samples<'_>);
 
-const GAUGES: [Gauge; 16] = [
+const GAUGES: [Gauge; 20] = [
     ("cluster_founded", "1 once the cluster has ever served", |it| one(it.ledger().founded)),
     ("cluster_voters", "The voters that etcd lists", |it| one(it.ledger().replicas)),
     ("cluster_healthy_voters", "The voters that serve", |it| one(it.ledger().ready_replicas)),
@@ -67,6 +67,35 @@ const GAUGES: [Gauge; 16] = [
     ("cluster_last_backup_timestamp_seconds", "When the newest snapshot was begun", |it| {
         let last = it.cluster.backup().and_then(|backup| backup.last.as_ref());
         last.map(|last| one(last.taken_at.0.as_second())).unwrap_or_default()
+    }),
+    ("cluster_restorable_timestamp_seconds", "The first and the last moment in the log", |it| {
+        let log = it.cluster.backup().and_then(|backup| backup.restorable.as_ref());
+        let ends = log.into_iter().flat_map(|log| [("from", &log.from), ("to", &log.to)]);
+        ends.map(|(end, time)| (vec![("end", end)], time.0.as_second())).collect()
+    }),
+    ("cluster_log_interval_seconds", "How often the changes go to the store", |it| {
+        let log = it
+            .cluster
+            .spec
+            .backup
+            .as_ref()
+            .map(|backup| backup.continuous)
+            .filter(|log| log.enabled);
+        log.map(|log| one(log.interval.0.as_secs())).unwrap_or_default()
+    }),
+    ("cluster_backup_verified", "1 if the last verification passed, and 0 if it failed", |it| {
+        it.cluster
+            .backup()
+            .and_then(|backup| backup.verified.as_ref())
+            .map(|last| one(last.passed))
+            .unwrap_or_default()
+    }),
+    ("cluster_backup_verified_timestamp_seconds", "When the last verification ended", |it| {
+        it.cluster
+            .backup()
+            .and_then(|backup| backup.verified.as_ref())
+            .map(|last| one(last.at.0.as_second()))
+            .unwrap_or_default()
     }),
     ("member_down", "1 while a voter does not serve, outside a planned stop", Entry::down),
 ];

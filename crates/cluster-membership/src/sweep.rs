@@ -9,7 +9,7 @@ mod tests;
 use std::time::Duration;
 
 use futures::future::join_all;
-use quorate_etcd::{Connection, Error, Page, Span};
+use quorate_etcd::{Connection, Cursor, Error, Page};
 use quorate_planner::{Digest, Hashes};
 use tokio::time::{Instant, timeout};
 
@@ -18,12 +18,6 @@ const SMALL: u64 = 16 << 20;
 /// What one round reads of each member, and how long that may hold up the planner.
 const ROUND_BYTES: usize = 4 << 20;
 const ROUND_TIME: Duration = Duration::from_millis(250);
-const PAGE_BYTES: usize = 1 << 20;
-/// A read is limited in keys and not in bytes, and the next keys may all be as large as etcd allows.
-const PAGE_KEYS: usize = 32;
-/// etcd counts every key of a read's range, whatever its limit, and no write passes meanwhile.
-const WIDE: i64 = 4096;
-const DEEPEST: usize = 128;
 const PATIENT: Duration = Duration::from_secs(2);
 
 /// How far the comparison has come. Losing this only begins it again.
@@ -92,7 +86,7 @@ impl Sweep {
             };
             let pages = join_all(voters.iter().map(read)).await;
             if span.limit > 1 && pages.contains(&Err(Error::TooLarge)) {
-                self.cursor.limit = 1;
+                self.cursor.take_one();
                 continue;
             }
             let page = match &pages[..] {
@@ -126,47 +120,4 @@ fn sides(pages: &[Result<Page, Error>]) -> Vec<Result<Digest, Error>> {
     let digest =
         |page| Result::as_ref(page).map(|_| Digest::Part(side(page))).map_err(Error::clone);
     pages.iter().map(digest).collect()
-}
-
-/// Walks the keyspace in order, in ranges that are narrow enough to be counted quickly.
-struct Cursor {
-    from: Vec<u8>,
-    /// The range ends with the keys that share so many bytes with `from`.
-    depth: usize,
-    limit: usize,
-}
-
-impl Default for Cursor {
-    fn default() -> Self {
-        Self { from: vec![0], depth: 0, limit: 1 }
-    }
-}
-
-impl Cursor {
-    fn span(&self) -> Span {
-        let prefix = &self.from[..self.depth.min(self.from.len())];
-        let last = prefix.iter().rposition(|byte| *byte < u8::MAX);
-        let end = last.map(|last| [&prefix[..last], &[prefix[last] + 1]].concat());
-        Span { from: self.from.clone(), end, limit: self.limit }
-    }
-
-    /// Moves past `page`, the answer to [`Self::span`]. Returns whether any keys may be left.
-    fn pass(&mut self, page: &Page) -> bool {
-        if let Some(each) = page.bytes().checked_div(page.entries.len()) {
-            self.limit = (self.limit * 2).min(PAGE_BYTES / each.max(1)).clamp(1, PAGE_KEYS);
-        }
-        match (&page.entries[..], self.span().end) {
-            ([.., last], _) if page.more => {
-                if page.count > WIDE {
-                    let pairs = page.entries[0].key.iter().zip(&last.key);
-                    let shared = pairs.take_while(|(a, b)| a == b).count();
-                    self.depth = shared.max(self.depth + 1).min(DEEPEST);
-                }
-                self.from = [&last.key[..], &[0]].concat();
-            }
-            (_, Some(end)) => (self.depth, self.from) = (end.len() - 1, end),
-            (_, None) => return false,
-        }
-        true
-    }
 }

@@ -91,7 +91,11 @@ pub(crate) fn cluster_rules() -> Vec<Rule> {
     rules.extend(static_pod_rules());
     rules.extend(bootstrap_rules());
     rules.extend(backup::rules());
-    rules.extend(schedule::rules());
+    rules.extend(
+        ["spec.backup.schedule", "spec.backup.verify.schedule"]
+            .into_iter()
+            .flat_map(schedule::rules),
+    );
     rules.extend(pods::rules());
     rules.extend([
         size("spec.maintenance.defragment.minSize", "1Mi"),

@@ -25,6 +25,12 @@ pub const SET_ASIDE: &str = "quorate.dev/set-aside";
 
 /// `true` on a Pod that takes a snapshot to or from a store.
 pub const USES_STORE: &str = "quorate.dev/uses-store";
+/// The cluster of a Pod of snapshot-mover. With [`CLUSTER`], the rules that keep members apart would keep it off their nodes.
+pub const BACKUP_OF: &str = "quorate.dev/backup-of";
+/// What a Pod of snapshot-mover does for its cluster, if it belongs to no snapshot and no member.
+pub const ERRAND: &str = "quorate.dev/errand";
+/// A digest of the claim that a Pod has as its store.
+pub const STORE_CLAIM: &str = "quorate.dev/store-claim";
 
 /// Argo CD before 3.0 takes this for its own mark, and prunes what has it and has no owner.
 pub const INSTANCE: &str = "app.kubernetes.io/instance";

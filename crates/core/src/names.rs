@@ -29,6 +29,8 @@ pub const USER: i64 = 65532;
 pub const CLIENT_PORT: u16 = 2379;
 pub const PEER_PORT: u16 = 2380;
 pub const METRICS_PORT: u16 = 2381;
+/// Where the Pod that writes the log reports to snapshot-manager.
+pub const LOG_PORT: u16 = 2382;
 
 /// A Service's name has at most 63 characters, and both `-client` and a member's suffix add 7.
 pub const MAX_CLUSTER_NAME: usize = 56;

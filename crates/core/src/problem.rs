@@ -48,6 +48,10 @@ pub enum ProblemReason {
     InvalidCA,
     /// A snapshot could not be taken or stored.
     SnapshotFailed,
+    /// The log of changes does not reach the store.
+    LogFailed,
+    /// The Pod that writes the log does not answer snapshot-manager.
+    LogUnreachable,
     /// backup.schedule is not a schedule.
     InvalidSchedule,
     /// The snapshot to restore is missing or damaged.
@@ -77,6 +81,8 @@ impl ProblemReason {
             Self::SecretMissing => "SecretMissing",
             Self::InvalidCA => "InvalidCA",
             Self::SnapshotFailed => "SnapshotFailed",
+            Self::LogFailed => "LogFailed",
+            Self::LogUnreachable => "LogUnreachable",
             Self::InvalidSchedule => "InvalidSchedule",
             Self::RestoreFailed => "RestoreFailed",
         }

@@ -66,6 +66,9 @@ pub struct EtcdSnapshotStatus {
     /// The last try, if that failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
+    /// Whether the store no longer has its file.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub missing: bool,
     /// Whether the schedule asked for it. Retention deletes no other.
     #[serde(default, skip_serializing_if = "is_default")]
     pub scheduled: bool,
@@ -90,6 +93,10 @@ pub struct Failure {
 impl EtcdSnapshot {
     pub fn stored(&self) -> Option<&Stored> {
         self.status.as_ref()?.stored.as_ref()
+    }
+
+    pub fn is_missing(&self) -> bool {
+        self.status.as_ref().is_some_and(|status| status.missing)
     }
 
     /// Whether it has a file, and [`DELETE_FILE`] asks to delete that.

@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::networking::v1::NetworkPolicySpec;
 use kube::ResourceExt;
-use quorate_core::names::{CLIENT_PORT, METRICS_PORT, PEER_PORT, SYSTEM_NAMESPACE};
+use quorate_core::names::{CLIENT_PORT, LOG_PORT, METRICS_PORT, PEER_PORT, SYSTEM_NAMESPACE};
 use quorate_core::{EtcdCluster, MemberRecord, labels};
 use serde_json::{Value, from_value, json};
 
@@ -11,14 +11,22 @@ const DNS_PORTS: [u16; 2] = [53, 5353];
 
 #[derive(Clone, Copy)]
 pub enum Policy {
-    /// For all of the cluster's Pods.
     Members,
-    /// For those that reach a store. Its address, its proxy and its identity service are not known.
+    /// For a member that restores. A store's address, its proxy and its identity service are not known.
     Stores,
+    /// For the Pods of snapshot-mover.
+    Movers,
 }
 
 fn tcp(ports: &[u16]) -> Value {
     ports.iter().map(|port| json!({"protocol": "TCP", "port": port})).collect()
+}
+
+fn controller(name: &str) -> Value {
+    json!({
+    "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": SYSTEM_NAMESPACE}},
+    "podSelector": {"matchLabels": {"app.kubernetes.io/name": name}},
+    })
 }
 
 impl Policy {
@@ -26,6 +34,7 @@ impl Policy {
         match self {
             Self::Members => format!("{cluster}-members"),
             Self::Stores => format!("{cluster}-stores"),
+            Self::Movers => format!("{cluster}-movers"),
         }
     }
 
@@ -38,8 +47,12 @@ impl Policy {
             Self::Members => members(cluster),
             Self::Stores => json!({
                 "podSelector": {"matchLabels": {labels::CLUSTER: name, labels::USES_STORE: "true"}},
-                "policyTypes": ["Egress"],
-                "egress": [{}],
+"policyTypes": ["Egress"], "egress": [{}], }),
+            Self::Movers => json!({
+            "podSelector": {"matchLabels": {labels::BACKUP_OF: name}},
+            "policyTypes": ["Ingress", "Egress"],
+            "ingress": [{"from": [controller("snapshot-manager")], "ports": tcp(&[LOG_PORT])}],
+            "egress": [{}],
             }),
         })
     }
@@ -47,13 +60,10 @@ impl Policy {
 
 fn members(cluster: &EtcdCluster) -> Value {
     let own = json!({"matchLabels": {labels::CLUSTER: cluster.name_any()}});
-    let prober = json!({
-        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": SYSTEM_NAMESPACE}},
-        "podSelector": {"matchLabels": {"app.kubernetes.io/name": "cluster-membership"}},
-    });
+    let movers = json!({"podSelector": {"matchLabels": {labels::BACKUP_OF: cluster.name_any()}}});
     let mut ingress = vec![
         json!({"from": [{"podSelector": own}], "ports": tcp(&[CLIENT_PORT, PEER_PORT])}),
-        json!({"from": [prober], "ports": tcp(&[CLIENT_PORT])}),
+        json!({"from": [controller("cluster-membership"), movers], "ports": tcp(&[CLIENT_PORT])}),
     ];
     let clients = cluster
         .spec

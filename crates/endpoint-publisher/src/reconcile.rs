@@ -77,7 +77,7 @@ impl Publisher {
         failures: &mut Failures,
     ) -> Result<Option<Problem>> {
         let mut problem = None;
-        for policy in [Policy::Members, Policy::Stores] {
+        for policy in [Policy::Members, Policy::Stores, Policy::Movers] {
             let (spec, name) =
                 (policy.spec(manifest.cluster)?, |cluster: &str| policy.name(cluster));
             let is_wanted = spec.is_some();

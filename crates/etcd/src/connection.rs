@@ -7,7 +7,7 @@ use etcd_client::{
     MemberAddOptions, UserAddOptions,
 };
 use quorate_core::{MemberId, PeerUrl, Role, Version};
-use tonic::transport::ClientTlsConfig;
+use tonic::transport::{Channel, ClientTlsConfig};
 
 use crate::{Credentials, Error, Page, Span, Status, Watch, channel};
 
@@ -23,7 +23,9 @@ const PAGE: usize = 8 << 20;
 #[derive(Clone)]
 pub struct Connection(
     /// Kilobytes in size, and a `BTreeMap` reserves room for eleven.
-    Arc<Client>,
+    pub(crate) Arc<Client>,
+    /// For the calls that etcd-client cannot make.
+    pub(crate) Channel,
 );
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,8 +76,10 @@ impl Connection {
     }
 
     async fn open(url: &str, tls: Option<ClientTlsConfig>) -> Result<Self, Error> {
-        let channel = etcd_client::Channel::Tonic(channel::lazy(url, tls)?);
-        Ok(Self(Arc::new(Client::from_channel(channel, None).await?)))
+        let channel = channel::lazy(url, tls)?;
+        let client =
+            Client::from_channel(etcd_client::Channel::Tonic(channel.clone()), None).await?;
+        Ok(Self(Arc::new(client), channel))
     }
 
     pub async fn status(&self) -> Result<Status, Error> {

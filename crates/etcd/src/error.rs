@@ -34,6 +34,8 @@ pub enum Error {
     Compacted,
     #[error("the member does not have that revision")]
     FutureRevision,
+    #[error("that lease exists already")]
+    LeaseExists,
     #[error("there is no such user")]
     NoSuchUser,
     #[error("that user exists already")]
@@ -45,7 +47,8 @@ pub enum Error {
 }
 
 /// Codes differ between releases, and these words do not.
-const KNOWN: [(&str, Error); 17] = [
+const KNOWN: [(&str, Error); 18] = [
+    ("lease already exists", Error::LeaseExists),
     ("user name not found", Error::NoSuchUser),
     ("user name already exists", Error::UserExists),
     ("request timed out", Error::Timeout),

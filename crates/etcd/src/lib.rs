@@ -6,6 +6,8 @@
 mod channel;
 mod connection;
 mod credentials;
+mod cursor;
+mod data;
 mod error;
 mod page;
 mod status;
@@ -13,7 +15,9 @@ mod watch;
 
 pub use connection::{Connection, Hash, ListedMember, Snapshot};
 pub use credentials::Credentials;
+pub use cursor::{Cursor, WIDE};
+pub use data::AuthMark;
 pub use error::Error;
 pub use page::{Entry, Page, Span};
 pub use status::Status;
-pub use watch::{Change, Watch};
+pub use watch::Watch;

@@ -21,14 +21,29 @@ pub struct Page {
     pub count: i64,
 }
 
-#[derive(Default, PartialEq, Eq)]
+/// etcd's KeyValue, with the encoding that its database has.
+#[derive(Clone, PartialEq, Eq, prost::Message)]
+#[prost(skip_debug)]
 pub struct Entry {
+    #[prost(bytes, tag = "1")]
     pub key: Vec<u8>,
-    pub value: Vec<u8>,
+    #[prost(int64, tag = "2")]
     pub create_revision: i64,
+    #[prost(int64, tag = "3")]
     pub mod_revision: i64,
+    #[prost(int64, tag = "4")]
     pub version: i64,
+    #[prost(bytes, tag = "5")]
+    pub value: Vec<u8>,
+    #[prost(int64, tag = "6")]
     pub lease: i64,
+}
+
+impl Entry {
+    /// A deletion has only its key, and its revision as `mod_revision`.
+    pub fn is_deletion(&self) -> bool {
+        self.version == 0
+    }
 }
 
 impl Page {

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use quorate_etcd::{Change, Connection, Error, Watch};
+use quorate_etcd::{Connection, Error, Watch};
 use tokio::time::{sleep, timeout};
 
 struct Etcd(Child);
@@ -40,11 +40,8 @@ impl Drop for Etcd {
 
 async fn next(watch: &mut Watch) -> Result<Vec<String>, Error> {
     let changes = timeout(Duration::from_secs(60), watch.next()).await.expect("nothing came")?;
-    let words = changes.iter().map(|change| {
-        let (sign, entry) = match change {
-            Change::Put(entry) => ('+', entry),
-            Change::Delete(entry) => ('-', entry),
-        };
+    let words = changes.iter().map(|entry| {
+        let sign = if entry.is_deletion() { '-' } else { '+' };
         format!("{} {sign}{}", entry.mod_revision, entry.key.escape_ascii())
     });
     Ok(words.collect())

@@ -97,6 +97,27 @@ impl Session {
         if self.flags.all_namespaces { self.everywhere() } else { self.within(&self.namespace) }
     }
 
+    /// `kubectl exec`, up to the program.
+    pub fn exec(&self, namespace: &str, pod: &str, container: &str) -> std::process::Command {
+        let mut kubectl = std::process::Command::new("kubectl");
+        kubectl.args(self.flags.context.iter().map(|it| format!("--context={it}")));
+        kubectl.args(self.flags.user.iter().map(|it| format!("--as={it}")));
+        if let Some(file) = &self.flags.kubeconfig {
+            kubectl.arg("--kubeconfig").arg(file);
+        }
+        kubectl.args([
+            "exec",
+            "--stdin",
+            "--namespace",
+            namespace,
+            pod,
+            "--container",
+            container,
+            "--",
+        ]);
+        kubectl
+    }
+
     pub fn place(&self) -> String {
         match self.flags.all_namespaces {
             true => "any namespace".to_owned(),

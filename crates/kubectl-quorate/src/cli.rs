@@ -3,9 +3,13 @@
 use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use jiff::Timestamp;
 use quorate_core::{Period, names};
 
-use crate::{adopt, etcdctl, exit, plan, recover, release, report, requests, snapshots, status};
+use crate::{
+    adopt, etcdctl, exit, history, plan, recover, release, report, requests, rewind, snapshots,
+    status,
+};
 
 /// Watch and operate etcd clusters that Quorate runs
 #[derive(Parser)]
@@ -71,7 +75,7 @@ pub enum Verb {
     Resume(Subject),
     /// Take a snapshot into the cluster's store
     Snapshot(snapshots::Take),
-    /// List snapshots
+    /// List snapshots, and for one cluster what its store really holds
     Snapshots {
         /// Only this cluster's
         #[arg(value_parser = cluster)]
@@ -79,8 +83,14 @@ pub enum Verb {
     },
     /// Delete a snapshot together with its file in the store
     DeleteSnapshot(snapshots::Delete),
-    /// Make a new cluster from a snapshot
+    /// Make a new cluster from a snapshot, or from a moment in a log
     Restore(snapshots::Restore),
+    /// Show when a key, or the keys under a prefix, changed
+    History(history::Flags),
+    /// Take a live cluster, or the keys under one prefix, back to a moment
+    Rewind(rewind::Rewind),
+    /// Restore the newest backup on the side, and say whether it is whole
+    Verify(rewind::Verify),
     /// Rebuild a cluster that has lost its quorum. Writes may be lost
     Recover(recover::Flags),
     /// Check kubeadm's etcd, show what would change, and take it over
@@ -150,6 +160,19 @@ pub fn snapshot(text: &str) -> Result<String, String> {
     name_of("etcdsnapshot", &["etcds"], text)
 }
 
+/// A time without a zone could be the user's or UTC, and an hour's error would go unnoticed.
+pub fn time(text: &str) -> Result<Timestamp, &'static str> {
+    let text = text.trim();
+    let ago = || {
+        Timestamp::now()
+            .checked_sub(
+                duration(text.trim_start_matches('-').trim_end_matches("ago").trim()).ok()?,
+            )
+            .ok()
+    };
+    text.parse().ok().or_else(ago).ok_or("give a time with its zone, such as 2027-01-05T10:15:00Z or 2027-01-05T11:15:00+01:00, or how long ago, such as 10m")
+}
+
 fn duration(text: &str) -> Result<Duration, String> {
     text.parse::<Period>().map(|period| period.0).map_err(|error| error.to_string())
 }
@@ -159,6 +182,20 @@ mod tests {
     use clap::CommandFactory;
 
     use super::*;
+
+    #[test]
+    fn a_time_has_a_zone_or_is_how_long_ago() {
+        for text in ["2027-01-05T10:15:00Z", " 2027-01-05 11:15:00+01:00", "2027-01-05t10:15z"] {
+            assert_eq!(time(text).unwrap().as_second(), 1_799_144_100, "{text}");
+        }
+        for text in ["10m", "-10m", "10m ago"] {
+            let (before, found, after) = (Timestamp::now(), time(text).unwrap(), Timestamp::now());
+            assert!((before..=after).contains(&(found + Duration::from_secs(600))), "{text}");
+        }
+        for text in ["2027-01-05 10:15", "10:15", "yesterday"] {
+            assert!(time(text).is_err(), "{text}");
+        }
+    }
 
     #[test]
     fn flags_go_before_or_after_the_verb_and_a_name_is_no_path() {

@@ -1,6 +1,6 @@
 //! `etcdctl`: runs the etcdctl of a member's own image, so no key leaves the member.
 
-use std::{ffi::OsString, process::Command};
+use std::ffi::OsString;
 
 use anyhow::{Context, Result};
 use clap::Args;
@@ -49,23 +49,8 @@ pub async fn run(session: &Session, flags: Flags) -> Result<Exit> {
     let pod = session.get::<Pod>(&session.within(&namespace), &name).await?;
     let own = flags_of(&pod.with_context(|| format!("{} has no Pod now", member.name))?);
 
-    let mut kubectl = Command::new("kubectl");
-    let Session { flags: global, .. } = session;
-    kubectl.args(global.context.iter().map(|it| format!("--context={it}")));
-    kubectl.args(global.user.iter().map(|it| format!("--as={it}")));
-    if let Some(file) = &global.kubeconfig {
-        kubectl.arg("--kubeconfig").arg(file);
-    }
-    kubectl.args([
-        "exec",
-        "--stdin",
-        "--namespace",
-        &namespace,
-        &name,
-        "--container=etcd",
-        "--",
-        "etcdctl",
-    ]);
+    let mut kubectl = session.exec(&namespace, &name, "etcd");
+    kubectl.arg("etcdctl");
     for (etcdctls, etcds) in [
         ("--endpoints", "advertise-client-urls"),
         ("--cacert", "trusted-ca-file"),

@@ -7,6 +7,7 @@ mod completion;
 mod etcdctl;
 mod exit;
 mod follow;
+mod history;
 mod out;
 mod plan;
 mod pods;
@@ -14,6 +15,7 @@ mod recover;
 mod release;
 mod report;
 mod requests;
+mod rewind;
 mod snapshots;
 mod status;
 
@@ -64,6 +66,9 @@ async fn run(Cli { global, verb }: Cli) -> Result<Exit> {
         Verb::Snapshots { cluster } => snapshots::list(session, cluster).await,
         Verb::DeleteSnapshot(flags) => snapshots::delete(session, flags).await,
         Verb::Restore(flags) => snapshots::restore(session, flags).await,
+        Verb::History(flags) => history::run(session, flags).await,
+        Verb::Rewind(flags) => rewind::rewind(session, flags).await,
+        Verb::Verify(flags) => rewind::verify(session, flags).await,
         Verb::Recover(flags) => recover::run(session, flags).await,
         Verb::Adopt(flags) => adopt::run(session, flags).await,
         Verb::Release(flags) => release::run(session, flags).await,

@@ -28,6 +28,8 @@ pub struct Flags {
     #[arg(long, value_delimiter = ',', value_parser = cli::name, value_name = "NODES")]
     nodes_off: Vec<String>,
     #[command(flatten)]
+    key: crate::rewind::Key,
+    #[command(flatten)]
     consent: Consent,
 }
 
@@ -50,6 +52,10 @@ pub async fn run(session: &Session, flags: Flags) -> Result<Exit> {
     }
     // What was said about an earlier outage must not count for this one.
     let earlier = cluster.spec.requests.recover.clone().filter(|it| it.outage == outage);
+    let identity = flags
+        .key
+        .identity_secret
+        .or(earlier.as_ref().and_then(|it| it.identity_secret_name.clone()));
     let (mut member, mut file, mut nodes_off) =
         earlier.map(|it| (it.member, it.file, it.nodes_off)).unwrap_or_default();
     if flags.member.is_some() || flags.file.is_some() {
@@ -60,13 +66,13 @@ pub async fn run(session: &Session, flags: Flags) -> Result<Exit> {
     nodes_off.sort();
     nodes_off.dedup();
     let source = member.as_deref().or(file.as_deref());
-    let source = source.unwrap_or("the survivor with the best data, or else the last snapshot");
+    let source = source.unwrap_or("the newest data in a survivor or in its backups");
     let question = format!(
         "Stop {name} for good, and rebuild it from {source}? Writes that are not in it are lost."
     );
     out::confirm(&flags.consent, &question)?;
 
-    let request = json!({"outage": outage, "member": member, "file": file, "nodesOff": nodes_off});
+    let request = json!({"outage": outage, "member": member, "file": file, "nodesOff": nodes_off, "identitySecretName": identity});
     let cluster = session.change(&cluster, json!({"requests": {"recover": request}})).await?;
     let is_done = |now: &EtcdCluster| match &ledger(now).recovery {
         Some(it) if it.outage.as_ref() == Some(&outage) => Ok(it.done && follow::is_ready(now)),

@@ -9,6 +9,7 @@ use quorate_core::{
     DELETE_FAILED, DELETE_FILE, EtcdCluster, EtcdClusterSpec, EtcdSnapshot, EtcdSnapshotSpec,
     Store, Version, condition, labels, names,
 };
+use quorate_workload::catalog::Entry;
 use serde_json::{Value, json};
 
 use crate::{
@@ -16,7 +17,8 @@ use crate::{
     cli::{self, Consent, Subject, Waiting},
     exit::Exit,
     follow::{self, Progress},
-    out,
+    history, out,
+    rewind::{Key, When},
 };
 
 #[derive(Args)]
@@ -46,7 +48,7 @@ pub struct Restore {
     subject: Subject,
     /// An EtcdSnapshot in this namespace
     #[arg(long, value_parser = cli::snapshot, required_unless_present = "store")]
-    #[arg(conflicts_with_all = ["store", "file", "secret", "service_account", "endpoint", "region", "virtual_host"])]
+    #[arg(conflicts_with_all = ["store", "file", "secret", "service_account", "endpoint", "region", "virtual_host", "at", "revision"])]
     snapshot: Option<String>,
     /// A store, such as s3://bucket/path or pvc://claim/path
     #[arg(long, value_name = "URL")]
@@ -54,6 +56,10 @@ pub struct Restore {
     /// A file in that store [default: the newest]
     #[arg(long)]
     file: Option<String>,
+    #[command(flatten)]
+    when: When,
+    #[command(flatten)]
+    key: Key,
     /// The Secret with the store's credentials
     #[arg(long, value_parser = cli::name)]
     secret: Option<String>,
@@ -126,18 +132,54 @@ pub async fn list(session: &Session, cluster: Option<String>) -> Result<Exit> {
     let mut all: Vec<EtcdSnapshot> = session.list(&session.chosen(), "").await?;
     all.retain(|it| cluster.as_ref().is_none_or(|name| it.spec.cluster == *name));
     all.sort_by_key(|it| (it.namespace(), it.creation_timestamp()));
-    if all.is_empty() {
-        // Snapshots outlive their cluster, so only now is the name in doubt.
-        if cluster.is_some() {
-            session.cluster(cluster.as_deref()).await?;
+    // Snapshots outlive their cluster, so its name is in doubt only if there are none.
+    let live = match &cluster {
+        Some(name) if all.is_empty() => Some(session.cluster(Some(name)).await?),
+        Some(name) => session.cluster(Some(name)).await.ok(),
+        None => None,
+    };
+    let store = live.as_ref().and_then(|it| Some(&it.spec.backup.as_ref()?.store));
+    let contents = match live.as_ref().filter(|_| store.is_some()) {
+        Some(live) => history::contents(session, live)
+            .await
+            .inspect_err(|error| out::note(format!("the store was not listed: {error:#}")))
+            .ok(),
+        None => None,
+    };
+    let is_missing = |it: &EtcdSnapshot| match (it.stored(), store.zip(contents.as_ref())) {
+        (Some(stored), Some((store, contents))) if store.is_same_folder(&stored.store) => {
+            !contents.snapshots.contains_key(&stored.file)
         }
+        _ => it.is_missing(),
+    };
+    let is_known =
+        |file: &String| all.iter().any(|it| it.stored().is_some_and(|stored| stored.file == *file));
+    let bare = contents.iter().flat_map(|it| &it.snapshots).filter(|(file, _)| !is_known(file));
+    let bare: Vec<_> = bare
+        .filter_map(|(file, size)| {
+            let entry = Entry::parse(file)?;
+            let scheduled =
+                if entry.series.is_some_and(|it| it.is_scheduled) { "yes" } else { "no" };
+            Some([
+                "-".to_owned(),
+                full_name(live.as_ref()?),
+                out::span(Timestamp::now().duration_since(entry.taken_at)),
+                entry.revision.to_string(),
+                out::bytes(*size),
+                scheduled.to_owned(),
+                store?.url_of(file),
+            ])
+        })
+        .collect();
+    if all.is_empty() && bare.is_empty() {
         out::note(format!("there are no snapshots in {}", session.place()));
     }
     let row = |it: &EtcdSnapshot| {
         let stored = it.stored();
         let age =
             it.creation_timestamp().map(|made| out::span(Timestamp::now().duration_since(made.0)));
-        let place = stored.map(|it| it.store.url_of(&it.file));
+        let lack = if is_missing(it) { "missing: " } else { "" };
+        let place = stored.map(|it| format!("{lack}{}", it.store.url_of(&it.file)));
         [
             it.name_any(),
             format!("{}/{}", it.namespace().unwrap_or_default(), it.spec.cluster),
@@ -150,12 +192,15 @@ pub async fn list(session: &Session, cluster: Option<String>) -> Result<Exit> {
                 .unwrap_or_default(),
         ]
     };
-    out::result(session.flags.output, &json!({"items": all}), || match all.is_empty() {
-        true => String::new(),
-        false => out::table(
-            ["NAME", "CLUSTER", "AGE", "REVISION", "SIZE", "SCHEDULED", "FILE"],
-            all.iter().map(row),
-        ),
+    out::result(session.flags.output, &json!({"items": all, "store": contents}), || {
+        let rows: Vec<_> = bare.iter().cloned().chain(all.iter().map(row)).collect();
+        let table = (!rows.is_empty()).then(|| {
+            out::table(["NAME", "CLUSTER", "AGE", "REVISION", "SIZE", "SCHEDULED", "FILE"], rows)
+        });
+        let windows = contents.iter().flat_map(|it| &it.windows).map(|(log, window)| {
+            out::plain(&format!("Any moment from {window} is in {log}")) + "\n"
+        });
+        table.into_iter().chain(windows).collect()
     })?;
     Ok(Exit::Done)
 }
@@ -226,6 +271,8 @@ pub async fn restore(session: &Session, flags: Restore) -> Result<Exit> {
     let version = version.or(like.as_ref().map(|it| it.version));
     let version = version.context("say which release of etcd to run, with --version or --like")?;
     let replicas = flags.replicas.or(like.as_ref().map(|it| it.replicas).filter(|it| *it > 0));
+    let identity_secret_name =
+        flags.key.identity_secret.clone().or_else(|| like.as_ref()?.backup.as_ref()?.identity());
     let mut spec = EtcdClusterSpec::new(replicas.unwrap_or(3), version);
     if let Some(mut like) = like {
         let mut template = json!(like.pod_template);
@@ -254,7 +301,13 @@ pub async fn restore(session: &Session, flags: Restore) -> Result<Exit> {
         region,
         virtual_host,
     });
-    spec.bootstrap.restore = Some(quorate_core::Restore { snapshot, store, file });
+    spec.bootstrap.restore = Some(quorate_core::Restore {
+        snapshot,
+        store,
+        file,
+        moment: flags.when.moment(),
+        identity_secret_name,
+    });
     let cluster = session.create(&api, &EtcdCluster::new(name, spec), false).await?;
     let done = |now: &EtcdCluster| {
         let from =

@@ -17,6 +17,7 @@ mod placing;
 mod recovering;
 mod relinking;
 mod repairing;
+mod rewinding;
 mod room;
 mod rotating;
 mod space;

@@ -29,8 +29,8 @@ impl fmt::Display for Key {
 pub(crate) enum Relation<K> {
     /// It is the object that is reconciled.
     Itself,
-    /// Its cluster label has the name.
-    Label,
+    /// This label of it has the name.
+    Label(&'static str),
     /// One of its fields has the name.
     Field(fn(&K) -> &str),
     /// It belongs to none. Every key is woken when it comes or goes, or two of its versions differ by this.
@@ -42,7 +42,7 @@ impl<K> Relation<K> {
     pub fn name<'a>(&self, meta: &'a ObjectMeta, object: Option<&'a K>) -> Option<&'a str> {
         match self {
             Self::Itself => meta.name.as_deref(),
-            Self::Label => labels::get(meta, labels::CLUSTER),
+            Self::Label(label) => labels::get(meta, label),
             Self::Field(field) => object.map(field),
             Self::Shared(_) => None,
         }

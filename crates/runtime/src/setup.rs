@@ -73,7 +73,15 @@ impl Setup {
 
     /// The objects of a kind that have the cluster label. Each change wakes that cluster.
     pub fn watch<K: Object<Scope = NamespaceResourceScope>>(&mut self) -> Cache<K> {
-        self.cache(Relation::Label, watch::config().labels(labels::CLUSTER))
+        self.watch_label(labels::CLUSTER)
+    }
+
+    /// [`Self::watch`], for objects that name their cluster in another label.
+    pub fn watch_label<K: Object<Scope = NamespaceResourceScope>>(
+        &mut self,
+        label: &'static str,
+    ) -> Cache<K> {
+        self.cache(Relation::Label(label), watch::config().labels(label))
     }
 
     /// [`Self::watch`], narrowed by a field selector.
@@ -81,7 +89,10 @@ impl Setup {
         &mut self,
         fields: &str,
     ) -> Cache<K> {
-        self.cache(Relation::Label, watch::config().labels(labels::CLUSTER).fields(fields))
+        self.cache(
+            Relation::Label(labels::CLUSTER),
+            watch::config().labels(labels::CLUSTER).fields(fields),
+        )
     }
 
     /// Every object of a kind that people make. Each change wakes the key that `field` names.

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
-use quorate_core::condition::{Finding, READY};
+use quorate_core::condition::{self, Finding, READY};
 use quorate_core::{
     DELETE_FAILED, Endpoint, EtcdCluster, EtcdSnapshot, EtcdSnapshotStatus, Failure, Health,
     MemberRecord, Phase, Problem, ProblemReason, names,
@@ -18,6 +18,8 @@ use crate::receipt;
 
 const FIRST_RETRY: SignedDuration = SignedDuration::from_secs(5);
 const LAST_RETRY: SignedDuration = SignedDuration::from_mins(5);
+/// The times of a condition and of a listing are in whole seconds.
+const LISTING_MARGIN: SignedDuration = SignedDuration::from_secs(3);
 
 /// Why no snapshot can be tried: a reason and a message.
 pub type Obstacle = (&'static str, String);
@@ -29,6 +31,8 @@ pub struct Scene<'a> {
     pub cluster: Option<&'a EtcdCluster>,
     pub lineage: Option<&'a Lineage>,
     pub turn: Option<&'a Turn>,
+    /// This life's snapshots in the store, and when that was so.
+    pub listed: Option<&'a (Vec<String>, Timestamp)>,
     pub now: Timestamp,
 }
 
@@ -65,6 +69,7 @@ impl Scene<'_> {
             writer: lineage.writer.clone(),
             reached: lineage.reached,
             pruning: None,
+            recipients: backup.recipients(),
         })
     }
 
@@ -76,6 +81,16 @@ impl Scene<'_> {
             Some(Pruning { retention, interval: due::interval(cluster, self.now) })
         });
         Ok(Save { pruning, ..job })
+    }
+
+    /// Whether the store has lost its file. None if it has not been listed since that was stored.
+    fn is_missing(&self, snapshot: &EtcdSnapshot) -> Option<bool> {
+        let ((files, at), stored) = (self.listed?, snapshot.stored()?);
+        let ready = condition::find(&snapshot.status.as_ref()?.conditions, READY)?;
+        let is_listed = self.cluster?.spec.backup.as_ref()?.store.is_same_folder(&stored.store)
+            && stored.file.starts_with(&self.lineage?.prefix)
+            && at.duration_since(ready.last_transition_time.0) > LISTING_MARGIN;
+        is_listed.then(|| !files.contains(&stored.file))
     }
 
     /// No label says so, because a backup tool would bring that back.
@@ -93,6 +108,7 @@ impl Scene<'_> {
     ) -> (EtcdSnapshotStatus, Option<Problem>) {
         let mut status = snapshot.status.clone().unwrap_or_default();
         status.scheduled = self.is_scheduled(snapshot);
+        status.missing = self.is_missing(snapshot).unwrap_or(status.missing);
         let mut receipt = None;
         if status.stored.is_none() {
             status.stored = mover.and_then(|(_, state)| saved(state)).map(|saved| saved.stored);
@@ -109,6 +125,11 @@ impl Scene<'_> {
         };
         let obstacle = self.job(0).err().filter(|_| mover.is_none());
         let finding = match (&status.stored, receipt, obstacle, &problem) {
+            (Some(stored), ..) if status.missing => Finding::new(
+                false,
+                "Missing",
+                format!("{} is no longer in the store", stored.store.url_of(&stored.file)),
+            ),
             (Some(stored), ..) => Finding::new(true, "Stored", stored.store.url_of(&stored.file)),
             (None, Some(receipt), ..) => {
                 let message = format!(

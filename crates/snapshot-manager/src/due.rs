@@ -13,6 +13,8 @@ use quorate_core::{EtcdCluster, Period, Problem, ProblemReason, fingerprint, nam
 pub const LATE: SignedDuration = SignedDuration::from_mins(15);
 /// The shortest period of `@every`, as of five fields.
 const SHORTEST: SignedDuration = SignedDuration::from_mins(1);
+/// Counted from each cluster's last snapshot, so that a fleet does not take them all at midnight.
+const DAILY: &str = "@every 24h";
 /// So many of a schedule's times are searched for its longest gap. No more files are ever kept.
 const SAMPLE: usize = 1000;
 
@@ -27,7 +29,7 @@ pub struct Turn {
 }
 
 fn schedule(cluster: &EtcdCluster) -> Option<&str> {
-    cluster.spec.backup.as_ref()?.schedule.as_deref()
+    Some(cluster.spec.backup.as_ref()?.schedule.as_deref().unwrap_or(DAILY))
 }
 
 enum Schedule {
@@ -93,6 +95,13 @@ pub fn turn_after(cluster: &EtcdCluster, since: Timestamp) -> Result<Option<Turn
     }))
 }
 
+/// When backup.verify next asks for a verification.
+pub fn verification(cluster: &EtcdCluster, now: Timestamp) -> Option<Timestamp> {
+    let schedule = parse(&cluster.spec.backup.as_ref()?.verify.as_ref()?.schedule).ok()?;
+    let last = cluster.backup().and_then(|it| it.verified.as_ref()).map(|it| it.at.0);
+    after(&schedule, last.or(cluster.creation_timestamp().map(|it| it.0))?.min(now)).ok()?
+}
+
 /// The longest that the schedule waits between two snapshots. Without one, no time passes.
 pub fn interval(cluster: &EtcdCluster, now: Timestamp) -> Period {
     let cron = schedule(cluster).and_then(|schedule| parse(schedule).ok());
@@ -103,7 +112,7 @@ pub fn interval(cluster: &EtcdCluster, now: Timestamp) -> Period {
 }
 
 /// A name is for one EtcdCluster object, since an EtcdSnapshot outlives that.
-fn name(cluster: &EtcdCluster, what: &str, occasion: &str) -> String {
+pub fn name(cluster: &EtcdCluster, what: &str, occasion: &str) -> String {
     let bits = fingerprint((cluster.uid().unwrap_or_default() + occasion).as_bytes());
     format!("{}-{what}-{}", cluster.name_any(), names::random_text(bits, 5))
 }

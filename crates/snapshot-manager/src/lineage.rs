@@ -75,9 +75,11 @@ impl Lineage {
         snapshots: &[Arc<EtcdSnapshot>],
         now: Timestamp,
     ) -> Option<Stored> {
-        let is_being_deleted = |stored: &Stored| {
+        let is_gone = |stored: &Stored| {
             let is_it = |it: &Stored| it.file == stored.file;
-            snapshots.iter().any(|it| it.is_file_unwanted() && it.stored().is_some_and(is_it))
+            snapshots.iter().any(|it| {
+                (it.is_file_unwanted() || it.is_missing()) && it.stored().is_some_and(is_it)
+            })
         };
         let known =
             snapshots.iter().filter_map(|it| Some((it.stored()?, self.taken_here(it).is_some())));
@@ -87,7 +89,7 @@ impl Lineage {
                 let is_current = is_own && self.is_writer_of(stored);
                 Some((stored, (is_current, is_own, self.entry(stored)?.recency(now))))
             })
-            .filter(|(stored, _)| !is_being_deleted(stored))
+            .filter(|(stored, _)| !is_gone(stored))
             .max_by_key(|(_, rank)| *rank)
             .map(|(stored, _)| stored.clone())
     }

@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use quorate_core::{Problem, ProblemReason};
-use quorate_workload::mover::{DELETE, FETCH, LIST, SAVE};
-use quorate_workload::pod::{containers, is_running, last_exit, named, since};
-use quorate_workload::trouble::{last_words, trouble};
+use quorate_workload::mover::{DELETE, FETCH, LIST, REHEARSE, REWIND, SAVE};
+use quorate_workload::pod::{PREPARE_CONTAINER, containers, is_running, last_exit, named, since};
+use quorate_workload::trouble::{is_stuck_in_setup, last_words, trouble};
 
 /// How long its node may take to start one. Once it runs, it ends itself if it makes no progress.
 const START_SECONDS: u64 = 1800;
@@ -23,14 +23,20 @@ pub enum State {
 
 pub fn state(pod: &Pod, now: Timestamp) -> State {
     let status = pod.status.as_ref();
-    let start = status.and_then(|it| it.start_time.as_ref());
-    let waited = since(start.or(pod.metadata.creation_timestamp.as_ref()), now).as_secs();
-    let own = named(pod, &[SAVE, FETCH, DELETE, LIST]);
-    let hindrance = || trouble(pod, None, now).or_else(|| lacks_claim(pod, waited));
-    match own.and_then(last_exit) {
-        Some(exit) if exit.exit_code == 0 => {
-            State::Succeeded(exit.message.clone().unwrap_or_default())
+
+    let mover = named(pod, &[SAVE, FETCH, DELETE, LIST, REHEARSE, REWIND]);
+    // In a rehearsal, the launcher has the last word.
+    let own = match mover.and_then(last_exit) {
+        Some(exit) if exit.exit_code == 0 && runs(pod, PREPARE_CONTAINER) => {
+            named(pod, &[PREPARE_CONTAINER])
         }
+        _ => mover,
+    };
+
+    match own.and_then(last_exit) {
+        Some(exit) if exit.exit_code == 0 => State::Succeeded(
+            mover.and_then(|it| last_exit(it)?.message.clone()).unwrap_or_default(),
+        ),
         // The kubelet says in the Pod's own status why it has evicted it.
         Some(exit) => State::Failed(
             status.and_then(|it| it.message.clone()).unwrap_or_else(|| last_words(exit)),
@@ -49,12 +55,24 @@ pub fn state(pod: &Pod, now: Timestamp) -> State {
                 cause.unwrap_or_else(|| "its Pod failed: see that Pod's Events".to_owned()),
             )
         }
-        None if waited > START_SECONDS && !own.is_some_and(is_running) => {
+        None if waited(pod, now) > START_SECONDS && !own.is_some_and(is_running) => {
             let cause = "its Pod does not start: see that Pod's Events".to_owned();
-            State::Failed(hindrance().map_or(cause, |problem| problem.message))
+            State::Failed(hindrance(pod, now).map_or(cause, |problem| problem.message))
         }
-        None => State::Working(hindrance()),
+        None => State::Working(hindrance(pod, now)),
     }
+}
+
+fn waited(pod: &Pod, now: Timestamp) -> u64 {
+    let start = pod.status.as_ref().and_then(|it| it.start_time.as_ref());
+    since(start.or(pod.metadata.creation_timestamp.as_ref()), now).as_secs()
+}
+
+/// Why it does not run, if that is known.
+pub fn hindrance(pod: &Pod, now: Timestamp) -> Option<Problem> {
+    let is_stuck = waited(pod, now) > BINDING_SECONDS && is_stuck_in_setup(pod, now);
+    trouble(pod, is_stuck.then_some("see its Events"), now)
+        .or_else(|| lacks_claim(pod, waited(pod, now)))
 }
 
 pub fn runs(pod: &Pod, container: &str) -> bool {

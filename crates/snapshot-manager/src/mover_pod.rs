@@ -1,10 +1,15 @@
 //! Making a Pod of snapshot-mover.
 
+use anyhow::Context;
 use k8s_openapi::api::core::v1::{
-    EmptyDirVolumeSource, Pod, PodSecurityContext, PodSpec, ResourceRequirements, Volume,
+    EmptyDirVolumeSource, Pod, PodSecurityContext, PodSpec, ResourceRequirements,
+    SecretVolumeSource, Volume,
 };
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
-use quorate_core::{EtcdCluster, Medium, Size, Store, StoreKind, fingerprint, labels};
+use kube::ResourceExt;
+use quorate_core::{
+    EtcdCluster, Medium, Size, Store, StoreKind, amount, fingerprint, labels, names,
+};
 use quorate_runtime::pod_policy::{Limits, fitted};
 use quorate_runtime::{ApiError, Cache, Object, owned_meta};
 use quorate_workload::mover::{Job, admit_to, store_volume};
@@ -14,7 +19,7 @@ use std::sync::Arc;
 
 const LIMITS: Limits = Limits { cpu: "1", memory: Size::mebibytes(256) };
 const EPHEMERAL: &str = "ephemeral-storage";
-const SCRATCH: &str = "scratch";
+pub const SCRATCH: &str = "scratch";
 /// What snapshot-mover leaves free on the disk that it copies to, and the file system's own share.
 const CLAIM_MARGIN: Size = Size::mebibytes(2048);
 
@@ -24,31 +29,58 @@ pub fn revision(cluster: Option<&EtcdCluster>, store: &Store, image: &str) -> St
     format!("{:016x}", fingerprint(json!([store, image, settings]).to_string().as_bytes()))
 }
 
-/// The room for a copy of the database, which may have grown since status last showed it.
-fn room(cluster: &EtcdCluster) -> Size {
+/// The room for the job's copies of the database, which may have grown since status last showed it.
+fn room(cluster: &EtcdCluster, job: &Job) -> Option<Size> {
     let members = cluster.status.iter().flat_map(|status| &status.ledger.members);
-    let largest = members.filter_map(|member| member.db_size).max().unwrap_or(0);
-    Size::mebibytes((largest >> 20) * 3 / 2 + 256)
+    let one = (members.filter_map(|member| member.db_size).max().unwrap_or(0) >> 20) * 3 / 2;
+    Some(Size::mebibytes(match job {
+        Job::Save(_) => one + 256,
+        // Each change of this replaces its Pod.
+        Job::Follow(_) => (one + 128).next_power_of_two().max(256),
+        Job::Rehearse { .. } | Job::Rewind { .. } => 2 * one + 512,
+        _ => return None,
+    }))
 }
 
 fn resources(cluster: Option<&EtcdCluster>, job: &Job) -> serde_json::Result<ResourceRequirements> {
-    let usual =
-        json!({"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"memory": LIMITS.memory}});
+    // A restore keeps an index of the keys, as etcd does.
+    let limits = job.seed().is_none().then(|| json!({"memory": LIMITS.memory}));
+    let usual = json!({"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": limits});
     let mut resources = cluster
         .and_then(|it| it.spec.mover.resources.clone())
         .map_or_else(|| from_value(usual), Ok)?;
-    let mut amounts = [&mut resources.requests, &mut resources.limits];
     // The kubelet evicts a Pod whose emptyDir outgrows the limit, and a LimitRange may have a small one.
-    if let Some(cluster) = cluster.filter(|_| matches!(job, Job::Save(_)))
-        && !amounts.iter().any(|it| it.as_ref().is_some_and(|it| it.contains_key(EPHEMERAL)))
-    {
-        for amounts in &mut amounts {
+    if let Some(room) = cluster.filter(|it| !sets_ephemeral(it)).and_then(|it| room(it, job)) {
+        for amounts in [&mut resources.requests, &mut resources.limits] {
             amounts
                 .get_or_insert_default()
-                .insert(EPHEMERAL.to_owned(), Quantity(room(cluster).to_string()));
+                .insert(EPHEMERAL.to_owned(), Quantity(room.to_string()));
         }
     }
     Ok(resources)
+}
+
+fn sets_ephemeral(cluster: &EtcdCluster) -> bool {
+    let amounts = cluster.spec.mover.resources.iter().flat_map(|it| [&it.requests, &it.limits]);
+    amounts.flatten().any(|it| it.contains_key(EPHEMERAL))
+}
+
+/// The work folder of a job that talks to etcd.
+pub fn client_certificate(cluster: &str) -> Volume {
+    let secret_name = Some(names::operator_secret(cluster));
+    let secret = Some(SecretVolumeSource { secret_name, ..SecretVolumeSource::default() });
+    Volume { name: "tls".to_owned(), secret, ..Volume::default() }
+}
+
+/// A Pod for a job of the cluster itself. Its revision label changes with anything in it.
+pub fn for_cluster(cluster: &EtcdCluster, job: &Job, image: &str) -> anyhow::Result<Pod> {
+    let (name, store) = (cluster.name_any(), job.store().context("the job has no store")?);
+    let work =
+        if matches!(job, Job::NewestLife { .. }) { no_work() } else { client_certificate(&name) };
+    let mut pod = pod((&name, Some(cluster)), cluster, (job, store), work, store.node(), image)?;
+    let digest = format!("{:016x}", fingerprint(json!(pod).to_string().as_bytes()));
+    pod.labels_mut().insert(labels::REVISION.to_owned(), digest);
+    Ok(pod)
 }
 
 /// The work folder of a job that needs none.
@@ -57,7 +89,7 @@ pub fn no_work() -> Volume {
     Volume { name: "work".to_owned(), empty_dir, ..Volume::default() }
 }
 
-/// It has no incarnation label, so nothing takes it for a member's. With `node`, it runs there as root.
+/// With `node`, it runs there as root.
 pub fn pod<K: Object>(
     (name, cluster): (&str, Option<&EtcdCluster>),
     owner: &K,
@@ -69,7 +101,7 @@ pub fn pod<K: Object>(
     let template = cluster.map(|it| it.spec.pod_template.clone()).unwrap_or_default();
     let mut own = template.metadata.labels.clone();
     own.extend([
-        (labels::CLUSTER.to_owned(), name.to_owned()),
+        (labels::BACKUP_OF.to_owned(), name.to_owned()),
         (labels::REVISION.to_owned(), revision(cluster, store, image)),
         ("app.kubernetes.io/name".to_owned(), "snapshot-mover".to_owned()),
         ("app.kubernetes.io/managed-by".to_owned(), "quorate".to_owned()),
@@ -81,7 +113,7 @@ pub fn pod<K: Object>(
 
     let source = store_volume(store);
     let empty_dir = Some(EmptyDirVolumeSource::default());
-    let scratch = matches!(job, Job::Save(_)).then(|| Volume {
+    let scratch = cluster.and_then(|it| room(it, job)).map(|_| Volume {
         name: SCRATCH.to_owned(),
         empty_dir,
         ..Volume::default()
@@ -97,8 +129,12 @@ pub fn pod<K: Object>(
     }
     let mut spec = PodSpec {
         containers: vec![container],
-        volumes: Some(source.into_iter().chain([work]).chain(scratch).collect()),
-        restart_policy: Some("Never".to_owned()),
+        volumes: Some(
+            source.into_iter().chain([work]).chain(scratch).chain(job.identity_volume()).collect(),
+        ),
+        restart_policy: Some(
+            if matches!(job, Job::Follow(_)) { "Always" } else { "Never" }.to_owned(),
+        ),
         security_context: Some(
             template.security_context.as_deref().cloned().unwrap_or_else(unprivileged),
         ),
@@ -136,10 +172,12 @@ pub fn pod<K: Object>(
 /// database goes on one that lives as long as it does.
 fn without_ephemeral(mut pod: Pod, cluster: &EtcdCluster) -> Option<Pod> {
     let spec = pod.spec.as_mut()?;
+    let room =
+        amount(&spec.containers.first()?.resources.as_ref()?.limits.as_ref()?.get(EPHEMERAL)?.0)?;
     let claim = json!({
         "accessModes": ["ReadWriteOnce"],
         "storageClassName": cluster.spec.storage.storage_class_name,
-        "resources": {"requests": {"storage": Size(room(cluster).0 + CLAIM_MARGIN.0)}},
+        "resources": {"requests": {"storage": Size(room as u64 + CLAIM_MARGIN.0)}},
     });
     let mut metadata = kube::core::ObjectMeta::default();
     cluster.spec.object_metadata.claims.put_on(&mut metadata);
@@ -148,11 +186,12 @@ fn without_ephemeral(mut pod: Pod, cluster: &EtcdCluster) -> Option<Pod> {
         *spec.volumes.as_mut()?.iter_mut().find(|it| it.name == SCRATCH)? =
             from_value(volume).ok()?;
     }
-    for resources in spec.containers.iter_mut().filter_map(|it| it.resources.as_mut()) {
-        for amounts in [&mut resources.requests, &mut resources.limits].into_iter().flatten() {
-            amounts
-                .retain(|name, amount| name != EPHEMERAL || amount.0 != room(cluster).to_string());
-        }
+    let containers = spec.init_containers.iter_mut().flatten().chain(&mut spec.containers);
+    for resources in containers.filter_map(|it| it.resources.as_mut()) {
+        [&mut resources.requests, &mut resources.limits]
+            .into_iter()
+            .flatten()
+            .for_each(|it| _ = it.remove(EPHEMERAL));
     }
     Some(pod)
 }
@@ -166,7 +205,9 @@ pub async fn create(
     let create = |pod| fitted(pod, LIMITS, |pod| async move { pods.create(&pod).await });
     let made = create(pod.clone()).await;
     let lacks_room = matches!(&made, Err(ApiError::Rejected(why)) if why.contains(EPHEMERAL));
-    match cluster.filter(|_| lacks_room).and_then(|cluster| without_ephemeral(pod.clone(), cluster))
+    match cluster
+        .filter(|it| lacks_room && !sets_ephemeral(it))
+        .and_then(|cluster| without_ephemeral(pod.clone(), cluster))
     {
         Some(pod) => create(pod).await,
         None => made,

@@ -1,17 +1,22 @@
 //! Observe, decide, act, report.
 
 mod deleting;
+mod errands;
+mod following;
+mod proving;
 mod restoring;
+mod rewinding;
 mod saving;
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, atomic::AtomicU64};
 use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
+use prometheus_client::metrics::{family::Family, gauge::Gauge};
 use quorate_core::{BackupStatus, EtcdCluster, EtcdMember, EtcdSnapshot, labels};
 use quorate_runtime::{
     Cache, Events, Failures, Key, Next, Object, Precondition, Reconciler, Setup, is_owned_by,
@@ -40,8 +45,20 @@ pub struct SnapshotManager {
     clusters: Cache<EtcdCluster>,
     members: Cache<EtcdMember>,
     snapshots: Cache<EtcdSnapshot>,
+    /// The members', and those of snapshot-mover.
     pods: Cache<Pod>,
+    movers: Cache<Pod>,
     events: Events,
+    lags: Family<Subject, Gauge<f64, AtomicU64>>,
+}
+
+type Subject = [(&'static str, String); 2];
+
+#[derive(Default)]
+pub struct Memory {
+    silence: following::Silence,
+    /// When the open request to rewind was first seen.
+    asked: Option<Timestamp>,
 }
 
 /// What one reconcile gathers.
@@ -53,6 +70,11 @@ struct Round<'a> {
     failures: Failures,
     /// The times at which there will be something to do.
     wakes: Vec<Timestamp>,
+    /// The Pods of errands that are to stay.
+    needed: Vec<String>,
+    asked: Option<Timestamp>,
+    /// The log's, in seconds.
+    lag: Option<f64>,
 }
 
 impl Round<'_> {
@@ -69,8 +91,16 @@ impl Round<'_> {
 
 impl SnapshotManager {
     pub fn new(flags: Flags, setup: &mut Setup) -> Self {
+        let lags = Family::default();
+        setup.registry().register(
+            "cluster_log_lag_seconds",
+            "The store has every change that is older than this",
+            lags.clone(),
+        );
         Self {
             flags,
+            lags,
+            movers: setup.watch_label(labels::BACKUP_OF),
             clusters: setup.reconciled(),
             members: setup.watch(),
             snapshots: setup.watch_by(|snapshot: &EtcdSnapshot| &snapshot.spec.cluster),
@@ -91,7 +121,7 @@ impl SnapshotManager {
 
 impl Reconciler for SnapshotManager {
     type Kind = EtcdCluster;
-    type State = ();
+    type State = Memory;
 
     fn reconciled(&self) -> &Cache<EtcdCluster> {
         &self.clusters
@@ -101,7 +131,7 @@ impl Reconciler for SnapshotManager {
         &self,
         key: &Key,
         cluster: Option<Arc<EtcdCluster>>,
-        (): &mut (),
+        memory: &mut Memory,
     ) -> Result<Next> {
         let cluster = cluster.as_deref().filter(|it| it.metadata.deletion_timestamp.is_none());
         let was = cluster.and_then(EtcdCluster::backup).cloned().unwrap_or_default();
@@ -113,10 +143,13 @@ impl Reconciler for SnapshotManager {
         let mut round = Round {
             key,
             now: Timestamp::now(),
-            pods: self.pods.of(key),
+            pods: [self.movers.of(key), self.pods.of(key)].concat(),
             status,
             failures: Failures::default(),
             wakes: Vec::new(),
+            needed: Vec::new(),
+            asked: memory.asked.take(),
+            lag: None,
         };
         let mut snapshots = Vec::new();
         for snapshot in self.snapshots.of(key) {
@@ -130,22 +163,40 @@ impl Reconciler for SnapshotManager {
         round.status.problem = turn.as_ref().err().cloned();
         let turn = turn.unwrap_or_default();
         let (lineage, turn) = (lineage.as_ref(), turn.as_ref());
-        let scene = Scene { name: &key.name, cluster, lineage, turn, now: round.now };
+        let scene = Scene { name: &key.name, cluster, lineage, turn, listed: None, now: round.now };
 
+        let listed = self.attend_to_log(&mut round, scene, &mut memory.silence).await?;
+        let subject = [("namespace", key.namespace.clone()), ("etcd_cluster", key.name.clone())];
+        match round.lag {
+            Some(lag) => _ = self.lags.get_or_create(&subject).set(lag),
+            None => _ = self.lags.remove(&subject),
+        }
+        let scene = Scene { listed: listed.as_ref(), ..scene };
         self.attend_to_snapshots(&mut round, scene, &snapshots).await?;
         if let Some(cluster) = cluster {
             self.ask_for_snapshots(&mut round, scene, cluster).await;
             self.attend_to_restore(&mut round, cluster).await?;
+            self.attend_to_rewind(&mut round, scene, cluster).await?;
+            memory.asked = round.asked.filter(|_| {
+                round
+                    .status
+                    .rewind
+                    .as_ref()
+                    .is_some_and(|it| it.seed.is_none() && !it.stage.is_over())
+            });
+            self.verify(&mut round, scene, cluster).await?;
+            self.try_seed(&mut round, cluster).await?;
             if round.status != was {
+                // A view from before a rewind must not give its ticket out again.
+                let has_ticket = was.ticket.is_some() || round.status.ticket.is_some();
+                let precondition =
+                    if has_ticket { Precondition::Unchanged } else { Precondition::SameObject };
                 self.clusters
-                    .apply_status(
-                        cluster,
-                        &json!({"backup": round.status}),
-                        Precondition::SameObject,
-                    )
+                    .apply_status(cluster, &json!({"backup": round.status}), precondition)
                     .await?;
             }
         }
+        self.end_errands(&round).await?;
         let wake = round.wakes.iter().filter(|at| **at > round.now).min();
         let has_mover = snapshots.iter().any(|it| round.mover_of(&**it).is_some());
         let sleep = wake.map(|at| at.duration_since(round.now).unsigned_abs().min(LONGEST_SLEEP));

@@ -26,6 +26,7 @@ pub fn find(
         store: stored.store.clone(),
         file: Some(stored.file.clone()),
         snapshot: Some(name.to_owned()),
+        ..Seed::default()
     })
 }
 

@@ -53,7 +53,14 @@ fn saved(url: &str) -> State {
 fn in_scene<T>(cluster: Option<&EtcdCluster>, look: impl FnOnce(Scene<'_>) -> T) -> T {
     let (lineage, now) = (cluster.and_then(|it| Lineage::of(it, &[])), at("01:00"));
     let turn = cluster.and_then(|it| due::turn(it, now).unwrap());
-    look(Scene { name: "demo", cluster, lineage: lineage.as_ref(), turn: turn.as_ref(), now })
+    look(Scene {
+        name: "demo",
+        cluster,
+        lineage: lineage.as_ref(),
+        turn: turn.as_ref(),
+        listed: None,
+        now,
+    })
 }
 
 fn job(cluster: Option<&EtcdCluster>, snapshot: &EtcdSnapshot) -> Result<Save, Obstacle> {
@@ -84,7 +91,7 @@ fn taken(cluster: &EtcdCluster, revision: i64, time: &str) -> Arc<EtcdSnapshot> 
 
 fn taken_by(cluster: &EtcdCluster, writer: String, revision: i64, time: &str) -> Arc<EtcdSnapshot> {
     let Save { store, prefix, .. } = job(Some(cluster), &snapshot()).unwrap();
-    let series = Some(Series { writer, is_scheduled: true });
+    let series = Some(Series { writer, is_scheduled: true, is_encrypted: false });
     let file = Entry { revision, taken_at: at(time), prefix, series }.file();
     let stored = json!({"store": store, "file": file, "revision": revision, "size": 2, "sha256": "", "takenAt": at(time)});
     let answer = State::Succeeded(json!({"stored": stored, "oldest": {"Ok": null}}).to_string());
@@ -271,7 +278,10 @@ fn the_schedule_goes_on_from_the_last_snapshot_and_a_bad_one_is_named() {
     };
     assert_eq!(next(Some("0 */6 * * *"), None), Ok(Some(at("06:00"))));
     assert_eq!(next(Some("0 */6 * * *"), Some("06:00")), Ok(Some(at("12:00"))));
-    assert_eq!(next(None, None), Ok(None));
+    assert_eq!(
+        next(None, Some("06:00")),
+        Ok(Some(at("06:00") + jiff::SignedDuration::from_hours(24)))
+    );
     for bad in ["61 * * * *", "0 0 31 2 *", "0 0 0 * * *"] {
         assert_eq!(
             next(Some(bad), None).unwrap_err().reason,

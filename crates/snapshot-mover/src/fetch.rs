@@ -5,16 +5,19 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, anyhow};
 use futures::TryStreamExt;
-use object_store::ObjectStoreExt;
+
 use quorate_core::{Seed, names};
 use quorate_launcher::progress::{Answering, Report, Stage, serve};
 use quorate_launcher::settings::{PERMIT_USED_FILE, SEED_FILE};
 use quorate_workload::catalog;
+use quorate_workload::cipher::Identities;
 use quorate_workload::seed::SeedFile;
 
+use crate::past::Past;
 use crate::progress::Progress;
-use crate::save;
-use crate::store::Folder;
+use crate::replay::Reader;
+use crate::store::{Folder, Vanished};
+use crate::{save, source};
 
 /// How many older files are read, to offer one in place of a damaged one.
 const ALTERNATIVES: usize = 5;
@@ -35,66 +38,112 @@ pub fn is_done(state: &Path, scratch: &Path) -> Result<bool> {
     Ok(scratch.join(SEED_FILE).try_exists()? || state.join(PERMIT_USED_FILE).try_exists()?)
 }
 
-/// Returns the snapshot's URL.
-pub async fn run(
-    (seed, cluster): (&Seed, &str),
-    folder: &Folder,
-    scratch: &Path,
-    progress: &Progress,
-) -> Result<String> {
-    let file = match &seed.file {
-        Some(file) => file.clone(),
-        None => catalog::newest(&folder.files().await?, cluster)?,
-    };
-    let url = seed.store.url_of(&file);
-    let failure = || format!("cannot restore {url}");
-    let arrived = download(folder, &file, scratch, progress).await.with_context(failure)?;
-    let Err(damage) = arrived.and_then(|seed| seed.finish(|| progress.awaits_flush())) else {
-        return Ok(url);
-    };
-    // Older data is restored only on request.
-    let damage = match newest_sound(folder, &file, scratch, progress).await {
-        Some(sound) => anyhow!(
-            "{damage:#}. The newest sound one is {sound}: to go back to it, give that as `file`"
-        ),
-        None => damage,
-    };
-    Err(damage.context(failure()))
+/// Brings what a [`Seed`] names out of its store.
+pub struct Fetcher<'a> {
+    pub seed: &'a Seed,
+    /// The cluster that is to be restored.
+    pub cluster: &'a str,
+    pub folder: &'a Folder,
+    pub identities: &'a Identities,
+    pub scratch: &'a Path,
+    pub progress: &'a Progress,
 }
 
-async fn newest_sound(
-    folder: &Folder,
-    damaged: &str,
-    scratch: &Path,
-    progress: &Progress,
-) -> Option<String> {
-    for file in catalog::before(&folder.files().await.ok()?, damaged).into_iter().take(ALTERNATIVES)
-    {
-        let arrived = download(folder, &file, scratch, progress).await.ok()?;
-        if arrived.and_then(|mut seed| seed.check(|| progress.awaits_flush())).is_ok() {
-            return Some(file);
+impl Fetcher<'_> {
+    /// Hands it to a launcher, and says what it was.
+    pub async fn deliver(&self) -> Result<String> {
+        let name = source::choose(self.seed, self.cluster, self.folder).await?;
+        if catalog::is_log(&name) {
+            return self.hand_over(self.replay(&name).await?);
         }
+        self.snapshot(&name, |seed| seed.finish(|| self.progress.awaits_flush())).await?;
+        Ok(self.folder.url_of(&name))
     }
-    None
+
+    pub async fn past(&self) -> Result<Past> {
+        let name = source::choose(self.seed, self.cluster, self.folder).await?;
+        if catalog::is_log(&name) {
+            return self.replay(&name).await;
+        }
+        let url = self.folder.url_of(&name);
+        self.snapshot(&name, |mut seed| {
+            Past::of_snapshot(
+                url,
+                seed.check(|| self.progress.awaits_flush())?,
+                self.scratch,
+                self.progress,
+            )
+        })
+        .await
+    }
+
+    pub fn hand_over(&self, mut past: Past) -> Result<String> {
+        let seed = SeedFile::new(self.scratch, self.identities);
+        seed.make(|file| past.write(file, self.progress), || self.progress.awaits_flush())?;
+        Ok(past.describe())
+    }
+
+    async fn replay(&self, log: &str) -> Result<Past> {
+        let Self { identities, progress, .. } = self;
+        let reader = Reader { folder: &self.folder.below(log)?, identities, progress };
+        reader
+            .read(&self.seed.moment, self.scratch)
+            .await
+            .with_context(|| format!("cannot restore {}", reader.folder.url))
+    }
+
+    async fn snapshot<T>(
+        &self,
+        file: &str,
+        finish: impl FnOnce(SeedFile) -> Result<T>,
+    ) -> Result<T> {
+        let failure = || format!("cannot restore {}", self.folder.url_of(file));
+        let arrived = download(self.folder, file, self.identities, self.scratch, self.progress)
+            .await
+            .with_context(failure)?;
+        let damage = match arrived.and_then(finish) {
+            Ok(outcome) => return Ok(outcome),
+            Err(damage) => damage,
+        };
+        // Older data is restored only on request.
+        let damage = match self.newest_sound(file).await {
+            Some(sound) => anyhow!(
+                "{damage:#}. The newest sound one is {sound}: to go back to it, give that as `file`"
+            ),
+            None => damage,
+        };
+        Err(damage.context(failure()))
+    }
+
+    async fn newest_sound(&self, damaged: &str) -> Option<String> {
+        let Self { folder, identities, scratch, progress, .. } = self;
+        for file in
+            catalog::before(&folder.files().await.ok()?, damaged).into_iter().take(ALTERNATIVES)
+        {
+            let arrived = download(folder, &file, identities, scratch, progress).await.ok()?;
+            if arrived.and_then(|mut seed| seed.check(|| progress.awaits_flush())).is_ok() {
+                return Some(file);
+            }
+        }
+        None
+    }
 }
 
 /// The outer error is the store's, and the inner one the file's.
-async fn download(
+pub async fn download(
     folder: &Folder,
     file: &str,
+    identities: &Identities,
     scratch: &Path,
     progress: &Progress,
 ) -> Result<Result<SeedFile>> {
-    folder.check_readable(file)?;
-    let found = match folder.objects.get(&folder.path_of(file)?).await {
-        Err(object_store::Error::NotFound { .. }) => {
-            return Ok(Err(anyhow!("there is no such file")));
-        }
+    let found = match folder.get(file).await {
+        Err(error) if error.is::<Vanished>() => return Ok(Err(error)),
         found => found?,
     };
     progress.fetched.total.fetch_add(found.meta.size, Relaxed);
     let mut pieces = found.into_stream();
-    let mut seed = SeedFile::new(scratch);
+    let mut seed = SeedFile::new(scratch, identities);
     while let Some(bytes) = pieces.try_next().await? {
         if let Err(damage) = seed.append(&bytes) {
             return Ok(Err(damage));
@@ -110,7 +159,7 @@ async fn download(
 pub async fn copy(url: &str, tls: &Path, scratch: &Path, progress: &Progress) -> Result<()> {
     progress.awaits("etcd");
     let mut snapshot = save::dial(url, tls).await?.snapshot().await?;
-    let (mut seed, mut outcome) = (SeedFile::new(scratch), Ok(()));
+    let (mut seed, mut outcome) = (SeedFile::new(scratch, &Identities::none("")), Ok(()));
 
     while outcome.is_ok()
         && snapshot

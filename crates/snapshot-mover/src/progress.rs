@@ -76,8 +76,8 @@ pub fn watch<T: Send + 'static>(
     }
 }
 
-#[cfg(test)]
 impl Progress {
+    /// For work whose every call has a deadline, or that reports its own delay.
     pub fn unwatched() -> Self {
         Self { tell: Box::new(|_, _| ()), fetched: Arc::default() }
     }

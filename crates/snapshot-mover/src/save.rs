@@ -16,14 +16,16 @@ use quorate_core::{
 use quorate_etcd::{Connection, Credentials};
 use quorate_launcher::durable::At;
 use quorate_workload::catalog::{self, Entry, Pruning, Series};
+use quorate_workload::cipher::Recipients;
 use quorate_workload::mover::{Save, Saved};
 use quorate_workload::{pages, snapshot::Checked};
 use ring::digest::{self, SHA256};
 use tokio::task::spawn_blocking;
 
+use crate::log::frame::hex;
 use crate::progress::Progress;
 use crate::secrets::Secrets;
-use crate::store::Folder;
+use crate::store::{Folder, HEADROOM, free_bytes};
 
 /// S3 takes 10,000 parts of at least 5 MiB. One is filled while two are on their way.
 const PART: usize = 8 << 20;
@@ -33,9 +35,6 @@ const LEVEL: i32 = 1;
 const BATCH: usize = 1 << 20;
 /// etcd may share the disk, and its own syncs would queue behind one large flush.
 const BATCHES_PER_SYNC: usize = 16;
-/// What a snapshot leaves free on a node's disk.
-const HEADROOM: u64 = 1 << 30;
-const SPOOL: &str = "snapshot.db";
 
 /// `tls` has the files of a client Secret.
 pub async fn dial(url: &str, tls: &Path) -> Result<Connection> {
@@ -57,6 +56,7 @@ pub async fn run(
     scratch: &Path,
     progress: &Progress,
 ) -> Result<Saved> {
+    let recipients = Recipients::parse(&job.recipients)?;
     folder.make_private()?;
     progress.awaits("etcd");
     let from = || format!("reading from {}", job.member);
@@ -73,7 +73,11 @@ pub async fn run(
         true => catalog::successor(&job.writer),
         false => job.writer.clone(),
     };
-    let series = Some(Series { writer, is_scheduled: job.pruning.is_some() });
+    let series = Some(Series {
+        writer,
+        is_scheduled: job.pruning.is_some(),
+        is_encrypted: !recipients.is_empty(),
+    });
     let entry = Entry { revision: status.revision, taken_at, prefix: job.prefix.clone(), series };
 
     ensure_room(scratch, status.db_size)?;
@@ -88,7 +92,12 @@ pub async fn run(
     if let Some(on_node) = folder.local().filter(|_| job.store.node().is_some()) {
         ensure_room(on_node, status.db_size)?;
     }
-    let (size, sha256) = upload(folder, &entry, copy, progress).await?;
+    folder.clear_drafts(|file| {
+        Entry::parse(file).is_some_and(|it| {
+            it.prefix == entry.prefix && it.writer().is_none_or(|it| Some(it) == entry.writer())
+        })
+    })?;
+    let (size, sha256) = upload(folder, &entry.file(), copy, &recipients, progress).await?;
 
     let oldest = match job.pruning {
         Some(pruning) => prune(folder, &entry, pruning, progress).await.map(Some),
@@ -110,8 +119,7 @@ pub async fn run(
 
 /// A member on this node may have its data on the same disk, and stops if that fills up.
 pub fn ensure_room(folder: &Path, database: u64) -> Result<()> {
-    let disk = rustix::fs::statvfs(folder).map_err(std::io::Error::from).at(folder)?;
-    let (free, needed) = (disk.f_bavail.saturating_mul(disk.f_frsize), database + HEADROOM);
+    let (free, needed) = (free_bytes(folder)?, database + HEADROOM);
     ensure!(
         free >= needed,
         "the node's disk has {}Mi free, and a snapshot needs {}Mi, so that {}Mi is left for etcd",
@@ -128,9 +136,8 @@ pub async fn spool(
     mut next: impl AsyncFnMut(&mut Vec<u8>) -> Result<bool>,
     progress: &Progress,
 ) -> Result<File> {
-    let path = scratch.join(SPOOL);
-    let file = File::options().read(true).write(true).create(true).truncate(true).open(&path);
-    let (mut checked, mut batch) = (Checked::new(file.at(&path)?), Vec::new());
+    let file = tempfile::tempfile_in(scratch).at(scratch)?;
+    let (mut checked, mut batch) = (Checked::new(file), Vec::new());
     let (mut batches, mut has_more) = (0_usize, true);
     while has_more || !batch.is_empty() {
         let full = std::mem::replace(&mut batch, Vec::with_capacity(BATCH + BATCH / 8));
@@ -155,40 +162,37 @@ pub async fn spool(
 /// The file appears only once it is whole. Returns its size and its SHA-256.
 pub async fn upload(
     folder: &Folder,
-    entry: &Entry,
+    file: &str,
     copy: File,
+    recipients: &Recipients,
     progress: &Progress,
 ) -> Result<(u64, String)> {
-    let plain = send(folder, &folder.objects, entry, copy.try_clone()?, progress).await;
-    let (Err(first), Some(with_checksums)) = (&plain, &folder.with_checksums) else { return plain };
-    // A server may hang up on a part before it has said why.
-    let is_demanded =
-        ["Object Lock", "Content-MD5"].iter().any(|it| format!("{first:#}").contains(it));
-    let second = send(folder, with_checksums, entry, copy, progress).await;
-    if is_demanded { second } else { second.or(plain) }
+    let path = folder.path_of(file)?;
+    let sent = folder
+        .write(async |objects| send(objects, &path, copy.try_clone()?, recipients, progress).await)
+        .await?;
+    // A volume with a default ACL ignores the umask.
+    folder.make_private()?;
+    Ok(sent)
 }
 
 async fn send(
-    folder: &Folder,
     objects: &dyn ObjectStore,
-    entry: &Entry,
+    path: &object_store::path::Path,
     mut copy: File,
+    recipients: &Recipients,
     progress: &Progress,
 ) -> Result<(u64, String)> {
+    let mut sealer = Some(recipients.sealer()?);
     copy.rewind()?;
     let mut packer = zstd::stream::read::Encoder::new(copy, LEVEL)?;
     packer.include_checksum(true)?;
     progress.awaits("the store to begin the upload");
-    folder.clear_drafts(|file| {
-        Entry::parse(file).is_some_and(|it| {
-            it.prefix == entry.prefix && it.writer().is_none_or(|it| Some(it) == entry.writer())
-        })
-    })?;
-    let upload = objects.put_multipart(&folder.path_of(&entry.file())?).await?;
+    let upload = objects.put_multipart(path).await?;
     let mut upload = WriteMultipart::new_with_chunk_size(upload, PART);
     let (mut size, mut hash) = (0, digest::Context::new(&SHA256));
     let sent = async {
-        loop {
+        while let Some(mut open) = sealer.take() {
             progress.awaits_part();
             let packing = spawn_blocking(move || {
                 let mut packed = Vec::with_capacity(BATCH);
@@ -201,13 +205,19 @@ async fn send(
             has_room?;
             let (returned, packed) = packed??;
             packer = returned;
-            if packed.is_empty() {
-                return anyhow::Ok(());
-            }
+            let packed = match packed.is_empty() {
+                true => open.finish()?,
+                false => {
+                    let sealed = open.pass(packed)?;
+                    sealer = Some(open);
+                    sealed
+                }
+            };
             size += packed.len() as u64;
             hash.update(&packed);
             upload.write(&packed);
         }
+        anyhow::Ok(())
     };
     if let Err(error) = sent.await {
         // The first error is the one that explains.
@@ -215,9 +225,7 @@ async fn send(
         return Err(error);
     }
     upload.finish().await?;
-    // A volume with a default ACL ignores the umask.
-    folder.make_private()?;
-    Ok((size, hash.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect()))
+    Ok((size, hex(hash.finish().as_ref())))
 }
 
 /// Returns the oldest file that stays.

@@ -1,32 +1,63 @@
 //! The files in a store, be it a bucket or a volume.
 
 use std::{
+    cell::Cell,
+    collections::BTreeMap,
+    fmt,
     fs::{self, File, Permissions},
     io::ErrorKind,
     os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path as FilePath, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
-use anyhow::{Context, Result, bail};
-use object_store::{ObjectStore, ObjectStoreExt, local::LocalFileSystem, path::Path};
+use anyhow::{Context, Result, bail, ensure};
+use bytes::Bytes;
+use object_store::{
+    GetResult, ObjectStore, ObjectStoreExt, PutPayload, local::LocalFileSystem, path::Path,
+};
 use quorate_core::{Store, StoreKind};
 use quorate_launcher::durable::At;
-use quorate_workload::catalog::Entry;
+use quorate_workload::catalog::{self, Entry};
 use rustix::{fs::Mode, process::umask};
 
 use crate::bucket::Bucket;
 use crate::secrets::Secrets;
 
+/// What is left free on a node's disk.
+pub const HEADROOM: u64 = 1 << 30;
+
+pub fn free_bytes(folder: &FilePath) -> Result<u64> {
+    let disk = rustix::fs::statvfs(folder).map_err(std::io::Error::from).at(folder)?;
+    Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
+}
+
 /// The folder that a store's URL names.
+#[derive(Clone)]
 pub struct Folder {
-    pub objects: Box<dyn ObjectStore>,
+    pub url: String,
+    pub objects: Arc<dyn ObjectStore>,
     /// The same with a checksum on each part. Object Lock demands that, and some servers refuse it.
-    pub with_checksums: Option<Box<dyn ObjectStore>>,
+    with_checksums: Option<Arc<dyn ObjectStore>>,
+    needs_checksums: Cell<bool>,
     path: Path,
     /// Where it is, if it is on a volume.
     local: Option<PathBuf>,
+    is_on_node: bool,
 }
+
+/// A file that was listed is no longer there.
+#[derive(Debug)]
+pub struct Vanished;
+
+impl fmt::Display for Vanished {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("there is no such file")
+    }
+}
+
+impl std::error::Error for Vanished {}
 
 impl Folder {
     pub fn local(&self) -> Option<&FilePath> {
@@ -54,7 +85,28 @@ impl Folder {
         };
         let local =
             matches!(location.kind, StoreKind::Claim | StoreKind::Node).then(|| volume.join(path));
-        Ok(Self { objects, with_checksums, path: Path::parse(path)?, local })
+        Ok(Self {
+            url: store.url.trim_end_matches('/').to_owned(),
+            objects: objects.into(),
+            with_checksums: with_checksums.map(Into::into),
+            needs_checksums: Cell::new(false),
+            path: Path::parse(path)?,
+            local,
+            is_on_node: location.kind == StoreKind::Node,
+        })
+    }
+
+    pub fn below(&self, name: &str) -> Result<Self> {
+        let (url, local) = (self.url_of(name), self.local.as_ref().map(|it| it.join(name)));
+        Ok(Self { url, local, path: self.path_of(name)?, ..self.clone() })
+    }
+
+    pub fn url_of(&self, file: &str) -> String {
+        format!("{}/{file}", self.url)
+    }
+
+    pub fn name(&self) -> &str {
+        self.path.filename().unwrap_or_default()
     }
 
     pub fn path_of(&self, file: &str) -> Result<Path> {
@@ -62,8 +114,68 @@ impl Folder {
     }
 
     pub async fn files(&self) -> Result<Vec<String>> {
-        let listed = self.objects.list_with_delimiter(Some(&self.path)).await?.objects;
-        Ok(listed.iter().filter_map(|it| it.location.filename()).map(str::to_owned).collect())
+        Ok(self.list().await?.0.into_keys().collect())
+    }
+
+    /// The files with their sizes, and the folders.
+    pub async fn list(&self) -> Result<(BTreeMap<String, u64>, Vec<String>)> {
+        let listed = self.objects.list_with_delimiter(Some(&self.path)).await?;
+        let name = |path: &Path| path.filename().map(str::to_owned);
+        let files = listed.objects.iter().filter_map(|it| Some((name(&it.location)?, it.size)));
+        Ok((files.collect(), listed.common_prefixes.iter().filter_map(name).collect()))
+    }
+
+    pub async fn get(&self, file: &str) -> Result<GetResult> {
+        self.check_readable(file)?;
+        match self.objects.get(&self.path_of(file)?).await {
+            Err(object_store::Error::NotFound { .. }) => Err(Vanished.into()),
+            found => Ok(found?),
+        }
+    }
+
+    /// For a file of the log.
+    pub async fn read(&self, file: &str) -> Result<Bytes> {
+        Ok(self.get(file).await?.bytes().await?)
+    }
+
+    pub async fn put(&self, file: &str, bytes: PutPayload) -> Result<()> {
+        let path = self.path_of(file)?;
+        self.write(async |objects| Ok(objects.put(&path, bytes.clone()).await.map(drop)?)).await
+    }
+
+    /// Tries `write` without checksums and then with them, and keeps to what has worked.
+    pub async fn write<T>(&self, write: impl AsyncFn(&dyn ObjectStore) -> Result<T>) -> Result<T> {
+        let Some(with_checksums) = &self.with_checksums else { return write(&*self.objects).await };
+        if self.needs_checksums.get() {
+            return write(&**with_checksums).await;
+        }
+        let first = match write(&*self.objects).await {
+            Ok(written) => return Ok(written),
+            Err(error) => error,
+        };
+        // A server may hang up on a part before it has said why.
+        let is_demanded =
+            ["Object Lock", "Content-MD5"].iter().any(|it| format!("{first:#}").contains(it));
+        let second = write(&**with_checksums).await;
+        self.needs_checksums.set(second.is_ok());
+        if is_demanded { second } else { second.or(Err(first)) }
+    }
+
+    /// On a volume, the log must leave room for a snapshot of this size, and on a node for etcd too.
+    pub fn ensure_room_beside(&self, database: u64) -> Result<()> {
+        let Some(existing) = self.local.iter().flat_map(|it| it.ancestors()).find(|it| it.exists())
+        else {
+            return Ok(());
+        };
+        let (free, needed) =
+            (free_bytes(existing)?, database + if self.is_on_node { HEADROOM } else { 0 });
+        ensure!(
+            free >= needed,
+            "the store has {}Mi free, and the log leaves {}Mi of it alone",
+            free >> 20,
+            needed.div_ceil(1 << 20)
+        );
+        Ok(())
     }
 
     /// A file that is gone already counts as deleted.
@@ -81,7 +193,10 @@ impl Folder {
         umask(Mode::RWXG | Mode::RWXO);
         let Some(folder) = &self.local else { return Ok(()) };
         for entry in fs::read_dir(folder).if_present(folder)?.into_iter().flatten().flatten() {
-            let is_snapshot = entry.file_name().to_str().and_then(Entry::parse).is_some();
+            let is_snapshot = entry
+                .file_name()
+                .to_str()
+                .is_some_and(|name| Entry::parse(name).is_some() || catalog::is_log(self.name()));
             let is_open = |it: fs::Metadata| it.is_file() && it.mode() & 0o077 != 0;
             if is_snapshot && entry.metadata().is_ok_and(is_open) {
                 // It may be another user's, or on a volume that has no modes. A backup matters more.
@@ -95,7 +210,7 @@ impl Folder {
     }
 
     /// Says what to change if a file on the volume is another user's.
-    pub fn check_readable(&self, file: &str) -> Result<()> {
+    fn check_readable(&self, file: &str) -> Result<()> {
         let Some(path) = self.local.as_ref().map(|folder| folder.join(file)) else { return Ok(()) };
         if File::open(&path).is_err_and(|error| error.kind() == ErrorKind::PermissionDenied) {
             let owner =

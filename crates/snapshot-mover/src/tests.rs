@@ -1,4 +1,9 @@
+mod following;
+mod member;
+mod random_histories;
 mod real_etcd;
+mod rewinding;
+mod rig;
 
 use std::io::{Cursor, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -12,7 +17,16 @@ use quorate_workload::catalog::{Entry, Pruning, Series};
 use ring::digest::{SHA256, digest};
 use tempfile::TempDir;
 
-use super::*;
+use anyhow::Result;
+use quorate_core::Seed;
+use quorate_workload::cipher::{Identities, Recipients};
+use std::fs;
+
+use crate::fetch::Fetcher;
+use crate::progress::{self, Progress, STALL};
+use crate::save;
+use crate::secrets::Secrets;
+use crate::store::Folder;
 
 fn store(url: &str) -> Store {
     Store { url: url.to_owned(), secret_name: Some("keys".to_owned()), ..Store::default() }
@@ -31,7 +45,7 @@ fn entry(prefix: &str, hour: i64) -> Entry {
         taken_at: Timestamp::from_second(hour * 3600).unwrap(),
         revision: hour,
         prefix: prefix.to_owned(),
-        series: Some(Series { writer: "w".to_owned(), is_scheduled: true }),
+        series: Some(Series { writer: "w".to_owned(), is_scheduled: true, is_encrypted: false }),
     }
 }
 
@@ -64,15 +78,25 @@ impl Claim {
             async |piece: &mut Vec<u8>| Ok(pieces.next().map(|it| piece.extend(it)).is_some());
         let progress = Progress::unwatched();
         let copy = save::spool(self.0.path(), next, &progress).await?;
-        save::upload(&self.1, entry, copy, &progress).await
+        save::upload(&self.1, &entry.file(), copy, &Recipients::default(), &progress).await
     }
 
     /// What the launcher would get, or the error. Nothing else may be left for it.
     async fn fetch(&self, file: Option<&str>) -> Result<Vec<u8>, String> {
         let seed =
-            Seed { store: store("pvc://claim/in"), file: file.map(Into::into), snapshot: None };
+            Seed { store: store("pvc://claim/in"), file: file.map(Into::into), ..Seed::default() };
         let state = tempfile::tempdir().unwrap();
-        let outcome = fetch::run((&seed, "a"), &self.1, state.path(), &Progress::unwatched()).await;
+        let (identities, progress) = (&Identities::none("there is no key"), &Progress::unwatched());
+        let outcome = Fetcher {
+            seed: &seed,
+            cluster: "a",
+            folder: &self.1,
+            identities,
+            scratch: state.path(),
+            progress,
+        }
+        .deliver()
+        .await;
         assert_eq!(fs::read_dir(&state).unwrap().count(), usize::from(outcome.is_ok()));
         outcome
             .map(|_| fs::read(state.path().join(SEED_FILE)).unwrap())
@@ -83,7 +107,7 @@ impl Claim {
 #[tokio::test]
 async fn what_is_saved_is_plain_zstd_and_comes_back_as_does_an_uncompressed_file() {
     let (claim, entry) = (Claim::new(), entry("a_life_", 1));
-    fs::write(claim.path(&format!("{}#1", entry.file())), "left by a kill").unwrap();
+
     let (size, sha256) = claim.save(&entry, &snapshot()).await.unwrap();
     assert_eq!(claim.names(), ["a_life_19700101T010000Z_r1_w_scheduled.v2.db.zst"]);
     let file = fs::read(claim.path(&entry.file())).unwrap();
@@ -161,9 +185,21 @@ fn a_fetch_from_a_volume_that_hangs_is_given_up() {
     rustix::fs::mkfifoat(rustix::fs::CWD, claim.path("x.db"), mode).unwrap();
     let Claim(root, folder) = claim;
     let state = root.path().to_owned();
-    let seed = Seed { store: store("pvc://claim/in"), file: Some("x.db".into()), snapshot: None };
+    let seed =
+        Seed { store: store("pvc://claim/in"), file: Some("x.db".into()), ..Seed::default() };
     let fetched = progress::watch(Duration::from_secs(1), move |progress| {
-        unless_stopped(fetch::run((&seed, "a"), &folder, &state, progress))
+        let identities = &Identities::none("");
+        crate::job::block_on(
+            Fetcher {
+                seed: &seed,
+                cluster: "a",
+                folder: &folder,
+                identities,
+                scratch: &state,
+                progress,
+            }
+            .deliver(),
+        )
     });
     assert_eq!(fetched.unwrap_err().to_string(), "no progress for 1s while waiting for the store");
 }

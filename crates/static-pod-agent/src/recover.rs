@@ -6,7 +6,7 @@ mod rehearsal;
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::thread;
@@ -20,7 +20,7 @@ use quorate_core::{FirstStart, Peer, PeerUrl, recovered_name};
 use quorate_launcher::durable::{self, At};
 use quorate_launcher::{Identity, probe, progress, settings};
 use quorate_workload::etcd::{self, SURVIVOR_DIR};
-use quorate_workload::seed::SeedFile;
+use quorate_workload::{cipher::Identities, seed::SeedFile};
 use serde_json::{Value, json};
 
 use self::rehearsal::Rehearsal;
@@ -48,6 +48,9 @@ pub(crate) struct Recover {
     /// One of Quorate's snapshots, or what `etcdctl snapshot save` made, in place of this node's data
     #[arg(long)]
     snapshot: Option<PathBuf>,
+    /// The file with the age key, for a snapshot that is encrypted
+    #[arg(long, requires = "snapshot")]
+    identity: Option<PathBuf>,
     /// Another image of the same etcd release, if the member's own has no etcdutl
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     image: Option<String>,
@@ -257,7 +260,8 @@ The nodes of the other members must be off or wiped, or there may be two cluster
         let token = start.token.as_deref().unwrap_or_default();
         let state = plan.home.state(token);
         if let Some(file) = &self.snapshot {
-            copy(file, &state).with_context(|| format!("cannot restore {}", text(file)))?;
+            copy(file, self.identity.as_deref(), &state)
+                .with_context(|| format!("cannot restore {}", text(file)))?;
         }
         if self.untried {
             return Ok(());
@@ -347,11 +351,12 @@ impl Plan {
     }
 }
 
-fn copy(file: &Path, state: &Path) -> Result<()> {
-    let (mut from, mut seed, mut piece) =
-        (File::open(file).at(file)?, SeedFile::new(state), vec![0; 1 << 20]);
-    while let length @ 1.. = from.read(&mut piece)? {
-        seed.append(&piece[..length])?;
-    }
+fn copy(file: &Path, identity: Option<&Path>, state: &Path) -> Result<()> {
+    let identities = match identity {
+        Some(path) => Identities::parse(&fs::read_to_string(path).at(path)?, &text(path))?,
+        None => Identities::none("give the file with its private key as --identity"),
+    };
+    let mut seed = SeedFile::new(state, &identities);
+    seed.append_all(File::open(file).at(file)?, || ())?;
     seed.finish(|| ())
 }

@@ -14,13 +14,16 @@ use serde::{Deserialize, Serialize};
 
 const V1: &str = ".v1.db.zst";
 const V2: &str = ".v2.db.zst";
+const AGE: &str = ".age";
+/// Ends the name of a log's folder.
+const LOG: &str = ".log";
 const TIME: &str = "%Y%m%dT%H%M%SZ";
 const SCHEDULED: &str = "scheduled";
 const KEPT: &str = "kept";
 /// How far apart two clocks may be that both work.
 const SKEW: SignedDuration = SignedDuration::from_mins(1);
 
-/// `<cluster>_<incarnation>_<time>_r<revision>_<writer>_<scheduled or kept>.v2.db.zst`
+/// `<cluster>_<incarnation>_<time>_r<revision>_<writer>_<scheduled or kept>.v2.db.zst`, and `.age` if it is encrypted.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Entry {
     pub revision: i64,
@@ -35,6 +38,7 @@ pub struct Series {
     /// Tells a cluster from its copies, which have its name and its incarnation.
     pub writer: String,
     pub is_scheduled: bool,
+    pub is_encrypted: bool,
 }
 
 /// Which scheduled files stay.
@@ -55,15 +59,45 @@ pub fn successor(writer: &str) -> String {
     names::random_text(fingerprint(writer.as_bytes()), 10)
 }
 
+/// The folder that holds one writer's log of changes.
+pub fn log_folder(prefix: &str, writer: &str) -> String {
+    format!("{prefix}{writer}{LOG}")
+}
+
+pub fn is_log(name: &str) -> bool {
+    Entry::of_log(name, 0, Timestamp::UNIX_EPOCH).is_some()
+}
+
 impl Entry {
+    /// Stands for the last moment of the log in `folder`, so that it can be ranked with snapshots.
+    pub fn of_log(folder: &str, revision: i64, until: Timestamp) -> Option<Self> {
+        let [cluster, incarnation, writer] =
+            Vec::from_iter(folder.strip_suffix(LOG)?.split('_'))[..]
+        else {
+            return None;
+        };
+        let series = Series { writer: writer.to_owned(), is_scheduled: false, is_encrypted: false };
+        let taken_at = Timestamp::from_second(until.as_second()).ok()?;
+        Some(Self {
+            revision,
+            taken_at,
+            prefix: prefix(cluster, incarnation),
+            series: Some(series),
+        })
+    }
+
     pub fn parse(file: &str) -> Option<Self> {
-        let stem = file.strip_suffix(V2).or_else(|| file.strip_suffix(V1))?;
+        let (plain, is_encrypted) =
+            file.strip_suffix(AGE).map_or((file, false), |plain| (plain, true));
+        let stem = plain.strip_suffix(V2).or_else(|| plain.strip_suffix(V1))?;
         let parts: Vec<_> = stem.split('_').collect();
         let (&[cluster, incarnation, time, revision], rest) = parts.split_first_chunk()?;
         let series = match *rest {
-            [writer, kind] => {
-                Some(Series { writer: writer.to_owned(), is_scheduled: kind == SCHEDULED })
-            }
+            [writer, kind] => Some(Series {
+                writer: writer.to_owned(),
+                is_scheduled: kind == SCHEDULED,
+                is_encrypted,
+            }),
             _ => None,
         };
         let entry = Self {
@@ -82,8 +116,9 @@ impl Entry {
     pub fn file(&self) -> String {
         let start = format!("{}{}_r{}", self.prefix, self.taken_at.strftime(TIME), self.revision);
         match &self.series {
-            Some(Series { writer, is_scheduled }) => {
-                format!("{start}_{writer}_{}{V2}", if *is_scheduled { SCHEDULED } else { KEPT })
+            Some(Series { writer, is_scheduled, is_encrypted }) => {
+                let kind = if *is_scheduled { SCHEDULED } else { KEPT };
+                format!("{start}_{writer}_{kind}{V2}{}", if *is_encrypted { AGE } else { "" })
             }
             None => format!("{start}{V1}"),
         }
@@ -93,7 +128,7 @@ impl Entry {
         self.series.as_ref().map(|series| series.writer.as_str())
     }
 
-    fn cluster(&self) -> &str {
+    pub fn cluster(&self) -> &str {
         self.prefix.split('_').next().unwrap_or_default()
     }
 
@@ -111,7 +146,9 @@ impl Entry {
 
     /// Whether both are of one series of one cluster, and this is the older.
     pub fn precedes(&self, other: &Self) -> bool {
-        self.prefix == other.prefix && self.series == other.series && self < other
+        let kind = |it: &Self| it.series.as_ref().map(|series| series.is_scheduled);
+        (&self.prefix, self.writer(), kind(self)) == (&other.prefix, other.writer(), kind(other))
+            && self < other
     }
 
     /// The newest has the greatest. At one revision, a date in the future loses to any other.
@@ -207,7 +244,7 @@ mod tests {
     const FUTURE: i64 = 9_000_000;
 
     fn by(writer: &str, revision: i64, hour: i64) -> Entry {
-        let series = Series { writer: writer.to_owned(), is_scheduled: true };
+        let series = Series { writer: writer.to_owned(), is_scheduled: true, is_encrypted: false };
         Entry {
             revision,
             taken_at: Timestamp::from_second(hour * 3600).unwrap(),

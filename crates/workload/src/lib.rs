@@ -2,8 +2,8 @@
 //! read what became of it. The same for snapshot-mover, and the snapshots that both read.
 
 pub mod catalog;
+pub mod cipher;
 pub mod etcd;
-
 mod log;
 pub mod mover;
 pub mod pages;

@@ -1,4 +1,4 @@
-//! Checks a bbolt database as etcd does when it opens one. etcd makes a snapshot's checksum as it
+//! Reads a bbolt database, and checks it as etcd does when it opens one. etcd makes a snapshot's checksum as it
 //! sends it, so that vouches for a damaged page too.
 //!
 //! `etcdutl` could tell, but its image is the user's choice and may lack it.
@@ -8,22 +8,22 @@ use std::{fs::File, os::unix::fs::FileExt};
 use anyhow::{Context, Result, bail, ensure};
 use quorate_core::fingerprint;
 
-const MAGIC: u64 = 0xED0C_DAED;
+pub const MAGIC: u64 = 0xED0C_DAED;
 /// The lengths of a page's header, an element, a bucket's header and a meta record.
-const HEADER: usize = 16;
-const ELEMENT: usize = 16;
+pub const HEADER: usize = 16;
+pub const ELEMENT: usize = 16;
 const BUCKET: usize = 16;
 const META: usize = 64;
-const BRANCH: u64 = 0x01;
-const LEAF: u64 = 0x02;
+pub const BRANCH: u64 = 0x01;
+pub const LEAF: u64 = 0x02;
 const FREELIST: u64 = 0x10;
-const NO_FREELIST: u64 = u64::MAX;
-const HOLDS_BUCKET: u64 = 0x01;
+pub const NO_FREELIST: u64 = u64::MAX;
+pub const HOLDS_BUCKET: u64 = 0x01;
 /// A page holds a few values. A length beyond this is damage, and would not fit in our memory.
 const LONGEST_PAGE: u64 = 128 << 20;
 /// The bucket of etcd's keys, and the other that every database of etcd's has.
-const KEYS: &[u8] = b"key";
-const STATE: &[u8] = b"meta";
+pub const KEYS: &[u8] = b"key";
+pub const STATE: &[u8] = b"meta";
 
 /// A page to visit, and what its parent says of it.
 #[derive(Default)]
@@ -42,10 +42,28 @@ struct Database<'a> {
     is_reached: Vec<bool>,
     visits: Vec<Visit>,
     buckets: Vec<Vec<u8>>,
+    is_wanted: &'a dyn Fn(&[u8]) -> bool,
+    take: &'a mut dyn FnMut(Row<'_>) -> Result<()>,
+}
+
+pub struct Row<'a> {
+    pub bucket: &'a [u8],
+    pub key: &'a [u8],
+    pub value: &'a [u8],
 }
 
 /// Calls `advanced` now and then.
-pub fn check(file: &File, mut advanced: impl FnMut()) -> Result<()> {
+pub fn check(file: &File, advanced: impl FnMut()) -> Result<()> {
+    walk(file, |_| true, |_| Ok(()), advanced).map(drop)
+}
+
+/// Hands over the rows of each bucket that is wanted, in order, and returns the names of all.
+pub fn walk(
+    file: &File,
+    is_wanted: impl Fn(&[u8]) -> bool,
+    mut take: impl FnMut(Row<'_>) -> Result<()>,
+    mut advanced: impl FnMut(),
+) -> Result<Vec<Vec<u8>>> {
     let newest = newest_meta(file)?;
     let meta = |at, length| number(&newest, at, length);
     let (page_size, root, freelist, pages) =
@@ -58,6 +76,8 @@ pub fn check(file: &File, mut advanced: impl FnMut()) -> Result<()> {
         is_reached: vec![false; pages.try_into()?],
         visits: vec![Visit { id: root, ..Visit::default() }],
         buckets: Vec::new(),
+        is_wanted: &is_wanted,
+        take: &mut take,
     };
     if freelist != NO_FREELIST {
         let page = database.read(freelist).with_context(|| format!("page {freelist}"))?;
@@ -75,7 +95,7 @@ pub fn check(file: &File, mut advanced: impl FnMut()) -> Result<()> {
     }
     let has = |name| database.buckets.iter().any(|bucket| bucket == name);
     ensure!(has(KEYS) && has(STATE), "it lacks etcd's buckets");
-    Ok(())
+    Ok(database.buckets)
 }
 
 /// The first two pages each have one, and they are written in turn.
@@ -127,8 +147,10 @@ impl Database<'_> {
                 match (number(page, at, 4)? & HOLDS_BUCKET != 0, visit.bucket.as_deref()) {
                     (true, None) => self.enter(key, value)?,
                     (true, Some(_)) | (false, None) => bail!("it is not laid out as etcd's are"),
-                    (false, Some(KEYS)) => ensure!(is_message(value), "a value in it is garbled"),
-                    (false, Some(_)) => {}
+                    (false, Some(bucket)) => {
+                        ensure!(bucket != KEYS || is_message(value), "a value in it is garbled");
+                        (self.take)(Row { bucket, key, value })?;
+                    }
                 }
             } else {
                 if let Some(sibling) = self.visits.last_mut().filter(|_| previous.is_some()) {
@@ -150,6 +172,9 @@ impl Database<'_> {
 
     fn enter(&mut self, name: &[u8], bucket: &[u8]) -> Result<()> {
         self.buckets.push(name.to_vec());
+        if !(self.is_wanted)(name) {
+            return Ok(());
+        }
         let id = number(bucket, 0, 8)?;
         let visit = Visit { id, bucket: Some(name.to_vec()), ..Visit::default() };
         if id == 0 {

@@ -1,7 +1,7 @@
 //! Handing a snapshot to a launcher, in whatever form people have kept it.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, Write};
+use std::io::{self, BufReader, Read, Seek, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +10,7 @@ use flate2::write::MultiGzDecoder;
 use quorate_launcher::durable::{self, At};
 use quorate_launcher::settings::SEED_FILE;
 
+use crate::cipher::Identities;
 use crate::pages;
 use crate::snapshot::Checked;
 
@@ -17,6 +18,7 @@ use crate::snapshot::Checked;
 const ZSTD: u8 = 0x28;
 const GZIP: u8 = 0x1f;
 const ZIP: u8 = b'P';
+const AGE: u8 = b'a';
 const DAMAGE: &str = "it is corrupt, or there is no room for it";
 
 /// A snapshot or a copy of a member's database, while it arrives plain or packed. It appears only
@@ -24,6 +26,7 @@ const DAMAGE: &str = "it is corrupt, or there is no room for it";
 pub struct SeedFile {
     draft: PathBuf,
     sink: Option<Sink>,
+    identities: Identities,
 }
 
 enum Sink {
@@ -32,6 +35,8 @@ enum Sink {
     Gzip(Box<MultiGzDecoder<Checked<File>>>),
     /// Its index is at its end, so it is stored first.
     Zip(File),
+    /// age only reads, so it is stored first too.
+    Age(File),
 }
 
 /// Tells that the work goes on.
@@ -50,8 +55,12 @@ impl<W: Write> Write for Advancing<'_, W> {
 
 impl SeedFile {
     /// `folder` is the launcher's scratch folder.
-    pub fn new(folder: &Path) -> Self {
-        Self { draft: folder.join(format!(".{SEED_FILE}")), sink: None }
+    pub fn new(folder: &Path, identities: &Identities) -> Self {
+        Self {
+            draft: folder.join(format!(".{SEED_FILE}")),
+            sink: None,
+            identities: identities.clone(),
+        }
     }
 
     /// An earlier file of that name stays readable through its handle.
@@ -77,24 +86,40 @@ impl SeedFile {
                 Sink::Gzip(Box::new(MultiGzDecoder::new(Checked::new(self.create()?))))
             }
             (None, Some(&ZIP)) => Sink::Zip(self.create()?),
+            (None, Some(&AGE)) => Sink::Age(self.create()?),
             (None, Some(_)) => Sink::Plain(Checked::new(self.create()?)),
         };
         match self.sink.insert(sink) {
             Sink::Plain(sink) => sink.write_all(bytes),
             Sink::Zstd(sink) => sink.write_all(bytes),
             Sink::Gzip(sink) => sink.write_all(bytes),
-            Sink::Zip(sink) => sink.write_all(bytes),
+            Sink::Zip(sink) | Sink::Age(sink) => sink.write_all(bytes),
         }
         .context(DAMAGE)
     }
 
+    pub fn append_all(&mut self, mut from: impl Read, mut advanced: impl FnMut()) -> Result<()> {
+        let mut piece = vec![0; 1 << 20];
+        while let length @ 1.. = from.read(&mut piece).context("it is truncated or corrupt")? {
+            self.append(&piece[..length])?;
+            advanced();
+        }
+        Ok(())
+    }
+
     /// Says whether all of it has arrived sound, and hands nothing over. Calls `advanced` now and then.
     pub fn check(&mut self, mut advanced: impl FnMut()) -> Result<File> {
+        if let Some(Sink::Age(mut sealed)) = self.sink.take_if(|sink| matches!(sink, Sink::Age(_)))
+        {
+            sealed.rewind()?;
+            self.append_all(self.identities.open(BufReader::new(sealed))?, &mut advanced)?;
+        }
         let mut checked = match self.sink.take().context("it is truncated: it is empty")? {
             Sink::Plain(checked) => checked,
             Sink::Zstd(mut decoder) => decoder.flush().map(|()| decoder.into_inner())?,
             Sink::Gzip(decoder) => decoder.finish().context("it is truncated or corrupt")?,
             Sink::Zip(archive) => self.unzip(archive, &mut advanced)?,
+            Sink::Age(_) => bail!("it is encrypted twice"),
         };
         if let Some(trailer) = checked.missing_trailer() {
             pages::check(checked.inner(), advanced)
@@ -105,7 +130,33 @@ impl SeedFile {
     }
 
     pub fn finish(mut self, advanced: impl FnMut()) -> Result<()> {
-        self.check(advanced)?.sync_all()?;
+        let file = self.check(advanced)?;
+        self.hand_over(&file)
+    }
+
+    /// Hands over the database that `make` writes into an empty file.
+    pub fn make(
+        self,
+        make: impl FnOnce(&File) -> Result<()>,
+        mut advanced: impl FnMut(),
+    ) -> Result<()> {
+        let mut file = self.create()?;
+        make(&file)?;
+        pages::check(&file, &mut advanced).context("the database that was made is not sound")?;
+        let mut hashing = Advancing(Checked::new(io::sink()), &mut advanced);
+        file.rewind()?;
+        io::copy(&mut BufReader::with_capacity(1 << 20, &file), &mut hashing)?;
+        file.write_all(
+            &hashing
+                .0
+                .missing_trailer()
+                .context("the database that was made ends within a page")?,
+        )?;
+        self.hand_over(&file)
+    }
+
+    fn hand_over(&self, file: &File) -> Result<()> {
+        file.sync_all()?;
         Ok(durable::rename(&self.draft, &self.draft.with_file_name(SEED_FILE))?)
     }
 

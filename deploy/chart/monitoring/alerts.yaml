@@ -69,6 +69,15 @@ groups:
         annotations:
           summary: "Backups of etcd {{ $labels.namespace }}/{{ $labels.etcd_cluster }} fail or are late."
           runbook_url: docs/runbook.md#backups-fail
+      - alert: QuorateLogLagging
+        expr: >-
+          max by (namespace, etcd_cluster) (quorate_cluster_log_lag_seconds)
+          > max by (namespace, etcd_cluster) (quorate_cluster_log_interval_seconds) + 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The log of etcd {{ $labels.namespace }}/{{ $labels.etcd_cluster }} is {{ $value | humanizeDuration }} behind."
+          runbook_url: docs/runbook.md#the-log-lags
       - alert: QuorateControllerDown
         expr: >-
           count(max by (controller) (quorate_leader{controller!="static-pod-agent"}) == 1) < 6

@@ -70,6 +70,32 @@ spec:
   validationActions: [Deny]
   # Each EtcdCluster in the namespace that is to go.
   paramRef: {selector: {}, parameterNotFoundAction: Allow}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: quorate-no-backup
+  labels: {{ include "quorate.labels" "snapshot-manager" }}
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [etcd.quorate.dev]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [etcdclusters]
+  validations:
+    - expression: has(object.spec.backup) || (request.operation == 'UPDATE' && !has(oldObject.spec.backup))
+      message: "this cluster has no backup: set spec.backup.store"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: quorate-no-backup
+  labels: {{ include "quorate.labels" "snapshot-manager" }}
+spec:
+  policyName: quorate-no-backup
+  validationActions: [Warn]
 {{- if .Values.staticPods.enabled }}
 ---
 # RBAC cannot tie a write to one node or to one field, so this does. Spec and metadata need no rule:

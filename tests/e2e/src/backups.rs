@@ -5,6 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use etcd_client::GetOptions;
+use quorate_core::Restorable;
 use quorate_core::condition::AVAILABLE;
 use quorate_core::{API_VERSION, EtcdSnapshot, Stored};
 use serde_json::{Value, json};
@@ -33,7 +34,23 @@ impl Scenario {
     }
 }
 
+/// A `spec.backup` for a test of snapshots alone.
+pub fn without_log(store: &Value) -> Value {
+    json!({"store": store, "continuous": {"enabled": false}})
+}
+
 impl Cluster {
+    /// Waits until status says that the log keeps up.
+    pub fn logs(&self) -> Result<Restorable> {
+        until(&format!("the log of {} to be live", self.name), || {
+            let backup = self.get()?.backup().cloned().unwrap_or_default();
+            backup
+                .restorable
+                .filter(|it| it.live)
+                .with_context(|| format!("{:?}", backup.log_problem))
+        })
+    }
+
     pub fn ask_for_snapshot(&self, name: &str) -> Result<()> {
         let snapshot = json!({
             "apiVersion": API_VERSION,

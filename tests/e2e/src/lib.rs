@@ -29,6 +29,7 @@ mod waiting;
 mod webhook;
 mod writer;
 
+pub use backups::without_log;
 pub use cluster::Cluster;
 pub use controllers::{CONTROLLERS, Controllers, MEMBERSHIP};
 pub use hosted::HostedServer;

@@ -122,7 +122,7 @@ impl S3 {
 
     /// The objects in the store, sorted.
     pub fn files(&self) -> Result<Vec<String>> {
-        self.names("bucket/etcd")
+        Ok(self.names("bucket/etcd")?.into_iter().filter(|name| !name.ends_with(".log")).collect())
     }
 
     /// How many uploads have begun and not ended.

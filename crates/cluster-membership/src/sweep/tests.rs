@@ -6,7 +6,7 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-use quorate_etcd::Entry;
+use quorate_etcd::{Entry, Span, WIDE};
 use tempfile::TempDir;
 use xtask::tools::{ETCD_3_5, ETCD_3_6, ETCD_3_7};
 

@@ -34,6 +34,47 @@ pub(super) fn rules() -> Vec<Rule> {
             "file must be a name in backup.store, with no folder",
         ),
         period("spec.backup.retention.age", "1m"),
+        period("spec.backup.continuous.interval", "1s"),
+        rule(
+            "spec.backup.continuous.interval",
+            "!self.contains('d') && duration(self) <= duration('1h')",
+            "interval must be at most 1h",
+        ),
+        rule(
+            "spec.backup.encryption.recipients[]",
+            "self.matches('^[[:space:]]*age1(pq1)?[02-9ac-hj-np-z]{58,}[[:space:]]*$')",
+            "each recipient must be a public key that begins with age1, as `age-keygen -y` prints it. A private key belongs in a Secret",
+        ),
+        rule(
+            "spec.backup",
+            "!has(self.verify) || !has(self.encryption) || has(self.encryption.identitySecretName)",
+            "verify has to open the files: set encryption.identitySecretName",
+        ),
+        rule(
+            "spec",
+            "!self.healing.recoverWhenLost || !self.?backup.?encryption.hasValue() || has(self.backup.encryption.identitySecretName)",
+            "healing.recoverWhenLost has to open the backups unasked: set backup.encryption.identitySecretName",
+        ),
+        rule(
+            "spec.bootstrap.restore",
+            "!(has(self.at) && has(self.revision))",
+            "give at or revision, not both",
+        ),
+        rule(
+            "spec.bootstrap.restore",
+            "!(has(self.at) || has(self.revision)) || (has(self.store) && self.?file.orValue('.log').endsWith('.log'))",
+            "a snapshot has only one moment: for at or revision, name the store and no snapshot",
+        ),
+        rule(
+            "spec.requests.rewind",
+            "[has(self.at), has(self.revision), has(self.snapshot)].exists_one(given, given)",
+            "give one of at, revision and snapshot",
+        ),
+        rule(
+            "spec.requests.rewind",
+            "self.ticket != oldSelf.ticket || self == oldSelf",
+            "a request to rewind cannot change: make another, with the value of status.backup.ticket",
+        ),
         rule(
             "spec.bootstrap",
             "!has(self.restore) || !(has(self.adopt) || has(self.join))",
@@ -55,6 +96,7 @@ pub(super) fn rules() -> Vec<Rule> {
             format!(
                 "!{} || {} || (has(oldSelf.status) && oldSelf.status.?founded.orValue(false) && \
                  has(self.spec.backup) && !has(self.spec.bootstrap.restore.file) && \
+                 !has(self.spec.bootstrap.restore.at) && !has(self.spec.bootstrap.restore.revision) && \
                  self.spec.bootstrap.restore.?store.?url.orValue('') == self.spec.backup.store.url)",
                 restores("self.spec"),
                 restores("oldSelf.spec")

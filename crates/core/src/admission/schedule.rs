@@ -1,8 +1,7 @@
-//! The rules for `backup.schedule`. They are patterns, since CEL's budget allows no parsing.
+//! The rules for a schedule. They are patterns, since CEL's budget allows no parsing.
 
 use super::{Rule, rule};
 
-const PATH: &str = "spec.backup.schedule";
 const MONTHS: [&str; 12] =
     ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 const DAYS: [&str; 7] = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
@@ -12,11 +11,11 @@ const ANY: &str = "[^[:space:]]+";
 const GAP: &str = "[[:space:]]+";
 const EDGE: &str = "[[:space:]]*";
 
-pub(super) fn rules() -> Vec<Rule> {
+pub(super) fn rules(path: &'static str) -> Vec<Rule> {
     let five = format!("self.matches('^{EDGE}[^@=[:space:]]+({GAP}{ANY}){{4}}{EDGE}$')");
     let named = "yearly|annually|monthly|weekly|daily|midnight|hourly|every ([0-9]+([.][0-9]+)?(h|m|s|ms))+";
     let mut rules = vec![rule(
-        PATH,
+        path,
         format!("{five} || self.matches('^@({named})$')"),
         "schedule must be five cron fields in UTC (minute, hour, day of month, month and day of week), \
          or a word such as @daily or @every 6h",
@@ -43,7 +42,7 @@ pub(super) fn rules() -> Vec<Rule> {
         let item = format!("(([*?]|({value})(-({value}))?)(/0*[1-9][0-9]*)?{special})");
         let field = format!("[+]?,*({item},+)*{item},*");
         rules.push(rule(
-            PATH,
+            path,
             format!(
                 "!{five} || self.matches('(?i)^{EDGE}({ANY}{GAP}){{{index}}}{field}({GAP}|$)')"
             ),
@@ -53,7 +52,7 @@ pub(super) fn rules() -> Vec<Rule> {
         ));
     }
     rules.push(rule(
-        PATH,
+        path,
         format!("!self.matches('(?i)(^|[^0-9])0*({})([^0-9]|$)')", backwards().join("|")),
         "a range in the schedule must rise: write 22-2 as 22-23,0-2",
     ));
@@ -61,7 +60,7 @@ pub(super) fn rules() -> Vec<Rule> {
     let never = [("3[01]", "0*2|feb"), ("31", "0*[2469]|11|feb|apr|jun|sep|nov")];
     let never = never.map(|(day, month)| format!("{}{GAP}{}", list(day), list(month))).join("|");
     rules.push(rule(
-        PATH,
+        path,
         format!("!self.matches('(?i)^{EDGE}({ANY}{GAP}){{2}}({never}){GAP}[*?]{EDGE}$')"),
         "the schedule's day of month is in none of its months",
     ));

@@ -4,19 +4,117 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Period, Problem, Version, is_default, names};
+use crate::{Period, Problem, Proof, RewindStatus, Version, is_default, names};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Backup {
-    /// Where snapshots go. One is also taken before each change of minor version.
+    /// Where snapshots and the log of changes go. A snapshot is also taken before each change of minor version.
     pub store: Store,
-    /// When to take one, in UTC and as for a CronJob, such as "0 */6 * * *" or "@daily".
+    /// When to take a snapshot, in UTC and as for a CronJob, such as "0 */6 * * *". Unset, it is "@every 24h".
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 128))]
     pub schedule: Option<String>,
     /// Which of this cluster's scheduled snapshots stay in the store. The newest always does, and so does any that was asked for.
     #[serde(default)]
     pub retention: Retention,
+    /// The log of changes, from which any moment can be restored. It reaches back to the oldest scheduled snapshot.
+    #[serde(default)]
+    pub continuous: Continuous,
+    /// Encrypts snapshots and the log with age.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub encryption: Option<Encryption>,
+    /// Restores the newest backup on the side from time to time, to show that it can be.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verify: Option<Verify>,
+}
+
+impl Backup {
+    pub fn recipients(&self) -> Vec<String> {
+        self.encryption.iter().flat_map(|it| it.recipients.clone()).collect()
+    }
+
+    /// The Secret with the private key, where a request names none.
+    pub fn identity(&self) -> Option<String> {
+        self.encryption.as_ref()?.identity_secret_name.clone()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Continuous {
+    /// Whether to keep the log.
+    pub enabled: bool,
+    /// How often the changes go to the store, from 1s to 1h.
+    pub interval: Period,
+}
+
+impl Default for Continuous {
+    fn default() -> Self {
+        Self { enabled: true, interval: Period::seconds(5) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Encryption {
+    /// Public keys, as `age-keygen` prints them. The private key of any one opens a file.
+    #[schemars(length(min = 1, max = 16), inner(length(max = 2048)))]
+    pub recipients: Vec<String>,
+    /// A Secret with a private key in `identity`. Only healing.recoverWhenLost and verify need it here, since a request can name its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 253))]
+    pub identity_secret_name: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Verify {
+    /// When, in UTC and as for a CronJob.
+    #[schemars(length(max = 128))]
+    pub schedule: String,
+}
+
+/// A point in the log of changes. With neither field, it is the last one stored.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Moment {
+    /// A time, such as 2027-01-05T10:15:00Z. What changed after it is left out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at: Option<MicroTime>,
+    /// A revision of etcd's, in place of a time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub revision: Option<i64>,
+}
+
+impl Moment {
+    pub fn is_last(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+/// The moments that a restore or a rewind can go to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Restorable {
+    /// The first.
+    pub from: MicroTime,
+    /// The last change that is stored. While `live`, this is rewritten at most once a minute.
+    pub to: MicroTime,
+    /// The revision at `from`.
+    pub from_revision: i64,
+    /// The revision at `to`.
+    pub to_revision: i64,
+    /// Whether the log keeps up with etcd, so that it truly ends within an interval of now.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub live: bool,
+    /// The URL of the log's folder.
+    pub log: String,
+}
+
+impl Restorable {
+    /// The log's name in `store`, if that is where it is.
+    pub fn folder_in(&self, store: &Store) -> Option<&str> {
+        self.log.strip_prefix(&store.url_of(""))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -120,7 +218,8 @@ impl Default for Retention {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Restore {
     /// An EtcdSnapshot in the cluster's namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -129,23 +228,36 @@ pub struct Restore {
     /// A store, in place of an EtcdSnapshot.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub store: Option<Store>,
-    /// A file in that store: one of Quorate's, what `etcdctl snapshot save` made, or a copy of member/snap/db. It may be packed with zstd, gzip or zip. Unset, the newest of Quorate's.
+    /// A file in that store: one of Quorate's, what `etcdctl snapshot save` made, or a copy of member/snap/db. It may be packed with zstd, gzip or zip. It may also be the folder of a log, if several clusters have one there. Unset, the last moment that Quorate stored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 255))]
     pub file: Option<String>,
+    #[serde(flatten)]
+    pub moment: Moment,
+    /// A Secret with the age key in `identity`, for files that are encrypted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 253))]
+    pub identity_secret_name: Option<String>,
 }
 
 /// The snapshot that a founder starts from.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Seed {
     /// Its store.
     pub store: Store,
-    /// Its file. Unset, the newest.
+    /// Its file, or the folder of a log. Unset, the newest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
     /// The EtcdSnapshot that named it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshot: Option<String>,
+    #[serde(flatten)]
+    pub moment: Moment,
+    /// A Secret with the age key in `identity`, for files that are encrypted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 253))]
+    pub identity_secret_name: Option<String>,
 }
 
 /// A whole snapshot in a store.
@@ -175,6 +287,24 @@ pub struct BackupStatus {
     /// The newest snapshot of this life of the cluster.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last: Option<Stored>,
+    /// What the log of changes covers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restorable: Option<Restorable>,
+    /// Why the log is not written, or cannot be seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log_problem: Option<Problem>,
+    /// What the next request to rewind must give.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ticket: Option<String>,
+    /// The last rewind.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rewind: Option<RewindStatus>,
+    /// The last verification.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verified: Option<Proof>,
+    /// The trial of status.awaitedSeed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tried: Option<Proof>,
     /// The next scheduled snapshot is for the first time in the schedule after this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scheduled_since: Option<MicroTime>,

@@ -55,6 +55,12 @@ pub struct Ledger {
     /// Whether the etcd is kubeadm's again. Quorate then only removes its own files from the nodes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub released: bool,
+    /// The ticket of the last rewind for which the members were fenced.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rewound: Option<String>,
+    /// An encrypted backup that snapshot-manager is to try, before static pods are fenced for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub awaited_seed: Option<crate::Seed>,
     /// Rises whenever a member gets a new order. An order never gives way to one with a lower serial.
     #[serde(default)]
     pub serial: u64,

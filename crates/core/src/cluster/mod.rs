@@ -8,6 +8,7 @@ mod place;
 mod pods;
 mod record;
 mod recovery;
+mod rewind;
 mod spec;
 mod spread;
 mod status;
@@ -21,6 +22,7 @@ pub use place::{Endpoint, Place};
 pub use pods::*;
 pub use record::*;
 pub use recovery::*;
+pub use rewind::*;
 pub use spec::*;
 pub use spread::*;
 pub use status::*;
@@ -76,9 +78,14 @@ impl EtcdCluster {
 
     /// The snapshot that `bootstrap.restore` names, once it is known where that is.
     pub fn seed(&self) -> Option<Seed> {
-        let Restore { snapshot, store, file } = self.spec.bootstrap.restore.clone()?;
+        let Restore { snapshot, store, file, moment, identity_secret_name } =
+            self.spec.bootstrap.restore.clone()?;
         let found = || self.backup()?.seed.clone().filter(|seed| seed.snapshot == snapshot);
-        let seed = store.map(|store| Seed { store, file, snapshot: None }).or_else(found)?;
+        let seed =
+            store.map(|store| Seed { store, file, moment, ..Seed::default() }).or_else(found)?;
+        let identity_secret_name =
+            identity_secret_name.or_else(|| self.spec.backup.as_ref()?.identity());
+        let seed = Seed { identity_secret_name, ..seed };
         self.may_use(&seed.store).then_some(seed)
     }
 
@@ -89,11 +96,13 @@ impl EtcdCluster {
 
     /// Whether `bootstrap.restore` asks for no more than the newest of the cluster's own backups.
     pub fn restores_its_own_newest(&self) -> bool {
-        let Some(Restore { store: Some(from), file: None, .. }) = &self.spec.bootstrap.restore
+        let Some(Restore { store: Some(from), file: None, moment, .. }) =
+            &self.spec.bootstrap.restore
         else {
             return false;
         };
-        self.spec.backup.as_ref().is_some_and(|backup| backup.store.is_same_folder(from))
+        moment.is_last()
+            && self.spec.backup.as_ref().is_some_and(|backup| backup.store.is_same_folder(from))
     }
 
     /// Whether it is asked to give its etcd back to kubeadm. A change of CA ends first.

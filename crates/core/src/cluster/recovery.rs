@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Ledger, Loss, LossKind, Version, is_default};
+use crate::{Ledger, Loss, LossKind, Seed, Version, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -16,7 +16,7 @@ pub struct RecoveryRequest {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63))]
     pub member: Option<String>,
-    /// A file in backup.store to rebuild from, even if a member has survived.
+    /// A file or a log's folder in backup.store to rebuild from, even if a member has survived.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 255))]
     pub file: Option<String>,
@@ -24,12 +24,16 @@ pub struct RecoveryRequest {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32), inner(length(max = 253)))]
     pub nodes_off: Vec<String>,
+    /// A Secret with the age key in `identity`. Unset, that of backup.encryption.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 253))]
+    pub identity_secret_name: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Recovery {
-    /// The outage that it ends. Unset, someone ran `static-pod-agent recover`.
+    /// The outage that it ends. Unset, it is a rewind, or someone ran `static-pod-agent recover`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outage: Option<String>,
     /// When it began.
@@ -49,6 +53,9 @@ pub struct Recovery {
     /// What the cluster is rebuilt from, and what may be lost.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// What a rewind rebuilds it from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seed: Option<Seed>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

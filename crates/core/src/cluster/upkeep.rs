@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, Period, RecoveryRequest, Size};
+use crate::{Cause, Period, RecoveryRequest, RewindRequest, Size, VerifyRequest};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -86,6 +86,12 @@ pub struct Requests {
     /// Rebuild a cluster that has lost its quorum. Writes may be lost.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recover: Option<RecoveryRequest>,
+    /// Take the live cluster, or the keys under one prefix, back to a moment or a snapshot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rewind: Option<RewindRequest>,
+    /// Restore the newest backup on the side, and check it against etcd.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verify: Option<VerifyRequest>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

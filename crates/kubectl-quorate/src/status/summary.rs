@@ -44,6 +44,8 @@ pub struct Summary {
     pub rotation_stage: Option<RotationStage>,
     pub has_store: bool,
     pub last_backup: Option<Stored>,
+    pub restorable: Option<quorate_core::Restorable>,
+    pub verified: Option<quorate_core::Proof>,
     pub backup_problem: Option<String>,
     pub members: Vec<Member>,
 }
@@ -120,6 +122,8 @@ impl Summary {
             rotation_stage: tls.and_then(|it| it.rotation.as_ref()).map(|it| it.stage),
             has_store: cluster.spec.backup.is_some(),
             last_backup: cluster.backup().and_then(|it| it.last.clone()),
+            restorable: cluster.backup().and_then(|it| it.restorable.clone()),
+            verified: cluster.backup().and_then(|it| it.verified.clone()),
             backup_problem: find(BACKUP_READY)
                 .filter(|it| it.status == "False")
                 .map(|it| it.message.clone()),

@@ -104,6 +104,29 @@ pub fn screen(it: &Summary, now: Timestamp) -> String {
     );
     line("Certificates", certificates(it, now));
     line("Last backup", Some(backup(it, now)));
+    line(
+        "Restorable",
+        it.restorable.as_ref().map(|log| {
+            let time = |at: Timestamp| at.strftime("%Y-%m-%dT%H:%M:%SZ");
+            // Part of its first second is before the window.
+            let from = time(log.from.0 + std::time::Duration::from_millis(999));
+            match log.live {
+                true => format!("from {from} until now"),
+                false => format!(
+                    "from {from} to {}. The log is {} behind",
+                    time(log.to.0),
+                    span(now.duration_since(log.to.0))
+                ),
+            }
+        }),
+    );
+    line(
+        "Verified",
+        it.verified
+            .as_ref()
+            .filter(|proof| proof.passed)
+            .map(|proof| format!("{} ago", span(now.duration_since(proof.at.0)))),
+    );
     line("Backups fail", it.backup_problem.clone());
     let has_news = !it.ready
         || it.node_failures_tolerated.is_some_and(|nodes| nodes < it.failures_tolerated)
@@ -137,8 +160,9 @@ fn backup(it: &Summary, now: Timestamp) -> String {
             let age = span(now.duration_since(last.taken_at.0));
             format!("{age} ago, at revision {}, in {}", last.revision, last.store.url)
         }
+        None if it.restorable.is_some() => "the log, and no snapshot yet".to_owned(),
         None if it.has_store => "none yet".to_owned(),
-        None => "none: spec.backup is not set".to_owned(),
+        None => "none: there is no backup until spec.backup.store is set".to_owned(),
     }
 }
 

@@ -77,7 +77,7 @@ impl Blueprint<'_> {
             volume_mounts: etcd.volume_mounts.clone(),
             ..container(PREPARE_CONTAINER, &self.order.config.image())
         });
-        volumes.extend(source);
+        volumes.extend(source.into_iter().chain(job.as_ref().and_then(Job::identity_volume)));
         let proxy = self.order.config.metrics_tls.then(|| self.metrics_proxy(&etcd));
         let mut pod = Pod {
             metadata: self.pod_meta(marks),

@@ -59,14 +59,17 @@ pub(crate) fn step(round: &mut Round<'_>, step: &Step) {
         }
         Step::Begin { incarnation } => round.ledger.incarnation = Some(incarnation.clone()),
         Step::TakeIn { cluster_id, members } => take_in(round, *cluster_id, members),
-        Step::Fence { survivors, harmless } => {
+        Step::Fence { survivors, harmless, rewind } => {
+            let (ticket, seed) = rewind.as_deref().cloned().unzip();
             // This very round's orders must spare a survivor in memory.
-            if let Ok(origin) = origin::choose(round.seen, &round.ledger, survivors) {
+            if seed.is_some() {
+                (round.ledger.rewound, round.config.seed) = (ticket, seed.clone());
+            } else if let Ok(origin) = origin::choose(round.seen, &round.ledger, survivors) {
                 origin.apply(&mut round.config);
             }
             let (outage, survivors) = (round.ledger.outage.clone(), survivors.clone());
             round.ledger.recovery =
-                Some(Recovery { outage, survivors, harmless: *harmless, ..fence(round) });
+                Some(Recovery { outage, survivors, harmless: *harmless, seed, ..fence(round) });
             describe_recovery(round);
         }
         Step::Accept { cluster_id, member } => {
@@ -240,7 +243,7 @@ fn fence(round: &mut Round<'_>) -> Recovery {
     ledger.dispute = None;
     ledger.conditions.retain(|it| it.type_ != CONSISTENT);
     let (outage, survivors, message) = Default::default();
-    Recovery { outage, since, done: false, fenced, harmless: 0, survivors, message }
+    Recovery { outage, since, done: false, fenced, harmless: 0, survivors, message, seed: None }
 }
 
 fn restart(round: &mut Round<'_>, name: &str) {

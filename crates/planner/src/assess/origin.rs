@@ -1,8 +1,8 @@
 //! What a cluster that has lost its quorum is rebuilt from.
 
 use quorate_core::{
-    Ledger, Loss, LossKind, Medium, MemberConfig, Phase, PodState, RecoveryRequest, Role, Seed,
-    Survivor,
+    Ledger, Loss, LossKind, Medium, MemberConfig, Phase, PodState, RecoveryRequest, Restorable,
+    Role, Seed, Survivor,
 };
 
 use super::member::Member;
@@ -13,7 +13,7 @@ const NOT_BY_ITSELF: u8 = 3;
 
 pub(crate) enum Origin<'a> {
     Survivor(&'a Survivor),
-    Snapshot(Seed),
+    Snapshot(Box<Seed>),
 }
 
 /// The request in the spec, if it is for the present outage.
@@ -89,7 +89,11 @@ pub(crate) fn choose<'a>(
 ) -> Result<Origin<'a>, String> {
     let request = request(seen, ledger);
     if let Some(file) = request.and_then(|it| it.file.as_ref()) {
-        return snapshot(seen, Some(file));
+        return snapshot(seen, request, Some(file));
+    }
+    let rewind = ledger.rebuilding().and_then(|it| it.seed.clone());
+    if let Some(seed) = rewind.filter(|_| request.is_none_or(|it| it.member.is_none())) {
+        return Ok(Origin::Snapshot(seed.into()));
     }
     let left: Vec<_> = survivors.iter().filter(|it| is_usable(seen, ledger, it)).collect();
     if let Some(name) = request.and_then(|it| it.member.as_ref()) {
@@ -104,8 +108,14 @@ pub(crate) fn choose<'a>(
     }
     let best = left.iter().map(|it| grade(it)).min().filter(|grade| *grade < NOT_BY_ITSELF);
     let equals: Vec<_> = left.iter().copied().filter(|it| Some(grade(it)) == best).collect();
+    // A survivor that is silent may have anything.
+    let logged = log(seen).map(|(_, log)| log.to_revision);
+    let is_behind = |it: &&Survivor| it.revision.is_some() && it.revision < logged;
+    if !equals.is_empty() && equals.iter().all(is_behind) {
+        return snapshot(seen, request, None);
+    }
     match equals[..] {
-        [] => snapshot(seen, None).map_err(|why| {
+        [] => snapshot(seen, request, None).map_err(|why| {
             left.iter().fold(why, |why, survivor| format!("{why}. Also, {}", passed_over(survivor)))
         }),
         [only] => Ok(Origin::Survivor(only)),
@@ -153,12 +163,25 @@ fn is_usable(seen: &Observed<'_>, ledger: &Ledger, survivor: &Survivor) -> bool 
         || ledger.members.iter().any(|record| has_its_data(Member::new(record, seen)))
 }
 
-fn snapshot<'a>(seen: &Observed<'_>, file: Option<&String>) -> Result<Origin<'a>, String> {
+/// The log's folder in the store.
+fn log<'a>(seen: &Observed<'a>) -> Option<(&'a str, &'a Restorable)> {
+    let (backup, log) =
+        (seen.cluster.spec.backup.as_ref()?, seen.cluster.backup()?.restorable.as_ref()?);
+    Some((log.folder_in(&backup.store)?, log))
+}
+
+fn snapshot<'a>(
+    seen: &Observed<'_>,
+    request: Option<&RecoveryRequest>,
+    file: Option<&String>,
+) -> Result<Origin<'a>, String> {
     let cluster = seen.cluster;
     let store = cluster.spec.backup.as_ref().map(|backup| backup.store.clone());
     // Whatever else is in the store may be another cluster's.
     let (store, file) = match (file, cluster.backup().and_then(|backup| backup.last.clone())) {
         (Some(file), _) => (store, file.clone()),
+        // snapshot-mover takes a snapshot in its place, if one is newer.
+        (None, _) if let Some((folder, _)) = log(seen) => (store, folder.to_owned()),
         // The spec has the credentials of today.
         (None, Some(last)) => {
             (store.filter(|it| it.url == last.store.url).or(Some(last.store)), last.file)
@@ -170,7 +193,12 @@ fn snapshot<'a>(seen: &Observed<'_>, file: Option<&String>) -> Result<Origin<'a>
     let store = store
         .filter(|store| cluster.may_use(store))
         .ok_or("set spec.backup.store to where the snapshot is")?;
-    Ok(Origin::Snapshot(Seed { store, file: Some(file), snapshot: None }))
+    let identity_secret_name = request
+        .and_then(|it| it.identity_secret_name.clone())
+        .or_else(|| cluster.spec.backup.as_ref()?.identity());
+    Ok(Origin::Snapshot(
+        Seed { store, file: Some(file), identity_secret_name, ..Seed::default() }.into(),
+    ))
 }
 
 impl Origin<'_> {
@@ -184,7 +212,7 @@ impl Origin<'_> {
     /// Makes `config` that of the founder.
     pub fn apply(self, config: &mut MemberConfig) {
         match self {
-            Self::Snapshot(seed) => config.seed = Some(seed),
+            Self::Snapshot(seed) => config.seed = Some(*seed),
             Self::Survivor(survivor) => {
                 // A change of minor version waits until there is a cluster to go through it.
                 if let Some(version) =
@@ -206,8 +234,24 @@ pub(crate) fn describe(
 ) -> Option<String> {
     let unusable = survivors.iter().filter(|it| it.is_unusable());
     let unusable: String = unusable.map(|it| format!(". Also, {}", passed_over(it))).collect();
-    if let Some(Seed { store, file: Some(file), .. }) = &config.seed {
+    if let Some(seed @ Seed { store, file: Some(file), .. }) = &config.seed {
         let from = store.url_of(file);
+        if let Some(rewind) = seen
+            .cluster
+            .backup()
+            .and_then(|it| it.rewind.as_ref())
+            .filter(|it| it.seed.as_ref() == Some(seed))
+        {
+            return Some(format!(
+                "Rewound to {}",
+                rewind.outcome.as_ref().map_or(&from, |it| &it.source)
+            ));
+        }
+        if log(seen).is_some_and(|(folder, _)| folder == file) {
+            return Some(format!(
+                "Rebuilt from {from}. Writes after the moment in status.backup.restoredFrom are lost{unusable}"
+            ));
+        }
         let last = seen
             .cluster
             .backup()

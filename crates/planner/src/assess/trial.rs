@@ -5,8 +5,8 @@
 //! the source is known to be good, and the old members are fenced.
 
 use quorate_core::{
-    Health, LossKind, Medium, MemberConfig, Phase, PodState, ProblemReason, Role, Survivor, Trial,
-    quorum,
+    Health, LossKind, Medium, MemberConfig, Phase, PodState, ProblemReason, Role, Seed, Survivor,
+    Trial, quorum,
 };
 
 use super::agreement::Agreement;
@@ -24,6 +24,7 @@ pub(crate) fn record(round: &mut Round<'_>) {
         return;
     }
     note_unusable_source(round);
+    round.ledger.awaited_seed = awaited_seed(round);
     let trial = next(round);
     let source = |trial: &Option<Trial>| trial.as_ref().and_then(|it| it.source.clone());
     if source(&trial) != source(&round.ledger.trial) {
@@ -35,6 +36,19 @@ pub(crate) fn record(round: &mut Round<'_>) {
     round.ledger.trial = trial;
     let stopped = stopped(round);
     round.ledger.trial.iter_mut().for_each(|trial| trial.stopped.clone_from(&stopped));
+}
+
+/// Static pods have no trial, but a key that does not fit must show before they are stopped.
+fn awaited_seed(round: &Round<'_>) -> Option<Seed> {
+    round.config.host.as_ref().filter(|_| is_due(round))?;
+    let survivors = origin::survivors(round.seen, &round.ledger);
+    let Origin::Snapshot(seed) = origin::choose(round.seen, &round.ledger, &survivors).ok()? else {
+        return None;
+    };
+    let may_be_encrypted = round.spec.backup.as_ref().is_some_and(|it| it.encryption.is_some())
+        || seed.identity_secret_name.is_some()
+        || seed.file.as_ref().is_some_and(|file| file.ends_with(".age") || file.ends_with(".log"));
+    may_be_encrypted.then_some(*seed)
 }
 
 /// The member that is trying the source.

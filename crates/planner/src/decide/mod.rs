@@ -16,6 +16,7 @@ mod naming;
 mod recovery;
 mod repair;
 mod rest;
+mod rewinding;
 mod room;
 mod spreading;
 mod stopping;
@@ -46,6 +47,7 @@ const WITH_QUORUM: &[Rule] = &[
     repair::finish_removal,
     repair::clear_leftovers,
     clients::admit,
+    rewinding::fence,
     upkeep::compact,
     joining::promote_learner,
     stopping::restart_broken_member,

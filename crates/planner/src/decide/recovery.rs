@@ -54,11 +54,24 @@ fn fence(round: &Round<'_>, survivors: Vec<Survivor>) -> Decision {
         Ok(origin) => origin.apply(&mut founder),
         Err(why) => return Wait::RecoveryBlocked(why).into(),
     }
+    if let Some(seed) = &round.ledger.awaited_seed {
+        let tried = round.seen.cluster.backup().and_then(|it| it.tried.as_ref());
+        match tried.filter(|it| it.request == Some(seed.digest())) {
+            Some(tried) if tried.passed => {}
+            Some(tried) => {
+                return Wait::RecoveryBlocked(format!("no member is fenced: {}", tried.message))
+                    .into();
+            }
+            None => {
+                return Wait::Rebuilding("snapshot-manager to try the backup".to_owned()).into();
+            }
+        }
+    }
     let has_its_image =
         |it: &Member<'_>| it.config().is_some_and(|it| it.image() == founder.image());
     match round.members().filter(has_its_image).find_map(|it| it.cannot_recover()) {
         Some(problem) => Wait::RecoveryBlocked(format!("no member is fenced: {problem}")).into(),
-        None => Step::Fence { survivors, harmless }.into(),
+        None => Step::Fence { survivors, harmless, rewind: None }.into(),
     }
 }
 

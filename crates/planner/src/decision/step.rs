@@ -38,6 +38,8 @@ pub enum Step {
     Fence {
         survivors: Vec<Survivor>,
         harmless: usize,
+        /// For a rewind: its ticket, and what to rebuild from.
+        rewind: Option<Box<(String, quorate_core::Seed)>>,
     },
     /// Gives up every member for the one that `static-pod-agent recover` has made.
     Accept {

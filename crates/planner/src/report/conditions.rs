@@ -3,7 +3,7 @@
 use quorate_core::condition::{
     AVAILABLE, BACKUP_READY, CONSISTENT, DEGRADED, Finding, PROGRESSING, READY, SINGLE_CLUSTER,
 };
-use quorate_core::{Cause, Phase, condition, quorum};
+use quorate_core::{Cause, Phase, ProblemReason, condition, quorum};
 
 use super::steps::because;
 use crate::assess::agreement::{Agreement, Group};
@@ -129,12 +129,26 @@ fn spread(round: &Round<'_>) -> String {
 /// Lateness is judged here, so that it shows with snapshot-manager down too.
 fn backup_ready(round: &Round<'_>) -> Finding {
     let status = round.seen.cluster.backup().cloned().unwrap_or_default();
-    match (status.problem, status.late_at.filter(|at| at.0 <= round.now), status.last) {
+    let (unseen, of_log): (Vec<_>, Vec<_>) =
+        status.log_problem.into_iter().partition(|it| it.reason == ProblemReason::LogUnreachable);
+    let problem = status.problem.or(of_log.into_iter().next());
+    if let Some(failed) = status.verified.filter(|it| !it.passed && problem.is_none()) {
+        return Finding::new(false, "VerifyFailed", failed.message);
+    }
+    match (problem, status.late_at.filter(|at| at.0 <= round.now), status.last) {
         (Some(problem), ..) => Finding::new(false, problem.reason.as_str(), problem.message),
         (None, Some(at), _) => Finding::new(
             false,
             "BackupLate",
             format!("a scheduled snapshot should have been stored by {}", at.0),
+        ),
+        _ if let Some(unseen) = unseen.first() => {
+            Finding::new(None, unseen.reason.as_str(), &unseen.message)
+        }
+        _ if let Some(log) = status.restorable.filter(|log| log.live) => Finding::new(
+            true,
+            "Stored",
+            format!("any moment since {} can be restored from {}", log.from.0, log.log),
         ),
         (None, None, Some(last)) => Finding::new(
             true,

@@ -9,12 +9,13 @@ fn store(url: &str) -> Store {
 }
 
 fn restoring(story: Story, snapshot: Option<&str>, url: Option<&str>) -> Story {
-    let restore = Restore { snapshot: snapshot.map(Into::into), store: url.map(store), file: None };
+    let restore =
+        Restore { snapshot: snapshot.map(Into::into), store: url.map(store), ..Restore::default() };
     story.spec(|spec| spec.bootstrap.restore = Some(restore))
 }
 
 fn backed_up() -> Story {
-    let backup = Backup { store: store("pvc://a"), schedule: None, retention: Default::default() };
+    let backup = Backup { store: store("pvc://a"), ..Backup::default() };
     let mut story = voters(3).spec(|spec| spec.backup = Some(backup));
     story.cluster.metadata.generation = Some(2);
     story
@@ -24,8 +25,9 @@ fn backed_up() -> Story {
 fn nothing_is_founded_until_the_very_snapshot_is_found() {
     let story = restoring(Story::new(3), Some("wanted"), None);
     awaits(&story, Awaited::Snapshot);
-    let seed =
-        |name: &str, url| Some(Seed { store: store(url), file: None, snapshot: Some(name.into()) });
+    let seed = |name: &str, url| {
+        Some(Seed { store: store(url), snapshot: Some(name.into()), ..Seed::default() })
+    };
     let story = story.backup(|it| it.seed = seed("other", "pvc://a"));
     awaits(&story, Awaited::Snapshot);
     let story = story

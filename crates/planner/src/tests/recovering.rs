@@ -3,30 +3,28 @@ use quorate_core::{Backup, ClusterId, RecoveryRequest, Store, recovered_name};
 use super::story::hosts::static_voters;
 use super::*;
 
-fn asked(story: Story, change: impl FnOnce(&mut RecoveryRequest)) -> Story {
+pub(super) fn asked(story: Story, change: impl FnOnce(&mut RecoveryRequest)) -> Story {
     let mut request =
         RecoveryRequest { outage: story.ledger().outage.clone().unwrap(), ..Default::default() };
     change(&mut request);
     story.spec(|spec| spec.requests.recover = Some(request))
 }
 
-fn with_store(story: Story) -> Story {
+pub(super) fn with_store(story: Story) -> Story {
     let store = Store { url: "pvc://a".into(), ..Default::default() };
-    story.spec(|spec| {
-        spec.backup = Some(Backup { store, schedule: None, retention: Default::default() })
-    })
+    story.spec(|spec| spec.backup = Some(Backup { store, ..Backup::default() }))
 }
 
-fn wiped(story: Story, names: &[&str]) -> Story {
+pub(super) fn wiped(story: Story, names: &[&str]) -> Story {
     names.iter().fold(story, |story, name| story.lost(name, LossKind::DataMissing)).round()
 }
 
-fn stopped(story: Story, names: &[&str]) -> Story {
+pub(super) fn stopped(story: Story, names: &[&str]) -> Story {
     names.iter().fold(story, |story, name| story.pod_gone(name))
 }
 
 /// Goes on until the source has passed its trial, or until nothing more happens.
-fn fenced(mut story: Story) -> Story {
+pub(super) fn fenced(mut story: Story) -> Story {
     for _ in 0..6 {
         if story.ledger().rebuilding().is_none() {
             story = story.round();

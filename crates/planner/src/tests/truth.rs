@@ -90,7 +90,7 @@ fn a_learners_progress_is_shown_in_tenths() {
 fn a_restored_cluster_is_ready_only_once_its_users_let_the_client_secret_in() {
     let store = Some(Store { url: "pvc://a".into(), ..Default::default() });
     let story = Story::new(1)
-        .spec(|spec| spec.bootstrap.restore = Some(Restore { snapshot: None, store, file: None }));
+        .spec(|spec| spec.bootstrap.restore = Some(Restore { store, ..Restore::default() }));
     let story = story.round().round();
     let founder = story.in_phase(Phase::Founding).remove(0);
     let story = story

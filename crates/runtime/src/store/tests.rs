@@ -50,7 +50,7 @@ impl Case {
 
 #[test]
 fn a_changed_label_wakes_both_clusters() {
-    let mut case = Case::new(Relation::Label);
+    let mut case = Case::new(Relation::Label(quorate_core::labels::CLUSTER));
     case.0.watched(Event::Apply(seen("x", "a", 1)));
     assert_eq!(case.woken(), "a");
     case.0.watched(Event::Apply(seen("x", "b", 2)));
@@ -59,7 +59,7 @@ fn a_changed_label_wakes_both_clusters() {
 
 #[test]
 fn a_list_wakes_only_the_clusters_whose_objects_differ() {
-    let mut case = Case::new(Relation::Label);
+    let mut case = Case::new(Relation::Label(quorate_core::labels::CLUSTER));
     case.list([seen("same", "a", 1), seen("edited", "b", 2), seen("gone", "c", 3)]);
     assert_eq!(case.woken(), "abc");
     case.list([seen("same", "a", 1), seen("edited", "b", 4), seen("new", "d", 5)]);
@@ -82,7 +82,7 @@ fn a_shared_object_wakes_all_only_for_its_labels() {
 
 #[test]
 fn our_write_wakes_its_cluster_once_and_a_lagging_watch_does_not_undo_it() {
-    let mut case = Case::new(Relation::Label);
+    let mut case = Case::new(Relation::Label(quorate_core::labels::CLUSTER));
     case.0.replied(reply("x", 5), 0);
     assert_eq!(case.woken(), "a");
     case.0.watched(Event::Apply(seen("x", "a", 3)));
@@ -95,7 +95,7 @@ fn our_write_wakes_its_cluster_once_and_a_lagging_watch_does_not_undo_it() {
 
 #[test]
 fn a_late_reply_does_not_bring_back_a_deleted_object() {
-    let case = Case::new(Relation::Label);
+    let case = Case::new(Relation::Label(quorate_core::labels::CLUSTER));
     case.0.watched(Event::Delete(seen("x", "a", 6)));
     case.0.replied(reply("x", 5), 0);
     assert_eq!(case.version("x"), None);
@@ -103,7 +103,7 @@ fn a_late_reply_does_not_bring_back_a_deleted_object() {
 
 #[test]
 fn a_write_that_crosses_a_list_stays_until_the_watch_or_another_list_has_spoken() {
-    let case = Case::new(Relation::Label);
+    let case = Case::new(Relation::Label(quorate_core::labels::CLUSTER));
     case.0.watched(Event::Init);
     case.0.replied(reply("listed", 4), 0);
     case.0.replied(reply("new", 6), 0);
@@ -122,7 +122,7 @@ fn a_write_that_crosses_a_list_stays_until_the_watch_or_another_list_has_spoken(
 
 #[test]
 fn after_a_restore_the_lower_versions_count() {
-    let case = Case::new(Relation::Label);
+    let case = Case::new(Relation::Label(quorate_core::labels::CLUSTER));
     case.0.watched(Event::Apply(seen("x", "a", 900)));
     case.0.replied(reply("lost", 901), 0);
     case.list([seen("x", "a", 2)]);

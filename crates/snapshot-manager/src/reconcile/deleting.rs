@@ -49,7 +49,7 @@ impl SnapshotManager {
 
         let (mut pod, mut refusal) = (round.mover_of(snapshot), None);
         if pod.is_none() && attempt::may_try(snapshot, round.now) {
-            pod = round.failures.note(mover_pod::create(&self.pods, &wanted, cluster).await);
+            pod = round.failures.note(mover_pod::create(&self.movers, &wanted, cluster).await);
             refusal = round.failures.problem();
         }
         let state = pod.as_ref().map(|pod| (pod.name_any(), mover::state(pod, round.now)));
@@ -67,7 +67,7 @@ impl SnapshotManager {
         let is_outdated =
             pod.labels().get(labels::REVISION) != wanted.labels().get(labels::REVISION);
         if is_outdated || !matches!(state, State::Working(_)) {
-            self.pods.delete(&pod).await?;
+            self.movers.delete(&pod).await?;
         }
         Ok(())
     }

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use k8s_openapi::api::core::v1::{Pod, SecretVolumeSource, Volume};
+use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use kube::ResourceExt;
-use quorate_core::{EtcdCluster, EtcdSnapshot, EtcdSnapshotSpec, Stored, labels, names};
+use quorate_core::{EtcdCluster, EtcdSnapshot, EtcdSnapshotSpec, Stored, labels};
 use quorate_runtime::{ApiError, Precondition};
 use quorate_workload::catalog::Entry;
 use quorate_workload::mover::{Job, Save, Saved};
@@ -49,9 +49,12 @@ impl SnapshotManager {
             && attempt::may_try(snapshot, round.now)
             && let Some((cluster, job)) = scene.cluster.zip(scene.job_for(snapshot).ok())
         {
-            let made =
-                mover_pod::create(&self.pods, &self.saver(cluster, snapshot, job)?, Some(cluster))
-                    .await;
+            let made = mover_pod::create(
+                &self.movers,
+                &self.saver(cluster, snapshot, job)?,
+                Some(cluster),
+            )
+            .await;
             pod = round.failures.note(made);
             refusal = round.failures.problem();
         }
@@ -83,16 +86,14 @@ impl SnapshotManager {
         let is_outdated =
             wanted.is_some_and(|it| labels::get(&pod.metadata, labels::REVISION) != Some(&it));
         if is_outdated || !matches!(state, State::Working(_)) {
-            self.pods.delete(&pod).await?;
+            self.movers.delete(&pod).await?;
         }
         Ok(())
     }
 
     fn saver(&self, cluster: &EtcdCluster, snapshot: &EtcdSnapshot, job: Save) -> Result<Pod> {
         let name = cluster.name_any();
-        let secret_name = Some(names::operator_secret(&name));
-        let secret = Some(SecretVolumeSource { secret_name, ..SecretVolumeSource::default() });
-        let work = Volume { name: "tls".to_owned(), secret, ..Volume::default() };
+        let work = mover_pod::client_certificate(&name);
         let store = job.store.clone();
         Ok(mover_pod::pod(
             (&name, Some(cluster)),
@@ -167,15 +168,19 @@ impl SnapshotManager {
             return;
         }
         for name in by_upgrade.iter().chain(&by_schedule).filter(|name| find(name).is_none()) {
-            let mut snapshot =
-                EtcdSnapshot::new(name, EtcdSnapshotSpec { cluster: key.name.clone() });
-            snapshot.metadata.namespace = Some(key.namespace.clone());
-            snapshot.labels_mut().insert(labels::CLUSTER.to_owned(), key.name.clone());
-            match self.snapshots.create(&snapshot).await {
-                Err(ApiError::AlreadyExists(_)) => {}
-                made => drop(round.failures.note(made)),
-            }
-            round.status.problem = round.status.problem.take().or(round.failures.problem());
+            self.ask_for(round, name).await;
         }
+    }
+
+    pub(super) async fn ask_for(&self, round: &mut Round<'_>, name: &str) {
+        let key = round.key;
+        let mut snapshot = EtcdSnapshot::new(name, EtcdSnapshotSpec { cluster: key.name.clone() });
+        snapshot.metadata.namespace = Some(key.namespace.clone());
+        snapshot.labels_mut().insert(labels::CLUSTER.to_owned(), key.name.clone());
+        match self.snapshots.create(&snapshot).await {
+            Err(ApiError::AlreadyExists(_)) => {}
+            made => drop(round.failures.note(made)),
+        }
+        round.status.problem = round.status.problem.take().or(round.failures.problem());
     }
 }

@@ -1,67 +1,21 @@
 //! Saves from a real etcd on loopback.
 
 use std::fs::File;
-use std::io::Write;
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+
 use std::os::unix::fs::FileExt;
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 
 use quorate_etcd::Connection;
 use quorate_workload::mover::{Save, Saved};
 use quorate_workload::pages;
 use xtask::tools::{self, ETCD_3_5, ETCD_3_6, ETCD_3_7};
 
+use super::member::Member;
 use super::*;
 
 const PAGE: usize = 4096;
 
-struct Member {
-    process: Child,
-    folder: TempDir,
-    etcdctl: PathBuf,
-    address: SocketAddr,
-}
-
 impl Member {
-    /// Each test has a `number`, and so an address whose ports no other can take.
-    fn start(version: &str, number: u8) -> Self {
-        Self::start_in(tempfile::tempdir().unwrap(), version, number)
-    }
-
-    fn start_in(folder: TempDir, version: &str, number: u8) -> Self {
-        let programs = tools::etcd(version).unwrap();
-        let [.., high, low] = std::process::id().to_be_bytes();
-        let ip = Ipv4Addr::new(127, high, low, number);
-        let listeners = [(); 2].map(|()| TcpListener::bind((ip, 0)).unwrap());
-        let [address, peer] = listeners.map(|listener| listener.local_addr().unwrap());
-        let process = Command::new(programs.etcd)
-            .arg("--data-dir")
-            .arg(folder.path())
-            .args(["--unsafe-no-fsync", "--heartbeat-interval=20", "--election-timeout=100"])
-            .arg(format!("--listen-client-urls=http://{address}"))
-            .arg(format!("--advertise-client-urls=http://{address}"))
-            .arg(format!("--listen-peer-urls=http://{peer}"))
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
-        let member = Self { process, folder, etcdctl: programs.etcdctl, address };
-        member.ctl(&["get", "any"], "");
-        member
-    }
-
-    fn ctl(&self, words: &[&str], input: &str) {
-        let mut etcdctl = Command::new(&self.etcdctl)
-            .arg(format!("--endpoints=http://{}", self.address))
-            .args(["--dial-timeout=60s", "--command-timeout=60s"])
-            .args(words)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .spawn()
-            .unwrap();
-        etcdctl.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
-        assert!(etcdctl.wait().unwrap().success(), "etcdctl {words:?} failed");
-    }
-
     /// Writes a tree of several leaves, one of which overflows, with a deletion in it.
     fn fill(&self) {
         let puts: String =
@@ -86,17 +40,11 @@ impl Member {
                 retention: Retention { count: 1, age: None },
                 interval: Period::seconds(60),
             }),
+            recipients: Vec::new(),
         };
         let (member, scratch) = (Connection::plain(self.address).await?, tempfile::tempdir()?);
         let secrets = Secrets::new(scratch.path());
         save::run(&job, &member, (folder, &secrets), scratch.path(), &Progress::unwatched()).await
-    }
-}
-
-impl Drop for Member {
-    fn drop(&mut self) {
-        // It fails only if etcd has ended.
-        let _ = xtask::process::kill_with_children(&mut self.process);
     }
 }
 
@@ -112,6 +60,8 @@ async fn a_zeroed_page_is_refused_and_the_last_sound_snapshot_stays() {
         let (member, claim) = (Member::start(version, 2), Claim::new());
         member.save(&claim.1).await.unwrap();
         member.fill();
+        fs::write(claim.path(&format!("{}#1", entry("a_life_", 1).file())), "left by a kill")
+            .unwrap();
         let sound = member.save(&claim.1).await.unwrap().stored.file;
         assert_eq!(claim.names(), [&*sound]);
 
@@ -193,14 +143,9 @@ async fn a_restored_database_passes_the_check_whatever_clients_then_do() {
     for version in [ETCD_3_5, ETCD_3_6, ETCD_3_7] {
         let (first, claim) = (Member::start(version, 6), Claim::new());
         first.fill();
-        let (file, folder) = (claim.0.path().join("first.db"), tempfile::tempdir().unwrap());
+        let file = claim.0.path().join("first.db");
         first.ctl(&["snapshot", "save", file.to_str().unwrap()], "");
-        let mut etcdutl = Command::new(tools::etcd(version).unwrap().etcdutl);
-        etcdutl.args(["snapshot", "restore", "--bump-revision=1000", "--mark-compacted"]);
-        etcdutl.arg(file).arg("--data-dir").arg(folder.path());
-        assert!(etcdutl.output().unwrap().status.success());
-
-        let member = Member::start_in(folder, version, 7);
+        let member = Member::restore(&file, version, 7);
         for words in [
             "put after restore",
             "lease grant 600",

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use quorate_core::condition::BACKUP_READY;
 use quorate_core::{EtcdSnapshot, Stored};
 use quorate_e2e::api::{CLUSTERS, SNAPSHOTS};
-use quorate_e2e::{Cluster, S3, Scenario, scenario, until};
+use quorate_e2e::{Cluster, S3, Scenario, scenario, until, without_log};
 use serde_json::json;
 use xtask::lab::HUB_ADDRESS;
 
@@ -17,7 +17,7 @@ const PAGE: usize = 4096;
 const MARK: &str = "in the page that is zeroed";
 
 fn every_minute(store: &serde_json::Value) -> serde_json::Value {
-    json!({"store": store, "schedule": "* * * * *", "retention": {"count": 1}})
+    json!({"store": store, "schedule": "* * * * *", "retention": {"count": 1}, "continuous": {"enabled": false}})
 }
 
 /// Waits for a scheduled snapshot other than `earlier`.
@@ -39,7 +39,7 @@ fn patch_status(s: &Scenario, status: serde_json::Value) -> Result<()> {
 fn retention_takes_only_what_the_schedule_took_and_the_plugin_deletes_the_rest() -> Result<()> {
     scenario("retention", |s| {
         let store = s.store_on_claim()?;
-        let demo = s.found(json!({"replicas": 1, "backup": {"store": store}}))?;
+        let demo = s.found(json!({"replicas": 1, "backup": without_log(&store)}))?;
         let (by_hand, folder) = (demo.snapshot("by-hand")?, s.store_folder()?);
         let exists = |stored: &Stored| folder.join(&stored.file).exists();
         demo.edit(json!({"backup": every_minute(&store)}))?;
@@ -91,7 +91,7 @@ fn retention_takes_only_what_the_schedule_took_and_the_plugin_deletes_the_rest()
 fn a_damaged_database_is_reported_and_costs_no_sound_snapshot() -> Result<()> {
     scenario("zeroed", |s| {
         let store = s.store_on_claim()?;
-        let demo = s.found(json!({"replicas": 1, "backup": {"store": store}}))?;
+        let demo = s.found(json!({"replicas": 1, "backup": without_log(&store)}))?;
         let mut etcd = demo.dial()?;
         etcd.put("key", MARK)?;
         (0..50).try_for_each(|key| etcd.put(&key.to_string(), &"x".repeat(500)).map(drop))?;
@@ -206,7 +206,7 @@ fn a_store_that_hangs_does_not_make_the_database_grow() -> Result<()> {
         silent.set_nonblocking(true)?;
         let mut store = S3::new()?.store(s, S3::PASSWORD)?;
         store["endpoint"] = json!(format!("http://{}", silent.local_addr()?));
-        let spec = json!({"replicas": 1, "etcd": {"quota": "96Mi"}, "backup": {"store": store}});
+        let spec = json!({"replicas": 1, "etcd": {"quota": "96Mi"}, "backup": without_log(&store)});
         let demo = s.found(spec)?;
         let mut etcd = demo.dial()?;
         etcd.fill(0..20)?;

@@ -3,7 +3,7 @@ use quorate_core::condition::{AVAILABLE, READY};
 use quorate_e2e::api::{CLUSTERS, PODS};
 use quorate_e2e::etcd::Etcd;
 use quorate_e2e::hosts::StaticCluster;
-use quorate_e2e::{Background, Cluster, S3, scenario, until};
+use quorate_e2e::{Background, Cluster, S3, scenario, until, without_log};
 use serde_json::json;
 use xtask::lab::Node;
 
@@ -24,7 +24,7 @@ fn the_policy_rebuilds_memory_from_a_survivor_and_with_none_from_the_newest_snap
         let demo = s.found(json!({
             "storage": {"medium": "Memory"},
             "healing": {"recoverWhenLost": true},
-            "backup": {"store": s3.store(s, S3::PASSWORD)?},
+            "backup": without_log(&s3.store(s, S3::PASSWORD)?),
         }))?;
         demo.dial()?.put("key", "saved")?;
         let file = demo.snapshot("first")?.file;

@@ -5,7 +5,7 @@ use anyhow::{Context, Result, ensure};
 use quorate_core::condition::READY;
 use quorate_e2e::api::{Api, CLAIMS, CLUSTERS, CONFIG_MAPS, NAMESPACES, PODS, SNAPSHOTS, text};
 use quorate_e2e::hosts::StaticCluster;
-use quorate_e2e::{S3, scenario, until};
+use quorate_e2e::{S3, scenario, until, without_log};
 use serde_json::json;
 use xtask::apiserver;
 use xtask::process::Run;
@@ -16,7 +16,7 @@ fn an_api_servers_cluster_comes_back_from_the_store_alone() -> Result<()> {
     let (mut s3, mut before) = (S3::new()?, None);
     s3.start()?;
     scenario("original", |s| {
-        let demo = s.found(json!({"backup": {"store": s3.store(s, S3::PASSWORD)?}}))?;
+        let demo = s.found(json!({"backup": without_log(&s3.store(s, S3::PASSWORD)?)}))?;
         let api = Api::connect(&apiserver::start(&s.lab, s.namespace())?, "default")?;
         demo.snapshot("older")?;
         let saved = api.create(CONFIG_MAPS, &json!({"metadata": {"name": "saved"}}))?;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use quorate_core::condition::{BACKUP_READY, READY};
-use quorate_e2e::{S3, scenario, throughout, until_every};
+use quorate_e2e::{S3, scenario, throughout, until_every, without_log};
 use serde_json::json;
 use xtask::process::Run;
 use xtask::tools::{self, ETCD_3_6, ETCD_3_7};
@@ -38,7 +38,7 @@ fn an_upload_outlives_the_controllers_and_is_made_again_if_it_is_killed() -> Res
     scenario("killed", |s| {
         let (controllers, mut s3) = (s.controllers()?, S3::new()?);
         s3.start()?;
-        let backup = json!({"store": s3.store(s, S3::PASSWORD)?});
+        let backup = without_log(&s3.store(s, S3::PASSWORD)?);
         let demo = s.found(json!({"replicas": 1, "storage": {"size": "4Gi"}, "backup": backup}))?;
         demo.dial()?.fill(0..300)?;
         let uploading = || {

@@ -80,7 +80,9 @@ fn a_lone_member_with_a_garbled_log_is_rebuilt_from_its_database() -> Result<()>
 #[test]
 fn a_bad_source_leaves_the_old_cluster_able_to_come_back() -> Result<()> {
     scenario("trial", |s| {
-        let demo = s.found(json!({"replicas": 1, "backup": {"store": s.store_on_claim()?}}))?;
+        let demo = s.found(
+            json!({"replicas": 1, "backup": quorate_e2e::without_log(&s.store_on_claim()?)}),
+        )?;
         let (member, id) = (demo.leader()?, demo.ledger()?.cluster_id);
         let file = demo.snapshot("first")?.file;
         let stored = s.store_folder()?.join(&file);

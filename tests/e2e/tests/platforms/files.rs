@@ -6,7 +6,7 @@ use std::{io::Write, process::Command};
 use anyhow::Result;
 use quorate_core::condition::READY;
 use quorate_e2e::api::{CLAIMS, CLUSTERS, PODS};
-use quorate_e2e::{Cluster, Scenario, scenario, until};
+use quorate_e2e::{Cluster, Scenario, scenario, until, without_log};
 use serde_json::{Value, json};
 use xtask::process::Run;
 
@@ -24,7 +24,7 @@ fn restore(s: &Scenario, name: &str, from: Value) -> Result<Cluster> {
 fn a_gzipped_and_a_zipped_snapshot_restore_and_so_does_a_copy_of_the_database() -> Result<()> {
     scenario("files", |s| {
         let store = s.store_on_claim()?;
-        let demo = s.found(json!({"replicas": 1, "backup": {"store": store}}))?;
+        let demo = s.found(json!({"replicas": 1, "backup": without_log(&store)}))?;
         put(&demo, "kept")?;
         let (first, second, folder) =
             (demo.snapshot("first")?, demo.snapshot("second")?, s.store_folder()?);
@@ -74,7 +74,14 @@ fn a_manifest_in_git_brings_back_the_newest_data_each_time() -> Result<()> {
         };
         for life in ["first", "second", "third"] {
             put(&demo, life)?;
-            demo.snapshot(life)?;
+            // The second life leaves only its log.
+            match life {
+                "second" => {
+                    let revision = demo.dial()?.put("other", "")?;
+                    crate::logged(s, &demo, revision)?
+                }
+                _ => _ = demo.snapshot(life)?,
+            }
             assert_eq!(applied_again(true)?.as_deref(), Some(life));
         }
         put(&demo, "in no snapshot")?;

@@ -24,3 +24,12 @@ fn round_trip(s: &Scenario, demo: &Cluster, mut spec: Value) -> Result<Cluster> 
 fn read(cluster: &Cluster, key: &str) -> Result<Option<String>> {
     quorate_e2e::until("", || cluster.dial()?.get(key))
 }
+
+/// Status shows the end of a live log only once a minute, so this asks the store.
+fn logged(s: &Scenario, cluster: &Cluster, revision: i64) -> Result<()> {
+    quorate_e2e::until("the log to have that revision", || {
+        let listed = s.plugin()?.ends(0, &format!("snapshots {}", cluster.name))?;
+        anyhow::ensure!(listed.contains(&format!(" to {revision})")), listed);
+        Ok(())
+    })
+}

@@ -20,7 +20,7 @@ fn with_backups(s: &Scenario, mut spec: Value) -> Result<Cluster> {
 }
 
 fn is_mover(pod: &&Value) -> bool {
-    pod["metadata"]["labels"]["app.kubernetes.io/name"] == "snapshot-mover"
+    items(&pod["spec"]["containers"]).any(|it| it["name"] == "save-snapshot")
 }
 
 #[test]
@@ -74,7 +74,10 @@ fn a_quota_demands_limits_and_every_pod_takes_the_users_settings() -> Result<()>
         demo.ready()?;
         demo.snapshot("second")?;
         let seen = webhook.seen();
-        for pod in [seen.iter().rfind(is_mover), seen.iter().rfind(|pod| !is_mover(pod))] {
+        for pod in [
+            seen.iter().rfind(is_mover),
+            seen.iter().rfind(|pod| pod["spec"]["containers"][0]["name"] == "etcd"),
+        ] {
             let spec = &pod.context("there was no such Pod")?["spec"];
             assert_eq!([&spec["serviceAccountName"], &spec["schedulerName"]], ["etcd", "theirs"]);
             assert_eq!(spec["containers"][0]["resources"]["limits"]["cpu"], "300m");
@@ -177,6 +180,7 @@ fn a_namespace_denies_all_traffic_by_default() -> Result<()> {
         let policy = json!({"networkPolicy": {"enabled": true, "clients": [{"ipBlock": {"cidr": "10.77.0.0/24"}}]}});
         demo.edit(policy.clone())?;
         demo.ready()?;
+        demo.logs()?;
         round_trip(s, &demo, policy)?;
         demo.edit(json!({"networkPolicy": null}))?;
         s.api.none_left(NETWORK_POLICIES, &demo.selector())

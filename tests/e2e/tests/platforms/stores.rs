@@ -51,7 +51,8 @@ fn s3_is_a_virtual_host_behind_a_proxy_with_a_certificate_from_openssl() -> Resu
         assert_eq!(s3.files()?, [""; 0]);
 
         trust(&certificate)?;
-        round_trip(s, &demo, json!({"mover": mover})).map(drop)
+        round_trip(s, &demo, json!({"mover": mover}))?;
+        demo.logs().map(drop)
     })
 }
 
@@ -67,6 +68,7 @@ fn a_bucket_has_object_lock() -> Result<()> {
         let demo = s.found(json!({"replicas": 1, "backup": {"store": store}}))?;
         demo.dial()?.fill(0..30)?;
         round_trip(s, &demo, json!({}))?;
+        demo.logs()?;
         s.plugin()?.ends(0, "delete-snapshot etcdsnapshot/first --yes").map(drop)
     })
 }
@@ -165,10 +167,18 @@ fn azurite_takes_a_snapshot_gives_it_back_and_deletes_it() -> Result<()> {
         demo.dial()?.fill(0..20)?;
         round_trip(s, &demo, json!({}))?;
 
+        let file = demo.stored("first")?.file;
         s.plugin()?.ends(0, "delete-snapshot first --yes")?;
+        ensure!(
+            !s.plugin()?.ends(0, "snapshots demo")?.contains(&file),
+            "it is still in the store"
+        );
+        crate::logged(s, &demo, demo.dial()?.put("key", "logged")?)?;
         let late =
             s.create("late", json!({"replicas": 1, "bootstrap": {"restore": {"store": store}}}))?;
-        late.complains("Ready", "it has no snapshot of Quorate's")
+        late.ready()?;
+        assert_eq!(read(&late, "key")?.as_deref(), Some("logged"));
+        Ok(())
     })
 }
 

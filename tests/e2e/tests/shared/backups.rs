@@ -9,7 +9,7 @@ use quorate_e2e::api::CLUSTERS;
 use quorate_e2e::scenario;
 use serde_json::json;
 
-use crate::admission::{editing, refused, rejects};
+use crate::admission::{accepts, editing, refused, rejects};
 
 #[test]
 fn a_damaged_snapshot_is_refused_and_a_sound_one_is_restored_once() -> Result<()> {
@@ -48,6 +48,63 @@ fn a_damaged_snapshot_is_refused_and_a_sound_one_is_restored_once() -> Result<()
         }
         copy.raised_no_false_alarm()
     })
+}
+
+#[test]
+fn a_store_alone_gives_a_log_from_which_a_prefix_is_rewound_and_which_verifies() -> Result<()> {
+    scenario("rewind", |s| {
+        let (demo, plugin) = (
+            s.found(json!({"replicas": 1, "backup": {"store": s.store_on_claim()?}}))?,
+            s.plugin()?,
+        );
+        demo.logs()?;
+        demo.condition(BACKUP_READY, true, &["Stored"])?;
+        let mut etcd = demo.dial()?;
+        let then = etcd.put("/shop/price", "right")?;
+        etcd.put("/shop/price", "wrong")?;
+        etcd.put("/other", "stays")?;
+        let said =
+            plugin.ends(0, &format!("rewind demo --revision {then} --prefix /shop/ --yes"))?;
+        ensure!(said.contains("0 keys were brought back, 1 reverted and 0 deleted"), said);
+        assert_eq!(
+            [etcd.get("/shop/price")?, etcd.get("/other")?].map(Option::unwrap),
+            ["right", "stays"]
+        );
+        ensure!(plugin.ends(0, "verify demo")?.contains("its 2 keys have the hash"));
+        demo.raised_no_false_alarm()
+    })
+}
+
+#[test]
+fn rejects_a_log_a_key_or_a_moment_that_cannot_work() -> Result<()> {
+    let (store, key) = (json!({"url": "pvc://claim"}), format!("age1{}", "q".repeat(58)));
+    let at = "2027-01-05T10:15:00+01:00";
+    accepts(
+        json!({"backup": {"store": store, "encryption": {"recipients": [key]}}, "bootstrap": {"restore": {"store": store, "at": at}}}),
+    )?;
+    for (spec, message) in [
+        (json!({"backup": {"store": store, "continuous": {"interval": "0s"}}}), "at least 1s"),
+        (json!({"backup": {"store": store, "continuous": {"interval": "2h"}}}), "at most 1h"),
+        (
+            json!({"backup": {"store": store, "encryption": {"recipients": ["AGE-SECRET-KEY-1QQ"]}}}),
+            "must be a public key",
+        ),
+        (
+            json!({"backup": {"store": store, "encryption": {"recipients": [key]}, "verify": {"schedule": "@daily"}}}),
+            "verify has to open",
+        ),
+        (json!({"backup": {"store": store, "verify": {"schedule": "0 25 * * *"}}}), "hour must be"),
+        (json!({"bootstrap": {"restore": {"snapshot": "s", "at": at}}}), "only one moment"),
+        (json!({"bootstrap": {"restore": {"store": store, "at": at, "revision": 5}}}), "not both"),
+        (
+            json!({"bootstrap": {"restore": {"store": store, "at": "2027-01-05 10:15"}}}),
+            "date-time",
+        ),
+        (json!({"requests": {"rewind": {"ticket": "t"}}}), "give one of"),
+    ] {
+        rejects(spec, message)?;
+    }
+    Ok(())
 }
 
 #[test]

@@ -21,6 +21,7 @@ fn a_pods_carry_an_api_server_heal_and_are_restored() -> Result<()> {
         let key = hosted.verify(s)?;
         writer.verify()?;
 
+        demo.logs()?;
         demo.snapshot("first")?;
         let copy = s.create(
             "copy",

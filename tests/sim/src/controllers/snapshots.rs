@@ -50,7 +50,7 @@ impl World {
     pub fn set_up_backups(&mut self) {
         let retention = Retention { count: self.dice.one_of([1, 2]), age: None };
         if self.site.old.is_empty() && self.dice.percent(25) {
-            let backup = Backup { store: store(), schedule: None, retention };
+            let backup = Backup { store: store(), retention, ..Backup::default() };
             self.edit_cluster(|cluster| cluster.spec.backup = Some(backup));
         }
         let is_new = matches!(self.site.setting, Setting::Pods | Setting::StaticPods);
@@ -59,7 +59,7 @@ impl World {
             let image = Image { cluster_id: ClusterId(1), revision: 7, minor };
             self.backups.files.insert(file.clone(), File { image, scheduled_by: None });
             self.witness.recovery.seed = Some(image);
-            let restore = Restore { snapshot: None, store: Some(store()), file: Some(file) };
+            let restore = Restore { store: Some(store()), file: Some(file), ..Restore::default() };
             self.edit_cluster(|cluster| cluster.spec.bootstrap.restore = Some(restore));
         }
     }
@@ -98,6 +98,7 @@ impl World {
         let (now, lineage) =
             (self.timestamp(self.now), Lineage::of(&cluster, &self.backups.snapshots));
         let scene = Scene {
+            listed: None,
             name: "c",
             cluster: Some(&cluster),
             lineage: lineage.as_ref(),
@@ -176,7 +177,8 @@ impl World {
         job.cluster_id.is_none_or(|id| id == image.cluster_id).then_some(())?;
         let is_rolled_back = image.revision < job.reached;
         let writer = if is_rolled_back { catalog::successor(&job.writer) } else { job.writer };
-        let series = Some(Series { writer, is_scheduled: job.pruning.is_some() });
+        let series =
+            Some(Series { writer, is_scheduled: job.pruning.is_some(), is_encrypted: false });
         let taken_at = self.timestamp(self.now / 1000 * 1000);
         let entry = Entry { revision: image.revision, taken_at, prefix: job.prefix, series };
         let file = File { image, scheduled_by: job.pruning.map(|_| entry.prefix.clone()) };
