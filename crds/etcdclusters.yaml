@@ -60,6 +60,66 @@ spec:
               backup:
                 description: Snapshots.
                 properties:
+                  continuous:
+                    default:
+                      enabled: true
+                      interval: 5s
+                    description: >-
+                      The log of changes, from which any moment can be restored. It reaches back to
+                      the oldest scheduled snapshot.
+                    properties:
+                      enabled:
+                        default: true
+                        description: Whether to keep the log.
+                        type: boolean
+                      interval:
+                        anyOf:
+                        - enum:
+                          - a time with its unit, such as 90s, 1h30m or 30d
+                        - maximum: 0
+                          minimum: 1
+                        default: 5s
+                        description: How often the changes go to the store, from 1s to 1h.
+                        maxLength: 32
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: >-
+                            must be a time of at least 1s, in whole days, hours, minutes and seconds, such
+                            as 1h30m or 30d
+                          rule: >-
+                            self.matches('^([0-9]{1,4}d|[0-9]{1,6}[hms]){1,4}$') &&
+                            duration(self.replace('d', 'h')) >= duration('1s')
+                        - message: interval must be at most 1h
+                          rule: "!self.contains('d') && duration(self) <= duration('1h')"
+                    type: object
+                  encryption:
+                    description: Encrypts snapshots and the log with age.
+                    properties:
+                      identitySecretName:
+                        description: >-
+                          A Secret with a private key in `identity`. Only healing.recoverWhenLost and
+                          verify need it here, since a request can name its own.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      recipients:
+                        description: >-
+                          Public keys, as `age-keygen` prints them. The private key of any one opens a
+                          file.
+                        items:
+                          maxLength: 2048
+                          type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              each recipient must be a public key that begins with age1, as `age-keygen -y`
+                              prints it. A private key belongs in a Secret
+                            rule: self.matches('^[[:space:]]*age1(pq1)?[02-9ac-hj-np-z]{58,}[[:space:]]*$')
+                        maxItems: 16
+                        minItems: 1
+                        type: array
+                    required:
+                    - recipients
+                    type: object
                   retention:
                     default:
                       count: 30
@@ -93,8 +153,8 @@ spec:
                     type: object
                   schedule:
                     description: >-
-                      When to take one, in UTC and as for a CronJob, such as "0 */6 * * *" or
-                      "@daily".
+                      When to take a snapshot, in UTC and as for a CronJob, such as "0 */6 * * *".
+                      Unset, it is "@every 24h".
                     maxLength: 128
                     type: string
                     x-kubernetes-validations:
@@ -126,7 +186,9 @@ spec:
                     - message: the schedule's day of month is in none of its months
                       rule: "!self.matches('(?i)^[[:space:]]*([^[:space:]]+[[:space:]]+){2}((3[01])(,(3[01]))*[[:space:]]+(0*2|feb)(,(0*2|feb))*|(31)(,(31))*[[:space:]]+(0*[2469]|11|feb|apr|jun|sep|nov)(,(0*[2469]|11|feb|apr|jun|sep|nov))*)[[:space:]]+[*?][[:space:]]*$')"
                   store:
-                    description: Where snapshots go. One is also taken before each change of minor version.
+                    description: >-
+                      Where snapshots and the log of changes go. A snapshot is also taken before each
+                      change of minor version.
                     properties:
                       endpoint:
                         description: The URL of a compatible server, in place of the provider's.
@@ -177,9 +239,52 @@ spec:
                       rule: "!has(self.endpoint) || self.endpoint.matches('^https?://[^@ ]+$')"
                     - message: region must be a name such as eu-west-1
                       rule: "!has(self.region) || self.region.matches('^[-a-z0-9]+$')"
+                  verify:
+                    description: >-
+                      Restores the newest backup on the side from time to time, to show that it can
+                      be.
+                    properties:
+                      schedule:
+                        description: When, in UTC and as for a CronJob.
+                        maxLength: 128
+                        type: string
+                        x-kubernetes-validations:
+                        - message: >-
+                            schedule must be five cron fields in UTC (minute, hour, day of month, month and
+                            day of week), or a word such as @daily or @every 6h
+                          rule: >-
+                            self.matches('^[[:space:]]*[^@=[:space:]]+([[:space:]]+[^[:space:]]+){4}[[:space:]]*$') || self.matches('^@(yearly|annually|monthly|weekly|daily|midnight|hourly|every ([0-9]+([.][0-9]+)?(h|m|s|ms))+)$')
+                        - message: >-
+                            the schedule's minute must be 0 to 59, or *, a list, a range or a step such as
+                            */2
+                          rule: "!self.matches('^[[:space:]]*[^@=[:space:]]+([[:space:]]+[^[:space:]]+){4}[[:space:]]*$') || self.matches('(?i)^[[:space:]]*([^[:space:]]+[[:space:]]+){0}[+]?,*((([*?]|(0*[1-5]?[0-9])(-(0*[1-5]?[0-9]))?)(/0*[1-9][0-9]*)?),+)*(([*?]|(0*[1-5]?[0-9])(-(0*[1-5]?[0-9]))?)(/0*[1-9][0-9]*)?),*([[:space:]]+|$)')"
+                        - message: the schedule's hour must be 0 to 23, or *, a list, a range or a step such as */2
+                          rule: "!self.matches('^[[:space:]]*[^@=[:space:]]+([[:space:]]+[^[:space:]]+){4}[[:space:]]*$') || self.matches('(?i)^[[:space:]]*([^[:space:]]+[[:space:]]+){1}[+]?,*((([*?]|(0*(1?[0-9]|2[0-3]))(-(0*(1?[0-9]|2[0-3])))?)(/0*[1-9][0-9]*)?),+)*(([*?]|(0*(1?[0-9]|2[0-3]))(-(0*(1?[0-9]|2[0-3])))?)(/0*[1-9][0-9]*)?),*([[:space:]]+|$)')"
+                        - message: >-
+                            the schedule's day of month must be 1 to 31, or *, a list, a range or a step
+                            such as */2
+                          rule: "!self.matches('^[[:space:]]*[^@=[:space:]]+([[:space:]]+[^[:space:]]+){4}[[:space:]]*$') || self.matches('(?i)^[[:space:]]*([^[:space:]]+[[:space:]]+){2}[+]?,*((([*?]|(0*([1-9]|[12][0-9]|3[01]))(-(0*([1-9]|[12][0-9]|3[01])))?)(/0*[1-9][0-9]*)?|LW?|0*([1-9]|[12][0-9]|3[01])W),+)*(([*?]|(0*([1-9]|[12][0-9]|3[01]))(-(0*([1-9]|[12][0-9]|3[01])))?)(/0*[1-9][0-9]*)?|LW?|0*([1-9]|[12][0-9]|3[01])W),*([[:space:]]+|$)')"
+                        - message: >-
+                            the schedule's month must be 1 to 12, or JAN to DEC, or *, a list, a range or a
+                            step such as */2
+                          rule: "!self.matches('^[[:space:]]*[^@=[:space:]]+([[:space:]]+[^[:space:]]+){4}[[:space:]]*$') || self.matches('(?i)^[[:space:]]*([^[:space:]]+[[:space:]]+){3}[+]?,*((([*?]|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/0*[1-9][0-9]*)?),+)*(([*?]|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/0*[1-9][0-9]*)?),*([[:space:]]+|$)')"
+                        - message: >-
+                            the schedule's day of week must be 0 to 6, or SUN to SAT, or *, a list, a range
+                            or a step such as */2
+                          rule: "!self.matches('^[[:space:]]*[^@=[:space:]]+([[:space:]]+[^[:space:]]+){4}[[:space:]]*$') || self.matches('(?i)^[[:space:]]*([^[:space:]]+[[:space:]]+){4}[+]?,*((([*?]|(0*[0-7]|sun|mon|tue|wed|thu|fri|sat)(-(0*[0-7]|sun|mon|tue|wed|thu|fri|sat))?)(/0*[1-9][0-9]*)?|(0*[0-7]|sun|mon|tue|wed|thu|fri|sat)(-(0*[0-7]|sun|mon|tue|wed|thu|fri|sat))?(L|#[1-5L])),+)*(([*?]|(0*[0-7]|sun|mon|tue|wed|thu|fri|sat)(-(0*[0-7]|sun|mon|tue|wed|thu|fri|sat))?)(/0*[1-9][0-9]*)?|(0*[0-7]|sun|mon|tue|wed|thu|fri|sat)(-(0*[0-7]|sun|mon|tue|wed|thu|fri|sat))?(L|#[1-5L])),*([[:space:]]+|$)')"
+                        - message: "a range in the schedule must rise: write 22-2 as 22-23,0-2"
+                          rule: "!self.matches('(?i)(^|[^0-9])0*(1-0*[0-0]|2-0*[0-1]|3-0*[0-2]|4-0*[0-3]|5-0*[0-4]|6-0*[0-5]|7-0*[0-6]|8-0*[0-7]|9-0*[0-8]|11-0*1[0-0]|12-0*1[0-1]|13-0*1[0-2]|14-0*1[0-3]|15-0*1[0-4]|16-0*1[0-5]|17-0*1[0-6]|18-0*1[0-7]|19-0*1[0-8]|1[0-9]-0*[0-0]?[0-9]|21-0*2[0-0]|22-0*2[0-1]|23-0*2[0-2]|24-0*2[0-3]|25-0*2[0-4]|26-0*2[0-5]|27-0*2[0-6]|28-0*2[0-7]|29-0*2[0-8]|2[0-9]-0*[0-1]?[0-9]|31-0*3[0-0]|32-0*3[0-1]|33-0*3[0-2]|34-0*3[0-3]|35-0*3[0-4]|36-0*3[0-5]|37-0*3[0-6]|38-0*3[0-7]|39-0*3[0-8]|3[0-9]-0*[0-2]?[0-9]|41-0*4[0-0]|42-0*4[0-1]|43-0*4[0-2]|44-0*4[0-3]|45-0*4[0-4]|46-0*4[0-5]|47-0*4[0-6]|48-0*4[0-7]|49-0*4[0-8]|4[0-9]-0*[0-3]?[0-9]|51-0*5[0-0]|52-0*5[0-1]|53-0*5[0-2]|54-0*5[0-3]|55-0*5[0-4]|56-0*5[0-5]|57-0*5[0-6]|58-0*5[0-7]|59-0*5[0-8]|5[0-9]-0*[0-4]?[0-9]|feb-(jan)|mar-(jan|feb)|apr-(jan|feb|mar)|may-(jan|feb|mar|apr)|jun-(jan|feb|mar|apr|may)|jul-(jan|feb|mar|apr|may|jun)|aug-(jan|feb|mar|apr|may|jun|jul)|sep-(jan|feb|mar|apr|may|jun|jul|aug)|oct-(jan|feb|mar|apr|may|jun|jul|aug|sep)|nov-(jan|feb|mar|apr|may|jun|jul|aug|sep|oct)|dec-(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov)|tue-(mon)|wed-(mon|tue)|thu-(mon|tue|wed)|fri-(mon|tue|wed|thu)|sat-(mon|tue|wed|thu|fri))([^0-9]|$)')"
+                        - message: the schedule's day of month is in none of its months
+                          rule: "!self.matches('(?i)^[[:space:]]*([^[:space:]]+[[:space:]]+){2}((3[01])(,(3[01]))*[[:space:]]+(0*2|feb)(,(0*2|feb))*|(31)(,(31))*[[:space:]]+(0*[2469]|11|feb|apr|jun|sep|nov)(,(0*[2469]|11|feb|apr|jun|sep|nov))*)[[:space:]]+[*?][[:space:]]*$')"
+                    required:
+                    - schedule
+                    type: object
                 required:
                 - store
                 type: object
+                x-kubernetes-validations:
+                - message: "verify has to open the files: set encryption.identitySecretName"
+                  rule: "!has(self.verify) || !has(self.encryption) || has(self.encryption.identitySecretName)"
               bootstrap:
                 description: How the cluster begins. Empty, it is a new one.
                 properties:
@@ -232,13 +337,27 @@ spec:
                       Begin from a snapshot. It is read once, and has no effect after the cluster has
                       served.
                     properties:
+                      at:
+                        description: A time, such as 2027-01-05T10:15:00Z. What changed after it is left out.
+                        format: date-time
+                        type: string
                       file:
-                        description: "A file in that store: one of Quorate's, what `etcdctl snapshot save` made, or a copy of member/snap/db. It may be packed with zstd, gzip or zip. Unset, the newest of Quorate's."
+                        description: "A file in that store: one of Quorate's, what `etcdctl snapshot save` made, or a copy of member/snap/db. It may be packed with zstd, gzip or zip. It may also be the folder of a log, if several clusters have one there. Unset, the last moment that Quorate stored."
                         maxLength: 255
                         type: string
                         x-kubernetes-validations:
                         - message: "file must be a name with no folder: put the folder in store.url"
                           rule: self.matches('^[^/.][^/]*$')
+                      identitySecretName:
+                        description: A Secret with the age key in `identity`, for files that are encrypted.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      revision:
+                        description: A revision of etcd's, in place of a time.
+                        format: int64
+                        minimum: 1.0
+                        type: integer
                       snapshot:
                         description: An EtcdSnapshot in the cluster's namespace.
                         maxLength: 253
@@ -297,6 +416,10 @@ spec:
                           rule: "!has(self.region) || self.region.matches('^[-a-z0-9]+$')"
                     type: object
                     x-kubernetes-validations:
+                    - message: give at or revision, not both
+                      rule: "!(has(self.at) && has(self.revision))"
+                    - message: "a snapshot has only one moment: for at or revision, name the store and no snapshot"
+                      rule: "!(has(self.at) || has(self.revision)) || (has(self.store) && self.?file.orValue('.log').endsWith('.log'))"
                     - message: name a snapshot, or else a store and perhaps a file in it
                       rule: "has(self.snapshot) ? !has(self.store) && !has(self.file) : has(self.store)"
                 type: object
@@ -2332,12 +2455,19 @@ spec:
                     description: Rebuild a cluster that has lost its quorum. Writes may be lost.
                     properties:
                       file:
-                        description: A file in backup.store to rebuild from, even if a member has survived.
+                        description: >-
+                          A file or a log's folder in backup.store to rebuild from, even if a member has
+                          survived.
                         maxLength: 255
                         type: string
                         x-kubernetes-validations:
                         - message: file must be a name in backup.store, with no folder
                           rule: self.matches('^[^/.][^/]*$')
+                      identitySecretName:
+                        description: A Secret with the age key in `identity`. Unset, that of backup.encryption.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
                       member:
                         description: The member to rebuild from. Unset, the one with the newest data.
                         maxLength: 63
@@ -2369,11 +2499,76 @@ spec:
                     maxLength: 64
                     minLength: 1
                     type: string
+                  rewind:
+                    description: >-
+                      Take the live cluster, or the keys under one prefix, back to a moment or a
+                      snapshot.
+                    properties:
+                      at:
+                        description: A time, such as 2027-01-05T10:15:00Z. What changed after it is left out.
+                        format: date-time
+                        type: string
+                      dryRun:
+                        description: Only see that it can be done, and with a prefix count what would change.
+                        type: boolean
+                      identitySecretName:
+                        description: A Secret with the age key in `identity`. Unset, that of backup.encryption.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      prefix:
+                        description: >-
+                          Put back only the keys that begin with this, by ordinary writes. Unset, the
+                          whole cluster is stopped and rebuilt.
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                      revision:
+                        description: A revision of etcd's, in place of a time.
+                        format: int64
+                        minimum: 1.0
+                        type: integer
+                      snapshot:
+                        description: An EtcdSnapshot of this cluster, in place of a moment in the log.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      ticket:
+                        description: >-
+                          The value of status.backup.ticket. Each rewind uses one up, so a request never
+                          applies twice.
+                        maxLength: 64
+                        minLength: 1
+                        type: string
+                    required:
+                    - ticket
+                    type: object
+                    x-kubernetes-validations:
+                    - message: give one of at, revision and snapshot
+                      rule: "[has(self.at), has(self.revision), has(self.snapshot)].exists_one(given, given)"
+                    - message: "a request to rewind cannot change: make another, with the value of status.backup.ticket"
+                      rule: self.ticket != oldSelf.ticket || self == oldSelf
                   rotateCA:
                     description: Rotate Quorate's own CA. With tls.caSecretName, read that Secret again at once.
                     maxLength: 64
                     minLength: 1
                     type: string
+                  verify:
+                    description: Restore the newest backup on the side, and check it against etcd.
+                    properties:
+                      id:
+                        description: The backup is verified when this text changes.
+                        maxLength: 64
+                        minLength: 1
+                        type: string
+                      identitySecretName:
+                        description: A Secret with the age key in `identity`. Unset, that of backup.encryption.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - id
+                    type: object
                 type: object
               staticPods:
                 description: >-
@@ -2767,6 +2962,8 @@ spec:
             - message: "a new EtcdCluster would adopt this etcd only to release it: after a release, take the manifest out of Git"
               optionalOldSelf: true
               rule: oldSelf.hasValue() || !self.?bootstrap.?adopt.?release.orValue(false)
+            - message: "healing.recoverWhenLost has to open the backups unasked: set backup.encryption.identitySecretName"
+              rule: "!self.healing.recoverWhenLost || !self.?backup.?encryption.hasValue() || has(self.backup.encryption.identitySecretName)"
             - message: "a folder on a node is only for static pods: use pvc:// or a bucket"
               rule: >-
                 has(self.staticPods) || !((has(self.backup) &&
@@ -2805,6 +3002,68 @@ spec:
                 - since
                 type: object
                 x-kubernetes-map-type: atomic
+              awaitedSeed:
+                description: >-
+                  An encrypted backup that snapshot-manager is to try, before static pods are
+                  fenced for it.
+                properties:
+                  at:
+                    description: A time, such as 2027-01-05T10:15:00Z. What changed after it is left out.
+                    format: date-time
+                    type: string
+                  file:
+                    description: Its file, or the folder of a log. Unset, the newest.
+                    type: string
+                  identitySecretName:
+                    description: A Secret with the age key in `identity`, for files that are encrypted.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  revision:
+                    description: A revision of etcd's, in place of a time.
+                    format: int64
+                    minimum: 1.0
+                    type: integer
+                  snapshot:
+                    description: The EtcdSnapshot that named it.
+                    type: string
+                  store:
+                    description: Its store.
+                    properties:
+                      endpoint:
+                        description: The URL of a compatible server, in place of the provider's.
+                        maxLength: 512
+                        type: string
+                      region:
+                        description: The region of an s3 bucket. Unset, it is us-east-1.
+                        maxLength: 63
+                        type: string
+                      secretName:
+                        description: >-
+                          A Secret in the cluster's namespace with the credentials for s3, gs or az, and
+                          perhaps a ca.crt.
+                        maxLength: 253
+                        type: string
+                      serviceAccountName:
+                        description: >-
+                          A ServiceAccount in the cluster's namespace whose cloud identity is used in
+                          place of keys.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      url:
+                        description: "A folder: s3://bucket/path, gs://bucket/path, az://container/path, pvc://claim/path, or for static pods node://node/path."
+                        maxLength: 512
+                        type: string
+                      virtualHost:
+                        description: Whether an s3 bucket's name goes before the server's, and not into the path.
+                        type: boolean
+                    required:
+                    - url
+                    type: object
+                required:
+                - store
+                type: object
               backoff:
                 description: The back-off after new members failed to start.
                 properties:
@@ -2840,6 +3099,8 @@ spec:
                         - SecretMissing
                         - InvalidCA
                         - SnapshotFailed
+                        - LogFailed
+                        - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
                         type: string
@@ -2940,6 +3201,39 @@ spec:
                     description: When the next scheduled snapshot will be late.
                     format: date-time
                     type: string
+                  logProblem:
+                    description: Why the log is not written, or cannot be seen.
+                    properties:
+                      message:
+                        description: The cause, for people.
+                        type: string
+                      reason:
+                        description: The kind of fault.
+                        enum:
+                        - StorageUnavailable
+                        - Unschedulable
+                        - ImagePullFailed
+                        - StartFailed
+                        - DataRefused
+                        - EvictionRefused
+                        - Rejected
+                        - NameTaken
+                        - NodeInUse
+                        - ManifestShadowed
+                        - NoAgent
+                        - CannotRecover
+                        - SecretMissing
+                        - InvalidCA
+                        - SnapshotFailed
+                        - LogFailed
+                        - LogUnreachable
+                        - InvalidSchedule
+                        - RestoreFailed
+                        type: string
+                    required:
+                    - message
+                    - reason
+                    type: object
                   newestLife:
                     description: "While volumes of an earlier life are there: what the store has."
                     properties:
@@ -2975,12 +3269,50 @@ spec:
                         - SecretMissing
                         - InvalidCA
                         - SnapshotFailed
+                        - LogFailed
+                        - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
                         type: string
                     required:
                     - message
                     - reason
+                    type: object
+                  restorable:
+                    description: What the log of changes covers.
+                    properties:
+                      from:
+                        description: The first.
+                        format: date-time
+                        type: string
+                      fromRevision:
+                        description: The revision at `from`.
+                        format: int64
+                        type: integer
+                      live:
+                        description: >-
+                          Whether the log keeps up with etcd, so that it truly ends within an interval of
+                          now.
+                        type: boolean
+                      log:
+                        description: The URL of the log's folder.
+                        type: string
+                      to:
+                        description: >-
+                          The last change that is stored. While `live`, this is rewritten at most once a
+                          minute.
+                        format: date-time
+                        type: string
+                      toRevision:
+                        description: The revision at `to`.
+                        format: int64
+                        type: integer
+                    required:
+                    - from
+                    - fromRevision
+                    - log
+                    - to
+                    - toRevision
                     type: object
                   restoreProblem:
                     description: Why the snapshot to restore cannot be had.
@@ -3006,6 +3338,8 @@ spec:
                         - SecretMissing
                         - InvalidCA
                         - SnapshotFailed
+                        - LogFailed
+                        - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
                         type: string
@@ -3016,6 +3350,119 @@ spec:
                   restoredFrom:
                     description: The URL of the snapshot that the cluster began from.
                     type: string
+                  rewind:
+                    description: The last rewind.
+                    properties:
+                      message:
+                        description: What it waits for, or how it has ended.
+                        type: string
+                      outcome:
+                        description: What has been found or done.
+                        properties:
+                          created:
+                            default: 0
+                            description: "Under a prefix: the keys that come back."
+                            format: int64
+                            minimum: 0.0
+                            type: integer
+                          deleted:
+                            default: 0
+                            description: The keys that did not exist then.
+                            format: int64
+                            minimum: 0.0
+                            type: integer
+                          reverted:
+                            default: 0
+                            description: The keys that get their old value.
+                            format: int64
+                            minimum: 0.0
+                            type: integer
+                          source:
+                            default: ""
+                            description: The snapshot or the log, and the moment in it.
+                            type: string
+                        type: object
+                      seed:
+                        description: Where the moment is read from.
+                        properties:
+                          at:
+                            description: A time, such as 2027-01-05T10:15:00Z. What changed after it is left out.
+                            format: date-time
+                            type: string
+                          file:
+                            description: Its file, or the folder of a log. Unset, the newest.
+                            type: string
+                          identitySecretName:
+                            description: A Secret with the age key in `identity`, for files that are encrypted.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          revision:
+                            description: A revision of etcd's, in place of a time.
+                            format: int64
+                            minimum: 1.0
+                            type: integer
+                          snapshot:
+                            description: The EtcdSnapshot that named it.
+                            type: string
+                          store:
+                            description: Its store.
+                            properties:
+                              endpoint:
+                                description: The URL of a compatible server, in place of the provider's.
+                                maxLength: 512
+                                type: string
+                              region:
+                                description: The region of an s3 bucket. Unset, it is us-east-1.
+                                maxLength: 63
+                                type: string
+                              secretName:
+                                description: >-
+                                  A Secret in the cluster's namespace with the credentials for s3, gs or az, and
+                                  perhaps a ca.crt.
+                                maxLength: 253
+                                type: string
+                              serviceAccountName:
+                                description: >-
+                                  A ServiceAccount in the cluster's namespace whose cloud identity is used in
+                                  place of keys.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              url:
+                                description: "A folder: s3://bucket/path, gs://bucket/path, az://container/path, pvc://claim/path, or for static pods node://node/path."
+                                maxLength: 512
+                                type: string
+                              virtualHost:
+                                description: Whether an s3 bucket's name goes before the server's, and not into the path.
+                                type: boolean
+                            required:
+                            - url
+                            type: object
+                        required:
+                        - store
+                        type: object
+                      stage:
+                        description: How far it has come.
+                        enum:
+                        - Checking
+                        - Saving
+                        - Rewinding
+                        - Done
+                        - Failed
+                        type: string
+                      ticket:
+                        description: The ticket of its request.
+                        type: string
+                      undo:
+                        description: >-
+                          The EtcdSnapshot of the cluster as it was before. A rewind to that undoes this
+                          one.
+                        type: string
+                    required:
+                    - stage
+                    - ticket
+                    type: object
                   scheduledSince:
                     description: The next scheduled snapshot is for the first time in the schedule after this.
                     format: date-time
@@ -3023,9 +3470,23 @@ spec:
                   seed:
                     description: Where the EtcdSnapshot in bootstrap.restore is, until the cluster is founded.
                     properties:
-                      file:
-                        description: Its file. Unset, the newest.
+                      at:
+                        description: A time, such as 2027-01-05T10:15:00Z. What changed after it is left out.
+                        format: date-time
                         type: string
+                      file:
+                        description: Its file, or the folder of a log. Unset, the newest.
+                        type: string
+                      identitySecretName:
+                        description: A Secret with the age key in `identity`, for files that are encrypted.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      revision:
+                        description: A revision of etcd's, in place of a time.
+                        format: int64
+                        minimum: 1.0
+                        type: integer
                       snapshot:
                         description: The EtcdSnapshot that named it.
                         type: string
@@ -3066,6 +3527,51 @@ spec:
                     required:
                     - store
                     type: object
+                  ticket:
+                    description: What the next request to rewind must give.
+                    type: string
+                  tried:
+                    description: The trial of status.awaitedSeed.
+                    properties:
+                      at:
+                        description: When it ended.
+                        format: date-time
+                        type: string
+                      message:
+                        description: What was restored, or what is wrong.
+                        type: string
+                      passed:
+                        description: Whether the backup is whole.
+                        type: boolean
+                      request:
+                        description: "What it answers: the id of the last request, or a digest of what was to be restored."
+                        type: string
+                    required:
+                    - at
+                    - message
+                    - passed
+                    type: object
+                  verified:
+                    description: The last verification.
+                    properties:
+                      at:
+                        description: When it ended.
+                        format: date-time
+                        type: string
+                      message:
+                        description: What was restored, or what is wrong.
+                        type: string
+                      passed:
+                        description: Whether the backup is whole.
+                        type: boolean
+                      request:
+                        description: "What it answers: the id of the last request, or a digest of what was to be restored."
+                        type: string
+                    required:
+                    - at
+                    - message
+                    - passed
+                    type: object
                 type: object
                 x-kubernetes-map-type: atomic
               budget:
@@ -3102,6 +3608,8 @@ spec:
                         - SecretMissing
                         - InvalidCA
                         - SnapshotFailed
+                        - LogFailed
+                        - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
                         type: string
@@ -3240,6 +3748,8 @@ spec:
                         - SecretMissing
                         - InvalidCA
                         - SnapshotFailed
+                        - LogFailed
+                        - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
                         type: string
@@ -3707,6 +4217,8 @@ spec:
                         - SecretMissing
                         - InvalidCA
                         - SnapshotFailed
+                        - LogFailed
+                        - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
                         type: string
@@ -3743,8 +4255,70 @@ spec:
                     description: What the cluster is rebuilt from, and what may be lost.
                     type: string
                   outage:
-                    description: The outage that it ends. Unset, someone ran `static-pod-agent recover`.
+                    description: >-
+                      The outage that it ends. Unset, it is a rewind, or someone ran
+                      `static-pod-agent recover`.
                     type: string
+                  seed:
+                    description: What a rewind rebuilds it from.
+                    properties:
+                      at:
+                        description: A time, such as 2027-01-05T10:15:00Z. What changed after it is left out.
+                        format: date-time
+                        type: string
+                      file:
+                        description: Its file, or the folder of a log. Unset, the newest.
+                        type: string
+                      identitySecretName:
+                        description: A Secret with the age key in `identity`, for files that are encrypted.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      revision:
+                        description: A revision of etcd's, in place of a time.
+                        format: int64
+                        minimum: 1.0
+                        type: integer
+                      snapshot:
+                        description: The EtcdSnapshot that named it.
+                        type: string
+                      store:
+                        description: Its store.
+                        properties:
+                          endpoint:
+                            description: The URL of a compatible server, in place of the provider's.
+                            maxLength: 512
+                            type: string
+                          region:
+                            description: The region of an s3 bucket. Unset, it is us-east-1.
+                            maxLength: 63
+                            type: string
+                          secretName:
+                            description: >-
+                              A Secret in the cluster's namespace with the credentials for s3, gs or az, and
+                              perhaps a ca.crt.
+                            maxLength: 253
+                            type: string
+                          serviceAccountName:
+                            description: >-
+                              A ServiceAccount in the cluster's namespace whose cloud identity is used in
+                              place of keys.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          url:
+                            description: "A folder: s3://bucket/path, gs://bucket/path, az://container/path, pvc://claim/path, or for static pods node://node/path."
+                            maxLength: 512
+                            type: string
+                          virtualHost:
+                            description: Whether an s3 bucket's name goes before the server's, and not into the path.
+                            type: boolean
+                        required:
+                        - url
+                        type: object
+                    required:
+                    - store
+                    type: object
                   since:
                     description: When it began.
                     format: date-time
@@ -3826,6 +4400,9 @@ spec:
                 items:
                   type: string
                 type: array
+              rewound:
+                description: The ticket of the last rewind for which the members were fenced.
+                type: string
               selector:
                 description: Selects the members' Pods, for the scale subresource.
                 type: string
@@ -3918,6 +4495,8 @@ spec:
                         - SecretMissing
                         - InvalidCA
                         - SnapshotFailed
+                        - LogFailed
+                        - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
                         type: string
@@ -4091,7 +4670,7 @@ spec:
             while there is no quorum
           rule: "!(has(self.spec.requests) && has(self.spec.requests.recover)) || ((has(oldSelf.spec.requests) && has(oldSelf.spec.requests.recover)) && self.spec.requests.recover.outage == oldSelf.spec.requests.recover.outage) || (has(oldSelf.status) && has(oldSelf.status.outage) && self.spec.requests.recover.outage == oldSelf.status.outage)"
         - message: "a restore only begins a cluster, and never overwrites one: make a new EtcdCluster. Only the store of backup can be added, for the next time"
-          rule: "!(has(self.spec.bootstrap) && has(self.spec.bootstrap.restore)) || (has(oldSelf.spec.bootstrap) && has(oldSelf.spec.bootstrap.restore)) || (has(oldSelf.status) && oldSelf.status.?founded.orValue(false) && has(self.spec.backup) && !has(self.spec.bootstrap.restore.file) && self.spec.bootstrap.restore.?store.?url.orValue('') == self.spec.backup.store.url)"
+          rule: "!(has(self.spec.bootstrap) && has(self.spec.bootstrap.restore)) || (has(oldSelf.spec.bootstrap) && has(oldSelf.spec.bootstrap.restore)) || (has(oldSelf.status) && oldSelf.status.?founded.orValue(false) && has(self.spec.backup) && !has(self.spec.bootstrap.restore.file) && !has(self.spec.bootstrap.restore.at) && !has(self.spec.bootstrap.restore.revision) && self.spec.bootstrap.restore.?store.?url.orValue('') == self.spec.backup.store.url)"
     served: true
     storage: true
     subresources:

@@ -1804,9 +1804,23 @@ spec:
                           The snapshot that it founds the cluster from. It is restarted without this
                           later, to let go of the store.
                         properties:
-                          file:
-                            description: Its file. Unset, the newest.
+                          at:
+                            description: A time, such as 2027-01-05T10:15:00Z. What changed after it is left out.
+                            format: date-time
                             type: string
+                          file:
+                            description: Its file, or the folder of a log. Unset, the newest.
+                            type: string
+                          identitySecretName:
+                            description: A Secret with the age key in `identity`, for files that are encrypted.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          revision:
+                            description: A revision of etcd's, in place of a time.
+                            format: int64
+                            minimum: 1.0
+                            type: integer
                           snapshot:
                             description: The EtcdSnapshot that named it.
                             type: string
@@ -2062,6 +2076,8 @@ spec:
                             - SecretMissing
                             - InvalidCA
                             - SnapshotFailed
+                            - LogFailed
+                            - LogUnreachable
                             - InvalidSchedule
                             - RestoreFailed
                             type: string
@@ -2176,6 +2192,8 @@ spec:
                         - SecretMissing
                         - InvalidCA
                         - SnapshotFailed
+                        - LogFailed
+                        - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
                         type: string

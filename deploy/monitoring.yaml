@@ -129,6 +129,16 @@ spec:
       for: 15m
       labels:
         severity: warning
+    - alert: QuorateLogLagging
+      annotations:
+        runbook_url: docs/runbook.md#the-log-lags
+        summary: The log of etcd {{ $labels.namespace }}/{{ $labels.etcd_cluster }}
+          is {{ $value | humanizeDuration }} behind.
+      expr: max by (namespace, etcd_cluster) (quorate_cluster_log_lag_seconds) > max
+        by (namespace, etcd_cluster) (quorate_cluster_log_interval_seconds) + 60
+      for: 5m
+      labels:
+        severity: warning
     - alert: QuorateControllerDown
       annotations:
         runbook_url: docs/runbook.md#a-controller-is-down

@@ -788,6 +788,23 @@ spec:
         ' vote in another etcd, which could lose its quorum with them: delete that EtcdCluster first'
 ---
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: quorate-no-backup
+  labels: {app.kubernetes.io/name: snapshot-manager, app.kubernetes.io/part-of: quorate}
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [etcd.quorate.dev]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [etcdclusters]
+  validations:
+    - expression: has(object.spec.backup) || (request.operation == 'UPDATE' && !has(oldObject.spec.backup))
+      message: "this cluster has no backup: set spec.backup.store"
+---
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: quorate-static-pods-namespace
@@ -806,3 +823,12 @@ spec:
   validationActions: [Deny]
   # Each EtcdCluster in the namespace that is to go.
   paramRef: {selector: {}, parameterNotFoundAction: Allow}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: quorate-no-backup
+  labels: {app.kubernetes.io/name: snapshot-manager, app.kubernetes.io/part-of: quorate}
+spec:
+  policyName: quorate-no-backup
+  validationActions: [Warn]

@@ -154,6 +154,8 @@ spec:
                         - SecretMissing
                         - InvalidCA
                         - SnapshotFailed
+                        - LogFailed
+                        - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
                         type: string
@@ -172,6 +174,9 @@ spec:
                 - retryAt
                 type: object
                 x-kubernetes-map-type: atomic
+              missing:
+                description: Whether the store no longer has its file.
+                type: boolean
               scheduled:
                 description: Whether the schedule asked for it. Retention deletes no other.
                 type: boolean
