@@ -2543,6 +2543,7 @@ spec:
                     required:
                     - ticket
                     type: object
+                    x-kubernetes-map-type: atomic
                     x-kubernetes-validations:
                     - message: give one of at, revision and snapshot
                       rule: "[has(self.at), has(self.revision), has(self.snapshot)].exists_one(given, given)"
@@ -2963,7 +2964,7 @@ spec:
               optionalOldSelf: true
               rule: oldSelf.hasValue() || !self.?bootstrap.?adopt.?release.orValue(false)
             - message: "healing.recoverWhenLost has to open the backups unasked: set backup.encryption.identitySecretName"
-              rule: "!self.healing.recoverWhenLost || !self.?backup.?encryption.hasValue() || has(self.backup.encryption.identitySecretName)"
+              rule: "!self.healing.?recoverWhenLost.orValue(false) || !self.?backup.?encryption.hasValue() || has(self.backup.encryption.identitySecretName)"
             - message: "a folder on a node is only for static pods: use pvc:// or a bucket"
               rule: >-
                 has(self.staticPods) || !((has(self.backup) &&
@@ -3353,12 +3354,24 @@ spec:
                   rewind:
                     description: The last rewind.
                     properties:
+                      clusterID:
+                        description: >-
+                          etcd's ID at that time. It is not carried out on a cluster that has been
+                          rebuilt since.
+                        maxLength: 16
+                        type: string
                       message:
                         description: What it waits for, or how it has ended.
                         type: string
                       outcome:
                         description: What has been found or done.
                         properties:
+                          bytes:
+                            default: 0
+                            description: How much all that adds to the database.
+                            format: int64
+                            minimum: 0.0
+                            type: integer
                           created:
                             default: 0
                             description: "Under a prefix: the keys that come back."
@@ -3382,6 +3395,49 @@ spec:
                             description: The snapshot or the log, and the moment in it.
                             type: string
                         type: object
+                      request:
+                        description: Its request, as it was taken up.
+                        properties:
+                          at:
+                            description: A time, such as 2027-01-05T10:15:00Z. What changed after it is left out.
+                            format: date-time
+                            type: string
+                          dryRun:
+                            description: Only see that it can be done, and with a prefix count what would change.
+                            type: boolean
+                          identitySecretName:
+                            description: A Secret with the age key in `identity`. Unset, that of backup.encryption.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          prefix:
+                            description: >-
+                              Put back only the keys that begin with this, by ordinary writes. Unset, the
+                              whole cluster is stopped and rebuilt.
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                          revision:
+                            description: A revision of etcd's, in place of a time.
+                            format: int64
+                            minimum: 1.0
+                            type: integer
+                          snapshot:
+                            description: An EtcdSnapshot of this cluster, in place of a moment in the log.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          ticket:
+                            description: >-
+                              The value of status.backup.ticket. Each rewind uses one up, so a request never
+                              applies twice.
+                            maxLength: 64
+                            minLength: 1
+                            type: string
+                        required:
+                        - ticket
+                        type: object
+                        x-kubernetes-map-type: atomic
                       seed:
                         description: Where the moment is read from.
                         properties:
@@ -3451,17 +3507,14 @@ spec:
                         - Done
                         - Failed
                         type: string
-                      ticket:
-                        description: The ticket of its request.
-                        type: string
                       undo:
                         description: >-
                           The EtcdSnapshot of the cluster as it was before. A rewind to that undoes this
                           one.
                         type: string
                     required:
+                    - request
                     - stage
-                    - ticket
                     type: object
                   scheduledSince:
                     description: The next scheduled snapshot is for the first time in the schedule after this.
@@ -3827,6 +3880,9 @@ spec:
                 description: >-
                   The id of the last spec.requests.moveLeader that was met, or that named no
                   voter.
+                type: string
+              logPassedOver:
+                description: The outage in which a survivor goes before the log, even a newer one.
                 type: string
               members:
                 description: Every member that Quorate made and has not finished with.
@@ -4400,8 +4456,13 @@ spec:
                 items:
                   type: string
                 type: array
+              rewindFailure:
+                description: Why that trial failed.
+                type: string
               rewound:
-                description: The ticket of the last rewind for which the members were fenced.
+                description: >-
+                  The ticket of the last rewind for which the members were fenced, or whose trial
+                  failed.
                 type: string
               selector:
                 description: Selects the members' Pods, for the scale subresource.
@@ -4564,11 +4625,71 @@ spec:
                     description: Whether the new member found no room beside the Pods of the old ones.
                     type: boolean
                   outage:
-                    description: The outage that it is to end.
+                    description: The outage that it is to end, or the ticket of a rewind.
                     type: string
                   requested:
                     description: Whether a request calls for it, and not healing.recoverWhenLost alone.
                     type: boolean
+                  seed:
+                    description: What a rewind is to rebuild from.
+                    properties:
+                      at:
+                        description: A time, such as 2027-01-05T10:15:00Z. What changed after it is left out.
+                        format: date-time
+                        type: string
+                      file:
+                        description: Its file, or the folder of a log. Unset, the newest.
+                        type: string
+                      identitySecretName:
+                        description: A Secret with the age key in `identity`, for files that are encrypted.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      revision:
+                        description: A revision of etcd's, in place of a time.
+                        format: int64
+                        minimum: 1.0
+                        type: integer
+                      snapshot:
+                        description: The EtcdSnapshot that named it.
+                        type: string
+                      store:
+                        description: Its store.
+                        properties:
+                          endpoint:
+                            description: The URL of a compatible server, in place of the provider's.
+                            maxLength: 512
+                            type: string
+                          region:
+                            description: The region of an s3 bucket. Unset, it is us-east-1.
+                            maxLength: 63
+                            type: string
+                          secretName:
+                            description: >-
+                              A Secret in the cluster's namespace with the credentials for s3, gs or az, and
+                              perhaps a ca.crt.
+                            maxLength: 253
+                            type: string
+                          serviceAccountName:
+                            description: >-
+                              A ServiceAccount in the cluster's namespace whose cloud identity is used in
+                              place of keys.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          url:
+                            description: "A folder: s3://bucket/path, gs://bucket/path, az://container/path, pvc://claim/path, or for static pods node://node/path."
+                            maxLength: 512
+                            type: string
+                          virtualHost:
+                            description: Whether an s3 bucket's name goes before the server's, and not into the path.
+                            type: boolean
+                        required:
+                        - url
+                        type: object
+                    required:
+                    - store
+                    type: object
                   source:
                     description: What is being tried. Unset, there is nothing to try, or a person must choose.
                     type: string

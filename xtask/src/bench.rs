@@ -25,6 +25,8 @@ pub enum Group {
     Rotation,
     /// Snapshots, a restore and a recovery
     Backups,
+    /// The log of changes: its lag, its cost, its memory and a restore
+    Log,
     /// 20 real clusters
     Twenty,
     /// 100 clusters of stand-ins, with no lab

@@ -8,7 +8,8 @@ const MADE: &str = "Made by `cargo xtask generate`. Do not edit.";
 
 /// Status fields that only Quorate reads, each with all that is below it. They are no interface.
 const BOOKKEEPING: &str = "apiServer backoff.config backup.beforeGeneration backup.scheduledSince \
-    awaitedSeed backup.newestLife backup.rewind.seed backup.tried recovery.seed rewound \
+    awaitedSeed backup.newestLife backup.rewind.seed backup.tried recovery.seed rewound rewindFailure logPassedOver trial.seed \
+    backup.rewind.request backup.rewind.clusterID \
     backup.seed budget.yielded checksClient defragmentRequest dispute downgrade endpoints.unready \
     etcdRepository founded image members[].hungUpAt members[].lapses members[].reconfiguredFrom \
     rebalance.moving \

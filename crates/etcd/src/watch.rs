@@ -5,6 +5,9 @@ use etcd_client::{WatchClient, WatchOptions, WatchStream};
 use crate::connection::{CALL, within};
 use crate::{Entry, Error};
 
+/// A revision that deletes more keys is not handed over.
+const MOST_KEYS: usize = 250_000;
+
 pub struct Watch {
     client: WatchClient,
     stream: Option<WatchStream>,
@@ -22,7 +25,7 @@ impl Watch {
     }
 
     /// Waits for one or more whole revisions. After an error, or a call that was dropped, the next
-    /// call resumes with no gap and no repeat. Only [`Error::Compacted`] is final.
+    /// call resumes with no gap and no repeat. Only [`Error::Compacted`] and [`Error::TooLarge`] are final.
     pub async fn next(&mut self) -> Result<Vec<Entry>, Error> {
         let changes = self.receive().await;
         if changes.is_err() {
@@ -56,6 +59,9 @@ impl Watch {
             self.begun.extend(pairs.map(|pair| Entry::from(etcd_client::KeyValue(pair))));
             let open = self.begun.last().filter(|_| reply.0.fragment).map(|last| last.mod_revision);
             let whole = self.begun.partition_point(|entry| Some(entry.mod_revision) != open);
+            if whole == 0 && self.begun.len() > MOST_KEYS {
+                return Err(Error::TooLarge);
+            }
             let changes: Vec<_> = self.begun.drain(..whole).collect();
             if let Some(last) = changes.last() {
                 self.revision = last.mod_revision + 1;

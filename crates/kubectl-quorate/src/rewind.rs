@@ -1,6 +1,6 @@
 //! `rewind` and `verify`: the requests that read a cluster's own backups.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
@@ -129,7 +129,8 @@ pub async fn rewind(session: &Session, flags: Rewind) -> Result<Exit> {
         })?;
         return Ok(Exit::Done);
     }
-    let own = |now: &EtcdCluster| now.backup()?.rewind.clone().filter(|it| it.ticket == ticket);
+    let own =
+        |now: &EtcdCluster| now.backup()?.rewind.clone().filter(|it| it.request.ticket == ticket);
     let judge = |now: &EtcdCluster| {
         let Some(status) = own(now) else {
             return Ok(Progress::Stuck(
@@ -139,7 +140,7 @@ pub async fn rewind(session: &Session, flags: Rewind) -> Result<Exit> {
         let ready = condition::find(&ledger(now).conditions, condition::READY)
             .filter(|_| !follow::is_ready(now));
         Ok(match (status.stage, ready.filter(|_| prefix.is_none() && !dry_run)) {
-            (RewindStage::Failed, _) => bail!("{name} is not rewound: {}", status.message),
+            (RewindStage::Failed, _) => Progress::Done,
             (RewindStage::Rewinding | RewindStage::Done, Some(ready))
                 if ready.reason == "RecoveryBlocked" =>
             {
@@ -149,12 +150,20 @@ pub async fn rewind(session: &Session, flags: Rewind) -> Result<Exit> {
                 Progress::Working(ready.message.clone())
             }
             (RewindStage::Done, None) => Progress::Done,
+            _ if status.message.is_empty() => {
+                Progress::Working(format!("{:?}", status.stage).to_lowercase())
+            }
             _ => Progress::Working(status.message),
         })
     };
     cluster = follow::until(session, &session.beside(&cluster), &cluster, &subject.waiting, judge)
         .await?;
     let status = own(&cluster).context("another request has taken its place")?;
+    // What stayed would be merged with the next request from Git.
+    if cluster.spec.requests.rewind.as_ref().is_some_and(|it| it.ticket == ticket) {
+        session.change(&cluster, json!({"requests": {"rewind": null}})).await?;
+    }
+    ensure!(status.stage == RewindStage::Done, "{name} is not rewound: {}", status.message);
     let keys = match dry_run && prefix.is_some() {
         true => listed(session, &cluster)
             .await

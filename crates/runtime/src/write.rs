@@ -115,10 +115,25 @@ impl<K: Object<Scope = NamespaceResourceScope>> Cache<K> {
 
     /// [`Self::delete`], under a precondition that may be stricter.
     pub async fn delete_if(&self, object: &K, precondition: Precondition) -> Result<(), ApiError> {
+        self.delete_with(object, precondition, DeleteParams::default()).await
+    }
+
+    /// [`Self::delete`], with no wait for a kubelet to confirm it. The Pod may run on.
+    pub async fn delete_at_once(&self, object: &K) -> Result<(), ApiError> {
+        self.delete_with(object, Precondition::SameObject, DeleteParams::default().grace_period(0))
+            .await
+    }
+
+    async fn delete_with(
+        &self,
+        object: &K,
+        precondition: Precondition,
+        params: DeleteParams,
+    ) -> Result<(), ApiError> {
         let resource_version =
             object.resource_version().filter(|_| precondition == Precondition::Unchanged);
         let held = Preconditions { uid: object.uid(), resource_version };
-        let params = DeleteParams::default().preconditions(held);
+        let params = params.preconditions(held);
         let (api, name) = (self.api(namespace(object)), object.name_any());
         let remember = self.before_call(namespace(object));
         let reply = ApiError::call(api.delete_opt(&name, &params)).await?;

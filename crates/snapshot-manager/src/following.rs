@@ -1,10 +1,12 @@
 //! The Pod that writes a cluster's log, and what status says of that. No I/O.
 
+use std::{sync::Arc, time::Duration};
+
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use quorate_core::condition::is_pod_ready;
-use quorate_core::{EtcdCluster, Restorable, labels, names};
+use quorate_core::{EtcdCluster, EtcdMember, Restorable, labels, names};
 use quorate_workload::mover::{FOLLOW, Follow};
 use quorate_workload::pod::{condition, is_running, named, since};
 use quorate_workload::trouble::is_stuck_in_setup;
@@ -15,6 +17,7 @@ use crate::attempt::Scene;
 const QUIET: SignedDuration = SignedDuration::from_mins(1);
 /// A running container with no probe is unready for so many seconds only on a node that is lost.
 const NODE_LOST: u64 = 5;
+const REJECTED: Duration = Duration::from_secs(60);
 
 /// Where a long job reaches etcd. A Service outlasts every member, but static pods' certificates may not name it.
 pub fn members(cluster: &EtcdCluster) -> Vec<String> {
@@ -54,15 +57,29 @@ pub fn job(scene: Scene<'_>) -> Option<Follow> {
 pub fn is_lost(pod: &Pod, now: Timestamp) -> bool {
     let unready =
         condition(pod, "Ready").map(|it| since(it.last_transition_time.as_ref(), now).as_secs());
-    let is_abandoned = named(pod, &[FOLLOW]).is_some_and(is_running)
+    named(pod, &[FOLLOW]).is_some_and(is_running)
         && condition(pod, "ContainersReady").is_some_and(|it| it.status == "True")
         && !is_pod_ready(pod)
-        && unready >= Some(NODE_LOST);
-    is_abandoned
-        || pod
-            .status
-            .as_ref()
-            .is_some_and(|it| matches!(it.phase.as_deref(), Some("Failed" | "Succeeded")))
+        && unready >= Some(NODE_LOST)
+}
+
+/// One that the kubelet has rejected or evicted stays for a while, since the next may fare alike.
+pub fn is_spent(pod: &Pod, now: Timestamp) -> bool {
+    pod.status
+        .as_ref()
+        .is_some_and(|it| matches!(it.phase.as_deref(), Some("Failed" | "Succeeded")))
+        && since(pod.metadata.creation_timestamp.as_ref(), now) >= REJECTED
+}
+
+/// Whether a member, a snapshot or a rewind has been refused for a quota that the log's Pod has a share of.
+pub fn awaits_quota(cluster: &EtcdCluster, members: &[Arc<EtcdMember>]) -> bool {
+    let of_members = members.iter().filter_map(|it| it.runtime()?.problem.as_ref());
+    let problems =
+        of_members.chain(cluster.backup().and_then(|it| it.problem.as_ref())).map(|it| &it.message);
+    let mut messages = problems.chain(cluster.rewind().map(|(_, status)| &status.message));
+    messages.any(|message| {
+        message.contains("exceeded quota") && !message.contains("persistentvolumeclaims")
+    })
 }
 
 /// Whether a Pod may be waiting for a store's claim, which another node or another Pod holds.

@@ -159,7 +159,10 @@ pub fn pod<K: Object>(
         let required =
             json!({"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}});
         spec.affinity = from_value(json!({"nodeAffinity": required}))?;
-        spec.tolerations = from_value(json!([{"operator": "Exists", "effect": "NoSchedule"}]))?;
+        // One that stays must let a drain end.
+        if !matches!(job, Job::Follow(_)) {
+            spec.tolerations = from_value(json!([{"operator": "Exists", "effect": "NoSchedule"}]))?;
+        }
         spec.security_context =
             Some(PodSecurityContext { run_as_user: Some(0), ..Default::default() });
     }

@@ -20,11 +20,13 @@ pub fn take_up(cluster: &EtcdCluster, now: Timestamp) -> (String, Option<RewindS
     let (start, was) = (cluster.ticket_start(), cluster.backup());
     let fresh = || start.clone() + &names::random_text(now.as_microsecond().cast_unsigned(), 10);
     let ticket = was.and_then(|it| it.ticket.clone()).filter(|it| it.starts_with(&start));
-    let last = was.and_then(|it| it.rewind.clone()).filter(|it| it.ticket.starts_with(&start));
+    let last =
+        was.and_then(|it| it.rewind.clone()).filter(|it| it.request.ticket.starts_with(&start));
     match (&cluster.spec.requests.rewind, ticket) {
         (Some(request), Some(ticket)) if request.ticket == ticket => {
             let begun = RewindStatus {
-                ticket,
+                request: request.clone(),
+                cluster_id: cluster.status.as_ref().and_then(|it| it.ledger.cluster_id),
                 stage: RewindStage::Checking,
                 message: String::new(),
                 seed: None,
@@ -61,8 +63,12 @@ pub fn seed(
     }
     let identity_secret_name = request.identity_secret_name.clone().or(backup.identity());
     let Some(name) = &request.snapshot else {
+        // Static pods begin a new log each time that they are rebuilt, and the mover finds the one with that time.
+        let window = cluster.backup().and_then(|it| it.restorable.as_ref());
+        let is_earlier = cluster.static_pods().is_some()
+            && request.moment.at.as_ref().is_some_and(|at| window.is_none_or(|it| *at < it.from));
         let (store, file, moment) =
-            (backup.store.clone(), Some(log.to_owned()), request.moment.clone());
+            (backup.store.clone(), (!is_earlier).then(|| log.to_owned()), request.moment.clone());
         return Ok(Seed { store, file, moment, identity_secret_name, snapshot: None });
     };
     if let Some(other) = snapshot.map(|it| &it.spec.cluster).filter(|it| **it != cluster.name_any())
@@ -79,8 +85,17 @@ pub fn seed(
     Ok(Seed { store, identity_secret_name, ..seed })
 }
 
+/// The deleted keys' old rows stay until a compaction, and a full database would stop everyone's writes.
+pub fn lack_of_room(cluster: &EtcdCluster, outcome: &Rewound) -> Option<String> {
+    let members = cluster.status.iter().flat_map(|status| &status.ledger.members);
+    // Status has that size to a tenth, and pages are not full.
+    let needed =
+        members.filter_map(|it| it.db_size_in_use).max()? * 11 / 10 + outcome.bytes * 3 / 2;
+    (outcome.bytes > 0 && needed > cluster.quota().0).then(|| format!("the database could grow to {}Mi, beyond its quota: compact its history, or raise etcd.quota", needed >> 20))
+}
+
 pub fn summary(request: &RewindRequest, outcome: &Rewound) -> String {
-    let Rewound { source, created, reverted, deleted } = outcome;
+    let Rewound { source, created, reverted, deleted, .. } = outcome;
     match (&request.prefix, request.dry_run) {
         (None, true) => format!("it can be rebuilt from {source}"),
         (None, false) => format!("it was rebuilt from {source}"),
@@ -131,6 +146,21 @@ mod tests {
         assert_eq!([reconcile(&mut cluster, 6), reconcile(&mut cluster, 7)], [None, None]);
         copy.metadata.uid = Some("another".to_owned());
         assert_eq!([reconcile(&mut copy, 8), reconcile(&mut copy, 9)], [None, None]);
+    }
+
+    #[test]
+    fn keys_that_would_fill_the_database_are_not_written() {
+        let member = serde_json::json!({"name": "a", "phase": "Active", "since": "2027-01-01T00:00:00.000000Z", "dbSizeInUse": 55 << 20});
+        let cluster = serde_json::json!({"metadata": {}, "spec": {"replicas": 1, "version": "3.6.17", "etcd": {"quota": "100Mi"}}, "status": {"members": [member]}});
+        let cluster = serde_json::from_value(cluster).unwrap();
+        assert_eq!(
+            [10, 55].map(|size| lack_of_room(
+                &cluster,
+                &Rewound { bytes: size << 20, ..Rewound::default() }
+            )
+            .is_some()),
+            [false, true]
+        );
     }
 
     #[test]

@@ -35,7 +35,7 @@ pub fn from_environment() -> Result<Job> {
 /// Returns its answer.
 pub fn run(job: Job) -> Result<String> {
     let failure = match &job {
-        Job::Follow(job) => return block_on(follow(job)).map(|()| String::new()),
+        Job::Follow(job) => format!("cannot write the log to {}", job.store.url),
         Job::Save(save) => format!("cannot save to {}", save.store.url),
         Job::Fetch { seed, .. } | Job::Rehearse { seed, .. } | Job::Rewind { seed, .. } => {
             match &seed.file {
@@ -50,6 +50,9 @@ pub fn run(job: Job) -> Result<String> {
     let work = move |progress: &Progress| {
         block_on(async {
             let stopped = stopped()?;
+            if let Job::Follow(job) = &job {
+                return follow(job, stopped, progress).await.map(|()| String::new());
+            }
             tokio::select! {
                 outcome = finish(&job, progress) => outcome,
                 () = stopped => bail!("it was told to stop"),
@@ -78,7 +81,11 @@ fn secrets() -> Secrets {
     Secrets::new(Path::new(SECRET_DIR))
 }
 
-async fn follow(job: &Follow) -> Result<()> {
+async fn follow(
+    job: &Follow,
+    stopped: impl Future<Output = ()>,
+    progress: &Progress,
+) -> Result<()> {
     let (board, turn) = (Board::new(secrets(), job.interval.0), Cell::new(0));
     let dial = || {
         let url = job
@@ -97,10 +104,17 @@ async fn follow(job: &Follow) -> Result<()> {
         scratch: Path::new(SCRATCH_DIR),
         board: &board,
     };
-    tokio::select! {
-        () = follower.run(stopped()?) => Ok(()),
-        failure = board.serve(names::LOG_PORT) => failure.context("cannot report to snapshot-manager"),
-    }
+    // A call to a hung volume blocks this thread, perhaps while a member is sending its snapshot.
+    let beat = async {
+        loop {
+            progress.awaits("the store's volume");
+            sleep(Duration::from_secs(1)).await;
+        }
+    };
+    tokio::select! { () = follower.run(stopped) => Ok(()),
+    () = beat => Ok(()),
+            failure = board.serve(names::LOG_PORT) => failure.context("cannot report to snapshot-manager"),
+        }
 }
 
 fn identities(seed: &Seed) -> Result<Identities> {

@@ -27,6 +27,8 @@ pub struct Past {
     /// When the log saw that revision.
     pub seen: Option<Timestamp>,
     pub checksum: String,
+    /// What is not as it was at that moment.
+    pub remark: Option<String>,
     base: File,
     /// The changes since, each with its row's key and its length before it.
     changes: zstd::Encoder<'static, BufWriter<File>>,
@@ -74,6 +76,7 @@ impl Past {
             source,
             revision,
             seen: None,
+            remark: None,
             checksum,
             base,
             changes,
@@ -112,6 +115,10 @@ impl Past {
     /// A lease's TTL is logged a moment after its first key.
     pub fn learn(&mut self, later: &Record) {
         self.ttls.extend(later.granted.iter().map(|lease| (lease.id, lease.ttl)));
+    }
+
+    pub fn knows(&self, lease: i64) -> bool {
+        self.ttls.contains_key(&lease)
     }
 
     pub fn ttl(&self, lease: i64) -> i64 {
@@ -211,6 +218,7 @@ impl Past {
     /// Says which moment it is.
     pub fn describe(&self) -> String {
         let seen = self.seen.map(|seen| format!(" of {seen}")).unwrap_or_default();
-        format!("{} at revision {}{seen}", self.source, self.revision)
+        let remark = self.remark.as_ref().map(|remark| format!(" ({remark})")).unwrap_or_default();
+        format!("{} at revision {}{seen}{remark}", self.source, self.revision)
     }
 }

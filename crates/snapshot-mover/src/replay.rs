@@ -20,7 +20,7 @@ use crate::store::{Folder, Vanished};
 
 /// In milliseconds. A change whose time is known less well than this cannot be put before or after a moment.
 const BLIND: i64 = 5000;
-/// What has no revision reaches the log this much later than the changes around it, at most.
+/// A lease reaches the log this much later than the changes around it, at most.
 const LOOKAHEAD: i64 = 60_000;
 const READS_AT_ONCE: usize = 4;
 /// The follower merges files while they are read.
@@ -49,16 +49,28 @@ impl Reader<'_> {
             Ok(past)
         };
         let past = open.await.with_context(|| name.clone())?;
-        let mut replay =
-            Replay { is_whole: moment.revision == Some(past.revision), past, moment, ended: None };
+        let mut replay = Replay {
+            is_whole: moment.revision == Some(past.revision),
+            past,
+            moment,
+            ended: None,
+            new_auth: None,
+            new_leases: Vec::new(),
+        };
         let outcome = self
             .each_frame(&chain, base.position.sequence, |frame| replay.take(frame, self.identities))
             .await;
-        // What lies beyond the moment only adds to what is known of its leases and users.
-        if !replay.is_whole {
+        // What lies beyond the moment can only add to its leases and users.
+        if !replay.is_whole || replay.new_auth.is_some() || replay.lacks_ttl() {
             outcome.with_context(|| {
                 format!("the log is sound up to revision {}", replay.past.revision)
             })?;
+        }
+        if let Some(at) = replay.new_auth {
+            replay.past.remark = Some(format!(
+                "a change to users or roles at {} had not reached the log",
+                names::at(at)
+            ));
         }
         Ok(replay.past)
     }
@@ -131,6 +143,10 @@ struct Replay<'a> {
     is_whole: bool,
     /// The time in the log at which that was known.
     ended: Option<Timestamp>,
+    /// When users or roles changed, if that was before the moment and their rows have yet to come.
+    new_auth: Option<i64>,
+    /// The leases that keys have had without a known TTL, and when.
+    new_leases: Vec<(i64, i64)>,
 }
 
 impl Replay<'_> {
@@ -142,13 +158,31 @@ impl Replay<'_> {
         let until = frame.header.until;
         self.is_whole |= self.moment.at.as_ref().is_some_and(|at| at.0 < until);
         let ended = self.is_whole.then(|| *self.ended.get_or_insert(until));
-        Ok(ended.is_none_or(|ended| until.as_millisecond() - ended.as_millisecond() < LOOKAHEAD))
+        Ok(self.new_auth.is_some()
+            || ended
+                .is_none_or(|ended| until.as_millisecond() - ended.as_millisecond() < LOOKAHEAD))
+    }
+
+    /// One that has lacked it for longer had ended before the follower could ask.
+    fn lacks_ttl(&self) -> bool {
+        let end = self.past.seen.map_or(0, Timestamp::as_millisecond);
+        self.new_leases
+            .iter()
+            .any(|(lease, seen)| end - seen < LOOKAHEAD && !self.past.knows(*lease))
     }
 
     fn apply(&mut self, record: Record) -> Result<()> {
         let at = self.moment.at.as_ref().map(|at| at.0.as_millisecond());
         let is_later = at.is_some_and(|at| record.seen > at)
             || self.moment.revision.is_some_and(|it| record.revision > it);
+        if record.awaits_auth && !is_later {
+            self.new_auth.get_or_insert(record.seen);
+        } else if !record.auth.is_empty() && self.new_auth.take().is_some() && is_later {
+            // Older ones would bring back a user that had been deleted.
+            self.past.remark =
+                Some(format!("its users and roles are those of {}", names::at(record.seen)));
+            return self.past.apply(record);
+        }
         if record.changes.is_empty() {
             if is_later {
                 self.past.learn(&record);
@@ -173,6 +207,15 @@ impl Replay<'_> {
             );
         }
         self.is_whole = is_later || self.moment.revision == Some(record.revision);
-        if is_later { Ok(()) } else { self.past.apply(record) }
+        if is_later {
+            return Ok(());
+        }
+        let leases = record
+            .changes
+            .iter()
+            .map(|change| change.lease)
+            .filter(|it| *it != 0 && !self.past.knows(*it));
+        self.new_leases.extend(leases.map(|lease| (lease, record.seen)));
+        self.past.apply(record)
     }
 }

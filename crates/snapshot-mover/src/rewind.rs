@@ -16,6 +16,8 @@ use crate::progress::Progress;
 /// Half of what etcd takes in one transaction by default.
 const BATCH_KEYS: usize = 64;
 const BATCH_BYTES: usize = 512 << 10;
+/// What a row takes in etcd's database, besides its value.
+const ROW_BYTES: usize = 64;
 
 /// Hands over etcd's keys under `prefix` in order, as they are at `revision`, or with 0 at each read.
 pub async fn each_present(
@@ -59,6 +61,7 @@ impl Batches<'_> {
             (false, false) => ("create", &mut self.outcome.created),
         };
         *count += 1;
+        self.outcome.bytes += (entry.encoded_len() + ROW_BYTES) as u64;
         (self.list)(verb, &entry.key);
         let bytes: usize = self.entries.iter().chain([&entry]).map(Message::encoded_len).sum();
         if self.entries.len() == BATCH_KEYS || bytes > BATCH_BYTES {

@@ -194,13 +194,18 @@ impl Job {
     }
 }
 
+/// The value of [`labels::STORE_CLAIM`].
+pub fn claim_label(store: &Store) -> Option<String> {
+    let claim = store.location().filter(|it| it.kind == StoreKind::Claim)?;
+    Some(format!("{:016x}", fingerprint(claim.name.as_bytes())))
+}
+
 /// Gives a Pod the labels, the place and the account with which it reaches `store`.
 pub fn admit_to(store: &Store, pod: &mut Pod) {
     let own = pod.metadata.labels.get_or_insert_default();
     own.insert(labels::USES_STORE.to_owned(), "true".to_owned());
-    if let Some(claim) = store.location().filter(|it| it.kind == StoreKind::Claim) {
+    if let Some(digest) = claim_label(store) {
         // Most claims attach to one node at a time, and the Pod that writes the log holds this one.
-        let digest = format!("{:016x}", fingerprint(claim.name.as_bytes()));
         let term = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {labels::STORE_CLAIM: digest}}});
         own.insert(labels::STORE_CLAIM.to_owned(), digest);
         let affinity = pod

@@ -14,7 +14,7 @@ use crate::{Figure, POLL, figure, seconds};
 pub fn snapshots(s: &Scenario) -> Result<Vec<Figure>> {
     let storage = json!({"size": "8Gi", "whenDeleted": "Delete"});
     let demo = s.found(
-        json!({"replicas": 1, "storage": storage, "backup": {"store": s.store_on_claim()?}}),
+        json!({"replicas": 1, "storage": storage, "backup": quorate_e2e::without_log(&s.store_on_claim()?)}),
     )?;
     // The first makes the store's volume.
     demo.snapshot("empty")?;
@@ -48,7 +48,7 @@ pub fn snapshots(s: &Scenario) -> Result<Vec<Figure>> {
 }
 
 /// The high-water mark of snapshot-mover's resident memory, in KiB.
-fn movers_peak() -> Option<u32> {
+pub fn movers_peak() -> Option<u32> {
     let mut states = fs::read_dir("/proc")
         .ok()?
         .flatten()

@@ -4,6 +4,7 @@ mod backups;
 mod changes;
 mod floor;
 mod footprint;
+mod log;
 mod stand_ins;
 
 use std::env;
@@ -49,6 +50,7 @@ fn measures(group: Group) -> &'static [(usize, Measure)] {
         Group::Backups => {
             &[(QUORATE, || in_lab(backups::snapshots)), (QUORATE, || in_lab(backups::recovery))]
         }
+        Group::Log => &[(QUORATE, || in_lab(log::with_log)), (FLOOR, || in_lab(log::without))],
         Group::Twenty => &[(QUORATE, || in_lab(footprint::twenty))],
         Group::StandIns => &[(QUORATE, stand_ins::hundred), (QUORATE, stand_ins::among_strangers)],
         Group::Thousand => &[(QUORATE, stand_ins::thousand)],

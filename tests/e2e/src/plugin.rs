@@ -80,6 +80,14 @@ impl Plugin {
         Ok(serde_json::from_str(&self.ends(0, &format!("{words} -ojson"))?)?)
     }
 
+    /// It must fail with `cause`, after whatever it says of its progress.
+    pub fn gives_up(&self, words: &str, cause: &str) -> Result<()> {
+        let outcome = self.run_with(words, "")?;
+        let last = outcome.err.lines().last().unwrap_or_default();
+        ensure!(outcome.code == 1 && last.contains(cause), "`{words}` gave {outcome:?}");
+        Ok(())
+    }
+
     /// It must fail with one line that has `cause`.
     pub fn refuses(&self, words: &str, cause: &str) -> Result<()> {
         let Outcome { code, out, err } = self.run_with(words, "")?;

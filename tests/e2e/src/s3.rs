@@ -112,6 +112,14 @@ impl S3 {
         self.inside("mount")?.args(["-o", &options]).arg(self.folder.path()).read().map(drop)
     }
 
+    /// A frozen server takes connections, and answers nothing.
+    pub fn set_frozen(&self, frozen: bool) -> Result<()> {
+        Command::new("kill")
+            .arg(if frozen { "-STOP" } else { "-CONT" })
+            .arg(self.id()?.to_string())
+            .run()
+    }
+
     fn names(&self, folder: &str) -> Result<Vec<String>> {
         let path = format!("/proc/{}/root{}/{folder}", self.id()?, self.folder.path().display());
         let entries = fs::read_dir(path).into_iter().flatten().flatten();

@@ -52,7 +52,7 @@ pub(super) fn rules() -> Vec<Rule> {
         ),
         rule(
             "spec",
-            "!self.healing.recoverWhenLost || !self.?backup.?encryption.hasValue() || has(self.backup.encryption.identitySecretName)",
+            "!self.healing.?recoverWhenLost.orValue(false) || !self.?backup.?encryption.hasValue() || has(self.backup.encryption.identitySecretName)",
             "healing.recoverWhenLost has to open the backups unasked: set backup.encryption.identitySecretName",
         ),
         rule(

@@ -55,9 +55,15 @@ pub struct Ledger {
     /// Whether the etcd is kubeadm's again. Quorate then only removes its own files from the nodes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub released: bool,
-    /// The ticket of the last rewind for which the members were fenced.
+    /// The ticket of the last rewind for which the members were fenced, or whose trial failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rewound: Option<String>,
+    /// Why that trial failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rewind_failure: Option<String>,
+    /// The outage in which a survivor goes before the log, even a newer one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log_passed_over: Option<String>,
     /// An encrypted backup that snapshot-manager is to try, before static pods are fenced for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub awaited_seed: Option<crate::Seed>,

@@ -60,8 +60,11 @@ pub struct Recovery {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Trial {
-    /// The outage that it is to end.
+    /// The outage that it is to end, or the ticket of a rewind.
     pub outage: String,
+    /// What a rewind is to rebuild from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seed: Option<Seed>,
     /// Whether a request calls for it, and not healing.recoverWhenLost alone.
     #[serde(default, skip_serializing_if = "is_default")]
     pub requested: bool,

@@ -8,6 +8,7 @@ use crate::{EtcdCluster, Moment, Seed, fingerprint, is_default, names};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 pub struct RewindRequest {
     /// The value of status.backup.ticket. Each rewind uses one up, so a request never applies twice.
     #[schemars(length(min = 1, max = 64))]
@@ -34,8 +35,12 @@ pub struct RewindRequest {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RewindStatus {
-    /// The ticket of its request.
-    pub ticket: String,
+    /// Its request, as it was taken up.
+    pub request: RewindRequest,
+    /// etcd's ID at that time. It is not carried out on a cluster that has been rebuilt since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "clusterID")]
+    pub cluster_id: Option<crate::ClusterId>,
     /// How far it has come.
     pub stage: RewindStage,
     /// What it waits for, or how it has ended.
@@ -83,6 +88,8 @@ pub struct Rewound {
     pub reverted: u64,
     /// The keys that did not exist then.
     pub deleted: u64,
+    /// How much all that adds to the database.
+    pub bytes: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -128,11 +135,12 @@ impl EtcdCluster {
 
     /// The request that has been taken up and is not over, with how far it has come.
     pub fn rewind(&self) -> Option<(&RewindRequest, &RewindStatus)> {
-        let (request, status) =
-            self.spec.requests.rewind.as_ref().zip(self.backup()?.rewind.as_ref())?;
-        let is_open = request.ticket == status.ticket
-            && status.ticket.starts_with(&self.ticket_start())
-            && !status.stage.is_over();
-        is_open.then_some((request, status))
+        let status = self.backup()?.rewind.as_ref()?;
+        // Git may put an older request back, which withdraws nothing.
+        let is_open = self.spec.requests.rewind.is_some()
+            && status.request.ticket.starts_with(&self.ticket_start())
+            && !status.stage.is_over()
+            && status.cluster_id == self.status.as_ref()?.ledger.cluster_id;
+        is_open.then_some((&status.request, status))
     }
 }

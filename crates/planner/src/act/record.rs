@@ -52,7 +52,13 @@ pub(crate) fn step(round: &mut Round<'_>, step: &Step) {
             let problem = founders.iter().find_map(|founder| founder.problem()).cloned();
             let founders = names_of(founders);
             apply_to_all(round, &founders, Event::AbandonFounding);
-            if *failed {
+            if let Some(trial) = round.ledger.trial.take_if(|trial| *failed && trial.seed.is_some())
+            {
+                let why = problem
+                    .map_or("the new member did not start".to_owned(), |problem| problem.message);
+                (round.ledger.rewound, round.ledger.rewind_failure) =
+                    (Some(trial.outage), Some(why));
+            } else if *failed {
                 back_off(round, problem);
                 round.ledger.trial.iter_mut().for_each(|trial| trial.stopped.clear());
             }
@@ -63,9 +69,14 @@ pub(crate) fn step(round: &mut Round<'_>, step: &Step) {
             let (ticket, seed) = rewind.as_deref().cloned().unzip();
             // This very round's orders must spare a survivor in memory.
             if seed.is_some() {
-                (round.ledger.rewound, round.config.seed) = (ticket, seed.clone());
+                (round.ledger.rewound, round.ledger.rewind_failure, round.config.seed) =
+                    (ticket, None, seed.clone());
             } else if let Ok(origin) = origin::choose(round.seen, &round.ledger, survivors) {
                 origin.apply(&mut round.config);
+            }
+            // Later word of the log must not change a source that has been tried.
+            if round.config.survivor.is_some() && round.spec.backup.is_some() {
+                round.ledger.log_passed_over.clone_from(&round.ledger.outage);
             }
             let (outage, survivors) = (round.ledger.outage.clone(), survivors.clone());
             round.ledger.recovery =

@@ -18,6 +18,7 @@ pub(crate) mod outage;
 pub(crate) mod placement;
 pub(crate) mod quota;
 pub(crate) mod requests;
+pub(crate) mod rewind;
 mod round;
 pub(crate) mod space;
 pub(crate) mod spread;

@@ -91,7 +91,10 @@ pub(crate) fn choose<'a>(
     if let Some(file) = request.and_then(|it| it.file.as_ref()) {
         return snapshot(seen, request, Some(file));
     }
-    let rewind = ledger.rebuilding().and_then(|it| it.seed.clone());
+    let rewind = ledger
+        .rebuilding()
+        .and_then(|it| it.seed.clone())
+        .or_else(|| ledger.trial.as_ref()?.seed.clone());
     if let Some(seed) = rewind.filter(|_| request.is_none_or(|it| it.member.is_none())) {
         return Ok(Origin::Snapshot(seed.into()));
     }
@@ -109,7 +112,8 @@ pub(crate) fn choose<'a>(
     let best = left.iter().map(|it| grade(it)).min().filter(|grade| *grade < NOT_BY_ITSELF);
     let equals: Vec<_> = left.iter().copied().filter(|it| Some(grade(it)) == best).collect();
     // A survivor that is silent may have anything.
-    let logged = log(seen).map(|(_, log)| log.to_revision);
+    let is_passed_over = ledger.outage.is_some() && ledger.log_passed_over == ledger.outage;
+    let logged = log(seen).filter(|_| !is_passed_over).map(|(_, log)| log.to_revision);
     let is_behind = |it: &&Survivor| it.revision.is_some() && it.revision < logged;
     if !equals.is_empty() && equals.iter().all(is_behind) {
         return snapshot(seen, request, None);

@@ -1,6 +1,6 @@
 //! Which nodes new static pods go on.
 
-use quorate_core::{Peer, Place, fingerprint};
+use quorate_core::{MemberConfig, Peer, Place, fingerprint};
 
 use super::round::Round;
 use crate::observe::{Node, is_loopback, peer_url};
@@ -23,14 +23,35 @@ pub(super) fn open_nodes<'r>(round: &'r Round<'_>) -> impl Iterator<Item = (&'r 
     vacancies(round).filter(|(node, place)| node.ready && !round.ledger.has_stranger_at(place))
 }
 
+/// The node whose disk has what the member is to start from.
+fn source_node(config: &MemberConfig) -> Option<&str> {
+    let with_seed = config.seed.as_ref().and_then(|seed| seed.store.node());
+    with_seed.or(config.survivor.as_ref().and_then(|it| it.node.as_deref()))
+}
+
+fn suits(node: &Node, source: Option<&str>) -> bool {
+    source.map_or(!node.cordoned, |name| name == node.name)
+}
+
+/// Why no node would take this founder, even with every old member gone.
+pub(crate) fn no_home(round: &Round<'_>, founder: &MemberConfig) -> Option<String> {
+    let (source, mut nodes) = (source_node(founder), round.seen.hosts.nodes.iter());
+    let has_one = nodes.any(|node| node.selected && node.ready && suits(node, source));
+    (founder.host.is_some() && !has_one).then(|| match source {
+        Some(node) => format!(
+            "the first member must start where its data is, on {node}, which is not ready or does not match staticPods.nodeSelector"
+        ),
+        None => "no node that matches staticPods.nodeSelector is ready and not cordoned".to_owned(),
+    })
+}
+
 /// Where new members can go, best first: with an agent, spread over zones, and otherwise by chance, so that one
 /// bad node does not get every try.
 fn free_places(round: &Round<'_>) -> Vec<Place> {
-    let with_seed = round.config.seed.as_ref().and_then(|seed| seed.store.node());
-    let with_seed = with_seed.or(round.config.survivor.as_ref().and_then(|it| it.node.as_deref()));
+    let with_seed = source_node(&round.config);
     let destination = round.ledger.moving().map(|moving| &moving.to);
     let mut free: Vec<_> = open_nodes(round)
-        .filter(|(node, _)| with_seed.map_or(!node.cordoned, |name| name == node.name))
+        .filter(|(node, _)| suits(node, with_seed))
         .filter(|(node, _)| destination.is_none_or(|to| to.zone == node.zone))
         .collect();
     free.sort_by_key(|(node, _)| {

@@ -63,6 +63,12 @@ fn next(round: &Round<'_>, member: Member<'_>, event: Event) -> Option<(Phase, O
     Some(match (member.phase, event) {
         // Founder
         (Founding, Seen(Voter)) => (Active, None),
+        // The cluster that is to be rewound does not list its successor.
+        (Founding, Seen(Unlisted))
+            if round.ledger.trial.as_ref().is_some_and(|it| it.seed.is_some()) =>
+        {
+            return None;
+        }
         (_, AbandonFounding) => (Releasing, unless_suspect(Cause::FoundingAbandoned)),
         (_, CallOffTrial) => (Releasing, Some(Cause::FoundingAbandoned)),
 

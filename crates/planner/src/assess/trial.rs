@@ -14,7 +14,7 @@ use super::member::{Member, names_of};
 use super::origin::Origin;
 use super::round::Round;
 use super::transitions::Event;
-use super::{health, origin, transitions};
+use super::{health, origin, rewind, transitions};
 use crate::observe::ledger;
 
 /// Brings the trial into line with the request and with what was seen.
@@ -24,8 +24,9 @@ pub(crate) fn record(round: &mut Round<'_>) {
         return;
     }
     note_unusable_source(round);
+    note_unusable_log(round);
     round.ledger.awaited_seed = awaited_seed(round);
-    let trial = next(round);
+    let trial = of_rewind(round).or_else(|| next(round));
     let source = |trial: &Option<Trial>| trial.as_ref().and_then(|it| it.source.clone());
     if source(&trial) != source(&round.ledger.trial) {
         round.ledger.backoff = None;
@@ -137,12 +138,50 @@ fn next(round: &Round<'_>) -> Option<Trial> {
     });
     Some(Trial {
         outage: round.ledger.outage.clone()?,
+        seed: None,
         requested: origin::request(round.seen, &round.ledger).is_some(),
         source: origin::choose(round.seen, &round.ledger, &survivors).ok().map(|it| it.name()),
         survivors,
         stopped: Vec::new(),
         crowded: has_no_room || before.is_some_and(|it| it.crowded),
     })
+}
+
+fn of_rewind(round: &Round<'_>) -> Option<Trial> {
+    let (ticket, seed) = rewind::open(round).filter(|_| rewind::can_be_tried(round))?;
+    harmless(round, &[])?;
+    // The old members' Pods free their nodes and their share of a quota, but not their claims.
+    let has_no_room = founder(round).and_then(|it| it.problem()).is_some_and(|problem| {
+        let is_about_claims =
+            ["volume", "storage"].iter().any(|word| problem.message.to_lowercase().contains(word));
+        matches!(problem.reason, ProblemReason::Unschedulable | ProblemReason::Rejected)
+            && !is_about_claims
+    });
+    Some(Trial {
+        outage: ticket.clone(),
+        seed: Some(seed.clone()),
+        requested: true,
+        source: Some(Origin::Snapshot(seed.clone().into()).name()),
+        survivors: Vec::new(),
+        stopped: Vec::new(),
+        crowded: has_no_room
+            || round.ledger.trial.as_ref().is_some_and(|it| it.crowded && it.outage == *ticket),
+    })
+}
+
+/// The policy has nobody to ask, and the store may have gone with the same nodes.
+fn note_unusable_log(round: &mut Round<'_>) {
+    let has_seed = |it: &Member<'_>| it.config().is_some_and(|config| config.seed.is_some());
+    let is_failing = |it: Member<'_>| it.problem().is_some() || round.has_stalled(it);
+    let tried = round.seen.cluster.backup().and_then(|it| it.tried.as_ref());
+    let has_failed = founder(round).filter(has_seed).is_some_and(is_failing)
+        || tried.is_some_and(|it| !it.passed && round.ledger.awaited_seed.is_some());
+    if has_failed
+        && round.ledger.outage.is_some()
+        && origin::request(round.seen, &round.ledger).is_none()
+    {
+        round.ledger.log_passed_over.clone_from(&round.ledger.outage);
+    }
 }
 
 /// A member that is stopped shows neither its revision nor its damage, so both are remembered.

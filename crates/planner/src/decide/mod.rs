@@ -47,7 +47,7 @@ const WITH_QUORUM: &[Rule] = &[
     repair::finish_removal,
     repair::clear_leftovers,
     clients::admit,
-    rewinding::fence,
+    rewinding::fence_without_trial,
     upkeep::compact,
     joining::promote_learner,
     stopping::restart_broken_member,
@@ -69,6 +69,7 @@ const WITH_QUORUM: &[Rule] = &[
     leadership::move_on_request,
     leadership::return_to_zone,
     spreading::move_crowded_voter,
+    rewinding::say_what_blocks,
     rest::settle,
 ];
 

@@ -10,10 +10,10 @@ use quorate_core::{
     Phase, Place, PodState, Problem, ProblemReason, Recovery, Survivor, Trial, recovered_at,
 };
 
-use super::founding;
 use super::naming::new_names;
+use super::{founding, rewinding, upkeep};
 use crate::assess::{
-    Member, Round, names_of, obstacles::problem_of, origin, outage::outage, trial,
+    Member, Round, names_of, obstacles::problem_of, origin, outage::outage, placement, trial,
 };
 use crate::decision::{Decision, Found, Step, Wait};
 use crate::observe::Answer;
@@ -32,6 +32,16 @@ pub(super) fn rebuild(round: &Round<'_>) -> Option<Decision> {
 }
 
 fn begin(round: &Round<'_>) -> Option<Decision> {
+    if let Some(trial) = round.ledger.trial.as_ref().filter(|trial| trial.seed.is_some()) {
+        // The old cluster serves meanwhile, and must not fill up.
+        let room = || {
+            round
+                .quorum()
+                .and_then(|_| upkeep::compact(round))
+                .filter(|it| matches!(it, Decision::Step(_)))
+        };
+        return room().or_else(|| Some(try_source(round, trial)));
+    }
     if !trial::is_due(round) {
         // No other rule may run, since one would give the founder its permit.
         let wait = || outage(round).unwrap_or(Wait::Unsettled).into();
@@ -53,6 +63,9 @@ fn fence(round: &Round<'_>, survivors: Vec<Survivor>) -> Decision {
     match origin::choose(round.seen, &round.ledger, &survivors) {
         Ok(origin) => origin.apply(&mut founder),
         Err(why) => return Wait::RecoveryBlocked(why).into(),
+    }
+    if let Some(why) = placement::no_home(round, &founder) {
+        return Wait::RecoveryBlocked(format!("no member is fenced: {why}")).into();
     }
     if let Some(seed) = &round.ledger.awaited_seed {
         let tried = round.seen.cluster.backup().and_then(|it| it.tried.as_ref());
@@ -78,7 +91,18 @@ fn fence(round: &Round<'_>, survivors: Vec<Survivor>) -> Decision {
 fn try_source(round: &Round<'_>, trial: &Trial) -> Decision {
     let source = trial.source.as_deref().unwrap_or_default();
     let failure = |problem: &Problem| {
-        let why = format!("{source} has failed its trial, so no member is fenced: {problem}");
+        let other =
+            trial.survivors.iter().find(|it| !it.is_unusable() && !source.contains(&it.member));
+        let other = other.map(|it| {
+            format!(
+                ". To use the data of {} instead, name it in requests.recover.member",
+                it.member
+            )
+        });
+        let why = format!(
+            "{source} has failed its trial, so no member is fenced: {problem}{}",
+            other.unwrap_or_default()
+        );
         Wait::RecoveryBlocked(why).into()
     };
     let Some(founder) = trial::founder(round) else {
@@ -112,7 +136,7 @@ fn try_source(round: &Round<'_>, trial: &Trial) -> Decision {
     let has_failed = founder.problem().is_some_and(|it| it.reason == ProblemReason::RestoreFailed);
     // Where nothing is stopped, the kubelet may go on trying.
     let is_stuck = match has_failed {
-        true => !trial.stopped.is_empty(),
+        true => !trial.stopped.is_empty() || trial.seed.is_some(),
         false => founder.pod() != PodState::Running && round.has_stalled(founder),
     };
     if founder.loss().is_some() || is_stuck {
@@ -120,7 +144,8 @@ fn try_source(round: &Round<'_>, trial: &Trial) -> Decision {
     }
     // The founder's last init container has made the data.
     if founder.obeyed().is_some_and(|runtime| runtime.pod == PodState::Running) {
-        return fence(round, trial.survivors.clone());
+        let rewind = trial.seed.as_ref().and_then(|_| rewinding::fence(round));
+        return rewind.unwrap_or_else(|| fence(round, trial.survivors.clone()));
     }
     match founder.problem() {
         Some(problem) if has_failed => failure(problem),

@@ -1,20 +1,27 @@
-//! Taking the whole cluster back. snapshot-manager has tried the source and saved the present, and from
-//! the fence on it is a recovery.
+//! Taking the whole cluster back. Pods go through the trial of a recovery, so that nothing is fenced
+//! until the new member runs. From the fence on it is a recovery.
 
-use quorate_core::RewindStage;
-
-use crate::assess::{Round, api_servers, origin, trial};
+use crate::assess::{Round, api_servers, origin, placement, rewind, trial};
 use crate::decision::{Decision, Step, Wait};
 
+/// For static pods, whose founder needs an old member's node.
+pub(super) fn fence_without_trial(round: &Round<'_>) -> Option<Decision> {
+    fence(round).filter(|it| round.config.host.is_some() && matches!(it, Decision::Step(_)))
+}
+
+/// It comes after the repairs, which a rewind that cannot begin must not hold up.
+pub(super) fn say_what_blocks(round: &Round<'_>) -> Option<Decision> {
+    fence(round).filter(|it| matches!(it, Decision::Wait(_)))
+}
+
 pub(super) fn fence(round: &Round<'_>) -> Option<Decision> {
-    let (request, status) = round.seen.cluster.rewind()?;
-    let is_due = status.stage == RewindStage::Rewinding
-        && request.prefix.is_none()
-        && !request.dry_run
-        && round.ledger.rewound.as_ref() != Some(&status.ticket);
-    let seed =
-        status.seed.clone().filter(|seed| is_due && round.seen.cluster.may_use(&seed.store))?;
+    let (ticket, seed) = rewind::open(round)?;
     let survivors = origin::survivors(round.seen, &round.ledger);
+    let mut founder = round.config.clone();
+    founder.seed = Some(seed.clone());
+    if let Some(why) = placement::no_home(round, &founder) {
+        return Some(Wait::RecoveryBlocked(format!("no member is fenced: {why}")).into());
+    }
     let why = match trial::harmless(round, &survivors) {
         _ if api_servers::holds_the_api(round) => {
             "the Kubernetes API runs on it, and could not rebuild it once it has stopped"
@@ -25,7 +32,7 @@ pub(super) fn fence(round: &Round<'_>) -> Option<Decision> {
                 Step::Fence {
                     survivors,
                     harmless,
-                    rewind: Some(Box::new((status.ticket.clone(), seed))),
+                    rewind: Some(Box::new((ticket.clone(), seed.clone()))),
                 }
                 .into(),
             );

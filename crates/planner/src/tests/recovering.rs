@@ -36,7 +36,7 @@ pub(super) fn fenced(mut story: Story) -> Story {
 }
 
 /// The founder has been made, and its init containers are at work.
-fn on_trial(story: Story, stops: &[&str]) -> (Story, String) {
+pub(super) fn on_trial(story: Story, stops: &[&str]) -> (Story, String) {
     let story = stopped(story.round(), stops);
     let story = if story.in_phase(Phase::Founding).is_empty() { story.round() } else { story };
     let founder = story.in_phase(Phase::Founding).remove(0);

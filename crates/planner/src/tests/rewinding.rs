@@ -2,7 +2,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use quorate_core::{Proof, Restorable, RewindRequest, RewindStage, RewindStatus, Seed};
 
-use super::recovering::{asked, fenced, stopped, wiped, with_store};
+use super::recovering::{asked, fenced, on_trial, stopped, wiped, with_store};
 use super::story::hosts::static_voters;
 use super::*;
 
@@ -20,20 +20,17 @@ fn rewinding(story: Story, stage: RewindStage, prefix: Option<&str>) -> Story {
     let (ticket, store) =
         (story.cluster.ticket_start(), story.cluster.spec.backup.clone().unwrap().store);
     let seed = Some(Seed { store, file: Some(LOG.into()), ..Seed::default() });
+    let request = RewindRequest { ticket, prefix, ..RewindRequest::default() };
     let status = RewindStatus {
-        ticket: ticket.clone(),
+        request: request.clone(),
+        cluster_id: story.ledger().cluster_id,
         stage,
         message: String::new(),
         seed,
         outcome: None,
         undo: None,
     };
-    story
-        .spec(|spec| {
-            spec.requests.rewind =
-                Some(RewindRequest { ticket, prefix, ..RewindRequest::default() })
-        })
-        .backup(|it| it.rewind = Some(status))
+    story.spec(|spec| spec.requests.rewind = Some(request)).backup(|it| it.rewind = Some(status))
 }
 
 fn seed_of_founder(story: &Story) -> Option<String> {
@@ -49,10 +46,54 @@ fn a_rewind_fences_only_once_the_present_is_saved_and_then_founds_from_its_momen
     ] {
         assert_eq!(rewinding(voters(3), stage, prefix).plan().decision, Decision::Settled);
     }
-    let story = rewinding(voters(3), RewindStage::Rewinding, None).round();
-    assert!(["a", "b", "c"].iter().all(|it| story.record(it).cause == Some(Cause::Fenced)));
-    let story = stopped(story, &["a", "b", "c"]).round().round();
+    let (story, founder) = on_trial(rewinding(voters(3), RewindStage::Rewinding, None), &[]);
+    let story = story.round().round();
+    assert!(serves(&story) && story.says(AVAILABLE) == Some(true));
     assert_eq!(seed_of_founder(&story).as_deref(), Some(LOG));
+    let story = story.runtime(&founder, |it| it.pod = PodState::Running).round();
+    assert!(["a", "b", "c"].iter().all(|it| story.record(it).cause == Some(Cause::Fenced)));
+    let story = stopped(story, &["a", "b", "c"]);
+    assert!(
+        matches!(story.plan().decision, Decision::Step(Step::Permit(_))),
+        "{:?}",
+        story.plan().decision
+    );
+}
+
+fn serves(story: &Story) -> bool {
+    ["a", "b", "c"]
+        .iter()
+        .all(|it| story.order(it).action == Action::Run && story.record(it).phase == Phase::Active)
+}
+
+#[test]
+fn a_rewind_stops_the_old_pods_only_for_their_room_and_they_run_again_if_it_fails() {
+    let pending = |message: &str| {
+        let (story, founder) = on_trial(rewinding(voters(3), RewindStage::Rewinding, None), &[]);
+        let problem = quorate_core::Problem::new(ProblemReason::Unschedulable, message);
+        story.runtime(&founder, |it| it.problem = Some(problem)).round()
+    };
+    assert!(serves(&pending("didn't find available persistent volumes to bind")));
+    let crowded =
+        || stopped(pending("didn't match pod anti-affinity rules"), &["a", "b", "c"]).round();
+    assert_eq!(crowded().order("a").action, Action::Stop);
+    let failed = crowded().noted().after(700).round().round();
+    assert!(
+        serves(&failed)
+            && failed.ledger().rewind_failure.as_ref().unwrap().contains("anti-affinity")
+    );
+    assert!(serves(&crowded().spec(|spec| spec.requests.rewind = None).round()));
+}
+
+#[test]
+fn the_trial_of_a_rewind_gives_way_to_a_repair() {
+    let (story, _) = on_trial(rewinding(voters(3), RewindStage::Rewinding, None), &[]);
+    let story = story.lost("b", LossKind::DataMissing).round();
+    assert!(
+        story.ledger().trial.is_none()
+            && story.in_phase(Phase::Founding).is_empty()
+            && story.record("b").is_leaving()
+    );
 }
 
 #[test]
@@ -61,11 +102,9 @@ fn a_rewind_is_not_made_twice_for_a_copy_or_under_the_kubernetes_api() {
     done.cluster.status.as_mut().unwrap().ledger.rewound = Some(done.cluster.ticket_start());
     let mut copy = rewinding(voters(3), RewindStage::Rewinding, None);
     copy.cluster.metadata.uid = Some("another".into());
-    assert!(
-        [done, copy]
-            .iter()
-            .all(|story| !matches!(story.plan().decision, Decision::Step(Step::Fence { .. })))
-    );
+    let rebuilt = rewinding(voters(3), RewindStage::Rewinding, None)
+        .backup(|it| it.rewind.as_mut().unwrap().cluster_id = None);
+    assert!([done, copy, rebuilt].iter().all(|story| story.plan().ledger.trial.is_none()));
     waits(
         &rewinding(
             static_voters(3).api_server("a", &["a", "b", "c"]),
@@ -87,6 +126,17 @@ fn a_recovery_takes_the_log_only_if_it_is_known_to_be_newer_than_every_survivor(
 }
 
 #[test]
+fn the_policy_falls_back_on_a_survivor_if_the_log_cannot_be_read() {
+    let story = voters(3)
+        .spec(|spec| spec.healing.recover_when_lost = true)
+        .answer("a", |it| it.revision = 50);
+    let (story, founder) = on_trial(wiped(logged(story, 51), &["b", "c"]), &[]);
+    assert_eq!(seed_of_founder(&story).as_deref(), Some(LOG));
+    let story = story.problem(&founder, ProblemReason::RestoreFailed).round();
+    assert_eq!(story.ledger().trial.as_ref().unwrap().source.as_deref(), Some("the data of a"));
+}
+
+#[test]
 fn static_pods_are_not_fenced_until_the_backup_has_been_opened() {
     let story = asked(logged(wiped(static_voters(3), &["a", "b", "c"]), 9), |_| ()).round();
     let request = Some(story.ledger().awaited_seed.as_ref().unwrap().digest());
@@ -103,4 +153,24 @@ fn static_pods_are_not_fenced_until_the_backup_has_been_opened() {
     let story = tried(story, false);
     waits(&story, "RecoveryBlocked");
     assert!(tried(story, true).round().ledger().rebuilding().is_some());
+}
+
+#[test]
+fn static_pods_are_not_fenced_for_a_founder_that_no_node_would_take() {
+    let from = |story: Story, node: &str| {
+        let url = format!("node://{node}/backups");
+        rewinding(story, RewindStage::Rewinding, None)
+            .spec(|spec| spec.backup.as_mut().unwrap().store.url = url.clone())
+            .backup(|it| it.rewind.as_mut().unwrap().seed.as_mut().unwrap().store.url = url.clone())
+    };
+    let is_fenced = |story: Story| story.round().ledger().rebuilding().is_some();
+    assert!(is_fenced(from(static_voters(3), "a")));
+    waits(&from(static_voters(3), "elsewhere"), "RecoveryBlocked");
+
+    let cordoned = |story: Story| story.node("a", |it| it.cordoned = true);
+    assert!(!is_fenced(rewinding(cordoned(static_voters(1)), RewindStage::Rewinding, None)));
+    waits(
+        &asked(logged(wiped(cordoned(static_voters(1)), &["a"]), 9), |_| ()).round(),
+        "RecoveryBlocked",
+    );
 }

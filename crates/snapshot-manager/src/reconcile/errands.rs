@@ -48,6 +48,10 @@ impl Errand {
 }
 
 impl Round<'_> {
+    pub(super) fn has(&self, errand: Errand) -> bool {
+        self.pods.iter().any(|pod| errand.is(pod))
+    }
+
     /// Lets the Pod of an errand go, once it is old enough.
     pub(super) fn retry(&mut self, errand: Errand) {
         let is_due = |pod: &&Arc<Pod>| {

@@ -10,7 +10,7 @@ use kube::ResourceExt;
 use quorate_core::{Problem, ProblemReason, Restorable, labels, names};
 use quorate_runtime::is_owned_by;
 use quorate_workload::catalog;
-use quorate_workload::mover::{FOLLOW, Job, LogReport};
+use quorate_workload::mover::{FOLLOW, Job, LogReport, claim_label};
 use quorate_workload::pod::{is_running, named, since};
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
@@ -93,7 +93,11 @@ impl SnapshotManager {
                 round.lag = Some(silent.as_secs_f64());
             } else {
                 round.status.log_problem =
-                    round.failures.problem().or(pod.as_deref().and_then(|pod| complaint(pod, now)));
+                    round.failures.problem().or(pod.as_deref().and_then(|pod| complaint(pod, now))).or_else(|| {
+let lasting = was.and_then(|it| it.log_problem.clone());
+let absent = || Problem::new(ProblemReason::LogFailed, "no Pod writes the log: it gives way to any that waits for its claim or its quota");
+(silent >= SILENCE && scene.job(0).is_ok()).then(|| lasting.unwrap_or_else(absent))
+});
                 let is_seen = round
                     .status
                     .log_problem
@@ -122,9 +126,23 @@ impl SnapshotManager {
         job: Option<Job>,
     ) -> Result<Option<Arc<Pod>>> {
         let now = round.now;
-        let (followers, others): (Vec<_>, Vec<_>) =
-            round.pods.iter().cloned().partition(|pod| runs(pod, FOLLOW));
-        let is_in_the_way = others.iter().any(|pod| following::awaits_claim(pod, now));
+        let followers: Vec<_> =
+            round.pods.iter().filter(|pod| runs(pod, FOLLOW)).cloned().collect();
+        let claim = scene
+            .cluster
+            .and_then(|it| it.spec.backup.as_ref())
+            .and_then(|it| claim_label(&it.store));
+        let wants_claim = |pod: Arc<Pod>| {
+            pod.metadata.namespace.as_ref() == Some(&round.key.namespace)
+                && pod.labels().get(labels::STORE_CLAIM) == claim.as_ref()
+                && !runs(&pod, FOLLOW)
+                && following::awaits_claim(&pod, now)
+        };
+        let is_in_the_way = (claim.is_some()
+            && self.movers.all().chain(self.pods.all()).any(wants_claim))
+            || scene.cluster.is_some_and(|cluster| {
+                following::awaits_quota(cluster, &self.members.of(round.key))
+            });
         let job = scene.cluster.zip(job).filter(|_| !is_in_the_way);
         let wanted = job
             .map(|(cluster, job)| mover_pod::for_cluster(cluster, &job, &self.flags.mover_image))
@@ -140,14 +158,13 @@ impl SnapshotManager {
                     || pod.labels().get(labels::REVISION) == wanted.labels().get(labels::REVISION)
             };
             match &pod.metadata.deletion_timestamp {
-                Some(end) => {
-                    is_ending |=
-                        end.0.duration_since(now) > GRACE_LEFT && !following::is_lost(&pod, now)
-                }
+                // Until it is gone, the store's claim stays attached to that node.
+                _ if following::is_lost(&pod, now) => self.movers.delete_at_once(&pod).await?,
+                Some(end) => is_ending |= end.0.duration_since(now) > GRACE_LEFT,
                 None if kept.is_none()
                     && is_own
                     && wanted.as_ref().is_some_and(is_current)
-                    && !following::is_lost(&pod, now) =>
+                    && !following::is_spent(&pod, now) =>
                 {
                     kept = Some(pod)
                 }

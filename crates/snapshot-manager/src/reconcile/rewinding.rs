@@ -27,29 +27,42 @@ impl SnapshotManager {
     ) -> Result<()> {
         let (ticket, last) = rewind::take_up(cluster, round.now);
         round.status.ticket = Some(ticket).filter(|_| cluster.spec.backup.is_some());
-        let is_new = last.as_ref().map(|it| &it.ticket)
-            != cluster.backup().and_then(|it| Some(&it.rewind.as_ref()?.ticket));
+        let is_new = last.as_ref().map(|it| &it.request)
+            != cluster.backup().and_then(|it| Some(&it.rewind.as_ref()?.request));
         let Some(mut status) = last else { return Ok(()) };
-        let ledger = cluster.status.as_ref().map(|it| &it.ledger);
-        let is_fenced = ledger.is_some_and(|it| it.rewound.as_ref() == Some(&status.ticket));
-        let request = cluster.spec.requests.rewind.as_ref().filter(|it| it.ticket == status.ticket);
-        match request {
+        let ledger = cluster
+            .status
+            .as_ref()
+            .map(|it| &it.ledger)
+            .filter(|it| it.rewound.as_ref() == Some(&status.request.ticket));
+        match ledger {
             // The plugin reads the list of keys from the log of a dry run's Pod.
-            Some(request) if status.stage == RewindStage::Done && request.dry_run => {
+            _ if status.stage == RewindStage::Done && status.request.dry_run => {
                 round.keep_briefly(Errand::Rewind)
             }
             _ if is_new || status.stage.is_over() => {}
-            _ if is_fenced && ledger.is_some_and(|it| it.rebuilding().is_some()) => {
+            Some(ledger) if let Some(why) = &ledger.rewind_failure => {
+                fail(&mut status, format!("nothing was changed: {why}"))
+            }
+            Some(ledger) if ledger.rebuilding().is_some() => {
                 status.message = "the cluster is being rebuilt".to_owned()
             }
-            _ if is_fenced => finish(&mut status, &RewindRequest::default()),
-            Some(request) => self.advance(round, scene, (cluster, request), &mut status).await?,
+            Some(_) => finish(&mut status),
+            None if let Some((request, _)) = cluster.rewind() => {
+                self.advance(round, scene, (cluster, request), &mut status).await?
+            }
             None => {
-                let is_partial = status.stage == RewindStage::Rewinding;
+                let why = if cluster.spec.requests.rewind.is_some() {
+                    "the cluster has been rebuilt since the request"
+                } else {
+                    "the request was withdrawn"
+                };
+                let is_partial =
+                    status.stage == RewindStage::Rewinding && status.request.prefix.is_some();
                 fail(
                     &mut status,
                     format!(
-                        "the request was withdrawn{}",
+                        "{why}{}",
                         if is_partial { ", perhaps with some of its keys written" } else { "" }
                     ),
                 );
@@ -70,8 +83,8 @@ impl SnapshotManager {
             self.choose(round, scene, (cluster, request), status);
             return Ok(());
         };
-        if let Err((_, obstacle)) = scene.job(0) {
-            round.keep_briefly(Errand::Rewind);
+        // What a Pod has done must be recorded in a pause too, or it would be done again.
+        if let Some((_, obstacle)) = scene.job(0).err().filter(|_| !round.has(Errand::Rewind)) {
             status.message = obstacle;
             return Ok(());
         }
@@ -80,12 +93,14 @@ impl SnapshotManager {
             self.save_present(round, cluster, status).await;
             return Ok(());
         } else if !is_checking && request.prefix.is_none() {
-            status.message =
-                "waiting for the members to be stopped: see the condition Ready".to_owned();
+            status.message = "waiting for the new member: see the condition Ready".to_owned();
             return Ok(());
         }
         let job = job(cluster, &round.key.name, request, seed, is_checking);
-        match self.run_errand(round, cluster, (Errand::Rewind, &status.ticket), &job).await? {
+        match self
+            .run_errand(round, cluster, (Errand::Rewind, &status.request.ticket), &job)
+            .await?
+        {
             State::Working(Some(problem)) => status.message = problem.message,
             State::Working(None) if status.message.is_empty() => {
                 status.message = "reading that moment".to_owned()
@@ -101,10 +116,12 @@ impl SnapshotManager {
             State::Succeeded(answer) => {
                 let outcome = serde_json::from_str(&answer)
                     .unwrap_or(Rewound { source: answer, ..Rewound::default() });
+                let lack = rewind::lack_of_room(cluster, &outcome).filter(|_| is_checking);
                 (status.outcome, status.message) = (Some(outcome), String::new());
-                match is_checking && !request.dry_run {
-                    true => status.stage = RewindStage::Saving,
-                    false => finish(status, request),
+                match lack {
+                    Some(lack) => fail(status, format!("nothing was changed: {lack}")),
+                    None if is_checking && !request.dry_run => status.stage = RewindStage::Saving,
+                    None => finish(status),
                 }
             }
         }
@@ -155,7 +172,7 @@ impl SnapshotManager {
         cluster: &EtcdCluster,
         status: &mut RewindStatus,
     ) {
-        let name = due::name(cluster, "before-rewind", &status.ticket);
+        let name = due::name(cluster, "before-rewind", &status.request.ticket);
         let Some(snapshot) = self.snapshots.get(&round.key.namespace, &name) else {
             return self.ask_for(round, &name).await;
         };
@@ -193,9 +210,11 @@ fn job(
     }
 }
 
-fn finish(status: &mut RewindStatus, request: &RewindRequest) {
-    (status.stage, status.message) =
-        (RewindStage::Done, rewind::summary(request, &status.outcome.clone().unwrap_or_default()));
+fn finish(status: &mut RewindStatus) {
+    (status.stage, status.message) = (
+        RewindStage::Done,
+        rewind::summary(&status.request, &status.outcome.clone().unwrap_or_default()),
+    );
 }
 
 fn fail(status: &mut RewindStatus, why: String) {

@@ -29,7 +29,7 @@ impl Session<'_> {
                 let logged = pen.next.marks.auth;
                 pen.new_auth.take_if(|(mark, ..)| Some(*mark) == logged);
                 let is_base =
-                    pen.wants_base || pen.next.marks.since_base > pen.database.max(LEAST_LOG);
+                    pen.wants_base || pen.next.marks.since_base > pen.in_use.max(LEAST_LOG);
                 // While the store takes nothing, a copy would be for nothing.
                 (
                     is_base,
@@ -63,6 +63,10 @@ impl Session<'_> {
         let (member, began) = ((follower.access.dial)().await?, Instant::now());
         let status = Follower::look(&member, Some(next.cluster_id)).await?;
         save::ensure_room(follower.scratch, status.db_size)?;
+        let folder = follower.folder_for_bases()?;
+        if is_base {
+            folder.ensure_room_beside(status.db_size)?;
+        }
         let mut snapshot = member.snapshot().await?;
         // etcd has fixed what it will send by the time of the first piece.
         let mut taken_at = None;
@@ -81,7 +85,7 @@ impl Session<'_> {
         let (mark, Facts { revision, auth, checksum }) = (facts.auth_mark(), facts);
         {
             let mut pen = self.pen.borrow_mut();
-            if pen.next.marks.auth.replace(mark) != Some(mark) {
+            if pen.next.marks.auth.replace(mark) != Some(mark) || noted.is_some() {
                 let first_seen = pen.new_auth.filter(|(seen, ..)| *seen == mark);
                 let (revision, seen) =
                     first_seen.map_or((revision, taken_at), |(_, revision, at)| (revision, at));
@@ -98,8 +102,7 @@ impl Session<'_> {
             let is_encrypted = !self.recipients.is_empty();
             let base =
                 Base { epoch: next.epoch, position, revision, taken_at, checksum, is_encrypted };
-            let folder = follower.folder_for_bases()?;
-            folder.ensure_room_beside(status.db_size)?;
+
             save::upload(&folder, &base.to_string(), copy, &self.recipients, &progress).await?;
             let mut pen = self.pen.borrow_mut();
             pen.next.marks.since_base -= next.marks.since_base;

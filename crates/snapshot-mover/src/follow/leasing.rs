@@ -82,7 +82,16 @@ impl Session<'_> {
             if pen.next.marks.auth != Some(mark)
                 && pen.new_auth.is_none_or(|(noted, ..)| noted != mark)
             {
-                pen.new_auth = Some((mark, revision, names::now()));
+                let seen = names::now();
+                pen.new_auth = Some((mark, revision, seen));
+                if !pen.is_full() {
+                    pen.write(&Record {
+                        revision,
+                        seen: seen.as_millisecond(),
+                        awaits_auth: true,
+                        ..Record::default()
+                    });
+                }
                 self.wakes.copying.notify_one();
             }
         }

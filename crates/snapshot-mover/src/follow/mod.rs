@@ -150,7 +150,7 @@ impl Follower<'_> {
         let status =
             Self::look(&member, self.job.cluster_id).await.context("cannot follow etcd")?;
         gap.inspect(|gap| eprintln!("the log begins anew: {gap}"));
-        let pen = match last.zip(head) {
+        let mut pen = match last.zip(head) {
             Some((last, head)) => Pen::after(&last, &listing.chain(head), self.job),
             None => {
                 let epochs =
@@ -162,6 +162,7 @@ impl Follower<'_> {
                 )
             }
         };
+        (pen.database, pen.in_use) = (status.db_size, status.db_size_in_use);
         let (pen, member) = (RefCell::new(pen), RefCell::new(member));
         let session = Session { follower: self, pen, member, recipients, wakes: Wakes::default() };
         session.take_stock_of_leases().await.context("cannot list etcd's leases")?;

@@ -41,8 +41,9 @@ pub struct Pen {
     /// The first and the last base of this chain.
     pub bases: Option<(Base, Base)>,
     pub wants_base: bool,
-    /// The size of the database, in use.
+    /// The size of the database, and how much of that is in use.
     pub database: u64,
+    pub in_use: u64,
     pub leases: BTreeSet<i64>,
     /// Leases that keys have, and the log has not.
     pub new_leases: BTreeSet<i64>,
@@ -73,6 +74,7 @@ impl Pen {
             stored: None,
             bases: None,
             database: 0,
+            in_use: 0,
             leases: BTreeSet::new(),
             new_leases: BTreeSet::new(),
             new_auth: None,

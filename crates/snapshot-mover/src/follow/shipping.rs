@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use object_store::PutPayload;
-use tokio::time::{MissedTickBehavior, interval, sleep};
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
 
 use super::{RETRY, SILENCE, Session, Task};
+use crate::progress::{PART_FACTOR, STALL};
 use crate::store::Folder;
 
 /// No file is made larger than this, unless one frame is.
@@ -15,14 +16,25 @@ pub const FILE_BYTES: usize = 8 << 20;
 
 impl Session<'_> {
     pub(super) async fn ship(&self) -> Infallible {
-        let (mut ticks, mut folder) = (interval(self.interval()), None);
+        let (mut ticks, mut folder, mut silence) = (interval(self.interval()), None, SILENCE);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             tokio::select! {
                 _ = ticks.tick() => {}
                 () = self.wakes.shipping.notified() => {}
             }
-            let outcome = self.send_all(&mut folder).await;
+            let began = Instant::now();
+            let outcome = self.send_all(&mut folder, silence).await;
+            // A store says nothing until it has the whole file, which on a slow line takes long.
+            match &outcome {
+                Err(_) if began.elapsed() >= silence => {
+                    silence = (silence * 2).min(STALL * PART_FACTOR)
+                }
+                Ok(()) if silence > SILENCE && began.elapsed() < SILENCE / 2 => {
+                    (folder, silence) = (None, SILENCE)
+                }
+                _ => {}
+            }
             let url = self.follower.job.store.url_of(&self.follower.log());
             if self
                 .note(Task::Shipping, outcome.with_context(|| format!("cannot write to {url}")))
@@ -35,9 +47,9 @@ impl Session<'_> {
     }
 
     /// A folder that has failed is opened anew.
-    async fn send_all(&self, open: &mut Option<Folder>) -> Result<()> {
+    async fn send_all(&self, open: &mut Option<Folder>, silence: Duration) -> Result<()> {
         self.pen.borrow_mut().seal(&self.recipients)?;
-        let folder = open.take().map_or_else(|| self.follower.folder(SILENCE), Ok)?;
+        let folder = open.take().map_or_else(|| self.follower.folder(silence), Ok)?;
         loop {
             let (name, bytes, last, database) = {
                 let (pen, mut size) = (self.pen.borrow(), 0);

@@ -49,7 +49,7 @@ impl Session<'_> {
     }
 
     async fn tidy(&self) -> Result<()> {
-        let (job, folder) = (self.follower.job, self.follower.folder(SILENCE)?);
+        let (job, folder) = (self.follower.job, self.follower.folder_for_bases()?);
         let snapshots = self
             .follower
             .board
@@ -69,10 +69,12 @@ impl Session<'_> {
             let pen = self.pen.borrow();
             (pen.stored.clone(), pen.bases.clone())
         };
-        let Some(stored) = stored.filter(|it| it.is_based) else { return Ok(()) };
+        let Some(stored) = stored else { return Ok(()) };
         let (mut sizes, _) = folder.list().await?;
         let listing = Listing::of(&Vec::from_iter(sizes.keys().cloned()));
-        let chain = listing.holder(&stored.position).map(|head| listing.chain(head));
+        let own = listing.holder(&stored.position).map(|head| listing.chain(head));
+        // An epoch may lack its base for the very room that older ones take.
+        let chain = own.filter(|chain| !chain.bases.is_empty()).or_else(|| listing.last());
         let database = self.pen.borrow().database;
         let is_short = folder.ensure_room_beside(2 * database).is_err();
         let first = chain
@@ -89,7 +91,8 @@ impl Session<'_> {
             let mut pen = self.pen.borrow_mut();
             let chain = listing.holder(&stored.position).map(|head| listing.chain(head));
             match chain {
-                _ if pen.bases != bases
+                _ if !stored.is_based
+                    || pen.bases != bases
                     || bases.as_ref().is_some_and(|(_, last)| {
                         last.revision > stored.revision
                             || last.position.sequence > stored.position.sequence
@@ -136,7 +139,7 @@ impl Session<'_> {
     }
 }
 
-/// The base from which the log stays. `own` are those of this follower's chain, and the last of them
+/// The base from which the log stays. `own` are those of the last chain, and the last of them
 /// always does. Retention has judged `oldest` by more than the clock, so no jump of that empties the log.
 fn first_kept<'a>(
     listing: &'a Listing,

@@ -13,6 +13,9 @@ const LOOK: Duration = Duration::from_secs(1);
 /// etcd sends a past revision at once, unless a compaction has left nothing of it.
 const RECALL: Duration = Duration::from_secs(20);
 
+/// Within an epoch, times must be in the order of the revisions. Two nodes' clocks may differ by this much.
+const CLOCK_STEP: Duration = Duration::from_secs(2);
+
 /// Why the log cannot go on from its last revision.
 type Gap = String;
 
@@ -44,33 +47,40 @@ impl Session<'_> {
                 }
             };
             let changes = tokio::select! {
-                biased;
-                _ = looks.tick() => {
-                    let status = match self.look(&member).await? {
-                        Ok(status) => status,
-                        Err(gap) => return Ok(Some(gap)),
-                    };
-                    if *watched.get_or_insert(status.id) != status.id {
-                        return Ok(None);
-                    }
-                    if watch.is_some() || self.pen.borrow().is_full() {
-                        continue;
-                    }
-                    self.member.replace(member.clone());
-                    match self.attach(&member, watch.insert(member.watch(self.first_wanted()))).await {
-                        Ok(Ok(changes)) => Ok(changes),
-                        Ok(Err(gap)) => return Ok(Some(gap)),
-                        Err(error) => Err(error),
-                    }
-                }
-                changes = next => changes,
-            };
+                            biased;
+                            _ = looks.tick() => {
+                                let status = match self.look(&member).await? {
+                                    Ok(status) => status,
+                                    Err(gap) => return Ok(Some(gap)),
+                                };
+                                // Otherwise slow looks would leave the watch no turn.
+            looks.reset();
+            if *watched.get_or_insert(status.id) != status.id {
+                                    return Ok(None);
+                                }
+                                if watch.is_some() || self.pen.borrow().is_full() {
+                                    continue;
+                                }
+                                self.member.replace(member.clone());
+                                match self.attach(&member, watch.insert(member.watch(self.first_wanted()))).await {
+                                    Ok(Ok(changes)) => Ok(changes),
+                                    Ok(Err(gap)) => return Ok(Some(gap)),
+                                    Err(error) => Err(error),
+                                }
+                            }
+                            changes = next => changes,
+                        };
             let changes = match changes {
                 Err(Error::Compacted) => {
                     return Ok(Some(format!(
                         "etcd has compacted past revision {}",
                         self.pen.borrow().next.revision
                     )));
+                }
+                Err(Error::TooLarge) => {
+                    return Ok(Some(
+                        "one revision has changed more keys than memory holds".to_owned(),
+                    ));
                 }
                 changes => changes?,
             };
@@ -102,8 +112,11 @@ impl Session<'_> {
                 pen.next.revision, status.revision
             )));
         }
+        if began + CLOCK_STEP < pen.next.until {
+            return Ok(Err(format!("the clock has gone back from {}", pen.next.until)));
+        }
         pen.has_looked(began, names::now(), status.revision);
-        pen.database = status.db_size_in_use;
+        (pen.database, pen.in_use) = (status.db_size, status.db_size_in_use);
         drop(pen);
         self.note(Task::Watching, Ok(()));
         Ok(Ok(status))

@@ -126,6 +126,13 @@ impl Listing {
     pub fn find(&self, moment: &Moment) -> Result<(Chain<'_>, &Base)> {
         let candidates = if moment.is_last() { Vec::from_iter(self.last()) } else { self.chains() };
         let lack = candidates.iter().find_map(|chain| self.lack(chain));
+        let mut epochs =
+            candidates.iter().filter(|it| it.base_for(moment).is_some()).map(|it| it.head().epoch);
+        if moment.at.is_some()
+            && epochs.next().is_some_and(|first| epochs.any(|other| other != first))
+        {
+            bail!("the log has that time twice, since a clock was set back: give a revision");
+        }
         for chain in candidates {
             if let Some(base) = chain.base_for(moment) {
                 return Ok((chain, base));

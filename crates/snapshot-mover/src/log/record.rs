@@ -29,6 +29,9 @@ pub struct Record {
     /// If there are any, these replace all rows of etcd's buckets for auth.
     #[prost(message, repeated, tag = "8")]
     pub auth: Vec<Row>,
+    /// Users or roles have changed. The next record with `auth` has how, once the database has been copied.
+    #[prost(bool, tag = "9")]
+    pub awaits_auth: bool,
 }
 
 /// As in etcd's database.

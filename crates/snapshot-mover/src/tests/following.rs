@@ -308,3 +308,50 @@ async fn old_files_open_with_the_old_key_and_new_ones_with_the_new_alone() {
     assert!(saved.stored.file.ends_with("_kept.v2.db.zst.age"));
     assert_eq!(keys_of(&mut rig.past(Moment::default()).await.unwrap()).len(), 3);
 }
+
+#[tokio::test]
+async fn users_that_changed_before_the_moment_are_waited_for_and_a_restore_says_if_they_never_came()
+{
+    let rig = Rig::new(ETCD_3_6, 38).await;
+    rig.following(async |board| rig.caught_up(board).await).await;
+    let revision = rig
+        .following(async |board| {
+            rig.client.auth_client().user_add("someone", "password", None).await.unwrap();
+            until("the user to be logged", async || {
+                let (mut past, file) =
+                    (rig.past(Moment::default()).await.ok()?, tempfile::tempfile().unwrap());
+                past.write(&file, &Progress::unwatched()).unwrap();
+                crate::database::Facts::read(&file, || ())
+                    .unwrap()
+                    .auth
+                    .iter()
+                    .find(|row| row.key == b"someone")
+                    .map(drop)
+            })
+            .await;
+            rig.caught_up(board).await.to_revision
+        })
+        .await;
+
+    // As if the follower had died while it copied the database.
+    let head = rig.listing().await.head().unwrap().clone();
+    let path = rig.claim.path(LOG).join(head.to_string());
+    let last = Frame::all(fs::read(path).unwrap().into(), LOG, &head).unwrap().pop().unwrap();
+    let mut header = last.header.clone();
+    header.position.sequence += 1;
+    header.parent = Some((header.position.run.clone(), last.checksum()));
+    let record = prost::Message::encode_length_delimited_to_vec(&Record {
+        revision,
+        awaits_auth: true,
+        ..Record::default()
+    });
+    fs::write(
+        rig.claim.path(LOG).join(header.segment().to_string()),
+        Frame::seal(header.clone(), &record, &Recipients::default()).unwrap().bytes,
+    )
+    .unwrap();
+    assert!(rig.past(at(revision)).await.unwrap().describe().contains("had not reached the log"));
+    header.position.sequence += 1;
+    fs::write(rig.claim.path(LOG).join(header.segment().to_string()), "cut").unwrap();
+    assert!(rig.past(at(revision)).await.err().unwrap().contains(&header.segment().to_string()));
+}

@@ -90,7 +90,7 @@ fn an_api_servers_namespace_is_back_after_a_rewind_to_the_second_before() -> Res
         let changes = plugin.json("history demo /registry/namespaces/shop")?;
         let mistake: Timestamp = text(&changes, "/items/1/time")?.parse()?;
         let (before, credentials) = (demo.ledger()?.cluster_id, demo.client_credentials()?);
-        plugin.refuses("rewind demo --at 2020-01-01T00:00:00Z --yes", "the window is")?;
+        plugin.gives_up("rewind demo --at 2020-01-01T00:00:00Z --yes", "the window is")?;
         assert_eq!(demo.ledger()?.cluster_id, before);
         let said = plugin
             .ends(0, &format!("rewind demo --at {} --yes", mistake - Duration::from_secs(1)))?;
@@ -117,7 +117,7 @@ fn an_api_servers_namespace_is_back_after_a_rewind_to_the_second_before() -> Res
 }
 
 #[test]
-fn all_volumes_are_wiped_under_writes_after_a_rollout_a_dead_follower_and_a_full_store()
+fn all_volumes_are_wiped_under_writes_after_a_rollout_a_dead_follower_and_a_store_that_hangs()
 -> Result<()> {
     scenario("wiped", |s| {
         let (controllers, (s3, store)) = (s.controllers()?, in_s3(s)?);
@@ -145,9 +145,9 @@ fn all_volumes_are_wiped_under_writes_after_a_rollout_a_dead_follower_and_a_full
         demo.edit(json!({"requests": {"restart": "now"}}))?;
         demo.ready()?;
         controllers.kill_helper(FOLLOWER)?;
-        s3.set_full(true)?;
+        s3.set_frozen(true)?;
         demo.condition(BACKUP_READY, false, &["LogFailed"])?;
-        s3.set_full(false)?;
+        s3.set_frozen(false)?;
         demo.condition(BACKUP_READY, true, &["Stored"])?;
         s.api.delete(PODS, &s.api.names(PODS, FOLLOWER)?[0])?;
         let last = s.plugin().and_then(|plugin| {
@@ -256,7 +256,7 @@ fn encrypted_backups_need_their_key_and_what_is_wrong_in_the_store_is_shown() ->
 
         let id = demo.ledger()?.cluster_id;
         plugin.refuses(&format!("rewind demo --revision {then} --yes"), "--identity-secret")?;
-        plugin.refuses(
+        plugin.gives_up(
             &format!("rewind demo --revision {then} --identity-secret wrong --yes"),
             "other keys than those in the Secret wrong",
         )?;
@@ -301,7 +301,7 @@ fn static_pods_are_rewound_and_recovered_from_an_encrypted_log() -> Result<()> {
     scenario("logged", |s| {
         let system = s.api.in_namespace("quorate-system");
         let (mut backup, recipient) = (
-            each_second(json!({"url": "node://n3/var/backups/logged"})),
+            each_second(json!({"url": "node://n2/var/backups/logged"})),
             key_in(&system, "right")?,
         );
         key_in(&system, "wrong")?;
