@@ -127,10 +127,8 @@ fn a_recovery_takes_the_log_only_if_it_is_known_to_be_newer_than_every_survivor(
 
 #[test]
 fn the_policy_falls_back_on_a_survivor_if_the_log_cannot_be_read() {
-    let story = voters(3)
-        .spec(|spec| spec.healing.recover_when_lost = true)
-        .answer("a", |it| it.revision = 50);
-    let (story, founder) = on_trial(wiped(logged(story, 51), &["b", "c"]), &[]);
+    let story = wiped(logged(voters(3).answer("a", |it| it.revision = 50), 51), &["b", "c"]);
+    let (story, founder) = on_trial(story.spec(|spec| spec.healing.recover_when_lost = true), &[]);
     assert_eq!(seed_of_founder(&story).as_deref(), Some(LOG));
     let story = story.problem(&founder, ProblemReason::RestoreFailed).round();
     assert_eq!(story.ledger().trial.as_ref().unwrap().source.as_deref(), Some("the data of a"));
