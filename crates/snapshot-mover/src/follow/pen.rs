@@ -116,7 +116,7 @@ impl Pen {
 
     fn pass_looks(&mut self) {
         while let Some((began, ..)) = self.looks.pop_front_if(|look| look.2 <= self.next.revision) {
-            self.next.until = began;
+            self.next.until = self.next.until.max(began);
         }
         if !self.has_unstored() {
             self.stored_until = self.next.until;
@@ -141,14 +141,15 @@ impl Pen {
                     .map(|it| it.lease)
                     .filter(|it| *it != 0 && !self.leases.contains(it)),
             );
-            let look = self.looks.front().map(|(_, ended, _)| *ended);
-            let (since, seen) =
-                (self.next.until.as_millisecond(), look.unwrap_or(arrived).as_millisecond());
+            let (time, last_of_that_time) =
+                self.looks.front().map_or((arrived, revision), |(_, ended, last)| (*ended, *last));
+            let (since, seen) = (self.next.until.as_millisecond(), time.as_millisecond());
             (self.next.revision, self.next.marks.changes) =
                 (revision, Some(record::digest(&changes)));
             self.write(&Record { revision, seen, since, changes, ..Record::default() });
-            if look.is_none() {
-                self.next.until = arrived;
+            // Otherwise the window would end before the time of its last change.
+            if revision >= last_of_that_time {
+                self.next.until = self.next.until.max(time);
             }
             self.pass_looks();
         }

@@ -47,29 +47,29 @@ impl Session<'_> {
                 }
             };
             let changes = tokio::select! {
-                            biased;
-                            _ = looks.tick() => {
-                                let status = match self.look(&member).await? {
-                                    Ok(status) => status,
-                                    Err(gap) => return Ok(Some(gap)),
-                                };
-                                // Otherwise slow looks would leave the watch no turn.
-            looks.reset();
-            if *watched.get_or_insert(status.id) != status.id {
-                                    return Ok(None);
-                                }
-                                if watch.is_some() || self.pen.borrow().is_full() {
-                                    continue;
-                                }
-                                self.member.replace(member.clone());
-                                match self.attach(&member, watch.insert(member.watch(self.first_wanted()))).await {
-                                    Ok(Ok(changes)) => Ok(changes),
-                                    Ok(Err(gap)) => return Ok(Some(gap)),
-                                    Err(error) => Err(error),
-                                }
-                            }
-                            changes = next => changes,
-                        };
+                biased;
+                _ = looks.tick() => {
+                    let status = match self.look(&member).await? {
+                        Ok(status) => status,
+                        Err(gap) => return Ok(Some(gap)),
+                    };
+                    // Otherwise slow looks would leave the watch no turn.
+                    looks.reset();
+                    if *watched.get_or_insert(status.id) != status.id {
+                        return Ok(None);
+                    }
+                    if watch.is_some() || self.pen.borrow().is_full() {
+                        continue;
+                    }
+                    self.member.replace(member.clone());
+                    match self.attach(&member, watch.insert(member.watch(self.first_wanted()))).await {
+                        Ok(Ok(changes)) => Ok(changes),
+                        Ok(Err(gap)) => return Ok(Some(gap)),
+                        Err(error) => Err(error),
+                    }
+                }
+                changes = next => changes,
+            };
             let changes = match changes {
                 Err(Error::Compacted) => {
                     return Ok(Some(format!(
