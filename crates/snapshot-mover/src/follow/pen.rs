@@ -189,3 +189,32 @@ impl Pen {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use quorate_core::{ClusterId, Period};
+
+    use super::*;
+    use crate::log::names::at;
+
+    #[test]
+    fn the_window_reaches_the_time_of_a_change_that_a_look_saw_first() {
+        let job = Follow {
+            members: Vec::new(),
+            cluster_id: None,
+            store: serde_json::from_str(r#"{"url": "pvc://claim"}"#).unwrap(),
+            prefix: String::new(),
+            writer: String::new(),
+            interval: Period(std::time::Duration::from_secs(1)),
+            recipients: Vec::new(),
+        };
+        let mut pen = Pen::new(Header::origin("log", ClusterId(1), 1, 1, at(100)), &job);
+        let change = |mod_revision| vec![Entry { mod_revision, ..Entry::default() }];
+        pen.has_looked(at(200), at(210), 3);
+        pen.take(change(2), at(220)).unwrap();
+        assert_eq!(pen.next.until, at(100));
+        pen.take(change(3), at(230)).unwrap();
+        let seen = record::all(&pen.records).map(|record| record.unwrap().seen);
+        assert_eq!((Vec::from_iter(seen), pen.next.until), (vec![210, 210], at(210)));
+    }
+}
