@@ -91,7 +91,7 @@ fn an_api_servers_namespace_is_back_after_a_rewind_to_the_second_before() -> Res
         let mistake: Timestamp = text(&changes, "/items/1/time")?.parse()?;
         let (before, credentials) = (demo.ledger()?.cluster_id, demo.client_credentials()?);
         plugin.gives_up("rewind demo --at 2020-01-01T00:00:00Z --yes", "the window is")?;
-        assert_eq!(demo.ledger()?.cluster_id, before);
+        assert_eq!(until("its status", || demo.ledger())?.cluster_id, before);
         let said = plugin
             .ends(0, &format!("rewind demo --at {} --yes", mistake - Duration::from_secs(1)))?;
 
@@ -260,7 +260,8 @@ fn encrypted_backups_need_their_key_and_what_is_wrong_in_the_store_is_shown() ->
             &format!("rewind demo --revision {then} --identity-secret wrong --yes"),
             "other keys than those in the Secret wrong",
         )?;
-        assert_eq!((demo.ledger()?.cluster_id, s.api.names(SNAPSHOTS, "")?.len()), (id, 1));
+        let ledger = until("its status", || demo.ledger())?;
+        assert_eq!((ledger.cluster_id, s.api.names(SNAPSHOTS, "")?.len()), (id, 1));
         let copy = s.create(
             "copy",
             json!({"replicas": 1, "bootstrap": {"restore": {"store": store, "revision": then}}}),

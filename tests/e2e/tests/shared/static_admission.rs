@@ -50,7 +50,7 @@ fn rejects_static_pods_in_another_namespace() -> Result<()> {
 fn warns_of_a_selector_that_a_kubelet_could_satisfy() -> Result<()> {
     let lab = Lab::attach()?;
     let create = |label: &str| {
-        let backup = json!({"store": {"url": "s3://bucket"}});
+        let backup = json!({"store": {"url": "s3://bucket", "secretName": "keys"}});
         let spec = json!({"staticPods": {"nodeSelector": {label: ""}}, "backup": backup});
         lab.command("kubectl")?
             .args(["create", "--dry-run=server", "--warnings-as-errors", "--filename=-"])
