@@ -20,7 +20,7 @@ const BOOKKEEPING: &str = "apiServer backoff.config backup.beforeGeneration back
     certificate.issued certificateRequest nextConfig order runtime.betterSpots runtime.dryRun \
     runtime.addressGone runtime.handedBack runtime.kubeadmLacks runtime.orderSerial runtime.ownArgs runtime.podUID \
     runtime.released runtime.revision runtime.role \
-    seal";
+    seal access.clusterID access.revoking certificate.secretVersion request";
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut files = BTreeMap::new();
@@ -75,7 +75,7 @@ fn rows(prefix: &str, schema: &Value) -> Vec<String> {
         table.push(format!("| `{prefix}{name}` | {kind} | {default} | {meaning} |\n"));
         // Kubernetes documents its own types, and a member's config repeats the cluster's spec.
         if !prefix.ends_with("podTemplate.")
-            && !["conditions", "config", "env", "resources", "clients"].contains(&name.as_str())
+            && !["conditions", "config", "env", "resources", "clients", "namespaceSelector"].contains(&name.as_str())
         {
             table.extend(rows(&format!("{prefix}{name}."), field));
             table.extend(rows(&format!("{prefix}{name}[]."), &field["items"]));

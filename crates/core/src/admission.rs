@@ -1,9 +1,11 @@
 //! The rules by which the API server refuses a bad object. Each message names the fix.
 
+mod access;
 mod backup;
 mod pods;
 mod schedule;
 
+pub(crate) use access::user_rules;
 pub(crate) use backup::snapshot_rules;
 
 use crate::{LOG_ROOM, Medium, Period, Size, Version, names::MAX_CLUSTER_NAME};
@@ -97,6 +99,7 @@ pub(crate) fn cluster_rules() -> Vec<Rule> {
             .flat_map(schedule::rules),
     );
     rules.extend(pods::rules());
+rules.extend(access::rules());
     rules.extend([
         size("spec.maintenance.defragment.minSize", "1Mi"),
         rule(

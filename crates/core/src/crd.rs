@@ -3,7 +3,7 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use crate::{EtcdCluster, EtcdMember, EtcdSnapshot, admission};
+use crate::{EtcdCluster, EtcdMember, EtcdSnapshot, EtcdUser, admission};
 
 const QUANTITY: &str =
     "^[+]?([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$";
@@ -20,11 +20,14 @@ pub enum Error {
 pub fn all() -> Result<Vec<Value>, Error> {
     let mut cluster = define::<EtcdCluster>(
         admission::cluster_rules(),
-        &["tls", "endpoints", "budget", "backup"],
+        &["tls", "endpoints", "budget", "backup", "access"],
     )?;
+    let mut user = define::<EtcdUser>(admission::user_rules(), &["certificate"])?;
     // Flux, Helm and other users of kstatus take an object with no status for healthy.
-    let schema = &mut cluster["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
-    field(schema, "status")?["default"] = json!({"observedGeneration": 0});
+    for crd in [&mut cluster, &mut user] {
+        let schema = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+        field(schema, "status")?["default"] = json!({"observedGeneration": 0});
+    }
     Ok(vec![
         cluster,
         define::<EtcdMember>(
@@ -32,6 +35,7 @@ pub fn all() -> Result<Vec<Value>, Error> {
             &["etcd", "order", "nextConfig", "runtime", "certificate", "certificateRequest"],
         )?,
         define::<EtcdSnapshot>(admission::snapshot_rules(), &["stored", "failure"])?,
+user,
     ])
 }
 

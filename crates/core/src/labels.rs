@@ -32,6 +32,12 @@ pub const ERRAND: &str = "quorate.dev/errand";
 /// A digest of the claim that a Pod has as its store.
 pub const STORE_CLAIM: &str = "quorate.dev/store-claim";
 
+/// The name of the EtcdUser that a Secret is for.
+pub const USER: &str = "quorate.dev/user";
+/// The name and the namespace of that user's cluster. With [`CLUSTER`], it would pass for part of a namesake beside it.
+pub const USER_OF: &str = "quorate.dev/user-of";
+pub const USER_OF_NAMESPACE: &str = "quorate.dev/user-of-namespace";
+
 /// Argo CD before 3.0 takes this for its own mark, and prunes what has it and has no owner.
 pub const INSTANCE: &str = "app.kubernetes.io/instance";
 
@@ -41,6 +47,9 @@ pub const ZONE: &str = "topology.kubernetes.io/zone";
 
 /// An annotation of a Pod. When it changes, the launcher restarts an etcd that is not ready.
 pub const HANG_UP: &str = "quorate.dev/hang-up";
+
+/// An annotation of a Pod: when its certificates expire. A change has the kubelet mount their Secret again at once.
+pub const CERTIFIED_UNTIL: &str = "quorate.dev/certified-until";
 
 /// Holds an EtcdMember until etcd no longer lists it and its data is dealt with.
 pub const MEMBERSHIP_FINALIZER: &str = "quorate.dev/membership";
@@ -78,6 +87,16 @@ pub fn of_member(cluster: &str, incarnation: &str, member: &str) -> Labels {
     let mut labels = of_cluster(cluster, incarnation);
     labels.insert(MEMBER.to_owned(), member.to_owned());
     labels
+}
+
+/// The labels of an EtcdUser's Secret.
+pub fn of_user(user: &str, (namespace, cluster): (&str, &str)) -> Labels {
+    collect([
+        (USER, user),
+        (USER_OF, cluster),
+        (USER_OF_NAMESPACE, namespace),
+        ("app.kubernetes.io/managed-by", "quorate"),
+    ])
 }
 
 pub fn get<'a>(object: &'a ObjectMeta, key: &str) -> Option<&'a str> {

@@ -23,6 +23,7 @@ pub mod quorum;
 pub mod scheduling;
 mod snapshot;
 mod units;
+mod user;
 mod version;
 
 pub use admission::is_owned_flag;
@@ -32,6 +33,7 @@ pub use member::*;
 pub use problem::{Problem, ProblemReason};
 pub use snapshot::*;
 pub use units::{Period, Size, amount};
+pub use user::*;
 pub use version::Version;
 
 /// The API group and version of every Quorate kind.

@@ -6,13 +6,14 @@ use crate::PeerUrl;
 pub const SYSTEM_NAMESPACE: &str = "quorate-system";
 
 /// Each is also the name of a ServiceAccount there.
-pub(crate) const CONTROLLERS: [&str; 7] = [
+pub(crate) const CONTROLLERS: [&str; 8] = [
     "cluster-membership",
     "member-pods",
     "cert-signer",
     "endpoint-publisher",
     "pdb-manager",
     "snapshot-manager",
+"user-manager",
     "static-pod-agent",
 ];
 
@@ -37,6 +38,9 @@ pub const MAX_CLUSTER_NAME: usize = 56;
 
 /// The key of [`endpoints_config_map`] that holds the value for `--etcd-servers`.
 pub const ETCD_SERVERS_KEY: &str = "etcd-servers";
+/// The same through the load balancer.
+pub const EXTERNAL_SERVERS_KEY: &str = "external-etcd-servers";
+pub const NODE_PORT_KEY: &str = "node-port";
 
 /// The keys of Quorate's Secrets.
 pub mod secret_key {
@@ -45,6 +49,11 @@ pub mod secret_key {
     /// In the client's and the operator's Secret.
     pub const CERT: &str = "tls.crt";
     pub const KEY: &str = "tls.key";
+    /// In an EtcdUser's.
+    pub const ENDPOINTS: &str = "endpoints";
+    pub const EXTERNAL_ENDPOINTS: &str = "external-endpoints";
+    pub const USERNAME: &str = "username";
+    pub const PASSWORD: &str = "password";
     /// In a member's Secret.
     pub const PEER_CA: &str = "peer-ca.crt";
     pub const PEER_CERT: &str = "peer.crt";
@@ -152,6 +161,13 @@ pub fn guard(member: &str) -> String {
 pub fn client_secret(cluster: &str) -> String {
     format!("{cluster}-client-tls")
 }
+
+pub fn user_secret(user: &str) -> String {
+    format!("{user}-etcd")
+}
+
+/// kubeadm's, so that etcd sees the same user whoever renewed the certificate.
+pub const API_SERVER_COMMON_NAME: &str = "kube-apiserver-etcd-client";
 
 /// Holds the controllers' own client certificate, for etcd's `root` user.
 pub fn operator_secret(cluster: &str) -> String {

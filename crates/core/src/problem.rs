@@ -56,6 +56,8 @@ pub enum ProblemReason {
     InvalidSchedule,
     /// The snapshot to restore is missing or damaged.
     RestoreFailed,
+    /// user-manager cannot read or change etcd's users.
+    UsersFailed,
 }
 
 impl ProblemReason {
@@ -85,6 +87,7 @@ impl ProblemReason {
             Self::LogUnreachable => "LogUnreachable",
             Self::InvalidSchedule => "InvalidSchedule",
             Self::RestoreFailed => "RestoreFailed",
+Self::UsersFailed => "UsersFailed",
         }
     }
 }

@@ -32,6 +32,16 @@ impl Version {
         if self.minor >= 6 { 2 } else { 1 }
     }
 
+    /// The oldest patch of this minor that is known to keep a user within its prefixes.
+    pub fn users_floor(self) -> Self {
+        match self.minor {
+            5 => Self::new(5, 36),
+            6 => Self::new(6, 14),
+            7 => Self::new(7, 1),
+            minor => Self::new(minor, 0),
+        }
+    }
+
     /// The oldest patch of this minor from which etcd upgrades safely to the next minor.
     pub fn upgrade_floor(self) -> Self {
         match self.minor {

@@ -7,6 +7,8 @@ use quorate_runtime::Standing;
 pub struct Facts {
     pub founded: bool,
     pub paused: bool,
+    /// Whether a restored etcd may still let in a revoked user, or let any user reach all keys.
+    pub awaits_users: bool,
     pub service: Standing,
     pub config_map: Standing,
     /// The Pods of this incarnation.
@@ -65,7 +67,7 @@ pub fn decide(facts: &Facts) -> Decision {
     let serving = |pod: &PodFacts| match pod.publish {
         _ if facts.paused => pod.serving,
         _ if pod.learner => false,
-        Some(true) => pod.serving || (facts.founded && !pod.terminating),
+        Some(true) => pod.serving || (facts.founded && !facts.awaits_users && !pod.terminating),
         Some(false) => false,
         None => pod.serving,
     };
@@ -90,7 +92,7 @@ mod tests {
 
     fn founded(standing: Standing, pods: &[PodFacts]) -> Facts {
         let (service, config_map) = (standing, standing);
-        Facts { founded: true, paused: false, service, config_map, pods: pods.to_vec() }
+        Facts { founded: true, paused: false, awaits_users: false, service, config_map, pods: pods.to_vec() }
     }
 
     #[track_caller]
@@ -130,6 +132,12 @@ mod tests {
     fn what_was_published_stands_when_status_is_lost() {
         let facts = founded(Standing::Edited, &[pod(true, None), pod(true, Some(true))]);
         check(Facts { founded: false, ..facts }, Step::Write, &[true, true]);
+    }
+
+    #[test]
+    fn restored_data_gets_no_clients_before_its_users_are_put_right() {
+        let facts = founded(Standing::Intact, &[pod(false, Some(true))]);
+        check(Facts { awaits_users: true, ..facts }, Step::Keep, &[false]);
     }
 
     #[test]

@@ -63,7 +63,7 @@ fn members(cluster: &EtcdCluster) -> Value {
     let movers = json!({"podSelector": {"matchLabels": {labels::BACKUP_OF: cluster.name_any()}}});
     let mut ingress = vec![
         json!({"from": [{"podSelector": own}], "ports": tcp(&[CLIENT_PORT, PEER_PORT])}),
-        json!({"from": [controller("cluster-membership"), movers], "ports": tcp(&[CLIENT_PORT])}),
+        json!({"from": [controller("cluster-membership"), controller("user-manager"), movers], "ports": tcp(&[CLIENT_PORT])}),
     ];
     let clients = cluster
         .spec
@@ -74,6 +74,10 @@ fn members(cluster: &EtcdCluster) -> Value {
     // To Kubernetes, an empty list is everyone.
     if clients != json!([]) {
         ingress.push(json!({"from": clients, "ports": tcp(&[CLIENT_PORT, METRICS_PORT])}));
+    }
+    let guests = cluster.spec.access.namespace_selector.as_ref();
+    if let Some(guests) = guests.filter(|_| cluster.spec.network_policy.clients.is_none()) {
+        ingress.push(json!({"from": [{"namespaceSelector": guests}], "ports": tcp(&[CLIENT_PORT])}));
     }
     let mut egress = vec![
         json!({"to": [{"podSelector": own}], "ports": tcp(&[CLIENT_PORT, PEER_PORT])}),

@@ -153,8 +153,7 @@ fn label_patch(pod: &Pod, blueprint: &Blueprint, marks: PodLabels) -> Value {
     {
         patch["annotations"][PEERS_ANNOTATION] = json!(peers);
     }
-    if let Some(due) = blueprint.hang_up() {
-        patch["annotations"][labels::HANG_UP] = json!(due);
+    for (key, value) in blueprint.signals() { patch["annotations"][key] = json!(value);
     }
     json!({"metadata": patch})
 }

@@ -154,6 +154,10 @@ fn params(name: &str, now: Timestamp, not_after: Timestamp) -> Result<Certificat
     params.not_before = time(later(now, -BACKDATE))?;
     params.not_after = time(not_after)?;
     params.distinguished_name = DistinguishedName::new();
-    params.distinguished_name.push(DnType::CommonName, name);
+    match name {
+        // Some libraries refuse a certificate with no subject at all.
+        "" => params.distinguished_name.push(DnType::OrganizationName, "quorate"),
+        name => params.distinguished_name.push(DnType::CommonName, name),
+    }
     Ok(params)
 }

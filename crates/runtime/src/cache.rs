@@ -56,11 +56,9 @@ fn parsed<K: Object>(object: &DeserializeGuard<K>) -> Option<Arc<K>> {
 impl<K: Object> Cache<K> {
     /// The objects that belong to one key, of any incarnation, sorted by name.
     pub fn of(&self, key: &Key) -> Vec<Arc<K>> {
-        let Some(store) = self.store(&key.namespace) else { return Vec::new() };
-        let mut objects = store.reader.state_filter(|object| {
-            object.meta().namespace.as_ref() == Some(&key.namespace)
-                && store.key_name(object) == Some(&key.name)
-        });
+        let wanted = Some((key.namespace.as_str(), key.name.as_str()));
+        let found = |store: &Rc<Store<K>>| store.reader.state_filter(|it| store.key(it) == wanted);
+        let mut objects: Vec<_> = self.stores.values().flat_map(found).collect();
         objects.sort_by(|a, b| a.meta().name.cmp(&b.meta().name));
         objects.iter().filter_map(|object| parsed(object)).collect()
     }

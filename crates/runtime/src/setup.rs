@@ -13,7 +13,7 @@ use prometheus_client::registry::Registry;
 use quorate_core::labels;
 
 use crate::cache::EVERYWHERE;
-use crate::key::Relation;
+use crate::key::{Reference, Relation};
 use crate::store::Store;
 use crate::{Cache, Events, Object, Trigger, watch};
 
@@ -101,6 +101,16 @@ impl Setup {
         field: fn(&K) -> &str,
     ) -> Cache<K> {
         self.cache(Relation::Field(field), watch::config())
+    }
+
+    /// The objects of a kind, or those with `label`, whose key may be of another namespace.
+    pub fn watch_referring<K: Object<Scope = NamespaceResourceScope>>(
+        &mut self,
+        label: Option<&str>,
+        reference: Reference<K>,
+    ) -> Cache<K> {
+        let config = label.into_iter().fold(watch::config(), Config::labels);
+        self.cache(Relation::Reference(reference), config)
     }
 
     /// All objects of a cluster-scoped kind, read with `get("", name)`. One that comes or goes wakes

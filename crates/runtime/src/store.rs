@@ -49,9 +49,9 @@ impl<K: Object> Store<K> {
         !self.is_listing.get() && !self.unconfirmed.borrow().is_empty()
     }
 
-    /// The name in the key that `object` belongs to.
-    pub fn key_name<'a>(&self, object: &'a DeserializeGuard<K>) -> Option<&'a str> {
-        self.relation.name(object.meta(), object.0.as_ref().ok())
+    /// The namespace and the name in the key that `object` belongs to.
+    pub fn key<'a>(&self, object: &'a DeserializeGuard<K>) -> Option<(&'a str, &'a str)> {
+        self.relation.key(object.meta(), object.0.as_ref().ok())
     }
 
     /// Takes an event from the watcher.
@@ -82,7 +82,7 @@ impl<K: Object> Store<K> {
     pub fn replied(&self, object: K, list: u64) {
         let object = DeserializeGuard(Ok(object));
         // Without a key it is outside the watch, which has the same effect.
-        if self.key_name(&object).is_none() {
+        if self.key(&object).is_none() {
             return;
         }
         let is_news = self.is_news(&object);
@@ -158,8 +158,8 @@ impl<K: Object> Store<K> {
             }
         }
         for object in before.into_iter().chain(after) {
-            if let Some((namespace, name)) = object.namespace().zip(self.key_name(object)) {
-                self.trigger.wake(Key::new(&namespace, name));
+            if let Some((namespace, name)) = self.key(object) {
+                self.trigger.wake(Key::new(namespace, name));
             }
         }
     }

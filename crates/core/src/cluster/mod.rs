@@ -1,5 +1,6 @@
 //! EtcdCluster: what the user asks for, and what each controller reports.
 
+mod access;
 mod backup;
 mod hosts;
 mod ledger;
@@ -14,6 +15,7 @@ mod spread;
 mod status;
 mod upkeep;
 
+pub use access::*;
 pub use backup::*;
 pub use hosts::*;
 pub use ledger::*;
@@ -65,6 +67,17 @@ impl EtcdCluster {
 
     pub fn backup(&self) -> Option<&BackupStatus> {
         self.status.as_ref()?.backup.as_ref()
+    }
+
+    pub fn access(&self) -> Option<&AccessStatus> {
+        self.status.as_ref()?.access.as_ref()
+    }
+
+    /// Whether its etcd confines EtcdUsers to their grants. None if it has never had one. It is false
+    /// from a recovery or a rewind until the users that came back with the data are put right.
+    pub fn confines_users(&self) -> Option<bool> {
+        let status = self.status.as_ref()?;
+        Some(Some(status.access.as_ref()?.cluster_id?) == status.ledger.cluster_id)
     }
 
     /// The database size at which etcd refuses writes, once the spec is met.
@@ -170,6 +183,7 @@ impl EtcdClusterSpec {
             open_peers: self.bootstrap.adopt.is_some(),
             restart: self.requests.restart.clone(),
             trust_epoch: 0,
+revoked_at: None,
             edition: MemberConfig::EDITION,
             restart_reason: None,
             seed: None,

@@ -3,7 +3,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Backup, Bootstrap, ContainerSettings, EtcdClusterStatus, Maintenance, NetworkPolicy,
+    Access, Backup, Bootstrap, ClientService, ContainerSettings, EtcdClusterStatus, Maintenance, NetworkPolicy,
     ObjectMetadata, Period, Placement, PodTemplate, Requests, Size, StaticPods, Version,
     is_default,
 };
@@ -74,6 +74,12 @@ pub struct EtcdClusterSpec {
     /// Labels and annotations for the claims, Services and Secrets that Quorate makes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub object_metadata: ObjectMetadata,
+    /// The client Service, for clients outside the Kubernetes cluster.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub service: ClientService,
+    /// Who may have an EtcdUser.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub access: Access,
     /// For a namespace that denies all traffic by default.
     #[serde(default, skip_serializing_if = "is_default")]
     pub network_policy: NetworkPolicy,
@@ -123,7 +129,9 @@ impl EtcdClusterSpec {
             pod_template: PodTemplate::default(),
             mover: ContainerSettings::default(),
             object_metadata: ObjectMetadata::default(),
-            network_policy: NetworkPolicy::default(),
+            service: ClientService::default(),
+access: Access::default(),
+network_policy: NetworkPolicy::default(),
             etcd: EtcdSettings::default(),
             tls: Tls::default(),
             static_pods: None,

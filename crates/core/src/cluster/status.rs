@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{BackupStatus, Ledger, Problem, is_default};
+use crate::{AccessStatus, BackupStatus, Ledger, Problem, is_default, names};
 
 /// What is true of the cluster now. Each field has one writer.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -23,6 +23,9 @@ pub struct EtcdClusterStatus {
     /// Snapshots, and a restore. Written by snapshot-manager.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backup: Option<BackupStatus>,
+    /// etcd's users, once there has been an EtcdUser. Written by user-manager.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub access: Option<AccessStatus>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -104,6 +107,12 @@ pub struct EndpointsStatus {
     /// The value for kube-apiserver's --etcd-servers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub etcd_servers: Option<String>,
+    /// The addresses or DNS names of the client Service's load balancer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub external: Vec<String>,
+    /// The client Service's port on each node.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node_port: Option<i32>,
     /// The members that the client Service sends clients to, sorted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<String>,
@@ -130,6 +139,12 @@ pub struct BudgetStatus {
 }
 
 impl EndpointsStatus {
+    /// The value for --etcd-servers, through the load balancer.
+    pub fn external_servers(&self) -> Option<String> {
+        let urls = self.external.iter().map(|host| names::url(host, names::CLIENT_PORT));
+        Some(Vec::from_iter(urls).join(",")).filter(|urls| !urls.is_empty())
+    }
+
     /// Whether the member gets clients whenever it is ready.
     pub fn selects(&self, member: &str) -> bool {
         self.members.iter().chain(&self.unready).any(|name| name == member)

@@ -1,4 +1,5 @@
 use k8s_openapi::api::core::v1::EnvVar;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -49,6 +50,9 @@ pub struct MemberConfig {
     /// The cluster's tls.epoch.
     #[serde(default, skip_serializing_if = "is_default")]
     pub trust_epoch: u32,
+    /// The cluster's access.revokedAt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revoked_at: Option<MicroTime>,
     /// Raised by a release of Quorate whose defaults running members should restart for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub edition: u32,
@@ -152,6 +156,9 @@ impl MemberConfig {
         if self.seed.is_some() && !self.fetch_env.is_empty() {
             revision = digest(&(revision, &self.fetch_env));
         }
+        if let Some(time) = &self.revoked_at {
+            revision = digest(&(revision, time));
+        }
         if self.edition > 0 {
             revision = digest(&(revision, self.edition));
         }
@@ -163,7 +170,7 @@ impl MemberConfig {
 
     /// A digest of what it runs, which a mere restart leaves as it is.
     pub fn settings(&self) -> String {
-        Self { restart: None, restart_reason: None, seed: None, survivor: None, ..self.clone() }
+        Self { restart: None, revoked_at: None, restart_reason: None, seed: None, survivor: None, ..self.clone() }
             .revision()
     }
 

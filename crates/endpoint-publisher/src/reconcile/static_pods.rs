@@ -19,13 +19,13 @@ impl Publisher {
         let is_listed = etcd_servers.is_some();
         let mut failures = Failures::default();
 
-        let live = look_up(&self.config_maps, key, names::endpoints_config_map, is_listed).await?;
-        let map = manifest.config_map(etcd_servers.as_deref().unwrap_or_default(), live);
         let wanted = is_listed.then_some(true);
-        failures.note(carry_out(&self.config_maps, &map, step(wanted, map.standing)).await);
-
         let live = look_up(&self.services, key, names::client_service, is_listed).await?;
-        let service = manifest.service(live);
+let service = manifest.service(live);
+        let outside = service.outside();
+        let live = look_up(&self.config_maps, key, names::endpoints_config_map, is_listed).await?;
+        let map = manifest.config_map(etcd_servers.as_deref().unwrap_or_default(), &outside, live);
+        failures.note(carry_out(&self.config_maps, &map, step(wanted, map.standing)).await);
         failures.note(carry_out(&self.services, &service, step(wanted, service.standing)).await);
 
         // Our slices would send the clients of someone else's Service to etcd.
@@ -57,6 +57,7 @@ impl Publisher {
             members,
             unready,
             problem: problem.or(failures.problem()),
+..outside
         };
         self.report(cluster, &status).await?;
         failures.finish(status.problem.is_some(), Next::Done)

@@ -39,8 +39,11 @@ impl<'a> Blueprint<'a> {
         self.member.metadata.namespace.as_deref().unwrap_or_default()
     }
 
-    pub(crate) fn hang_up(&self) -> Option<String> {
-        Some(self.order.hang_up.as_ref()?.0.to_string())
+    /// The annotations by which a running Pod is told something.
+    pub(crate) fn signals(&self) -> impl Iterator<Item = (String, String)> {
+        let hang_up = self.order.hang_up.as_ref().map(|time| (labels::HANG_UP, time.0));
+        let until = self.member.certificate().map(|it| (labels::CERTIFIED_UNTIL, it.not_after.0));
+        hang_up.into_iter().chain(until).map(|(key, time)| (key.to_owned(), time.to_string()))
     }
 
     fn labels(&self) -> Labels {

@@ -153,7 +153,7 @@ impl Blueprint<'_> {
         ] {
             own.labels.extend(value.map(|value| (key.to_owned(), value.to_owned())));
         }
-        own.annotations.extend(self.hang_up().map(|due| (labels::HANG_UP.to_owned(), due)));
+        own.annotations.extend(self.signals());
         let default_container = "kubectl.kubernetes.io/default-container".to_owned();
         own.annotations.entry(default_container).or_insert(ETCD_CONTAINER.to_owned());
         ObjectMeta {

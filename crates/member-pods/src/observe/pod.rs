@@ -54,8 +54,7 @@ pub fn facts<'a>(
         peers_outdated: starts_with_other_peers(pod, blueprint).is_some(),
         drifted: restored != *meta
             || blueprint
-                .hang_up()
-                .is_some_and(|due| pod.annotations().get(labels::HANG_UP) != Some(&due)),
+                .signals().any(|(key, value)| pod.annotations().get(&key) != Some(&value)),
         verdict: containers(pod)
             .filter(|it| {
                 [PREPARE_CONTAINER, ETCD_CONTAINER].contains(&&*it.name) && !is_running(it)

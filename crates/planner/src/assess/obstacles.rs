@@ -41,3 +41,8 @@ pub(crate) fn awaits_flags(round: &Round<'_>) -> Option<Wait> {
     (round.spec.bootstrap.adopt.is_some() && round.ledger.inherited_args.is_none())
         .then_some(Wait::Settling(Awaited::KubeadmFlags))
 }
+
+/// After a recovery or a rewind, no Pod is published until etcd's users match the EtcdUsers again.
+pub(crate) fn awaits_users(round: &Round<'_>) -> Option<Wait> {
+    (round.seen.cluster.confines_users() == Some(false)).then_some(Wait::Settling(Awaited::Users))
+}
