@@ -139,6 +139,7 @@ tests:
       - {series: 'quorate_leader{controller="cert-signer"}', values: 1x20}
       - {series: 'quorate_leader{controller="endpoint-publisher"}', values: 1x20}
       - {series: 'quorate_leader{controller="pdb-manager"}', values: 1x20}
+      - {series: 'quorate_leader{controller="user-manager"}', values: 1x20}
       - {series: 'quorate_leader{controller="static-pod-agent"}', values: 1x20}
       - {series: 'quorate_leader{controller="snapshot-manager"}', values: 1x9 0x10}
     alert_rule_test:
@@ -148,7 +149,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: One of Quorate's six controllers has no leader.
+              summary: One of Quorate's seven controllers has no leader.
               runbook_url: docs/runbook.md#a-controller-is-down
   - name: no controller at all
     interval: 1m
@@ -160,7 +161,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: One of Quorate's six controllers has no leader.
+              summary: One of Quorate's seven controllers has no leader.
               runbook_url: docs/runbook.md#a-controller-is-down
   - name: most reconciles fail, and not just some
     interval: 1m

@@ -40,8 +40,8 @@ member-pods:
 cert-signer:
   watched:
     - {apiGroups: [etcd.quorate.dev], resources: [etcdclusters], verbs: [get, list, watch, patch]}
-    - {apiGroups: [etcd.quorate.dev], resources: [etcdmembers], verbs: [get, list, watch]}
-    - {apiGroups: [etcd.quorate.dev], resources: [etcdclusters/status, etcdmembers/status], verbs: [patch]}
+    - {apiGroups: [etcd.quorate.dev], resources: [etcdmembers, etcdusers], verbs: [get, list, watch]}
+    - {apiGroups: [etcd.quorate.dev], resources: [etcdclusters/status, etcdmembers/status, etcdusers/status], verbs: [patch]}
     - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, update, delete]}
     - *events
 
@@ -79,6 +79,18 @@ snapshot-manager:
     - {apiGroups: [etcd.quorate.dev], resources: [etcdsnapshots], verbs: [get, list, watch, create, patch, delete]}
     - {apiGroups: [etcd.quorate.dev], resources: [etcdsnapshots/status], verbs: [patch]}
     - {apiGroups: [""], resources: [pods], verbs: [list, watch, create, delete]}
+    - *events
+
+user-manager:
+  cluster:
+    - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+  watched:
+    - *clusters
+    - *status
+    - *members
+    - {apiGroups: [etcd.quorate.dev], resources: [etcdusers], verbs: [list, watch]}
+    - {apiGroups: [etcd.quorate.dev], resources: [etcdusers/status], verbs: [patch]}
+    - {apiGroups: [""], resources: [secrets], verbs: [get]}
     - *events
 
 static-pod-agent:

@@ -22,6 +22,15 @@ const SERVICE_RANGE: &str = "10.200.0.0/24";
 /// Starts deploy/examples/kube-apiserver.yaml in `namespace`, beside a cluster named `demo`, and
 /// waits until it is ready. Returns an administrator's kubeconfig, good on the lab's network.
 pub fn start(lab: &Lab, namespace: &str) -> Result<PathBuf> {
+    start_edited(lab, namespace, |manifest| manifest)
+}
+
+/// The same, with changes to the example.
+pub fn start_edited(
+    lab: &Lab,
+    namespace: &str,
+    edit: impl FnOnce(String) -> String,
+) -> Result<PathBuf> {
     // The API server vouches for the name before it becomes part of a path.
     lab.kubectl(&["get", "namespace", "--", namespace])?;
     let folder = lab.folder().join("apiservers").join(namespace);
@@ -39,7 +48,7 @@ pub fn start(lab: &Lab, namespace: &str) -> Result<PathBuf> {
     // kube-apiserver wants its Services in the family of its own address.
     let is_ipv6 = lab.shape().network == Network::Ipv6;
     let range = if is_ipv6 { "fd00:200::/112" } else { SERVICE_RANGE };
-    lab.apply(namespace, &manifest.replace(SERVICE_RANGE, range))?;
+    lab.apply(namespace, &edit(manifest.replace(SERVICE_RANGE, range)))?;
 
     let field = "-ojsonpath={.spec.clusterIP}";
     let address = lab.kubectl(&["get", "service", NAME, field, "-n", namespace])?;

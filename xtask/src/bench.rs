@@ -27,6 +27,8 @@ pub enum Group {
     Backups,
     /// The log of changes: its lag, its cost, its memory and a restore
     Log,
+    /// One EtcdUser, and 500
+    Users,
     /// 20 real clusters
     Twenty,
     /// 100 clusters of stand-ins, with no lab

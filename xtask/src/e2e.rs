@@ -32,6 +32,8 @@ pub enum Suite {
     Chart,
     /// Long: meshes, quotas, policies, proxies and stores as other people have them
     Platforms,
+    /// Long: API servers and applications share a cluster as its users
+    Tenants,
     /// Long: Pods and static pods where there is no IPv4
     Ipv6,
     /// Long: nodes with two networks are adopted, and given back to kubeadm
@@ -58,7 +60,8 @@ impl Suite {
     /// The suites that leave their lab as they found it, and so share one.
     pub const PODS: [Self; 2] = [Self::Shared, Self::Disruptive];
     /// The suites that have a target of their own.
-    pub const TARGETS: [Self; 10] = [
+    pub const TARGETS: [Self; 11] = [
+        Self::Tenants,
         Self::Platforms,
         Self::Shared,
         Self::Chart,
@@ -71,7 +74,8 @@ impl Suite {
         Self::StaticPods,
     ];
     /// The suites that `cargo xtask test --long` adds.
-    pub const LONG: [Self; 16] = [
+    pub const LONG: [Self; 17] = [
+        Self::Tenants,
         Self::Platforms,
         Self::Ipv6,
         Self::Release,
@@ -101,6 +105,7 @@ impl Suite {
             Self::Evidence => "evidence",
             Self::Chart => "chart",
             Self::Platforms => "platforms",
+            Self::Tenants => "tenants",
             Self::Ipv6 => "ipv6",
             Self::Release => "release",
             Self::Upgrade => "upgrade",
@@ -127,6 +132,7 @@ impl Suite {
             | Self::Chart
             | Self::Upgrade
             | Self::Platforms
+            | Self::Tenants
             | Self::Grow => usual,
             Self::Ipv6 => Shape { nodes: 3, network: Network::Ipv6, ..usual },
             Self::Release => Shape { nodes: 3, control_planes: 2, network: Network::Two, ..usual },

@@ -14,13 +14,14 @@ use crate::process::{Run, require};
 /// The name that deploy/quorate.yaml uses. No registry can be at a name under `.invalid`.
 pub const IMAGE: &str = concat!("quorate.invalid/quorate:", env!("CARGO_PKG_VERSION"));
 
-const PROGRAMS: [&str; 8] = [
+const PROGRAMS: [&str; 9] = [
     "cluster-membership",
     "member-pods",
     "static-pod-agent",
     "cert-signer",
     "endpoint-publisher",
     "pdb-manager",
+    "user-manager",
     "snapshot-manager",
     "snapshot-mover",
 ];

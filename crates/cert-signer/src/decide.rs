@@ -48,6 +48,8 @@ pub struct Decision {
     pub ca: CaStep,
     /// One for each of [`Facts::leaves`].
     pub leaves: Vec<LeafStep>,
+    /// Whether the keyring is fit to sign, and is not about to change.
+    pub may_sign: bool,
     /// For status.
     pub pin: Option<Pin>,
     /// Whether the keyring is the one that the members trust.
@@ -89,24 +91,6 @@ pub fn decide(facts: &Facts<'_>) -> Decision {
     let unfit = keys.and_then(|keys| unfit(facts, facts.active().secret, keys.signer()));
     // What is issued before the keyring has changed would have to be issued again.
     let may_sign = keys.is_some() && unfit.is_none() && change.is_none();
-    let is_untimely = |issued: Issued| {
-        facts.latest < issued.not_before || renewal(&issued, facts.lifetime) <= facts.now
-    };
-    let is_due = |leaf: &LeafFacts<'_>| {
-        leaf.issued.is_none_or(|issued| !issued.as_specified || is_untimely(issued))
-    };
-    // A pause holds back edits and leaves a person's alone, but it does not stop time.
-    let would_lapse = |leaf: &LeafFacts<'_>| {
-        leaf.issued.map_or(leaf.standing == Standing::Absent && !facts.founding, is_untimely)
-    };
-    let step = |leaf: &LeafFacts<'_>| match leaf.standing {
-        _ if facts.paused && !would_lapse(leaf) => LeafStep::Keep,
-        Standing::Foreign => LeafStep::Keep,
-        Standing::Obsolete if may_sign => LeafStep::Delete,
-        _ if may_sign && is_due(leaf) => LeafStep::Issue,
-        Standing::Edited => LeafStep::Relabel,
-        _ => LeafStep::Keep,
-    };
     let unfit = unfit.filter(|_| change.is_none());
     let ca = match change {
         _ if facts.paused && facts.founding => CaStep::Keep,
@@ -127,11 +111,30 @@ pub fn decide(facts: &Facts<'_>) -> Decision {
     });
     Decision {
         ca: custody.unwrap_or(ca),
-        leaves: facts.leaves.iter().map(step).collect(),
+        leaves: facts.leaves.iter().map(|leaf| leaf_step(facts, may_sign, leaf)).collect(),
+        may_sign,
         pin: pin(facts, keys),
         is_trusted: keys.is_some(),
         problem: bad_offer(facts).or(problem).or(unfit).or(taken),
         recheck: of_leaves.chain(of_keys.flatten()).filter(|deadline| *deadline > facts.now).min(),
+    }
+}
+
+pub(crate) fn leaf_step(facts: &Facts<'_>, may_sign: bool, leaf: &LeafFacts<'_>) -> LeafStep {
+    let is_untimely = |issued: Issued| {
+        facts.latest < issued.not_before || renewal(&issued, facts.lifetime) <= facts.now
+    };
+    let is_due = leaf.issued.is_none_or(|issued| !issued.as_specified || is_untimely(issued));
+    // A pause holds back edits and leaves a person's alone, but it does not stop time.
+    let would_lapse =
+        leaf.issued.map_or(leaf.standing == Standing::Absent && !facts.founding, is_untimely);
+    match leaf.standing {
+        _ if facts.paused && !would_lapse => LeafStep::Keep,
+        Standing::Foreign => LeafStep::Keep,
+        Standing::Obsolete if may_sign => LeafStep::Delete,
+        _ if may_sign && is_due => LeafStep::Issue,
+        Standing::Edited => LeafStep::Relabel,
+        _ => LeafStep::Keep,
     }
 }
 
@@ -157,7 +160,7 @@ fn pin(facts: &Facts<'_>, keys: Option<Keys<'_>>) -> Option<Pin> {
 /// A kubelet looks at a mounted Secret only every 60 to 90 s.
 const DELIVERY: SignedDuration = SignedDuration::from_secs(100);
 
-fn renewal(issued: &Issued, lifetime: SignedDuration) -> Timestamp {
+pub(crate) fn renewal(issued: &Issued, lifetime: SignedDuration) -> Timestamp {
     let life = issued.not_after.duration_since(issued.at);
     // A successor would end with the CA too, and be due ever sooner.
     if issued.not_after >= issued.by.not_after && life <= lifetime {

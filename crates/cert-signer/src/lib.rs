@@ -10,6 +10,7 @@ mod profile;
 mod reconcile;
 mod round;
 mod secrets;
+mod users;
 
 pub use applicant::place;
 pub use flags::Flags;

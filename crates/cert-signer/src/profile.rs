@@ -89,7 +89,7 @@ fn local(member: &str, peer: &Profile) -> Profile {
     local
 }
 
-fn client(common_name: String) -> Vec<Slot> {
+pub fn client(common_name: String) -> Vec<Slot> {
     let profile = Profile::of_client(common_name);
     vec![Slot { cert_key: secret_key::CERT, key_key: secret_key::KEY, peer: false, profile }]
 }

@@ -21,6 +21,7 @@ use crate::decide::{CaStep, LeafStep, decide, decide_deletion, is_stranded};
 use crate::leftovers::unheld;
 use crate::news::{news, news_of_custody};
 use crate::round::{Holder, Inspected, KeyringSecret, Leaf, Round, keyring_names};
+use crate::users::Users;
 
 /// How often a user's CA Secret is read. It has no label of ours, so no watch shows it.
 const OFFER_PERIOD: Duration = Duration::from_secs(30);
@@ -32,6 +33,7 @@ pub struct CertSigner {
     clusters: Cache<EtcdCluster>,
     members: Cache<EtcdMember>,
     secrets: Cache<Secret>,
+    users: Users,
     events: Events,
     domain: String,
 }
@@ -40,6 +42,7 @@ pub struct CertSigner {
 #[derive(Default)]
 pub struct Memory {
     inspected: Inspected,
+    of_users: Inspected,
     /// The user's CA Secret, when it was read, and for which generation of the spec.
     offer: Option<(Arc<Secret>, Instant, Option<i64>)>,
     /// Each member and refusal that an Event has told of.
@@ -59,12 +62,13 @@ impl Reconciler for CertSigner {
         &self,
         key: &Key,
         cluster: Option<Arc<EtcdCluster>>,
-        Memory { inspected, offer, warned, stranded_since }: &mut Memory,
+        Memory { inspected, of_users, offer, warned, stranded_since }: &mut Memory,
     ) -> Result<Next> {
         let mut failures = Failures::default();
         self.free_leftovers(key, cluster.as_deref(), &mut failures).await;
         let Some(cluster) = cluster.as_deref() else {
             *stranded_since = None;
+            self.users.keep(key, None, of_users).await?;
             return failures.finish(false, Next::Done);
         };
         if cluster.is_ending() {
@@ -93,7 +97,13 @@ impl Reconciler for CertSigner {
                 round.see(index, live, inspected);
             }
         }
-        self.report(&round, failures).await
+        // Users come last and are not waited for, so that no namespace can hold up a rotation.
+        let own = self.report(&round, failures).await;
+        let of_users = self.users.keep(key, Some(&round), of_users).await;
+        Ok(match (own?, of_users?) {
+            (Next::After(one), Next::After(other)) => Next::After(one.min(other)),
+            (Next::Done, next) | (next, Next::Done) => next,
+        })
     }
 }
 
@@ -105,6 +115,7 @@ impl CertSigner {
             clusters: setup.reconciled(),
             members: setup.watch(),
             secrets: setup.watch(),
+            users: Users::new(setup),
             events: setup.events(),
             domain: flags.cluster_domain,
         }

@@ -76,7 +76,8 @@ impl<'a> Round<'a> {
         now: Timestamp,
     ) -> Self {
         let (name, namespace) = (&cluster.name_any(), &cluster.namespace().unwrap_or_default());
-        let extra_sans = &cluster.spec.tls.extra_sans;
+        let balancers = cluster.endpoints().map_or(&[][..], |it| &it.external);
+        let extra_sans = &[&cluster.spec.tls.extra_sans, balancers].concat();
         let profiles = Profiles { cluster: name, namespace, incarnation, domain, extra_sans };
         let leaf = |holder, meta: ObjectMeta, slots| {
             let name = meta.name.clone().unwrap_or_default();
@@ -150,6 +151,10 @@ impl<'a> Round<'a> {
 
     pub fn see_offer(&mut self, live: Option<&Secret>) {
         self.offer = live.map(|live| Authority::offered(live).map_err(|fault| fault.to_string()));
+    }
+
+    pub fn client_terms(&self) -> Option<Terms<'_>> {
+        Some(self.keys()?.terms(false))
     }
 
     fn terms(&self, leaf: &Leaf) -> Option<Terms<'_>> {

@@ -32,7 +32,7 @@ fn private_key(secret: &Secret, key: &'static str) -> Result<PrivateKey, Fault> 
     PrivateKey::read(field(secret, key)?, key)
 }
 
-fn set(secret: &mut Secret, key: &str, text: String) {
+pub fn set(secret: &mut Secret, key: &str, text: String) {
     secret.data.get_or_insert_default().insert(key.to_owned(), ByteString(text.into_bytes()));
 }
 

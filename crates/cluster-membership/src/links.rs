@@ -4,11 +4,8 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client, ResourceExt};
-use quorate_core::{
-    EtcdCluster, Problem, ProblemReason,
-    names::{self, secret_key},
-};
-use quorate_etcd::{Connection, Credentials, Error};
+use quorate_core::{EtcdCluster, Problem, ProblemReason, names};
+use quorate_etcd::{Connection, Credentials};
 use quorate_planner::Target;
 use quorate_runtime::ApiError;
 use tokio::time::Instant;
@@ -58,8 +55,10 @@ impl Links {
             )
             .await?;
             // While the Secret is being made again, the certificate that was read before still works.
-            if let Some(credentials) =
-                secret.filter(|secret| cluster.owns(&secret.metadata)).and_then(credentials)
+            if let Some(credentials) = secret
+                .as_ref()
+                .filter(|secret| cluster.owns(&secret.metadata))
+                .and_then(Credentials::from_secret)
             {
                 *self = Self::default();
                 match credentials {
@@ -69,9 +68,8 @@ impl Links {
             }
         }
 
-        let url = |target: &Target<'_>| names::url(target.address, target.port);
         self.members.retain(|name, (dialled, _)| {
-            targets.iter().any(|it| it.name == name && url(it) == *dialled)
+            targets.iter().any(|it| it.name == name && it.url() == *dialled)
         });
         for target in targets {
             if self.members.contains_key(target.name) {
@@ -80,24 +78,13 @@ impl Links {
             let Some((_, credentials)) = &self.credentials else {
                 return blind(&format!("the Secret {name} is missing or incomplete"));
             };
-            let service = names::service_host(target.name, &namespace);
-            let server_name = if target.pinned { target.address } else { &service };
-            let connection = match Connection::tls(&url(target), server_name, credentials).await {
+            let server_name = &target.server_name(&namespace);
+            let connection = match Connection::tls(&target.url(), server_name, credentials).await {
                 Ok(connection) => connection,
                 Err(why) => return blind(&why.to_string()),
             };
-            self.members.insert(target.name.to_owned(), (url(target), connection));
+            self.members.insert(target.name.to_owned(), (target.url(), connection));
         }
         Ok(None)
     }
-}
-
-fn credentials(secret: Secret) -> Option<Result<Credentials, Error>> {
-    let data = secret.data?;
-    let part = |key| Some(data.get(key)?.0.as_slice());
-    Some(Credentials::from_pem(
-        part(secret_key::CA)?,
-        part(secret_key::CERT)?,
-        part(secret_key::KEY)?,
-    ))
 }

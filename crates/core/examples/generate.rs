@@ -75,7 +75,8 @@ fn rows(prefix: &str, schema: &Value) -> Vec<String> {
         table.push(format!("| `{prefix}{name}` | {kind} | {default} | {meaning} |\n"));
         // Kubernetes documents its own types, and a member's config repeats the cluster's spec.
         if !prefix.ends_with("podTemplate.")
-            && !["conditions", "config", "env", "resources", "clients", "namespaceSelector"].contains(&name.as_str())
+            && !["conditions", "config", "env", "resources", "clients", "namespaceSelector"]
+                .contains(&name.as_str())
         {
             table.extend(rows(&format!("{prefix}{name}."), field));
             table.extend(rows(&format!("{prefix}{name}[]."), &field["items"]));

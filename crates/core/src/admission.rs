@@ -99,7 +99,7 @@ pub(crate) fn cluster_rules() -> Vec<Rule> {
             .flat_map(schedule::rules),
     );
     rules.extend(pods::rules());
-rules.extend(access::rules());
+    rules.extend(access::rules());
     rules.extend([
         size("spec.maintenance.defragment.minSize", "1Mi"),
         rule(

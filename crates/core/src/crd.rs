@@ -35,7 +35,7 @@ pub fn all() -> Result<Vec<Value>, Error> {
             &["etcd", "order", "nextConfig", "runtime", "certificate", "certificateRequest"],
         )?,
         define::<EtcdSnapshot>(admission::snapshot_rules(), &["stored", "failure"])?,
-user,
+        user,
     ])
 }
 

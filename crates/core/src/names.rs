@@ -13,7 +13,7 @@ pub(crate) const CONTROLLERS: [&str; 8] = [
     "endpoint-publisher",
     "pdb-manager",
     "snapshot-manager",
-"user-manager",
+    "user-manager",
     "static-pod-agent",
 ];
 
@@ -54,6 +54,8 @@ pub mod secret_key {
     pub const EXTERNAL_ENDPOINTS: &str = "external-endpoints";
     pub const USERNAME: &str = "username";
     pub const PASSWORD: &str = "password";
+    pub const OF_USER: [&str; 7] =
+        [CA, CERT, KEY, ENDPOINTS, EXTERNAL_ENDPOINTS, USERNAME, PASSWORD];
     /// In a member's Secret.
     pub const PEER_CA: &str = "peer-ca.crt";
     pub const PEER_CERT: &str = "peer.crt";

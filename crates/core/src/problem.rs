@@ -87,7 +87,7 @@ impl ProblemReason {
             Self::LogUnreachable => "LogUnreachable",
             Self::InvalidSchedule => "InvalidSchedule",
             Self::RestoreFailed => "RestoreFailed",
-Self::UsersFailed => "UsersFailed",
+            Self::UsersFailed => "UsersFailed",
         }
     }
 }

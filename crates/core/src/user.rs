@@ -1,11 +1,14 @@
 //! EtcdUser: one application's rights in a cluster, and the Secret that carries them.
 
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Problem, condition::Condition, is_default};
+use crate::{Problem, condition::Condition, is_default, names::secret_key};
 
 /// What the name of each of Quorate's users and roles in etcd begins with.
 pub const ACCOUNT_PREFIX: &str = "quorate/";
@@ -51,6 +54,10 @@ pub struct EtcdUserSpec {
     /// Password is for clients of etcd's JSON gateway: their Secret also has a username and a password, and a certificate with no common name. It cannot be changed.
     #[serde(default)]
     pub login: Login,
+    /// More keys for the Secret, each with the key that it is a copy of, for a client that expects other names.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(extend("maxProperties" = 8, "additionalProperties" = {"type": "string", "enum": (secret_key::OF_USER)}))]
+    pub aliases: BTreeMap<String, String>,
     /// Things to do once. Each is done when its text changes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub requests: UserRequests,
@@ -181,4 +188,13 @@ impl EtcdUser {
     pub fn certificate(&self) -> Option<&UserCertificate> {
         self.status.as_ref()?.certificate.as_ref()
     }
+}
+
+/// The password in a user's Secret, if it is for `account` and is such as cert-signer makes.
+pub fn password_in<'a>(secret: &'a Secret, account: &str) -> Option<&'a str> {
+    let text = |key| str::from_utf8(&secret.data.as_ref()?.get(key)?.0).ok();
+    let is_ours = |it: &&str| it.len() == 32 && it.bytes().all(|it| it.is_ascii_hexdigit());
+    text(secret_key::PASSWORD)
+        .filter(is_ours)
+        .filter(|_| text(secret_key::USERNAME) == Some(account))
 }

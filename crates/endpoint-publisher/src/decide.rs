@@ -92,7 +92,14 @@ mod tests {
 
     fn founded(standing: Standing, pods: &[PodFacts]) -> Facts {
         let (service, config_map) = (standing, standing);
-        Facts { founded: true, paused: false, awaits_users: false, service, config_map, pods: pods.to_vec() }
+        Facts {
+            founded: true,
+            paused: false,
+            awaits_users: false,
+            service,
+            config_map,
+            pods: pods.to_vec(),
+        }
     }
 
     #[track_caller]

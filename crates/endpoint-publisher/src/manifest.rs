@@ -39,7 +39,9 @@ impl ManagedObject<Service> {
         let ingress = balancer.flat_map(|balancer| balancer.ingress.iter().flatten());
         let hosts = ingress.flat_map(|it| it.hostname.iter().chain(&it.ip)).cloned();
         EndpointsStatus {
-            external: BTreeSet::from_iter(hosts.filter(|host| !host.is_empty())).into_iter().collect(),
+            external: BTreeSet::from_iter(hosts.filter(|host| !host.is_empty()))
+                .into_iter()
+                .collect(),
             node_port: live.spec.as_ref().and_then(node_port),
             ..EndpointsStatus::default()
         }
@@ -83,7 +85,7 @@ impl Manifest<'_> {
                     port: names::CLIENT_PORT.into(),
                     target_port: Some(IntOrString::Int(self.client_port().into())),
                     node_port: node_port.filter(|_| is_on_nodes),
-..ServicePort::default()
+                    ..ServicePort::default()
                 }]),
                 type_: Some(asked.type_.as_str().to_owned()),
                 traffic_distribution: asked.traffic_distribution.clone(),
@@ -105,7 +107,9 @@ impl Manifest<'_> {
 
     pub fn config_map(
         &self,
-        etcd_servers: &str, outside: &EndpointsStatus, live: Option<Arc<ConfigMap>>,
+        etcd_servers: &str,
+        outside: &EndpointsStatus,
+        live: Option<Arc<ConfigMap>>,
     ) -> ManagedObject<ConfigMap> {
         let mut managed = self.managed_object(names::endpoints_config_map, live, |map| {
             let entries = [
@@ -113,7 +117,8 @@ impl Manifest<'_> {
                 (names::EXTERNAL_SERVERS_KEY, outside.external_servers()),
                 (names::NODE_PORT_KEY, outside.node_port.map(|port| port.to_string())),
             ];
-            let entries = entries.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
+            let entries =
+                entries.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
             map.data = Some(entries.collect());
             map.binary_data = None;
         });
@@ -148,7 +153,7 @@ impl Manifest<'_> {
 #[cfg(test)]
 mod tests {
     use quorate_core::EtcdClusterSpec;
-use serde_json::{from_value, json};
+    use serde_json::{from_value, json};
 
     use super::*;
 
@@ -195,7 +200,8 @@ use serde_json::{from_value, json};
         let mut stored = json!(manifest.service(None).wanted);
         stored["spec"]["ports"][0]["nodePort"] = json!(30001);
         stored["spec"]["loadBalancerClass"] = json!("cloud.test/nlb");
-        stored["status"] = json!({"loadBalancer": {"ingress": [{"ip": "fd00::1"}, {"hostname": "lb.test"}]}});
+        stored["status"] =
+            json!({"loadBalancer": {"ingress": [{"ip": "fd00::1"}, {"hostname": "lb.test"}]}});
         let stored: Arc<Service> = Arc::new(from_value(stored).unwrap());
 
         let managed = manifest.service(Some(stored.clone()));
@@ -212,7 +218,8 @@ use serde_json::{from_value, json};
     #[test]
     fn a_config_map_that_was_frozen_with_wrong_data_has_to_go() {
         let manifest = Manifest { cluster: &cluster(), incarnation: "i" };
-        let config_map = |live| manifest.config_map(&manifest.etcd_servers(), &EndpointsStatus::default(), live);
+        let config_map =
+            |live| manifest.config_map(&manifest.etcd_servers(), &EndpointsStatus::default(), live);
         let mut map = config_map(None).wanted;
         assert_eq!(map.data.take().unwrap()["etcd-servers"], "https://a-client.ns.svc:2379");
         assert_eq!(config_map(Some(map.clone().into())).standing, Standing::Edited);

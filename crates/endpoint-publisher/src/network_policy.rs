@@ -77,7 +77,8 @@ fn members(cluster: &EtcdCluster) -> Value {
     }
     let guests = cluster.spec.access.namespace_selector.as_ref();
     if let Some(guests) = guests.filter(|_| cluster.spec.network_policy.clients.is_none()) {
-        ingress.push(json!({"from": [{"namespaceSelector": guests}], "ports": tcp(&[CLIENT_PORT])}));
+        ingress
+            .push(json!({"from": [{"namespaceSelector": guests}], "ports": tcp(&[CLIENT_PORT])}));
     }
     let mut egress = vec![
         json!({"to": [{"podSelector": own}], "ports": tcp(&[CLIENT_PORT, PEER_PORT])}),

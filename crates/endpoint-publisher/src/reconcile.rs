@@ -133,12 +133,12 @@ impl Reconciler for Publisher {
         .await?;
         let service = manifest.service(service);
         let outside = service.outside();
-let config_map = manifest.config_map(&manifest.etcd_servers(), &outside, config_map);
+        let config_map = manifest.config_map(&manifest.etcd_servers(), &outside, config_map);
         let pods = self.pods(key, cluster);
         let decision = decide(&Facts {
             founded,
             paused: cluster.spec.paused,
-awaits_users: cluster.confines_users() == Some(false),
+            awaits_users: cluster.confines_users() == Some(false),
             service: service.standing,
             config_map: config_map.standing,
             pods: pods.iter().map(|pod| self.pod_facts(key, cluster, pod)).collect(),
@@ -169,7 +169,7 @@ awaits_users: cluster.confines_users() == Some(false),
             members,
             unready,
             problem: taken(&service).or(taken(&config_map)).or(of_policies).or(failures.problem()),
-..outside
+            ..outside
         };
         self.report(cluster, &status).await?;
         failures.finish(status.problem.is_some(), Next::Done)

@@ -1,5 +1,7 @@
 //! What a connection trusts, and what it proves itself with.
 
+use k8s_openapi::api::core::v1::Secret;
+use quorate_core::names::secret_key;
 use rustls::RootCertStore;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use tonic::transport::{ClientTlsConfig, Endpoint, Identity};
@@ -12,6 +14,12 @@ use crate::error::root_cause;
 pub struct Credentials(pub(crate) ClientTlsConfig);
 
 impl Credentials {
+    /// None if the Secret lacks one of its three files.
+    pub fn from_secret(secret: &Secret) -> Option<Result<Self, Error>> {
+        let part = |key| Some(secret.data.as_ref()?.get(key)?.0.as_slice());
+        Some(Self::from_pem(part(secret_key::CA)?, part(secret_key::CERT)?, part(secret_key::KEY)?))
+    }
+
     /// tonic would take a file without a CA, and then fail each handshake.
     pub fn from_pem(ca: &[u8], certificate: &[u8], key: &[u8]) -> Result<Self, Error> {
         let unusable = |what: &str| Error::Other(format!("{what} is not usable"));

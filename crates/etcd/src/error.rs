@@ -40,6 +40,8 @@ pub enum Error {
     NoSuchUser,
     #[error("that user exists already")]
     UserExists,
+    #[error("the user or its password is wrong")]
+    WrongPassword,
     #[error("the answer is too large")]
     TooLarge,
     #[error("{0}")]
@@ -47,7 +49,9 @@ pub enum Error {
 }
 
 /// Codes differ between releases, and these words do not.
-const KNOWN: [(&str, Error); 18] = [
+const KNOWN: [(&str, Error); 20] = [
+    ("invalid user ID or password", Error::WrongPassword),
+    ("password was given for no password user", Error::WrongPassword),
     ("lease already exists", Error::LeaseExists),
     ("user name not found", Error::NoSuchUser),
     ("user name already exists", Error::UserExists),

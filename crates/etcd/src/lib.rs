@@ -3,6 +3,7 @@
 //! etcd-client balances over its endpoints and has no deadlines. A [`Connection`] reaches exactly
 //! one member, and each of its calls but a [`Watch`] ends in bounded time.
 
+mod accounts;
 mod channel;
 mod connection;
 mod credentials;
@@ -13,6 +14,7 @@ mod page;
 mod status;
 mod watch;
 
+pub use accounts::{Accounts, AuthChange, Password, Permission};
 pub use connection::{Connection, Hash, ListedMember, Snapshot};
 pub use credentials::Credentials;
 pub use cursor::{Cursor, WIDE};

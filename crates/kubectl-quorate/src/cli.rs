@@ -97,7 +97,13 @@ pub enum Verb {
     Adopt(adopt::Flags),
     /// Check an adopted etcd, show what would change, and give it back to kubeadm
     Release(release::Flags),
-    /// Run etcdctl in a member, with its certificates
+    /// List a cluster's EtcdUsers, with their grants, expiry and number of keys
+    Users {
+        /// The EtcdCluster [default: the only one]
+        #[arg(value_parser = cluster)]
+        cluster: Option<String>,
+    },
+    /// Run etcdctl in a member, with all rights or as an EtcdUser
     Etcdctl(etcdctl::Flags),
     /// Write an archive for a bug report, with no secret in it
     Report(report::Flags),
@@ -158,6 +164,14 @@ pub fn member(text: &str) -> Result<String, String> {
 
 pub fn snapshot(text: &str) -> Result<String, String> {
     name_of("etcdsnapshot", &["etcds"], text)
+}
+
+pub fn user(text: &str) -> Result<(Option<String>, String), &'static str> {
+    match text.split_once('/') {
+        Some(("etcduser.etcd.quorate.dev", user)) => Ok((None, name(user)?)),
+        Some((namespace, user)) => Ok((Some(name(namespace)?), name(user)?)),
+        None => Ok((None, name(text)?)),
+    }
 }
 
 /// A time without a zone could be the user's or UTC, and an hour's error would go unnoticed.

@@ -18,6 +18,7 @@ mod requests;
 mod rewind;
 mod snapshots;
 mod status;
+mod users;
 
 use std::process::ExitCode;
 
@@ -72,6 +73,7 @@ async fn run(Cli { global, verb }: Cli) -> Result<Exit> {
         Verb::Recover(flags) => recover::run(session, flags).await,
         Verb::Adopt(flags) => adopt::run(session, flags).await,
         Verb::Release(flags) => release::run(session, flags).await,
+        Verb::Users { cluster } => users::list(session, cluster).await,
         Verb::Etcdctl(flags) => etcdctl::run(session, flags).await,
         Verb::Report(flags) => report::run(session, flags).await,
         Verb::Completion { shell } => completion::script(shell),

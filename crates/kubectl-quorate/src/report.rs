@@ -116,6 +116,13 @@ impl Report<'_> {
             it.spec.cluster == name
         })
         .await;
+        match crate::users::of(session, cluster).await {
+            Ok((users, left_out)) => {
+                self.objects.insert("users".to_owned(), json!(users));
+                self.missing.extend(left_out);
+            }
+            Err(error) => self.missing.push(format!("users: {error}")),
+        }
         self.list::<PersistentVolumeClaim>("claims", session.beside(cluster), own, |_| true).await;
         self.list::<Service>("services", session.beside(cluster), own, |_| true).await;
         self.list::<PodDisruptionBudget>("budgets", session.beside(cluster), own, |_| true).await;

@@ -7,7 +7,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use crate::{
     REFUSED_EXIT_CODE, Verdict, durable,
     durable::At,
-    fence,
+    etcdctl, fence,
     launch::{Outcome, launch},
     probe, program, progress, rehearsal, restore,
     settings::Settings,
@@ -24,7 +24,8 @@ Usage: launcher run [ETCD FLAG]...   run etcd, if the data and the permit allow 
        launcher install DEST         copy this program to DEST
        launcher probe IP:PORT        succeed if etcd's /readyz does
        launcher linger FILE          take a moment, if FILE says true
-       launcher idle                 do nothing until told to end";
+       launcher etcdctl [ARGUMENT]   run etcdctl with the login that its input begins with
+       launcher idle                  do nothing until told to end";
 
 pub fn run(arguments: &[OsString]) -> ExitCode {
     let outcome = match arguments {
@@ -36,6 +37,7 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
             probe::ready(&address.to_string_lossy()).map(|()| ExitCode::SUCCESS)
         }
         [verb, path] if verb == "linger" => linger(Path::new(path)),
+        [verb, arguments @ ..] if verb == "etcdctl" => etcdctl::exec(arguments),
         [verb] if verb == "idle" => idle(),
         [verb] if verb == "--help" => {
             println!("{USAGE}");

@@ -7,6 +7,7 @@ mod command;
 mod data;
 mod decide;
 pub mod durable;
+mod etcdctl;
 pub mod fence;
 mod hang_up;
 mod identity;

@@ -153,7 +153,8 @@ fn label_patch(pod: &Pod, blueprint: &Blueprint, marks: PodLabels) -> Value {
     {
         patch["annotations"][PEERS_ANNOTATION] = json!(peers);
     }
-    for (key, value) in blueprint.signals() { patch["annotations"][key] = json!(value);
+    for (key, value) in blueprint.signals() {
+        patch["annotations"][key] = json!(value);
     }
     json!({"metadata": patch})
 }

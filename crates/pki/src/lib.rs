@@ -54,6 +54,13 @@ pub enum Fault {
     Signing(#[from] rcgen::Error),
 }
 
+/// 128 random bits, as text that needs no quoting anywhere.
+pub fn password() -> Result<String, Fault> {
+    let random = ring::rand::generate(&ring::rand::SystemRandom::new());
+    let bytes = random.map_err(|_| rcgen::Error::RingUnspecified)?.expose();
+    Ok(format!("{:032x}", u128::from_ne_bytes(bytes)))
+}
+
 fn to_pem(tag: &str, der: &[u8]) -> String {
     let config = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
     pem::encode_config(&pem::Pem::new(tag, der), config)

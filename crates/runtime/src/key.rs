@@ -44,14 +44,18 @@ pub(crate) enum Relation<K> {
 
 impl<K> Relation<K> {
     /// The key's namespace and name. `object` is None if it does not parse.
-    pub fn key<'a>(&self, meta: &'a ObjectMeta, object: Option<&'a K>) -> Option<(&'a str, &'a str)> {
+    pub fn key<'a>(
+        &self,
+        meta: &'a ObjectMeta,
+        object: Option<&'a K>,
+    ) -> Option<(&'a str, &'a str)> {
         let name = match self {
             Self::Itself => meta.name.as_deref(),
             Self::Label(label) => labels::get(meta, label),
             Self::Field(field) => object.map(field),
             Self::Reference(reference) => return reference(object?),
             Self::Shared(_) => None,
-};
-Some((meta.namespace.as_deref().unwrap_or_default(), name?))
+        };
+        Some((meta.namespace.as_deref().unwrap_or_default(), name?))
     }
 }

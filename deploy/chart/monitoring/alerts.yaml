@@ -80,12 +80,12 @@ groups:
           runbook_url: docs/runbook.md#the-log-lags
       - alert: QuorateControllerDown
         expr: >-
-          count(max by (controller) (quorate_leader{controller!="static-pod-agent"}) == 1) < 6
+          count(max by (controller) (quorate_leader{controller!="static-pod-agent"}) == 1) < 7
           or absent(quorate_leader{controller="cluster-membership"} == 1)
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "One of Quorate's six controllers has no leader."
+          summary: "One of Quorate's seven controllers has no leader."
           runbook_url: docs/runbook.md#a-controller-is-down
       - alert: QuorateReconcileErrors
         expr: >-

@@ -4,6 +4,7 @@
   "member-pods" (dict "QUORATE_LAUNCHER_IMAGE" $image)
   "cert-signer" (dict "QUORATE_CLUSTER_DOMAIN" .Values.clusterDomain)
   "endpoint-publisher" dict
+  "user-manager" dict
   "pdb-manager" (dict "QUORATE_GUARD_IMAGE" $image)
   "snapshot-manager" (dict "QUORATE_MOVER_IMAGE" $image "QUORATE_STATE_DIR" .Values.staticPods.folders.state)
 }}

@@ -56,14 +56,14 @@ impl Usage {
     pub fn figures(&self, before: &Self, what: &str) -> [Figure; 3] {
         let cpu = self.cpu.saturating_sub(before.cpu).div_duration_f64(WATCH) * 100.0;
         [
-            figure(format!("{what}: anonymous memory of the six leaders"), self.leaders, "MB"),
+            figure(format!("{what}: anonymous memory of the seven leaders"), self.leaders, "MB"),
             figure(format!("{what}: the same with their standbys"), self.memory, "MB"),
-            figure(format!("{what}: CPU of all twelve"), cpu, "% of a core"),
+            figure(format!("{what}: CPU of all fourteen"), cpu, "% of a core"),
         ]
     }
 }
 
-fn resting(s: &Scenario, what: &str) -> Result<Vec<Figure>> {
+pub fn resting(s: &Scenario, what: &str) -> Result<Vec<Figure>> {
     let all = fs::read_dir("/proc")?.flatten();
     let all: Vec<_> = all.filter_map(|it| it.file_name().to_str()?.parse().ok()).collect();
     let writes = || anyhow::Ok(fs::read_to_string(s.lab.audit_log())?.lines().count());

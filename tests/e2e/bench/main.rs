@@ -6,6 +6,7 @@ mod floor;
 mod footprint;
 mod log;
 mod stand_ins;
+mod users;
 
 use std::env;
 use std::time::Duration;
@@ -51,6 +52,7 @@ fn measures(group: Group) -> &'static [(usize, Measure)] {
             &[(QUORATE, || in_lab(backups::snapshots)), (QUORATE, || in_lab(backups::recovery))]
         }
         Group::Log => &[(QUORATE, || in_lab(log::with_log)), (FLOOR, || in_lab(log::without))],
+        Group::Users => &[(QUORATE, || in_lab(users::one_and_many))],
         Group::Twenty => &[(QUORATE, || in_lab(footprint::twenty))],
         Group::StandIns => &[(QUORATE, stand_ins::hundred), (QUORATE, stand_ins::among_strangers)],
         Group::Thousand => &[(QUORATE, stand_ins::thousand)],

@@ -22,6 +22,7 @@ pub struct Kind(&'static str);
 pub const CLUSTERS: Kind = Kind("/apis/etcd.quorate.dev/v1alpha1/namespaces/{}/etcdclusters");
 pub const MEMBERS: Kind = Kind("/apis/etcd.quorate.dev/v1alpha1/namespaces/{}/etcdmembers");
 pub const SNAPSHOTS: Kind = Kind("/apis/etcd.quorate.dev/v1alpha1/namespaces/{}/etcdsnapshots");
+pub const USERS: Kind = Kind("/apis/etcd.quorate.dev/v1alpha1/namespaces/{}/etcdusers");
 pub const PODS: Kind = Kind("/api/v1/namespaces/{}/pods");
 pub const PLACEMENTS: Kind = Kind("/api/v1/namespaces/{}/bindings");
 pub const ACCOUNTS: Kind = Kind("/api/v1/namespaces/{}/serviceaccounts");

@@ -11,12 +11,13 @@ use crate::{Cluster, Scenario, Undo, until};
 
 pub const MEMBERSHIP: &str = "cluster-membership";
 /// Those that are Deployments.
-pub const CONTROLLERS: [&str; 6] = [
+pub const CONTROLLERS: [&str; 7] = [
     MEMBERSHIP,
     "member-pods",
     "cert-signer",
     "endpoint-publisher",
     "pdb-manager",
+    "user-manager",
     "snapshot-manager",
 ];
 const NOT_AGENTS: &str = "app.kubernetes.io/name!=static-pod-agent";

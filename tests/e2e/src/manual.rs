@@ -20,6 +20,14 @@ pub fn block(page: &str, words: &str) -> Result<String> {
     found.with_context(|| format!("no block of {page} has {words:?}"))
 }
 
+/// The first YAML block of a page that has these words.
+pub fn object(page: &str, words: &str) -> Result<serde_json::Value> {
+    let found = blocks(page, "yaml")?.into_iter().find(|it| it.contains(words));
+    Ok(serde_saphyr::from_str(
+        &found.with_context(|| format!("no block of {page} has {words:?}"))?,
+    )?)
+}
+
 pub fn runbook(words: &str) -> Result<String> {
     block("docs/disaster-recovery.md", words)
 }

@@ -116,7 +116,7 @@ fn a_runs_the_main_job_everywhere_and_an_upgrade_or_an_uninstall_touches_no_memb
         writer.is_undisturbed()?;
 
         heals(&demo)?;
-        hosted.verify(s)?;
+        hosted.verify()?;
         writer.verify().map(drop)
     })?;
     scenario("uninstall", |s| Unpacked::new(s)?.uninstall(s))
@@ -144,7 +144,7 @@ fn b_limited_to_a_namespace_it_has_no_host_access_and_no_rights_elsewhere() -> R
         demo.edit(json!({"backup": {"store": s.store_on_claim()?}}))?;
         dist.plugin.ends(0, "snapshot demo")?;
         heals(&demo)?;
-        hosted.verify(s)?;
+        hosted.verify()?;
         writer.verify()?;
 
         let system = s.api.in_namespace(NAMESPACE);

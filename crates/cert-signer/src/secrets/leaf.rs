@@ -86,6 +86,10 @@ impl Contents {
         })
     }
 
+    pub fn is_for(&self, slots: &[Slot]) -> bool {
+        slots.iter().map(|it| &it.profile).eq(self.entries.iter().map(|it| &it.profile))
+    }
+
     pub fn issued<'p>(
         &self,
         profiles: impl Iterator<Item = &'p Profile>,

@@ -1,7 +1,7 @@
 //! The rules for EtcdUsers, for who may use a cluster, and for its client Service.
 
 use super::{Number, Rule, rule};
-use crate::{ACCOUNT_PREFIX, Version};
+use crate::{ACCOUNT_PREFIX, Version, names::secret_key::OF_USER};
 
 const LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
 
@@ -87,6 +87,14 @@ pub(crate) fn user_rules() -> Vec<Rule> {
             "spec.grants[].prefix",
             "!self.endsWith('*')",
             "a prefix is plain text, and covers all that follows it: remove the *",
+        ),
+        rule(
+            "spec.aliases",
+            format!(
+                "self.all(key, key.matches('^[A-Za-z0-9][-._A-Za-z0-9]{{0,62}}$') && !(key in ['{}']))",
+                OF_USER.join("', '")
+            ),
+            "each key must be a file's name that the Secret does not have already, such as client.crt",
         ),
         rule("spec.requests.newCertificate", "self.size() > 0", "must not be empty")
             .and_number(Number::Refused("text in quotes, such as \"2\"")),

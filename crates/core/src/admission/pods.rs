@@ -42,15 +42,15 @@ pub(super) fn rules() -> Vec<Rule> {
         "spec.objectMetadata.secrets",
     ];
     rules.extend(kinds.into_iter().flat_map(metadata));
+    rules.extend(keys("spec.service", &["annotations"]));
     rules
 }
 
 /// A key that the API server refuses would keep a volume or a certificate from being made.
-fn metadata(path: &'static str) -> [Rule; 3] {
+fn keys(path: &'static str, maps: &[&str]) -> [Rule; 2] {
     let keys = |holds: &str| {
-        ["labels", "annotations"]
-            .map(|it| format!("(!has(self.{it}) || self.{it}.all(key, {holds}))"))
-            .join(" && ")
+        let of = |it| format!("(!has(self.{it}) || self.{it}.all(key, {holds}))");
+        Vec::from_iter(maps.iter().map(of)).join(" && ")
     };
     [
         rule(
@@ -65,6 +65,14 @@ fn metadata(path: &'static str) -> [Rule; 3] {
             keys(&format!("key.indexOf('/') <= 253 && key.matches('^({DOMAIN}/)?{WORD}$')")),
             "each key must be a name such as team or example.com/team",
         ),
+    ]
+}
+
+fn metadata(path: &'static str) -> [Rule; 3] {
+    let [owned, well_formed] = keys(path, &["labels", "annotations"]);
+    [
+        owned,
+        well_formed,
         rule(
             path,
             format!(

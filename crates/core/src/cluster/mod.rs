@@ -183,7 +183,7 @@ impl EtcdClusterSpec {
             open_peers: self.bootstrap.adopt.is_some(),
             restart: self.requests.restart.clone(),
             trust_epoch: 0,
-revoked_at: None,
+            revoked_at: None,
             edition: MemberConfig::EDITION,
             restart_reason: None,
             seed: None,

@@ -3,9 +3,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Access, Backup, Bootstrap, ClientService, ContainerSettings, EtcdClusterStatus, Maintenance, NetworkPolicy,
-    ObjectMetadata, Period, Placement, PodTemplate, Requests, Size, StaticPods, Version,
-    is_default,
+    Access, Backup, Bootstrap, ClientService, ContainerSettings, EtcdClusterStatus, Maintenance,
+    NetworkPolicy, ObjectMetadata, Period, Placement, PodTemplate, Requests, Size, StaticPods,
+    Version, is_default,
 };
 
 /// The cluster that is wanted. `replicas` and `version` are enough.
@@ -130,8 +130,8 @@ impl EtcdClusterSpec {
             mover: ContainerSettings::default(),
             object_metadata: ObjectMetadata::default(),
             service: ClientService::default(),
-access: Access::default(),
-network_policy: NetworkPolicy::default(),
+            access: Access::default(),
+            network_policy: NetworkPolicy::default(),
             etcd: EtcdSettings::default(),
             tls: Tls::default(),
             static_pods: None,

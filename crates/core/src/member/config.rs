@@ -170,8 +170,15 @@ impl MemberConfig {
 
     /// A digest of what it runs, which a mere restart leaves as it is.
     pub fn settings(&self) -> String {
-        Self { restart: None, revoked_at: None, restart_reason: None, seed: None, survivor: None, ..self.clone() }
-            .revision()
+        Self {
+            restart: None,
+            revoked_at: None,
+            restart_reason: None,
+            seed: None,
+            survivor: None,
+            ..self.clone()
+        }
+        .revision()
     }
 
     /// The part of a revision that all members share: all but the reason for one member's restart.

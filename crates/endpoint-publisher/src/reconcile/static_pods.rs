@@ -21,7 +21,7 @@ impl Publisher {
 
         let wanted = is_listed.then_some(true);
         let live = look_up(&self.services, key, names::client_service, is_listed).await?;
-let service = manifest.service(live);
+        let service = manifest.service(live);
         let outside = service.outside();
         let live = look_up(&self.config_maps, key, names::endpoints_config_map, is_listed).await?;
         let map = manifest.config_map(etcd_servers.as_deref().unwrap_or_default(), &outside, live);
@@ -57,7 +57,7 @@ let service = manifest.service(live);
             members,
             unready,
             problem: problem.or(failures.problem()),
-..outside
+            ..outside
         };
         self.report(cluster, &status).await?;
         failures.finish(status.problem.is_some(), Next::Done)

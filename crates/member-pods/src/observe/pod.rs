@@ -53,8 +53,7 @@ pub fn facts<'a>(
         },
         peers_outdated: starts_with_other_peers(pod, blueprint).is_some(),
         drifted: restored != *meta
-            || blueprint
-                .signals().any(|(key, value)| pod.annotations().get(&key) != Some(&value)),
+            || blueprint.signals().any(|(key, value)| pod.annotations().get(&key) != Some(&value)),
         verdict: containers(pod)
             .filter(|it| {
                 [PREPARE_CONTAINER, ETCD_CONTAINER].contains(&&*it.name) && !is_running(it)

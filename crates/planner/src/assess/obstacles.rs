@@ -14,9 +14,12 @@ pub(crate) fn unsteady_member(round: &Round<'_>) -> Option<Wait> {
         let voter = round.voters().find(|voter| health::is_on_probation(round, *voter))?;
         Some(Awaited::Probation(voter.name.clone()))
     };
-    busy.map(|member| Awaited::SteadyMember(member.name.clone()))
-        .or_else(on_probation)
-        .map(Wait::Settling)
+    let is_unpublished = round.seen.cluster.confines_users() == Some(false);
+    busy.map(|member| {
+        if is_unpublished { Awaited::Users } else { Awaited::SteadyMember(member.name.clone()) }
+    })
+    .or_else(on_probation)
+    .map(Wait::Settling)
 }
 
 /// A problem that a member in this phase, or the cluster as a whole, has reported.

@@ -79,7 +79,7 @@ impl<'a> Round<'a> {
         let adopted = adopted.filter(|image| Version::of_image(image) == Some(config.version));
         config.image = config.image.or(adopted).or(mirrored);
         config.trust_epoch = seen.cluster.tls().map_or(0, |tls| tls.epoch);
-config.revoked_at = seen.cluster.access().and_then(|access| access.revoked_at.clone());
+        config.revoked_at = seen.cluster.access().and_then(|access| access.revoked_at.clone());
         if let Some(host) = &mut config.host {
             host.inherited_args = ledger.inherited_args.clone().unwrap_or_default();
             host.hand_back = seen.cluster.is_handing_back();

@@ -9,7 +9,11 @@ use crate::decision::{Awaited, Decision, Wait};
 use crate::observe::ApiServer;
 
 pub(super) fn settle(round: &Round<'_>) -> Option<Decision> {
-    fault(round).or_else(|| awaits_users(round)).or_else(|| lag(round)).or_else(|| rotation_lag(round)).map(Decision::Wait)
+    fault(round)
+        .or_else(|| awaits_users(round))
+        .or_else(|| lag(round))
+        .or_else(|| rotation_lag(round))
+        .map(Decision::Wait)
 }
 
 fn fault(round: &Round<'_>) -> Option<Wait> {
@@ -18,7 +22,7 @@ fn fault(round: &Round<'_>) -> Option<Wait> {
         status.tls.as_ref().and_then(|tls| tls.problem.as_ref()),
         status.endpoints.as_ref().and_then(|endpoints| endpoints.problem.as_ref()),
         status.budget.as_ref().and_then(|budget| budget.problem.as_ref()),
-status.access.as_ref().and_then(|access| access.problem.as_ref()),
+        status.access.as_ref().and_then(|access| access.problem.as_ref()),
     ];
     let of_members = round
         .members()

@@ -173,6 +173,8 @@ pub enum Awaited {
     Probation(String),
     DryRun(String),
     ClientAccess,
+    /// user-manager is to put right the users that came back with older data.
+    Users,
     MemberCertificates(String),
     VolumeGrowth {
         member: String,

@@ -20,6 +20,21 @@ pub struct Target<'a> {
     pub expected: bool,
 }
 
+impl Target<'_> {
+    pub fn url(&self) -> String {
+        names::url(self.address, self.port)
+    }
+
+    /// What its certificate must name.
+    pub fn server_name(&self, namespace: &str) -> String {
+        if self.pinned {
+            self.address.to_owned()
+        } else {
+            names::service_host(self.name, namespace)
+        }
+    }
+}
+
 fn may_run(record: &MemberRecord, ledger: &Ledger) -> bool {
     let waits = record.first_start.as_ref().is_some_and(|start| start.permit.is_none());
     !(waits || ledger.hibernated || record.is_removed() || record.phase == Phase::Quarantined)

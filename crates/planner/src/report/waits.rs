@@ -334,6 +334,7 @@ impl fmt::Display for Awaited {
             Self::ClientAccess => {
                 write!(f, "etcd to say whether its users let the client Secret in")
             }
+            Self::Users => write!(f, "user-manager to match etcd's users to the EtcdUsers"),
             Self::MemberCertificates(member) => write!(f, "the certificates of {member}"),
             Self::VolumeGrowth { member, size } => {
                 write!(f, "the volume of {member} to grow to {size}")

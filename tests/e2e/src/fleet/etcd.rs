@@ -152,7 +152,7 @@ impl State {
                 let status = Status { header, version, leader, term: 2, applied_index, is_learner };
                 return Ok(Some(wire::write(&status)));
             }
-            "Range" | "HashKV" => {}
+            "Range" | "HashKV" | "AuthStatus" | "UserList" | "RoleList" => {}
             "Alarm" => group.applied_index += 1,
             "MemberList" => members.clone_from(&group.members),
             "MemberAdd" => {

@@ -29,7 +29,8 @@ fn a_kube_apiserver_is_served_through_a_rotation_whose_controllers_die_in_each_s
         demo.ready()?;
         writer.saw_no_outage("a rotation up to its overlap", 2 * ROLLOUT)?;
 
-        let hosted = hosted.restart(s)?;
+        hosted.stop()?;
+        let hosted = HostedServer::start(s)?;
         writer.reload()?;
         demo.edit(json!({"tls": {"caOverlap": "0s"}}))?;
         kill_in(Dropping)?;
@@ -37,7 +38,7 @@ fn a_kube_apiserver_is_served_through_a_rotation_whose_controllers_die_in_each_s
         assert_eq!(demo.ready()?, voters);
         writer.saw_no_outage("the rest of a rotation", ROLLOUT)?;
         demo.refuses(&old)?;
-        hosted.verify(s)?;
+        hosted.verify()?;
         writer.verify()?;
         demo.raised_no_false_alarm()
     })

@@ -21,7 +21,7 @@ fn a_kube_apiserver_is_served_through_two_upgrades_and_a_downgrade() -> Result<(
             writer.saw_no_outage(version, ROLLOUT)?;
         }
         assert_eq!(demo.ready()?, voters);
-        hosted.verify(s)?;
+        hosted.verify()?;
         writer.verify()?;
 
         demo.scale(4)?;

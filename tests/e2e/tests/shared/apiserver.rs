@@ -21,7 +21,7 @@ fn keeps_its_data_and_keeps_answering_through_resizes_and_restarts() -> Result<(
             assert_eq!(demo.ready()?, voters, "a deleted Pod comes back as the same member");
         }
 
-        let key = hosted.verify(s)?;
+        let key = hosted.verify()?;
         ensure!(demo.dial()?.get(&key)?.is_some(), "its data is not in this cluster");
         writer.verify()?;
         demo.has_claims(&[])?;

@@ -3,7 +3,7 @@
 use std::fs;
 
 use anyhow::{Context, Result, ensure};
-use quorate_e2e::api::{CLUSTERS, SNAPSHOTS};
+use quorate_e2e::api::{CLUSTERS, SERVICES, SNAPSHOTS, USERS};
 use quorate_e2e::{Cluster, manual, scenario};
 use serde_json::Value;
 use xtask::cargo::root;
@@ -19,10 +19,18 @@ fn the_api_server_accepts_every_block() -> Result<()> {
         for page in pages {
             for block in manual::blocks(&page, "yaml")? {
                 let mut object: Value = serde_saphyr::from_str(&block)?;
-                if object["kind"].is_null() {
+                if object["kind"].is_null() && object["controlPlane"].is_null() {
                     object = Cluster::manifest("fragment", object["spec"].take());
                 }
-                let kind = if object["kind"] == "EtcdSnapshot" { SNAPSHOTS } else { CLUSTERS };
+                let kind = match object["kind"].as_str() {
+                    Some("EtcdSnapshot") => SNAPSHOTS,
+                    Some("EtcdUser") => USERS,
+                    Some("Service") => SERVICES,
+                    // These are other projects', and the suite `tenants` follows them.
+                    None | Some("DataStore" | "HostedCluster" | "KubeadmControlPlane") => continue,
+                    Some(_) => CLUSTERS,
+                };
+                object["metadata"]["namespace"] = s.namespace().into();
                 s.api
                     .dry_run()
                     .create(kind, &object)

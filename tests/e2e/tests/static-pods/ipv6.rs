@@ -18,7 +18,7 @@ fn a_pods_carry_an_api_server_heal_and_are_restored() -> Result<()> {
         member.wipe()?;
         member.delete_pod()?;
         demo.replaces(&member, Cause::DataLost)?;
-        let key = hosted.verify(s)?;
+        let key = hosted.verify()?;
         writer.verify()?;
 
         demo.logs()?;

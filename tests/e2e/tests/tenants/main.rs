@@ -1,0 +1,5 @@
+//! Several users share a cluster, one test at a time.
+
+mod hosted;
+mod restores;
+mod sharing;
