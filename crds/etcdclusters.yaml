@@ -57,6 +57,72 @@ spec:
           spec:
             description: The cluster that is wanted. `replicas` and `version` are enough.
             properties:
+              access:
+                description: Who may have an EtcdUser.
+                properties:
+                  administrators:
+                    description: >-
+                      The common names of certificates that you have signed yourself, and that keep
+                      all rights. Setting this, if only to [], turns etcd's auth on. With
+                      tls.caSecretName, the first EtcdUser waits for that.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                      x-kubernetes-validations:
+                      - message: "names under quorate/ are those of EtcdUsers: use another common name"
+                        rule: "!self.startsWith('quorate/')"
+                    maxItems: 64
+                    type: array
+                  namespaceSelector:
+                    description: >-
+                      The other namespaces whose EtcdUsers are honoured, each under /NAMESPACE/.
+                      Empty, it selects all. Unset, it selects none.
+                    properties:
+                      matchExpressions:
+                        description: >-
+                          matchExpressions is a list of label selector requirements. The requirements are
+                          ANDed.
+                        items:
+                          description: >-
+                            A label selector requirement is a selector that contains values, a key, and an
+                            operator that relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector applies to.
+                              type: string
+                            operator:
+                              description: >-
+                                operator represents a key's relationship to a set of values. Valid operators
+                                are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: >-
+                                values is an array of string values. If the operator is In or NotIn, the values
+                                array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                array must be empty. This array is replaced during a strategic merge patch.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - message: use the operator In or NotIn with values, or Exists or DoesNotExist without
+                            rule: "has(self.values) && self.values.size() > 0 ? self.operator in ['In', 'NotIn'] : self.operator in ['Exists', 'DoesNotExist']"
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: >-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                          matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                          "key", the operator is "In", and the values array contains only "value". The
+                          requirements are ANDed.
+                        type: object
+                    type: object
+                type: object
               backup:
                 description: Snapshots.
                 properties:
@@ -223,7 +289,7 @@ spec:
                     type: object
                     x-kubernetes-validations:
                     - message: "serviceAccountName is the name of one of Quorate's controllers, which lend their identity to no one: use an account of another name"
-                      rule: "!has(self.serviceAccountName) || !(self.serviceAccountName in ['cluster-membership', 'member-pods', 'cert-signer', 'endpoint-publisher', 'pdb-manager', 'snapshot-manager', 'static-pod-agent'])"
+                      rule: "!has(self.serviceAccountName) || !(self.serviceAccountName in ['cluster-membership', 'member-pods', 'cert-signer', 'endpoint-publisher', 'pdb-manager', 'snapshot-manager', 'user-manager', 'static-pod-agent'])"
                     - message: "only a bucket takes a cloud's identity: remove serviceAccountName"
                       rule: "!has(self.serviceAccountName) || self.url.matches('^(s3|gs|az):')"
                     - message: "virtualHost is only for s3://: remove it"
@@ -398,7 +464,7 @@ spec:
                         type: object
                         x-kubernetes-validations:
                         - message: "serviceAccountName is the name of one of Quorate's controllers, which lend their identity to no one: use an account of another name"
-                          rule: "!has(self.serviceAccountName) || !(self.serviceAccountName in ['cluster-membership', 'member-pods', 'cert-signer', 'endpoint-publisher', 'pdb-manager', 'snapshot-manager', 'static-pod-agent'])"
+                          rule: "!has(self.serviceAccountName) || !(self.serviceAccountName in ['cluster-membership', 'member-pods', 'cert-signer', 'endpoint-publisher', 'pdb-manager', 'snapshot-manager', 'user-manager', 'static-pod-agent'])"
                         - message: "only a bucket takes a cloud's identity: remove serviceAccountName"
                           rule: "!has(self.serviceAccountName) || self.url.matches('^(s3|gs|az):')"
                         - message: "virtualHost is only for s3://: remove it"
@@ -2411,7 +2477,7 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: "serviceAccountName is the name of one of Quorate's controllers, which lend their identity to no one: use an account of another name"
-                  rule: "!has(self.serviceAccountName) || !(self.serviceAccountName in ['cluster-membership', 'member-pods', 'cert-signer', 'endpoint-publisher', 'pdb-manager', 'snapshot-manager', 'static-pod-agent'])"
+                  rule: "!has(self.serviceAccountName) || !(self.serviceAccountName in ['cluster-membership', 'member-pods', 'cert-signer', 'endpoint-publisher', 'pdb-manager', 'snapshot-manager', 'user-manager', 'static-pod-agent'])"
               replicas:
                 description: >-
                   The number of voters, from 0 to 9. An even number survives no more failures
@@ -2571,6 +2637,68 @@ spec:
                     - id
                     type: object
                 type: object
+              service:
+                description: The client Service, for clients outside the Kubernetes cluster.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      maxLength: 4096
+                      type: string
+                    description: More annotations, as a cloud's balancer takes its settings.
+                    maxProperties: 32
+                    type: object
+                  loadBalancerClass:
+                    description: As in a Service. To change it, delete the Service too.
+                    maxLength: 317
+                    minLength: 1
+                    type: string
+                  loadBalancerSourceRanges:
+                    description: The networks that the balancer lets in, in CIDR notation. Empty, it lets in all.
+                    items:
+                      maxLength: 64
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write each range in CIDR notation, such as 192.0.2.0/24
+                        rule: isCIDR(self)
+                    maxItems: 64
+                    type: array
+                  nodePort:
+                    description: The port on each node. Unset, Kubernetes chooses one.
+                    format: int32
+                    maximum: 65535.0
+                    minimum: 1.0
+                    type: integer
+                  trafficDistribution:
+                    description: As in a Service, such as PreferClose.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                  type:
+                    default: ClusterIP
+                    description: >-
+                      With LoadBalancer, the server certificates follow the balancer's address. With
+                      NodePort, put the name that clients dial into tls.extraSANs.
+                    enum:
+                    - ClusterIP
+                    - NodePort
+                    - LoadBalancer
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: "Quorate owns the keys under quorate.dev/, and app.kubernetes.io's name, instance and managed-by: use another"
+                  rule: >-
+                    (!has(self.annotations) || self.annotations.all(key,
+                    !key.matches('^(quorate[.]dev/|app[.]kubernetes[.]io/(name|instance|managed-by)$)')))
+                - message: each key must be a name such as team or example.com/team
+                  rule: >-
+                    (!has(self.annotations) || self.annotations.all(key, key.indexOf('/') <= 253 &&
+                    key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')))
+                - message: nodePort needs the type NodePort or LoadBalancer
+                  rule: self.type != 'ClusterIP' || !has(self.nodePort)
+                - message: loadBalancerClass and loadBalancerSourceRanges need the type LoadBalancer
+                  rule: >-
+                    self.type == 'LoadBalancer' || !(has(self.loadBalancerClass) ||
+                    has(self.loadBalancerSourceRanges))
               staticPods:
                 description: >-
                   When present, the members are static pods on the selected nodes. It is honoured
@@ -2977,6 +3105,60 @@ spec:
               observedGeneration: 0
             description: What is true of the cluster now. Each field has one writer.
             properties:
+              access:
+                description: etcd's users, once there has been an EtcdUser. Written by user-manager.
+                properties:
+                  clusterID:
+                    description: >-
+                      The last etcd that was seen to confine each user to its grants. Once this is
+                      set, auth stays on.
+                    maxLength: 16
+                    type: string
+                  problem:
+                    description: Why etcd's users cannot be kept.
+                    properties:
+                      message:
+                        description: The cause, for people.
+                        type: string
+                      reason:
+                        description: The kind of fault.
+                        enum:
+                        - StorageUnavailable
+                        - Unschedulable
+                        - ImagePullFailed
+                        - StartFailed
+                        - DataRefused
+                        - EvictionRefused
+                        - Rejected
+                        - NameTaken
+                        - NodeInUse
+                        - ManifestShadowed
+                        - NoAgent
+                        - CannotRecover
+                        - SecretMissing
+                        - InvalidCA
+                        - SnapshotFailed
+                        - LogFailed
+                        - LogUnreachable
+                        - InvalidSchedule
+                        - RestoreFailed
+                        - UsersFailed
+                        type: string
+                    required:
+                    - message
+                    - reason
+                    type: object
+                  revokedAt:
+                    description: >-
+                      When a right to read was last taken away. The members restart for it, since
+                      nothing else ends an open watch.
+                    format: date-time
+                    type: string
+                  revoking:
+                    description: Whether a right is being taken away that revokedAt does not cover yet.
+                    type: boolean
+                type: object
+                x-kubernetes-map-type: atomic
               apiServer:
                 description: The kube-apiserver that is being given another list of members, or another CA.
                 properties:
@@ -3104,6 +3286,7 @@ spec:
                         - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
+                        - UsersFailed
                         type: string
                     required:
                     - message
@@ -3230,6 +3413,7 @@ spec:
                         - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
+                        - UsersFailed
                         type: string
                     required:
                     - message
@@ -3274,6 +3458,7 @@ spec:
                         - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
+                        - UsersFailed
                         type: string
                     required:
                     - message
@@ -3343,6 +3528,7 @@ spec:
                         - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
+                        - UsersFailed
                         type: string
                     required:
                     - message
@@ -3665,6 +3851,7 @@ spec:
                         - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
+                        - UsersFailed
                         type: string
                     required:
                     - message
@@ -3772,11 +3959,20 @@ spec:
                   etcdServers:
                     description: The value for kube-apiserver's --etcd-servers.
                     type: string
+                  external:
+                    description: The addresses or DNS names of the client Service's load balancer.
+                    items:
+                      type: string
+                    type: array
                   members:
                     description: The members that the client Service sends clients to, sorted.
                     items:
                       type: string
                     type: array
+                  nodePort:
+                    description: The client Service's port on each node.
+                    format: int32
+                    type: integer
                   problem:
                     description: Why the endpoints cannot be published.
                     properties:
@@ -3805,6 +4001,7 @@ spec:
                         - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
+                        - UsersFailed
                         type: string
                     required:
                     - message
@@ -4277,6 +4474,7 @@ spec:
                         - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
+                        - UsersFailed
                         type: string
                     required:
                     - message
@@ -4560,6 +4758,7 @@ spec:
                         - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
+                        - UsersFailed
                         type: string
                     required:
                     - message
@@ -4792,6 +4991,8 @@ spec:
           rule: "!(has(self.spec.requests) && has(self.spec.requests.recover)) || ((has(oldSelf.spec.requests) && has(oldSelf.spec.requests.recover)) && self.spec.requests.recover.outage == oldSelf.spec.requests.recover.outage) || (has(oldSelf.status) && has(oldSelf.status.outage) && self.spec.requests.recover.outage == oldSelf.status.outage)"
         - message: "a restore only begins a cluster, and never overwrites one: make a new EtcdCluster. Only the store of backup can be added, for the next time"
           rule: "!(has(self.spec.bootstrap) && has(self.spec.bootstrap.restore)) || (has(oldSelf.spec.bootstrap) && has(oldSelf.spec.bootstrap.restore)) || (has(oldSelf.status) && oldSelf.status.?founded.orValue(false) && has(self.spec.backup) && !has(self.spec.bootstrap.restore.file) && !has(self.spec.bootstrap.restore.at) && !has(self.spec.bootstrap.restore.revision) && self.spec.bootstrap.restore.?store.?url.orValue('') == self.spec.backup.store.url)"
+        - message: "this cluster has had EtcdUsers, and that etcd lets a user out of its prefixes: use at least 3.5.36, 3.6.14 or 3.7.1"
+          rule: "!oldSelf.?status.?access.?clusterID.hasValue() || self.spec.version == oldSelf.spec.version || !self.spec.version.matches('^v?3[.](5[.](0|1|2|3|4|5|6|7|8|9|10|11|12|13|14|15|16|17|18|19|20|21|22|23|24|25|26|27|28|29|30|31|32|33|34|35)|6[.](0|1|2|3|4|5|6|7|8|9|10|11|12|13)|7[.](0))$')"
     served: true
     storage: true
     subresources:

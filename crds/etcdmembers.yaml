@@ -1799,6 +1799,10 @@ spec:
                       restart:
                         description: The last request for a restart.
                         type: string
+                      revokedAt:
+                        description: The cluster's access.revokedAt.
+                        format: date-time
+                        type: string
                       seed:
                         description: >-
                           The snapshot that it founds the cluster from. It is restarted without this
@@ -2080,6 +2084,7 @@ spec:
                             - LogUnreachable
                             - InvalidSchedule
                             - RestoreFailed
+                            - UsersFailed
                             type: string
                         required:
                         - message
@@ -2196,6 +2201,7 @@ spec:
                         - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
+                        - UsersFailed
                         type: string
                     required:
                     - message

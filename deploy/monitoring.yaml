@@ -142,9 +142,9 @@ spec:
     - alert: QuorateControllerDown
       annotations:
         runbook_url: docs/runbook.md#a-controller-is-down
-        summary: One of Quorate's six controllers has no leader.
+        summary: One of Quorate's seven controllers has no leader.
       expr: count(max by (controller) (quorate_leader{controller!="static-pod-agent"})
-        == 1) < 6 or absent(quorate_leader{controller="cluster-membership"} == 1)
+        == 1) < 7 or absent(quorate_leader{controller="cluster-membership"} == 1)
       for: 5m
       labels:
         severity: critical

@@ -54,6 +54,13 @@ metadata:
   namespace: quorate-system
   labels: {app.kubernetes.io/name: snapshot-manager, app.kubernetes.io/part-of: quorate}
 ---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: user-manager
+  namespace: quorate-system
+  labels: {app.kubernetes.io/name: user-manager, app.kubernetes.io/part-of: quorate}
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -61,8 +68,8 @@ metadata:
   labels: {app.kubernetes.io/name: cert-signer, app.kubernetes.io/part-of: quorate}
 rules:
   - {"apiGroups":["etcd.quorate.dev"],"resources":["etcdclusters"],"verbs":["get","list","watch","patch"]}
-  - {"apiGroups":["etcd.quorate.dev"],"resources":["etcdmembers"],"verbs":["get","list","watch"]}
-  - {"apiGroups":["etcd.quorate.dev"],"resources":["etcdclusters/status","etcdmembers/status"],"verbs":["patch"]}
+  - {"apiGroups":["etcd.quorate.dev"],"resources":["etcdmembers","etcdusers"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["etcd.quorate.dev"],"resources":["etcdclusters/status","etcdmembers/status","etcdusers/status"],"verbs":["patch"]}
   - {"apiGroups":[""],"resources":["secrets"],"verbs":["get","list","watch","create","update","delete"]}
   - {"apiGroups":["events.k8s.io"],"resources":["events"],"verbs":["create"]}
 ---
@@ -140,6 +147,21 @@ rules:
   - {"apiGroups":[""],"resources":["pods"],"verbs":["list","watch","create","delete"]}
   - {"apiGroups":["events.k8s.io"],"resources":["events"],"verbs":["create"]}
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: quorate-user-manager
+  labels: {app.kubernetes.io/name: user-manager, app.kubernetes.io/part-of: quorate}
+rules:
+  - {"apiGroups":[""],"resources":["namespaces"],"verbs":["list","watch"]}
+  - {"apiGroups":["etcd.quorate.dev"],"resources":["etcdclusters"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["etcd.quorate.dev"],"resources":["etcdclusters/status"],"verbs":["patch"]}
+  - {"apiGroups":["etcd.quorate.dev"],"resources":["etcdmembers"],"verbs":["list","watch"]}
+  - {"apiGroups":["etcd.quorate.dev"],"resources":["etcdusers"],"verbs":["list","watch"]}
+  - {"apiGroups":["etcd.quorate.dev"],"resources":["etcdusers/status"],"verbs":["patch"]}
+  - {"apiGroups":[""],"resources":["secrets"],"verbs":["get"]}
+  - {"apiGroups":["events.k8s.io"],"resources":["events"],"verbs":["create"]}
+---
 # These add to Kubernetes' own roles view, edit and admin.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -147,7 +169,7 @@ metadata:
   name: quorate-view
   labels: {app.kubernetes.io/part-of: quorate, rbac.authorization.k8s.io/aggregate-to-view: "true"}
 rules:
-  - {apiGroups: [etcd.quorate.dev], resources: [etcdclusters, etcdmembers, etcdsnapshots], verbs: [get, list, watch]}
+  - {apiGroups: [etcd.quorate.dev], resources: [etcdclusters, etcdmembers, etcdsnapshots, etcdusers], verbs: [get, list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -155,7 +177,7 @@ metadata:
   name: quorate-edit
   labels: {app.kubernetes.io/part-of: quorate, rbac.authorization.k8s.io/aggregate-to-edit: "true"}
 rules:
-  - {apiGroups: [etcd.quorate.dev], resources: [etcdclusters, etcdsnapshots], verbs: [create, update, patch, delete]}
+  - {apiGroups: [etcd.quorate.dev], resources: [etcdclusters, etcdsnapshots, etcdusers], verbs: [create, update, patch, delete]}
   - {apiGroups: [etcd.quorate.dev], resources: [etcdclusters/scale], verbs: [get, update, patch]}
   - {apiGroups: [etcd.quorate.dev], resources: [etcdmembers], verbs: [delete]}
 ---
@@ -212,6 +234,15 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: quorate-snapshot-manager}
 subjects:
   - {kind: ServiceAccount, name: snapshot-manager, namespace: quorate-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: quorate-user-manager
+  labels: {app.kubernetes.io/name: user-manager, app.kubernetes.io/part-of: quorate}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: quorate-user-manager}
+subjects:
+  - {kind: ServiceAccount, name: user-manager, namespace: quorate-system}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -274,6 +305,16 @@ rules:
   - {"apiGroups":["coordination.k8s.io"],"resourceNames":["snapshot-manager"],"resources":["leases"],"verbs":["get","update"]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: user-manager
+  namespace: "quorate-system"
+  labels: {app.kubernetes.io/name: user-manager, app.kubernetes.io/part-of: quorate}
+rules:
+  - {"apiGroups":["coordination.k8s.io"],"resources":["leases"],"verbs":["create"]}
+  - {"apiGroups":["coordination.k8s.io"],"resourceNames":["user-manager"],"resources":["leases"],"verbs":["get","update"]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: cert-signer
@@ -332,6 +373,16 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: snapshot-manager}
 subjects:
   - {kind: ServiceAccount, name: snapshot-manager, namespace: quorate-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: user-manager
+  namespace: "quorate-system"
+  labels: {app.kubernetes.io/name: user-manager, app.kubernetes.io/part-of: quorate}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: user-manager}
+subjects:
+  - {kind: ServiceAccount, name: user-manager, namespace: quorate-system}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -715,6 +766,72 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
             - {name: QUORATE_MOVER_IMAGE, value: "quorate.invalid/quorate:0.1.0"}
             - {name: QUORATE_STATE_DIR, value: "/var/lib/quorate"}
+          ports:
+            - {name: http, containerPort: 8080}
+          startupProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 1
+            failureThreshold: 600
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+          resources: {"requests":{"cpu":"10m","memory":"32Mi"}}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: user-manager
+  namespace: quorate-system
+  labels: {app.kubernetes.io/name: user-manager, app.kubernetes.io/part-of: quorate}
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app.kubernetes.io/name: user-manager}
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: user-manager
+        app.kubernetes.io/component: controller
+        app.kubernetes.io/part-of: quorate
+    spec:
+      serviceAccountName: user-manager
+      enableServiceLinks: false
+      imagePullSecrets: []
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {app.kubernetes.io/name: user-manager}
+                matchLabelKeys: [pod-template-hash]
+      nodeSelector: {}
+      tolerations: [{"effect":"NoSchedule","key":"node-role.kubernetes.io/control-plane","operator":"Exists"}]
+      # The image names a user, so a policy is free to assign another.
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: user-manager
+          image: "quorate.invalid/quorate:0.1.0"
+          imagePullPolicy: IfNotPresent
+          command: [/usr/local/bin/user-manager]
+          env:
+            - {name: QUORATE_LOG_FORMAT, value: text}
+            - {name: QUORATE_LOG_LEVEL, value: info}
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: QUORATE_LEASE_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
           ports:
             - {name: http, containerPort: 8080}
           startupProbe:

@@ -42,7 +42,7 @@ pub struct CertSigner {
 #[derive(Default)]
 pub struct Memory {
     inspected: Inspected,
-    of_users: Inspected,
+    of_users: crate::users::Memory,
     /// The user's CA Secret, when it was read, and for which generation of the spec.
     offer: Option<(Arc<Secret>, Instant, Option<i64>)>,
     /// Each member and refusal that an Event has told of.

@@ -10,7 +10,7 @@ use futures::future::join_all;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use quorate_core::{EtcdUser, UserCertificate, labels, names};
-use quorate_runtime::{ApiError, Cache, Failures, Key, Next, Precondition, Setup};
+use quorate_runtime::{ApiError, Cache, Key, Next, Precondition, Setup};
 use serde_json::json;
 
 use crate::decide::decide;
@@ -22,6 +22,8 @@ const AT_ONCE: usize = 32;
 /// The end of a problem wakes no one.
 const RECHECK: Duration = Duration::from_secs(10);
 
+const SOON: Duration = Duration::from_secs(1);
+
 pub struct Users {
     users: Cache<EtcdUser>,
     secrets: Cache<Secret>,
@@ -30,6 +32,13 @@ pub struct Users {
 fn cluster_of(secret: &Secret) -> Option<(&str, &str)> {
     let label = |key| labels::get(&secret.metadata, key);
     label(labels::USER_OF_NAMESPACE).zip(label(labels::USER_OF))
+}
+
+#[derive(Default)]
+pub struct Memory {
+    inspected: Inspected,
+    /// Where the writes begin, so that those that keep failing hold up no others.
+    turn: usize,
 }
 
 impl Users {
@@ -45,7 +54,7 @@ impl Users {
         &self,
         key: &Key,
         round: Option<&Round<'_>>,
-        inspected: &mut Inspected,
+        Memory { inspected, turn }: &mut Memory,
     ) -> Result<Next> {
         let users = self.users.of(key);
         let signing = round.filter(|_| !users.is_empty()).map(|round| {
@@ -70,17 +79,18 @@ impl Users {
                 due.push(found);
             }
         }
-        let has_problem = |found: &UserSecret<'_>| {
-            found.user.certificate().is_some_and(|it| it.problem.is_some())
-        };
-        due.sort_by_key(has_problem);
-        waits.extend((!due.is_empty()).then_some(RECHECK));
-        let mut failures = Failures::default();
+        waits.extend((!due.is_empty()).then_some(if due.len() > AT_ONCE { SOON } else { RECHECK }));
+        *turn = if due.len() > AT_ONCE { (*turn + AT_ONCE) % due.len() } else { 0 };
+        due.rotate_left(*turn);
         for result in join_all(due.into_iter().take(AT_ONCE).map(|found| self.settle(found))).await
         {
-            failures.note(result?);
+            // One namespace's trouble is not the cluster's.
+            if let Err(error) = result? {
+                tracing::warn!("cannot keep a user's Secret: {error}");
+                waits.push(SOON);
+            }
         }
-        failures.finish(false, waits.into_iter().min().map_or(Next::Done, Next::After))
+        Ok(waits.into_iter().min().map_or(Next::Done, Next::After))
     }
 
     /// The outer error is from signing.

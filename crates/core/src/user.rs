@@ -181,6 +181,11 @@ impl EtcdUser {
         format!("{ACCOUNT_PREFIX}{namespace}/{name}/{tail}.{serial}")
     }
 
+    /// The namespace and the name in an [`Self::account_name`].
+    pub fn of_account(account: &str) -> Option<(&str, &str)> {
+        account.strip_prefix(ACCOUNT_PREFIX)?.rsplit_once('/')?.0.split_once('/')
+    }
+
     pub fn account(&self) -> Option<&AccountStatus> {
         Some(&self.status.as_ref()?.account)
     }

@@ -3,7 +3,7 @@
 use k8s_openapi::api::networking::v1::NetworkPolicySpec;
 use kube::ResourceExt;
 use quorate_core::names::{CLIENT_PORT, LOG_PORT, METRICS_PORT, PEER_PORT, SYSTEM_NAMESPACE};
-use quorate_core::{EtcdCluster, MemberRecord, labels};
+use quorate_core::{EtcdCluster, MemberRecord, ServiceType, labels};
 use serde_json::{Value, from_value, json};
 
 /// A policy sees the port behind the Service, which on OpenShift is 5353.
@@ -74,6 +74,12 @@ fn members(cluster: &EtcdCluster) -> Value {
     // To Kubernetes, an empty list is everyone.
     if clients != json!([]) {
         ingress.push(json!({"from": clients, "ports": tcp(&[CLIENT_PORT, METRICS_PORT])}));
+    }
+    // A balancer or a node may send from any address.
+    if cluster.spec.service.type_ != ServiceType::ClusterIP
+        && cluster.spec.network_policy.clients.is_none()
+    {
+        ingress.push(json!({"ports": tcp(&[CLIENT_PORT])}));
     }
     let guests = cluster.spec.access.namespace_selector.as_ref();
     if let Some(guests) = guests.filter(|_| cluster.spec.network_policy.clients.is_none()) {

@@ -138,7 +138,7 @@ impl Reconciler for Publisher {
         let decision = decide(&Facts {
             founded,
             paused: cluster.spec.paused,
-            awaits_users: cluster.confines_users() == Some(false),
+            awaits_users: cluster.awaits_users(),
             service: service.standing,
             config_map: config_map.standing,
             pods: pods.iter().map(|pod| self.pod_facts(key, cluster, pod)).collect(),

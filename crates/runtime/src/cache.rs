@@ -68,6 +68,11 @@ impl<K: Object> Cache<K> {
         parsed(&*self.entry(namespace, name)?)
     }
 
+    /// Whether there is an object of this name that does not parse, as one of a later release may not.
+    pub fn is_malformed(&self, namespace: &str, name: &str) -> bool {
+        self.entry(namespace, name).is_some_and(|object| object.0.is_err())
+    }
+
     /// What `pick` finds in each object, in no order. It copies none of them.
     pub fn filter_map<T>(&self, mut pick: impl FnMut(&K) -> Option<T>) -> Vec<T> {
         let objects = self.stores.values().flat_map(|store| store.reader.state());

@@ -10,7 +10,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client, ResourceExt};
 use quorate_core::{EtcdCluster, EtcdMember, EtcdUser, Login, names, password_in};
 use quorate_etcd::{AuthChange, Password};
-use quorate_runtime::ApiError;
+use quorate_runtime::{ApiError, Cache};
 
 use crate::admission::{administrators, obstacle};
 use crate::link::Etcd;
@@ -28,6 +28,7 @@ pub struct Round<'a> {
     pub members: &'a [Arc<EtcdMember>],
     /// The users that the cluster admits, by their names in etcd.
     pub users: &'a BTreeMap<String, Arc<EtcdUser>>,
+    pub cache: &'a Cache<EtcdUser>,
     pub etcd: Etcd<'a>,
 }
 
@@ -68,6 +69,10 @@ impl Round<'_> {
             has_more = self.try_passwords(&mut wanted).await?;
         }
         let mut tasks = plan::removals(&wanted, &administrators, &accounts());
+        tasks.retain(|task| {
+            EtcdUser::of_account(&task.name)
+                .is_none_or(|(namespace, name)| !self.cache.is_malformed(namespace, name))
+        });
         tasks.extend(plan::edits(&wanted, &accounts()).into_iter().filter(|_| is_fit));
         tasks.sort_by_key(|task| !task.narrows);
         let later = tasks.split_off(TASKS.min(tasks.len()));

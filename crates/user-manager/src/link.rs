@@ -66,8 +66,9 @@ impl Link {
             None => {
                 let voter = voters[self.turn % voters.len()];
                 let (url, credentials) = (voter.url(), credentials(client, cluster).await?);
-                let dialled = Connection::tls(&url, &voter.server_name(&namespace), &credentials);
-                (url.clone(), dialled.await?)
+                let dialled =
+                    Connection::tls(&url, &voter.server_name(&namespace), &credentials).await?;
+                (url, dialled)
             }
         });
         ensure!(

@@ -12,7 +12,7 @@ use kube::core::PartialObjectMeta;
 use kube::{Client, ResourceExt};
 use quorate_core::condition::{self, AVAILABLE};
 use quorate_core::{
-    AccessStatus, ClusterId, EtcdCluster, EtcdMember, EtcdUser, Problem, ProblemReason,
+    AccessStatus, ClusterId, EtcdCluster, EtcdMember, EtcdUser, Phase, Problem, ProblemReason,
 };
 use quorate_planner::ledger;
 use quorate_runtime::{
@@ -97,7 +97,16 @@ impl Reconciler for UserManager {
             let etcd = outcome.as_ref().map_or_else(|what| InEtcd::Unseen(what), |it| it.of(name));
             (user, Verdict::Admitted(kept.map(|(_, incarnation)| incarnation), etcd))
         });
-        let verdicts = refused.iter().map(|user| (user, refusal)).chain(verdicts);
+        // A pause holds a revocation back, so status must not tell of one.
+        let is_held = |user: &EtcdUser| {
+            cluster.is_some_and(|it| it.spec.paused)
+                && user.account().is_some_and(|it| it.incarnation.is_some())
+        };
+        let verdicts = refused
+            .iter()
+            .filter(|user| !is_held(user))
+            .map(|user| (user, refusal))
+            .chain(verdicts);
         self.report_users(verdicts, &mut memory.turn, &mut failures).await;
         let is_refused = failures.problem().is_some();
         failures.finish(is_refused, next)
@@ -126,7 +135,8 @@ impl UserManager {
         failures: &mut Failures,
     ) -> (Result<Outcome, &'static str>, Next) {
         const UNSEEN: Result<Outcome, &str> = Err("the cluster to answer");
-        let is_idle = users.is_empty() && cluster.access().is_none();
+        let asks_for_auth = cluster.spec.access.administrators.is_some();
+        let is_idle = users.is_empty() && cluster.access().is_none() && !asks_for_auth;
         if is_idle && memory.untouched == ledger(cluster).cluster_id {
             memory.link = Link::default();
             return (UNSEEN, Next::Done);
@@ -145,7 +155,14 @@ impl UserManager {
                 access.revoking = true;
                 self.report_cluster(key, cluster, &access).await
             };
-            let round = Round { client: &self.client, cluster, members: &members, users, etcd };
+            let round = Round {
+                client: &self.client,
+                cluster,
+                members: &members,
+                users,
+                cache: &self.users,
+                etcd,
+            };
             anyhow::Ok((id, Some(round.run(announce).await?)))
         };
         let result =
@@ -159,7 +176,16 @@ impl UserManager {
                 return (UNSEEN, Next::Done);
             }
             Ok((id, Some(outcome))) => {
+                members.retain(|member| {
+                    member
+                        .view()
+                        .is_some_and(|it| it.role.is_some() && it.phase != Phase::Quarantined)
+                });
                 access = outcome.access(access, id, &members, Timestamp::now());
+                let unfit = outcome.obstacle.as_ref().filter(|_| asks_for_auth);
+                access.problem = unfit.map(|why| {
+                    Problem::new(ProblemReason::UsersFailed, format!("auth stays off, since {why}"))
+                });
                 let wait = if outcome.has_more { Duration::ZERO } else { PERIOD };
                 (Ok(outcome), wait)
             }

@@ -37,6 +37,7 @@ impl Outcome {
         }
     }
 
+    /// `members` are those that etcd lists, and that are meant to run.
     pub fn access(
         &self,
         mut status: AccessStatus,
@@ -56,7 +57,7 @@ impl Outcome {
             let now = Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now);
             (status.revoking, status.revoked_at) = (false, Some(MicroTime(now)));
         }
-        AccessStatus { problem: None, ..status }
+        status
     }
 }
 
@@ -71,8 +72,12 @@ pub fn account(user: &EtcdUser, verdict: Verdict<'_>, now: Timestamp) -> Account
         serial: was.serial + u64::from(is_asked || is_expelled),
         request: asked.cloned().or(was.request.clone()),
         incarnation: match verdict {
-            Verdict::Admitted(incarnation, _) => incarnation.map(str::to_owned),
-            _ => None,
+            Verdict::Admitted(incarnation, _) => {
+                incarnation.map(str::to_owned).or(was.incarnation.clone())
+            }
+            // The cluster may come back with its data and its CA.
+            Verdict::NoCluster => was.incarnation.clone(),
+            Verdict::NotAdmitted => None,
         },
     };
     let was_ready = condition::holds(&was.conditions, READY) == Some(true)
@@ -185,6 +190,7 @@ mod tests {
         }
         issue(user, 1);
         assert_eq!(tell(user, admitted(InEtcd::AsWanted)), "Granted 1");
+        assert_eq!(tell(user, Verdict::NoCluster), "NotAdmitted 1");
         for _ in 0..2 {
             assert_eq!(tell(user, Verdict::NotAdmitted), "NotAdmitted 2");
         }

@@ -158,6 +158,7 @@ spec:
                         - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
+                        - UsersFailed
                         type: string
                     required:
                     - message

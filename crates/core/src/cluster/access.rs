@@ -14,7 +14,7 @@ pub struct Access {
     /// The other namespaces whose EtcdUsers are honoured, each under /NAMESPACE/. Empty, it selects all. Unset, it selects none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace_selector: Option<LabelSelector>,
-    /// The common names of certificates that you have signed yourself, and that keep all rights once there are EtcdUsers. With tls.caSecretName, the first user waits until this is set, if only to [].
+    /// The common names of certificates that you have signed yourself, and that keep all rights. Setting this, if only to [], turns etcd's auth on. With tls.caSecretName, the first EtcdUser waits for that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64), inner(length(min = 1, max = 253)))]
     pub administrators: Option<Vec<String>>,

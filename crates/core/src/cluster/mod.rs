@@ -80,6 +80,17 @@ impl EtcdCluster {
         Some(Some(status.access.as_ref()?.cluster_id?) == status.ledger.cluster_id)
     }
 
+    /// Whether restored data may still let in a revoked user, or let a user reach all keys. A restore
+    /// makes a new CA, so the users of an earlier cluster matter only with a CA of one's own.
+    pub fn awaits_users(&self) -> bool {
+        let Self { spec, .. } = self;
+        let is_unchecked = spec.bootstrap.restore.is_some()
+            && spec.tls.ca_secret_name.is_some()
+            && spec.access.administrators.is_some()
+            && self.access().is_none_or(|it| it.problem.is_none());
+        self.confines_users().map_or(is_unchecked, |confines| !confines)
+    }
+
     /// The database size at which etcd refuses writes, once the spec is met.
     pub fn quota(&self) -> Size {
         let mut config = self.spec.member_config();

@@ -14,7 +14,7 @@ pub(crate) fn unsteady_member(round: &Round<'_>) -> Option<Wait> {
         let voter = round.voters().find(|voter| health::is_on_probation(round, *voter))?;
         Some(Awaited::Probation(voter.name.clone()))
     };
-    let is_unpublished = round.seen.cluster.confines_users() == Some(false);
+    let is_unpublished = round.seen.cluster.awaits_users();
     busy.map(|member| {
         if is_unpublished { Awaited::Users } else { Awaited::SteadyMember(member.name.clone()) }
     })
@@ -47,5 +47,5 @@ pub(crate) fn awaits_flags(round: &Round<'_>) -> Option<Wait> {
 
 /// After a recovery or a rewind, no Pod is published until etcd's users match the EtcdUsers again.
 pub(crate) fn awaits_users(round: &Round<'_>) -> Option<Wait> {
-    (round.seen.cluster.confines_users() == Some(false)).then_some(Wait::Settling(Awaited::Users))
+    round.seen.cluster.awaits_users().then_some(Wait::Settling(Awaited::Users))
 }

@@ -33,7 +33,7 @@ fn kamaji_signs_for_its_own_tenants_and_they_are_left_alone() -> Result<()> {
         let mut spec = manual::object(PAGE, "caSecretName")?["spec"].take();
         let access = spec["access"].take();
         let demo = s.found(spec)?;
-        let user = User::create(&s.api, manual::object(PAGE, "grants: []")?)?;
+        let user = demo.user(&s.api, "nobody", &[])?;
         assert!(user.is("ClusterUnfit")?.contains("access.administrators"));
         demo.edit(json!({"access": access}))?;
         user.is("Granted")?;

@@ -1,10 +1,10 @@
 //! etcd's users are part of its data, and so go back with it.
 
 use anyhow::{Context, Result, ensure};
-use quorate_e2e::api::{CLUSTERS, SERVICES, USERS};
+use quorate_e2e::api::{CLUSTERS, DEPLOYMENTS, SECRETS, SERVICES, USERS};
 use quorate_e2e::etcd::Etcd;
 use quorate_e2e::hosts::StaticCluster;
-use quorate_e2e::{Cluster, is_denied, manual, scenario, until, without_log};
+use quorate_e2e::{Cluster, is_denied, manual, new_ca, scenario, until, without_log};
 use serde_json::json;
 
 fn accounts(cluster: &Cluster) -> Result<Vec<String>> {
@@ -72,6 +72,44 @@ fn users_match_their_objects_after_a_rewind_a_recovery_and_a_restore() -> Result
             Etcd::dial(&own, &host, &new.credentials()?)?.put("/new/a", "")
         })?;
         Ok(())
+    })
+}
+
+#[test]
+fn a_restore_from_before_auth_under_the_same_ca_gives_no_user_all_rights() -> Result<()> {
+    scenario("same-ca", |s| {
+        let (controllers, store) = (s.controllers()?, s.store_on_claim()?);
+        s.api
+            .create(SECRETS, &json!({"metadata": {"name": "ca"}, "stringData": new_ca(|_| ())?}))?;
+        let mut spec = json!({"replicas": 1, "tls": {"caSecretName": "ca"}, "storage": {"whenDeleted": "Delete"}, "backup": without_log(&store)});
+        let demo = s.found(spec.clone())?;
+        spec["bootstrap"] =
+            json!({"restore": {"store": store, "file": demo.snapshot("open")?.file}});
+        spec["access"] = json!({"administrators": []});
+        demo.edit(json!({"access": spec["access"]}))?;
+        let shop = demo.user(&s.api, "shop", &["/shop/"])?;
+        shop.is("Granted")?;
+        s.api.delete(CLUSTERS, "demo")?;
+        s.api.gone(CLUSTERS, "demo")?;
+
+        let system = s.api.in_namespace("quorate-system");
+        let scale = move |replicas: u8| {
+            system
+                .patch(DEPLOYMENTS, "user-manager", &json!({"spec": {"replicas": replicas}}))
+                .map(drop)
+        };
+        let (stop, start) = (scale.clone(), s.on_exit(move || scale(2)));
+        stop(0)?;
+        until("user-manager to stop", || {
+            controllers.pods("user-manager")?.is_empty().then_some(()).context("it runs")
+        })?;
+        let demo = s.create("demo", spec)?;
+        demo.complains("Ready", "user-manager to match")?;
+        assert_eq!(demo.published()?, [""; 0]);
+        start.now()?;
+        demo.ready()?;
+        until("its own keys", || shop.dial()?.put("/shop/a", ""))?;
+        shop.dial()?.cannot_reach("/other", "")
     })
 }
 

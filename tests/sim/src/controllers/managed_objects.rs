@@ -27,6 +27,7 @@ impl World {
             publisher::PodFacts::new(pod.serving, pod.terminating, member)
         };
         let decision = publisher::decide(&publisher::Facts {
+            awaits_users: seen.cluster.awaits_users(),
             founded: seen.ledger().founded,
             paused: seen.cluster.spec.paused,
             service: standing,
