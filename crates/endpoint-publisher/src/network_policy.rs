@@ -117,6 +117,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_balancer_is_let_in_unless_the_clients_are_named() {
+        let is_open = |clients: Value| {
+            let spec = json!({"replicas": 3, "version": "3.6.17", "service": {"type": "LoadBalancer"}, "networkPolicy": {"enabled": true, "clients": clients}});
+            let policy = members(&EtcdCluster::new("a", from_value(spec).unwrap()));
+            policy["ingress"].as_array().unwrap().contains(&json!({"ports": tcp(&[CLIENT_PORT])}))
+        };
+        assert!(is_open(Value::Null) && !is_open(json!([])));
+    }
+
+    #[test]
     fn no_rule_lets_everyone_in_unless_there_are_old_members() {
         let open_ports = |more: Value| -> Vec<Value> {
             let mut spec = json!({"replicas": 3, "version": "3.6.17", "networkPolicy": {"enabled": true, "clients": []}});

@@ -66,6 +66,7 @@ pub mod tests {
     use super::*;
 
     pub fn cluster(mut spec: Value) -> EtcdCluster {
+        spec["replicas"] = json!(3);
         spec["version"] = spec.get("version").cloned().unwrap_or(json!("3.6.17"));
         from_value(json!({"metadata": {"name": "demo", "namespace": "etcd"}, "spec": spec}))
             .unwrap()

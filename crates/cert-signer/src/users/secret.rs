@@ -199,3 +199,63 @@ impl<'a> UserSecret<'a> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use jiff::{SignedDuration, Timestamp};
+    use serde_json::{from_value, json};
+
+    use super::*;
+    use crate::round::Round;
+    use crate::round::tests::{cluster, keep_keyring};
+
+    fn user(uid: &str, incarnation: Option<&str>) -> EtcdUser {
+        from_value(json!({
+            "metadata": {"name": "shop", "namespace": "team", "uid": uid},
+            "spec": {"cluster": {"name": "a", "namespace": "ns"}, "grants": [], "login": "Password", "aliases": {"key": "tls.key"}},
+            "status": {"incarnation": incarnation},
+        }))
+        .unwrap()
+    }
+
+    #[test]
+    fn a_renewal_keeps_the_password_and_a_namesake_or_a_stranger_does_not_get_it() {
+        let mut cluster = cluster("1", "i");
+        cluster.status.as_mut().unwrap().endpoints =
+            from_value(json!({"etcdServers": "https://a"})).unwrap();
+        let start = Timestamp::from_second(2_000_000_000).unwrap();
+        let mut round = Round::new(&cluster, "i", Vec::new(), "cluster.local", start);
+        keep_keyring(&mut round);
+        // What is under the name after one step, so many days on.
+        let after = |user: &EtcdUser, live: Option<&Secret>, days: i64, may_sign| {
+            let facts =
+                Facts { now: start + SignedDuration::from_hours(24 * days), ..round.facts() };
+            let signing =
+                Signing { cluster: &cluster, facts, terms: round.client_terms(), may_sign };
+            let mut found = UserSecret::new(user, Some(&signing), None);
+            found.see(live.cloned().map(Arc::new));
+            match found.step() {
+                Step::Keep => live.cloned(),
+                Step::Delete(_) => None,
+                Step::Write { secret, issues } => Some(found.filled(*secret, issues).unwrap()),
+            }
+        };
+        let part = |secret: &Secret, key: &str| secret.data.as_ref().unwrap()[key].clone();
+        let shop = &user("u-1", Some("i"));
+        assert_eq!(after(shop, None, 0, false), None);
+        assert_eq!(after(&user("u-1", Some("h")), None, 0, true), None);
+        let first = &after(shop, None, 0, true).unwrap();
+        assert_eq!(after(shop, Some(first), 100, true).as_ref(), Some(first));
+
+        let renewed = &after(shop, Some(first), 300, true).unwrap();
+        assert_ne!(part(renewed, "tls.key"), part(first, "tls.key"));
+        assert_eq!(
+            [part(renewed, "password"), part(renewed, "key")],
+            [part(first, "password"), part(renewed, "tls.key")]
+        );
+        let namesakes = &after(&user("u-2", Some("i")), Some(first), 0, true).unwrap();
+        assert_ne!(part(namesakes, "password"), part(first, "password"));
+        assert_eq!(after(&user("u-1", None), Some(first), 0, true), None);
+        assert_eq!(after(shop, Some(&Secret::default()), 0, true), Some(Secret::default()));
+    }
+}
