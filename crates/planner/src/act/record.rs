@@ -120,7 +120,7 @@ pub(crate) fn step(round: &mut Round<'_>, step: &Step) {
                     if let Some(start) = &mut record.first_start {
                         start.permit = Some(uid.clone());
                     }
-                    // A joiner's head start and its deadline count from here.
+                    // A joiner's turn to start and its deadline count from here.
                     if record.is_joining() {
                         record.since = MicroTime(now);
                     }

@@ -6,6 +6,7 @@
 
 use std::time::Duration;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use quorate_core::{Cause, FirstStart, Phase, PodState, ProblemReason, Role, Version, quorum};
 
 use super::naming::new_names;
@@ -17,6 +18,8 @@ use crate::decision::{Decision, JoinAwaits, Step, Wait};
 /// A starting etcd opens its peer port, asks every listed member for its version, and only then
 /// answers. So two that start together wait 7 s for each other, unless one has this head start.
 const HEAD_START: Duration = Duration::from_millis(1500);
+/// How long a joiner keeps its turn while its Pod has yet to run.
+const SLOW_POD: Duration = Duration::from_secs(10);
 
 /// How long a node that reports a problem may keep a joiner, while another node is free or nobody needs it.
 const NODE_PATIENCE: Duration = Duration::from_secs(30);
@@ -124,9 +127,7 @@ fn has_caught_up(round: &Round<'_>, learner: Member<'_>) -> bool {
 
 /// Each member is granted to one Pod, once. A Pod that has a node will not be swapped for another.
 pub(super) fn permit_first_start(round: &Round<'_>) -> Option<Decision> {
-    let is_one_starting = round.joiners().any(|it| {
-        it.first_start.is_some() && !it.is_blank() && round.since(&it.since) < HEAD_START
-    });
+    let is_one_starting = round.joiners().any(|it| has_head_start(round, it));
     let grant = |member: Member<'_>| {
         let start = member.first_start.as_ref().filter(|start| start.permit.is_none())?;
         let runtime = member.obeyed().filter(|runtime| runtime.loss.is_none())?;
@@ -145,6 +146,16 @@ pub(super) fn permit_first_start(round: &Round<'_>) -> Option<Decision> {
     let joiner = joiners.min_by_key(|(pod, _)| *pod != PodState::Running).map(|(_, it)| it);
     let pods: Vec<_> = founders.chain(joiner).collect();
     (!pods.is_empty()).then(|| Step::Permit(pods).into())
+}
+
+/// It counts from when the Pod runs, since one that is slow to would use it up.
+fn has_head_start(round: &Round<'_>, joiner: Member<'_>) -> bool {
+    let began = round.seen.progress.began(&joiner.name).map(MicroTime);
+    let is_fresh = match began {
+        None if joiner.pod() == PodState::Starting => round.since(&joiner.since) < SLOW_POD,
+        _ => round.since(began.as_ref().unwrap_or(&joiner.since)) < HEAD_START,
+    };
+    joiner.first_start.is_some() && !joiner.is_blank() && is_fresh
 }
 
 /// A start that races a change of the list fails, and the kubelet is slow to try again.

@@ -29,8 +29,8 @@ pub struct Progress(BTreeMap<String, Furthest>);
 struct Furthest {
     bytes: u64,
     revision: i64,
-    /// The member's Pod has run with a permit. Until then it fetched its data, or we kept it waiting.
-    has_begun: bool,
+    /// When its Pod first ran with a permit. Until then it fetched its data, or we kept it waiting.
+    began: Option<Timestamp>,
     at: Timestamp,
     /// With the time at which it was reported.
     transfer: Option<(Transfer, Timestamp)>,
@@ -39,6 +39,10 @@ struct Furthest {
 impl Progress {
     pub(crate) fn last_moved(&self, member: &str) -> Option<Timestamp> {
         self.0.get(member).map(|furthest| furthest.at)
+    }
+
+    pub(crate) fn began(&self, member: &str) -> Option<Timestamp> {
+        self.0.get(member)?.began
     }
 
     pub(crate) fn transfer(&self, member: &str, now: Timestamp) -> Option<Transfer> {
@@ -67,10 +71,10 @@ impl Progress {
             let object = members.iter().find(|it| it.metadata.name.as_ref() == Some(&record.name));
             let runs =
                 object.and_then(|it| it.runtime()).is_some_and(|it| it.pod == PodState::Running);
-            let has_begun = was.has_begun || (runs && !record.is_blank());
-            let is_still = (bytes, revision, has_begun) == (was.bytes, was.revision, was.has_begun);
+            let began = was.began.or((runs && !record.is_blank()).then_some(now));
+            let is_still = (bytes, revision, began) == (was.bytes, was.revision, was.began);
             let at = if is_still { was.at } else { now };
-            (record.name.clone(), Furthest { bytes, revision, has_begun, at, transfer })
+            (record.name.clone(), Furthest { bytes, revision, began, at, transfer })
         });
         self.0 = furthest.collect();
     }

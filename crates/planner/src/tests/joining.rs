@@ -35,7 +35,13 @@ fn two_learners_are_both_added_before_either_starts_and_start_one_after_the_othe
     let story = story.after(60).then(permit(&first));
     assert_eq!(peers(&story, &first), ["a", "b", "c", &first, &second]);
     joiner_awaits(&story, &second, JoinAwaits::Start);
-    check(&story.after(2), permit(&second));
+
+    let slow = story.runtime(&first, |it| it.pod = PodState::Starting).noted().after(4);
+    joiner_awaits(&slow, &second, JoinAwaits::Start);
+    check(&slow.clone().after(6), permit(&second));
+    let running = slow.runtime(&first, |it| it.pod = PodState::Running).noted().after(1);
+    joiner_awaits(&running, &second, JoinAwaits::Start);
+    check(&running.after(1), permit(&second));
 }
 
 #[test]
