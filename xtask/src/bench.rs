@@ -25,6 +25,10 @@ pub enum Group {
     Rotation,
     /// Snapshots, a restore and a recovery
     Backups,
+    /// Each operation at 100 MB, beside the floor
+    Medium,
+    /// The same at 1 GB
+    Large,
     /// The log of changes: its lag, its cost, its memory and a restore
     Log,
     /// One EtcdUser, and 500

@@ -53,7 +53,7 @@ pub fn rotation<O: Operator>(s: &Scenario) -> Result<Vec<Figure>> {
     s.api.none_left(PODS, "").map(|()| figures.into())
 }
 
-fn under_writes<O: Operator>(
+pub fn under_writes<O: Operator>(
     row: &str,
     operator: &mut O,
     change: impl FnOnce(&mut O, &Writer) -> Result<()>,

@@ -3,6 +3,8 @@
 //! It has a Service and a claim for each member and mutual TLS, as Quorate has. It has no launcher,
 //! budget, permit or status, shares one certificate that is made beforehand, and spares no client.
 
+mod keeping;
+
 use anyhow::{Context, Result};
 use etcd_client::MemberAddOptions;
 use quorate_core::names;
@@ -18,6 +20,7 @@ use crate::changes::Operator;
 pub struct Floor {
     cluster: Cluster,
     in_memory: bool,
+    data_dir: &'static str,
     voters: Vec<Member>,
     made: usize,
 }
@@ -42,7 +45,7 @@ impl Floor {
             .map(drop)
     }
 
-    fn make(&self, member: &Member, peers: &[Member], state: &str) -> Result<()> {
+    fn furnish(&self, member: &Member) -> Result<()> {
         self.service(&member.name, json!({"member": member.name}), true)?;
         if !self.in_memory {
             let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
@@ -50,21 +53,30 @@ impl Floor {
                 .api
                 .create(CLAIMS, &json!({"metadata": {"name": member.name}, "spec": spec}))?;
         }
-        self.start(member, peers, state)
+        Ok(())
+    }
+
+    fn make(&self, member: &Member, peers: &[Member], state: &str) -> Result<()> {
+        self.furnish(member).and_then(|()| self.start(member, peers, state))
     }
 
     fn start(&self, member: &Member, peers: &[Member], state: &str) -> Result<()> {
+        self.cluster.api.create(PODS, &self.pod(member, peers, state)).map(drop)
+    }
+
+    fn pod(&self, member: &Member, peers: &[Member], state: &str) -> Value {
         let peers: Vec<_> =
             peers.iter().map(|it| format!("{}={}", it.name, it.peer_url())).collect();
         let mut command = vec![
             "etcd".to_owned(),
+            format!("--data-dir={}", self.data_dir),
             format!("--name={}", member.name),
             format!("--initial-cluster={}", peers.join(",")),
             format!("--initial-cluster-state={state}"),
             format!("--initial-advertise-peer-urls={}", member.peer_url()),
             format!("--advertise-client-urls=https://{}:2379", member.host()),
         ];
-        let fixed = "--data-dir=/data/etcd --listen-client-urls=https://0.0.0.0:2379 \
+        let fixed = "--listen-client-urls=https://0.0.0.0:2379 \
             --listen-peer-urls=https://0.0.0.0:2380 --listen-metrics-urls=http://0.0.0.0:2381 \
             --peer-skip-client-san-verification";
         command.extend(fixed.split(' ').map(str::to_owned));
@@ -80,7 +92,7 @@ impl Floor {
             true => json!({"name": "data", "emptyDir": {"medium": "Memory"}}),
             false => json!({"name": "data", "persistentVolumeClaim": {"claimName": member.name}}),
         };
-        let pod = json!({
+        json!({
             "metadata": {"name": member.name, "labels": {"floor": self.cluster.name, "member": member.name}},
             "spec": {
                 "automountServiceAccountToken": false,
@@ -96,8 +108,7 @@ impl Floor {
                     "volumeMounts": [{"name": "data", "mountPath": "/data"}, {"name": "tls", "mountPath": "/tls"}],
                 }],
             },
-        });
-        self.cluster.api.create(PODS, &pod).map(drop)
+        })
     }
 
     fn serves(&self) -> Result<()> {
@@ -109,6 +120,33 @@ impl Floor {
         let status = soon(|| member.dial()?.call(async |it| it.status().await))?;
         let id = status.header().context("no header")?.member_id();
         Ok((id, status.leader() == id))
+    }
+
+    /// The leader goes last, and hands over first.
+    fn in_turn(&self, work: impl Fn(&Member) -> Result<()>) -> Result<()> {
+        let mut order = self.voters.clone();
+        order.sort_by_cached_key(|member| Self::standing(member).is_ok_and(|(_, leads)| leads));
+        for member in &order {
+            if Self::standing(member)?.1 && *member != order[0] {
+                let (next, _) = Self::standing(&order[0])?;
+                member.dial()?.call(async |it| it.move_leader(next).await)?;
+            }
+            work(member)?;
+            self.serves()?;
+        }
+        Ok(())
+    }
+
+    fn take_down(&self, member: &Member) -> Result<()> {
+        member.delete_pod()?;
+        soon(|| {
+            self.cluster
+                .api
+                .find(PODS, &member.name)?
+                .is_none()
+                .then_some(())
+                .context("it is there")
+        })
     }
 
     fn take_follower(&mut self) -> Result<(Member, u64)> {
@@ -135,8 +173,9 @@ impl Floor {
     }
 }
 
-impl Operator for Floor {
-    fn found(s: &Scenario, name: &str, in_memory: bool) -> Result<Self> {
+impl Floor {
+    /// With its Secrets, its client Service and the names of three members.
+    fn planned(s: &Scenario, name: &str, in_memory: bool) -> Result<Self> {
         let mut ca = CertificateParams::default();
         ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         ca.distinguished_name.push(DnType::CommonName, "floor");
@@ -149,11 +188,22 @@ impl Operator for Floor {
         for secret in [names::client_secret(name), names::operator_secret(name)] {
             s.api.create(SECRETS, &json!({"metadata": {"name": secret}, "stringData": files}))?;
         }
-        let mut floor =
-            Self { cluster: Cluster::new(s, name), in_memory, voters: Vec::new(), made: 0 };
+        let mut floor = Self {
+            cluster: Cluster::new(s, name),
+            in_memory,
+            data_dir: "/data/etcd",
+            voters: Vec::new(),
+            made: 0,
+        };
         floor.voters = (0..3).map(|_| floor.name_one()).collect();
+        floor.service(&names::client_service(name), json!({"floor": name}), false).map(|()| floor)
+    }
+}
+
+impl Operator for Floor {
+    fn found(s: &Scenario, name: &str, in_memory: bool) -> Result<Self> {
+        let floor = Self::planned(s, name, in_memory)?;
         floor.voters.iter().try_for_each(|member| floor.make(member, &floor.voters, "new"))?;
-        floor.service(&names::client_service(name), json!({"floor": name}), false)?;
         floor.serves().map(|()| floor)
     }
 
@@ -169,28 +219,11 @@ impl Operator for Floor {
         self.serves()
     }
 
-    /// The leader goes last, and hands over first.
     fn roll(&mut self) -> Result<()> {
-        let mut order = self.voters.clone();
-        order.sort_by_cached_key(|member| Self::standing(member).is_ok_and(|(_, leads)| leads));
-        for member in &order {
-            if Self::standing(member)?.1 && *member != order[0] {
-                let (next, _) = Self::standing(&order[0])?;
-                member.dial()?.call(async |it| it.move_leader(next).await)?;
-            }
-            member.delete_pod()?;
-            soon(|| {
-                self.cluster
-                    .api
-                    .find(PODS, &member.name)?
-                    .is_none()
-                    .then_some(())
-                    .context("it is there")
-            })?;
-            self.start(member, &self.voters, "existing")?;
-            self.serves()?;
-        }
-        Ok(())
+        self.in_turn(|member| {
+            self.take_down(member)?;
+            self.start(member, &self.voters, "existing")
+        })
     }
 
     fn lose_one(&mut self, has_volume: bool) -> Result<()> {
@@ -213,7 +246,7 @@ impl Operator for Floor {
         let is_bare = |pods: Vec<String>| {
             (pods.len() == self.voters.len()).then_some(()).context("a Pod is left")
         };
-        soon(|| is_bare(self.cluster.api.names(PODS, "")?))
+        soon(|| is_bare(self.cluster.api.names(PODS, &format!("floor={}", self.cluster.name))?))
     }
 
     fn cluster(&self) -> &Cluster {
@@ -221,6 +254,7 @@ impl Operator for Floor {
     }
 
     fn stop(self) -> Result<()> {
-        self.voters.iter().try_for_each(Member::delete_pod)
+        self.voters.iter().try_for_each(Member::delete_pod)?;
+        self.cluster.api.none_left(PODS, &format!("floor={}", self.cluster.name))
     }
 }

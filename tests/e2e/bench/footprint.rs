@@ -63,9 +63,13 @@ impl Usage {
     }
 }
 
-pub fn resting(s: &Scenario, what: &str) -> Result<Vec<Figure>> {
+pub fn processes() -> Result<Vec<u32>> {
     let all = fs::read_dir("/proc")?.flatten();
-    let all: Vec<_> = all.filter_map(|it| it.file_name().to_str()?.parse().ok()).collect();
+    Ok(all.filter_map(|it| it.file_name().to_str()?.parse().ok()).collect())
+}
+
+pub fn resting(s: &Scenario, what: &str) -> Result<Vec<Figure>> {
+    let all = processes()?;
     let writes = || anyhow::Ok(fs::read_to_string(s.lab.audit_log())?.lines().count());
     thread::sleep(SETTLE);
     let before = (Usage::of(&all)?, writes()?);

@@ -4,6 +4,7 @@ mod backups;
 mod changes;
 mod floor;
 mod footprint;
+mod large;
 mod log;
 mod stand_ins;
 mod users;
@@ -51,6 +52,14 @@ fn measures(group: Group) -> &'static [(usize, Measure)] {
         Group::Backups => {
             &[(QUORATE, || in_lab(backups::snapshots)), (QUORATE, || in_lab(backups::recovery))]
         }
+        Group::Medium => &[
+            (QUORATE, || in_lab(large::operations::<Cluster, 30_000>)),
+            (FLOOR, || in_lab(large::operations::<floor::Floor, 30_000>)),
+        ],
+        Group::Large => &[
+            (QUORATE, || in_lab(large::operations::<Cluster, 300_000>)),
+            (FLOOR, || in_lab(large::operations::<floor::Floor, 300_000>)),
+        ],
         Group::Log => &[(QUORATE, || in_lab(log::with_log)), (FLOOR, || in_lab(log::without))],
         Group::Users => &[(QUORATE, || in_lab(users::one_and_many))],
         Group::Twenty => &[(QUORATE, || in_lab(footprint::twenty))],
