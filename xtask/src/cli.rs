@@ -21,7 +21,11 @@ use crate::{bench, demo, dist, generate, install, interrupt, release, soak, test
 #[command(bin_name = "cargo xtask")]
 enum Verb {
     /// Start a lab, install Quorate, and run a kube-apiserver on an EtcdCluster (needs root)
-    Demo(Build),
+    Demo {
+        /// Use the release image, which takes much longer to build
+        #[arg(long)]
+        release: bool,
+    },
     /// Run every check and test; the end-to-end tests need root
     Test {
         /// Test the release image
@@ -175,7 +179,7 @@ fn run(verb: Verb) -> Result<()> {
     // The others have nothing to undo, so a signal may simply end them.
     if matches!(
         verb,
-        Verb::Demo(_)
+        Verb::Demo { .. }
             | Verb::Test { .. }
             | Verb::Bench { .. }
             | Verb::Soak { .. }
@@ -184,7 +188,7 @@ fn run(verb: Verb) -> Result<()> {
         interrupt::catch()?;
     }
     match verb {
-        Verb::Demo(build) => demo::run(profile(build.debug)),
+        Verb::Demo { release } => demo::run(profile(!release)),
         Verb::Test { release, suite: Some(suite), .. } => test::only(profile(!release), suite),
         Verb::Test { release, long, suite: None } => {
             stage("All checks", || test::run(profile(!release), long))

@@ -1,13 +1,13 @@
 //! `cargo xtask demo`: from nothing to a kube-apiserver that runs on a cluster of Quorate's.
 
 use std::path::Path;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 
 use crate::images::{self, Profile};
 use crate::lab::{self, Lab, Shape};
-use crate::process::Run;
+use crate::process::{Run, wait_for};
 use crate::stage::stage;
 use crate::{apiserver, cargo, files, install, interrupt, tools};
 
@@ -55,13 +55,14 @@ fn show(lab: &Lab, archive: &Path) -> Result<()> {
 fn create_cluster(lab: &Lab) -> Result<()> {
     let manifest = files::read(cargo::root().join("deploy/examples/demo.yaml"))?;
     lab.apply(NAMESPACE, &manifest)?;
-    let cluster = ["etcdcluster/demo", "-n", NAMESPACE];
-    let ready = ["wait", "--for=condition=Ready", "--timeout=5m"];
-    if let Err(error) = lab.kubectl(&[ready, cluster].concat()) {
-        eprintln!("{}", lab.kubectl(&[&["describe"], &cluster[..]].concat())?);
-        return Err(error);
-    }
-    Ok(())
+    wait_for("it to be ready", Duration::from_secs(300), || {
+        let cluster = lab.kubectl(&["get", "etcdcluster/demo", "-n", NAMESPACE, "-ojson"])?;
+        let cluster: serde_json::Value = serde_json::from_str(&cluster)?;
+        let mut conditions = cluster["status"]["conditions"].as_array().into_iter().flatten();
+        let ready = conditions.find(|it| it["type"] == "Ready").context("it has no status yet")?;
+        ensure!(ready["status"] == "True", "{}", ready["message"].as_str().unwrap_or_default());
+        Ok(())
+    })
 }
 
 fn write_and_read(lab: &Lab, kubeconfig: &Path) -> Result<()> {

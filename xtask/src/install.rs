@@ -45,6 +45,7 @@ pub fn install_archive(lab: &Lab, archive: &Path) -> Result<()> {
 
     lab.kubectl(&["wait", "--for=condition=Established", "crd", "--all"])?;
     for name in workloads(lab)? {
+        eprintln!("    waiting for {name}");
         lab.kubectl(&["rollout", "status", &name, "--timeout=5m", "-n", NAMESPACE])?;
     }
     Ok(())

@@ -11,6 +11,9 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::interrupt;
 
+/// How long a wait goes without saying what it is for.
+const SILENCE: Duration = Duration::from_secs(10);
+
 /// Longer than a cold build on a small machine: it only ends a command that hangs.
 const COMMAND_LIMIT: Duration = Duration::from_secs(3 * 3600);
 
@@ -146,13 +149,17 @@ pub fn wait_for<T>(
     limit: Duration,
     mut attempt: impl FnMut() -> Result<T>,
 ) -> Result<T> {
-    let started = Instant::now();
+    let (started, mut said) = (Instant::now(), Instant::now());
     loop {
         interrupt::check()?;
         match attempt() {
             Ok(value) => return Ok(value),
             Err(error) if started.elapsed() >= limit => {
                 return Err(error.context(format!("waited {limit:?} for {what}")));
+            }
+            Err(error) if said.elapsed() >= SILENCE => {
+                eprintln!("    waiting for {what}: {}", tail(&error.root_cause().to_string(), 1));
+                said = Instant::now();
             }
             Err(_) => {}
         }
