@@ -96,6 +96,10 @@ impl Etcd {
         within(TIMEOUT * 20, self.0.compact(revision, Some(physical))).map(drop)
     }
 
+    pub fn defragment(&mut self) -> Result<()> {
+        within(TIMEOUT * 60, self.0.defragment()).map(drop)
+    }
+
     /// A linearizable read.
     pub fn get(&mut self, key: &str) -> Result<Option<String>> {
         self.read(key, GetOptions::new())
@@ -119,6 +123,18 @@ impl Etcd {
             Ok((entry.key_str()?.to_owned(), (value, entry.mod_revision())))
         });
         entries.collect()
+    }
+
+    /// Each key with its value and version, at a revision or with 0 now.
+    pub fn entries_at(&mut self, revision: i64) -> Result<Vec<(Vec<u8>, Vec<u8>, i64)>> {
+        let options = GetOptions::new().with_all_keys().with_revision(revision);
+        let mut kv = self.0.kv_client().max_decoding_message_size(usize::MAX);
+        let response = within(TIMEOUT, kv.get("", Some(options)))?;
+        Ok(response
+            .kvs()
+            .iter()
+            .map(|it| (it.key().into(), it.value().into(), it.version()))
+            .collect())
     }
 
     /// The member list, after a linearizable read has brought the member up to date.

@@ -66,7 +66,11 @@ impl Subject {
 
     /// By node, so that a seed picks alike from run to run.
     pub(super) fn voters(&self) -> Result<Vec<Voter>> {
-        let mut voters = until("", || self.locate(&self.ledger()?.members))?;
+        let mut voters = until("", || {
+            Some(self.locate(&self.ledger()?.members)?)
+                .filter(|it| !it.is_empty())
+                .context("it has no voter")
+        })?;
         voters.sort_by(|a, b| a.node.cmp(&b.node));
         Ok(voters)
     }
@@ -117,6 +121,7 @@ impl Subject {
             let ready =
                 quorate_core::condition::find(&ledger.conditions, "Ready").context("no Ready")?;
             ensure!(ready.status == "True", "{}: {}", ready.reason, ready.message);
+            ensure!(ledger.rebalance.is_none(), "a move is due: {:?}", ledger.rebalance);
             let voters = self.locate(&ledger.members)?;
             ensure!(voters.len() == self.get()?.spec.target(), "the voters are {voters:?}");
             for voter in &voters {
