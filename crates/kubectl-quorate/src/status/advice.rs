@@ -38,6 +38,10 @@ const ADVICE: &[(&[&str], &str)] = &[
         &["SplitBrain", "Inconsistent"],
         "Find out which members are right, and replace each of the others: `kubectl quorate replace CLUSTER NAME`",
     ),
+    (
+        &["UsersFailed"],
+        "See that user-manager runs in quorate-system and reaches the members, and read its log",
+    ),
     (&["Stranger"], "If it is unwanted: `kubectl quorate etcdctl CLUSTER` -- member remove ID"),
     (
         &[
