@@ -13,6 +13,9 @@ use crate::waiting::within;
 
 const TIMEOUT: Duration = Duration::from_secs(3);
 
+/// A key, its value and its version.
+pub type Entry = (Vec<u8>, Vec<u8>, i64);
+
 /// Certificates and a key, in PEM.
 #[derive(Clone)]
 pub struct Credentials {
@@ -125,8 +128,8 @@ impl Etcd {
         entries.collect()
     }
 
-    /// Each key with its value and version, at a revision or with 0 now.
-    pub fn entries_at(&mut self, revision: i64) -> Result<Vec<(Vec<u8>, Vec<u8>, i64)>> {
+    /// Every entry, at a revision or with 0 now.
+    pub fn entries_at(&mut self, revision: i64) -> Result<Vec<Entry>> {
         let options = GetOptions::new().with_all_keys().with_revision(revision);
         let mut kv = self.0.kv_client().max_decoding_message_size(usize::MAX);
         let response = within(TIMEOUT, kv.get("", Some(options)))?;

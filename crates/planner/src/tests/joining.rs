@@ -27,21 +27,29 @@ fn a_learner_is_promoted_only_once_it_has_shown_that_it_follows_the_log() {
     assert_eq!(story.order(&name).publish, Some(true));
 }
 
-#[test]
-fn two_learners_are_both_added_before_either_starts_and_start_one_after_the_other() {
+/// Two learners, of which the first has had its permit for 4 s and its Pod has yet to run.
+fn behind_a_slow_pod() -> (Story, [String; 2]) {
     let story = voters(3).scaled(5).round();
     let [first, second] = story.in_phase(Phase::Preparing).try_into().unwrap();
     let story = story.then(Step::AddLearner(first.clone())).then(Step::AddLearner(second.clone()));
     let story = story.after(60).then(permit(&first));
+    (story.runtime(&first, |it| it.pod = PodState::Starting).noted().after(4), [first, second])
+}
+
+#[test]
+fn two_learners_are_both_added_before_either_starts_and_start_one_after_the_other() {
+    let (story, [first, second]) = behind_a_slow_pod();
     assert_eq!(peers(&story, &first), ["a", "b", "c", &first, &second]);
     joiner_awaits(&story, &second, JoinAwaits::Start);
+    let story = story.runtime(&first, |it| it.pod = PodState::Running).noted().after(1);
+    joiner_awaits(&story, &second, JoinAwaits::Start);
+    check(&story.after(1), permit(&second));
+}
 
-    let slow = story.runtime(&first, |it| it.pod = PodState::Starting).noted().after(4);
-    joiner_awaits(&slow, &second, JoinAwaits::Start);
-    check(&slow.clone().after(6), permit(&second));
-    let running = slow.runtime(&first, |it| it.pod = PodState::Running).noted().after(1);
-    joiner_awaits(&running, &second, JoinAwaits::Start);
-    check(&running.after(1), permit(&second));
+#[test]
+fn a_pod_that_does_not_run_loses_its_turn() {
+    let (story, [_, second]) = behind_a_slow_pod();
+    check(&story.after(6), permit(&second));
 }
 
 #[test]
