@@ -91,7 +91,7 @@ mod tests {
                 .arg(&copy)
                 .read()
         };
-        assert_eq!(render().unwrap().matches("kind: CustomResourceDefinition").count(), 3);
+        assert_eq!(render().unwrap().matches("kind: CustomResourceDefinition").count(), 4);
         files::remove(copy.join("definitions")).unwrap();
         assert!(format!("{:#}", render().unwrap_err()).contains("holds the CRDs"));
     }
@@ -160,7 +160,7 @@ mod tests {
         let built = Command::new(kubectl).arg("kustomize").arg(overlay.path()).read().unwrap();
         let plain = files::read(root().join("deploy/quorate.yaml")).unwrap();
         assert_eq!(built.matches("mirror.test/q:x").count(), plain.matches(IMAGE).count());
-        assert_eq!(built.matches("kind: CustomResourceDefinition").count(), 3);
+        assert_eq!(built.matches("kind: CustomResourceDefinition").count(), 4);
     }
 
     #[test]
