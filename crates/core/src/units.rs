@@ -81,6 +81,12 @@ impl Period {
     pub const fn seconds(count: u64) -> Self {
         Self(Duration::from_secs(count))
     }
+
+    /// What a slow disk needs for a database: 100 s a gibibyte. While etcd opens, checks or
+    /// defragments one it shows no progress, so each wait for that is longer by this.
+    pub const fn for_database(bytes: u64) -> Self {
+        Self::seconds(bytes / ((1 << 30) / 100))
+    }
 }
 
 impl FromStr for Period {

@@ -90,7 +90,7 @@ impl DataFolder {
         &self.member
     }
 
-    pub(crate) fn database(&self) -> PathBuf {
+    pub fn database(&self) -> PathBuf {
         self.snapshots.join("db")
     }
 

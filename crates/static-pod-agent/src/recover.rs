@@ -16,7 +16,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 use clap::builder::NonEmptyStringValueParser;
 use jiff::Timestamp;
-use quorate_core::{FirstStart, Peer, PeerUrl, recovered_name};
+use quorate_core::{FirstStart, Peer, PeerUrl, Period, recovered_name};
 use quorate_launcher::durable::{self, At};
 use quorate_launcher::{Identity, probe, progress, settings};
 use quorate_workload::etcd::{self, SURVIVOR_DIR};
@@ -60,7 +60,8 @@ pub(crate) struct Recover {
     /// Do not ask. The other members' nodes are off or wiped
     #[arg(long)]
     yes: bool,
-    /// Seconds that the trial, the old etcd's stop or the new one's start may go without progress
+    /// Seconds that the trial, the old etcd's stop or the new one's start may go without progress.
+    /// Each Gi of data adds 100
     #[arg(long, default_value_t = 600)]
     wait_seconds: u64,
     #[command(flatten)]
@@ -297,10 +298,10 @@ The nodes of the other members must be off or wiped, or there may be two cluster
             if bytes > most {
                 (moved, most) = (Instant::now(), bytes);
             }
+let limit = self.wait_seconds.saturating_add(Period::for_database(most).0.as_secs());
             ensure!(
-                moved.elapsed().as_secs() < self.wait_seconds,
-                "with no progress, waited {} s (--wait-seconds) for {what}",
-                self.wait_seconds
+                moved.elapsed().as_secs() < limit,
+                "with no progress, waited {limit} s (--wait-seconds) for {what}"
             );
             thread::sleep(POLL);
         }

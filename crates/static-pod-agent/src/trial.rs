@@ -4,6 +4,7 @@
 use std::{io, path::PathBuf, time::Duration};
 
 use jiff::Timestamp;
+use quorate_core::Period;
 use quorate_launcher::durable::{self, At};
 use quorate_launcher::{DataFolder, presence};
 use serde::{Deserialize, Serialize};
@@ -146,6 +147,8 @@ impl Trial {
     pub fn advance(mut self, host: &Host, seen: Seen, limit: Duration) -> io::Result<()> {
         let path = host.manifest_dir.join(&self.file);
         let current = host::read(&path)?;
+        // An API server, too, reads much of the database before it is ready.
+        let limit = limit + Period::for_database(host.largest_database()).0;
         let Some(stage) = self.next_stage(current.as_ref(), seen, limit) else {
             return Self::remove(host, &self.file);
         };

@@ -122,6 +122,19 @@ impl Member {
         until("the volume to be empty", || empty(&volume))
     }
 
+    /// Slows its disk, also for its next Pods.
+    pub fn on_slow_disk(&self, bytes_a_second: u64) -> Background {
+        let member = self.clone();
+        Background::repeat(Duration::from_millis(20), move || {
+            let limit = || {
+                member.node()?.limit_writes(&text(&member.pod()?, "/metadata/uid")?, bytes_a_second)
+            };
+            // Its Pod and its containers come and go.
+            drop(limit());
+            Ok(())
+        })
+    }
+
     /// Watches that it never answers without `key`, which it must have now.
     pub fn never_serves_without(&self, key: &'static str) -> Result<Background> {
         let (host, credentials) = (self.host(), self.cluster.root_credentials()?);

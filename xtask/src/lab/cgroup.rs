@@ -2,11 +2,12 @@
 
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use rustix::fs::{major, minor};
 use rustix::mount::{MountFlags, mount};
 
 use crate::files;
@@ -120,16 +121,43 @@ pub fn mount_inside(v2: bool) -> Result<()> {
     Ok(())
 }
 
+/// A record that was cut short was written before any cgroup was made.
+fn recorded(node_folder: &Path) -> Vec<PathBuf> {
+    let groups = files::read(node_folder.join("cgroups")).unwrap_or_default();
+    serde_json::from_str(&groups).unwrap_or_default()
+}
+
+/// Limits how fast each container that a Pod has now writes to the lab's disk.
+pub fn limit_writes(node_folder: &Path, pod_uid: &str, bytes_a_second: u64) -> Result<()> {
+    let device = fs::metadata(node_folder)?.dev();
+    let device = PathBuf::from(format!("/sys/dev/block/{}:{}", major(device), minor(device)));
+    // Only a whole disk can be limited.
+    let disk = if device.join("partition").exists() { device.join("..") } else { device };
+    let disk = files::read(disk.join("dev")).context("the lab's folder is not on a disk")?;
+    let (file, limit) = match is_v2() {
+        true => ("io.max", format!("{} wbps={bytes_a_second}", disk.trim())),
+        false => ("blkio.throttle.write_bps_device", format!("{} {bytes_a_second}", disk.trim())),
+    };
+    // On v1 a limit does not reach the cgroups below.
+    for group in recorded(node_folder) {
+        let pod = group.join(format!("kubepods/burstable/pod{pod_uid}"));
+        for container in fs::read_dir(pod).into_iter().flatten().flatten() {
+            let file = container.path().join(file);
+            if file.exists() {
+                files::write(file, &limit)?;
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Removes the cgroups of a node that is off.
 pub fn remove(node_folder: &Path) -> Result<()> {
-    let record = node_folder.join("cgroups");
-    let groups = files::read(&record).unwrap_or_default();
-    // A record that was cut short was written before any cgroup was made.
-    for group in serde_json::from_str::<Vec<PathBuf>>(&groups).unwrap_or_default() {
+    for group in recorded(node_folder) {
         let what = format!("{} to empty", group.display());
         wait_for(&what, Duration::from_secs(60), || remove_tree(&group))?;
     }
-    files::remove(record)
+    files::remove(node_folder.join("cgroups"))
 }
 
 /// A cgroup's files cannot be deleted. They go with their folder.

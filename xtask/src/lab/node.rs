@@ -93,6 +93,11 @@ impl Node {
         Ok(command)
     }
 
+    /// Slows the disk for the containers that a Pod has now.
+    pub fn limit_writes(&self, pod_uid: &str, bytes_a_second: u64) -> Result<()> {
+        cgroup::limit_writes(&self.folder(), pod_uid, bytes_a_second)
+    }
+
     /// Imports an image archive.
     pub fn load(&self, archive: &Path) -> Result<()> {
         let file =

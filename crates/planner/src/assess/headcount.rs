@@ -23,7 +23,7 @@ pub(crate) fn is_overdue(round: &Round<'_>, member: Member<'_>) -> bool {
     let past_grace = member
         .silent_since
         .as_ref()
-        .is_some_and(|since| round.witnessed(since) >= round.spec.healing.grace.0);
+        .is_some_and(|since| round.witnessed(since) >= round.grace(member));
     let is_unwanted = member.silent_since.is_some() && member.is_node_retired();
     (past_grace || is_unwanted) && !member.is_external() && !blames_settings(round, member)
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use quorate_core::{
-    Cause, EtcdClusterSpec, Ledger, Medium, MemberConfig, MemberRecord, Phase, PodState, Role,
+    Cause, EtcdClusterSpec, Ledger, Medium, MemberConfig, MemberRecord, Period, Phase, PodState, Role,
     Version, quorum,
 };
 
@@ -275,7 +275,24 @@ impl<'a> Round<'a> {
             && member.config().is_some_and(|it| it.seed.is_some() || it.survivor.is_some());
         let moved = self.seen.progress.last_moved(&member.name);
         let last = moved.map_or(member.since.0, |moved| moved.max(member.since.0));
-        !is_fetching && self.witnessed(&MicroTime(last)) >= self.spec.healing.join_deadline.0
+        let deadline = self.spec.healing.join_deadline.0 + self.time_to_open(member);
+        !is_fetching && self.witnessed(&MicroTime(last)) >= deadline
+    }
+
+    /// How long the member may be at work on its database, unless something else explains its silence.
+    pub fn time_to_open(&self, member: Member<'_>) -> Duration {
+        let may_work = member.answer.is_none()
+            && member.pod() == PodState::Running
+            && member.start_problem().is_none()
+            && !member.is_node_down();
+        let largest = || self.voters().filter_map(|voter| voter.db_size).max().unwrap_or(0);
+        let bytes = member.db_size.unwrap_or_else(largest).max(self.seen.progress.bytes(&member.name));
+        if may_work { Period::for_database(bytes).0 } else { Duration::ZERO }
+    }
+
+    /// How long the member may be silent.
+    pub fn grace(&self, member: Member<'_>) -> Duration {
+        self.spec.healing.grace.0 + self.time_to_open(member)
     }
 
     /// Whether kubeadm has put a newer etcd on it than the spec names.

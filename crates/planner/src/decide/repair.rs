@@ -1,6 +1,6 @@
 //! Taking broken members out. None of this waits for the budget, an unpublish or a rollout.
 
-use quorate_core::{Cause, MemberId, Phase, Place, PodState};
+use quorate_core::{Cause, MemberId, Period, Phase, Place, PodState};
 
 use super::leadership::hand_over;
 use crate::assess::obstacles::problem_of;
@@ -150,7 +150,7 @@ fn explain_silence(round: &Round<'_>, silent: Member<'_>) -> Wait {
         return Wait::OldMemberUnhealthy(endpoint.client_url());
     }
     let member = silent.name.clone();
-    let is_young = round.since(&silent.since) < round.spec.healing.grace.0;
+    let is_young = round.since(&silent.since) < round.grace(silent);
     let complaint = health::complaint(round, silent);
     let is_starting = silent.phase == Phase::Restarting && is_young && silent.problem().is_none();
     let is_first = silent.phase == Phase::Restarting
@@ -169,7 +169,7 @@ fn explain_silence(round: &Round<'_>, silent: Member<'_>) -> Wait {
             Wait::Restarting { member, pauses_service: false }
         }
         (None, _) if is_young && silent.first_start.is_some() => Wait::Founding,
-        (None, _) => Wait::MemberSilent { member, complaint, grace: round.spec.healing.grace },
+        (None, _) => Wait::MemberSilent { member, complaint, grace: round.spec.healing.grace, to_open: Period(round.time_to_open(silent)) },
     }
 }
 

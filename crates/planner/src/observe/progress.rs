@@ -41,6 +41,10 @@ impl Progress {
         self.0.get(member).map(|furthest| furthest.at)
     }
 
+    pub(crate) fn bytes(&self, member: &str) -> u64 {
+        self.0.get(member).map_or(0, |furthest| furthest.bytes)
+    }
+
     pub(crate) fn began(&self, member: &str) -> Option<Timestamp> {
         self.0.get(member)?.began
     }

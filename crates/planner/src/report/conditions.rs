@@ -226,7 +226,7 @@ fn ailment(round: &Round<'_>, member: Member<'_>) -> Option<String> {
         (_, Some(loss)) => Some(format!("{name}: {}", loss.detail)),
         (Some(Rollout | Defragment | Relink) | None, _) => {
             let is_starting = (member.phase != Phase::Active || member.first_start.is_some())
-                && round.since(&member.since) < round.spec.healing.grace.0;
+                && round.since(&member.since) < round.grace(member);
             (member.silent_since.is_some() && !is_starting)
                 .then(|| format!("{name} {}", health::complaint(round, member)))
         }

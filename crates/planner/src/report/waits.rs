@@ -199,11 +199,14 @@ impl fmt::Display for Wait {
                 f,
                 "{conflict}, and no majority shows who is right. Quorate touches nothing: delete the EtcdMembers that are wrong, and any that will not come back"
             ),
-            Self::MemberSilent { member, complaint, grace } => write!(
-                f,
-                "{member} {complaint}. It is left alone for {grace} (healing.grace), then replaced"
-            ),
-            Self::Indispensable(member) => write!(
+            Self::MemberSilent { member, complaint, grace, to_open } => {
+                write!(f, "{member} {complaint}. It is left alone for {grace} (healing.grace)")?;
+                if !to_open.0.is_zero() {
+                    write!(f, " and {to_open} more for the size of its database")?;
+                }
+                f.write_str(", then replaced")
+            }
+Self::Indispensable(member) => write!(
                 f,
                 "{member} cannot be spared: too few of the other voters are known to be healthy"
             ),

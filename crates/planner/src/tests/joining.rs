@@ -120,3 +120,11 @@ fn a_join_goes_on_for_as_long_as_its_data_or_its_revision_grows() {
     let story = story.has_received(&member, 2).after(1);
     check(&story, Step::AbandonJoin { member: member.clone(), failed: true });
 }
+
+#[test]
+fn a_joiner_has_time_to_open_what_it_has_received() {
+    let (story, name) = growing(1);
+    let story = story.has_received(&name, 8 << 30).after(600 + 799);
+    joiner_awaits(&story, &name, JoinAwaits::Start);
+    check(&story.after(1), Step::AbandonJoin { member: name, failed: true });
+}

@@ -90,3 +90,22 @@ fn a_released_member_that_a_slow_writer_gave_an_old_order_is_released_again() {
         (Phase::Releasing, Action::DeleteData)
     );
 }
+
+/// A quarter of a gibibyte adds 25 s.
+fn large() -> Story {
+    voters(3).answers(|it| (it.db_size, it.db_size_in_use) = (1 << 28, 1 << 28)).round()
+}
+
+#[test]
+fn a_voter_that_may_be_opening_a_large_database_has_time_for_that() {
+    let silent = || large().down("b").round();
+    assert_eq!(silent().after(GRACE + 24).round().in_phase(Phase::Active), ["a", "b", "c"]);
+    assert!(silent().message("Ready").contains("(healing.grace) and 25s more"));
+    check(&silent().after(GRACE + 25).round(), remove("b", Cause::Silent));
+}
+
+#[test]
+fn a_voter_on_a_dead_node_has_only_the_grace_however_large_its_database() {
+    let story = large().down("b").runtime("b", |it| it.node_down = true).round();
+    check(&story.after(GRACE).round(), remove("b", Cause::Silent));
+}

@@ -322,6 +322,23 @@ pub(super) fn watch(node: &Node, answer: Answer) {
 }
 
 #[test]
+fn a_lone_voter_with_a_large_database_has_longer_to_come_back() {
+    let mut node = with_launcher();
+    node.order_restart("--max-txn-ops=200");
+    node.settle();
+    let new = node.manifest();
+    let database = quorate_launcher::DataFolder::new(&node.home.data).database();
+    std::fs::create_dir_all(database.parent().unwrap()).unwrap();
+    // The file is sparse.
+    let file = std::fs::File::create(database).unwrap();
+    for (gibibytes, is_kept) in [(35, true), (34, false)] {
+        file.set_len(gibibytes << 30).unwrap();
+        watch(&node, Answer::Unready);
+        assert_eq!(node.manifest() == new, is_kept);
+    }
+}
+
+#[test]
 fn a_lone_voter_that_does_not_come_back_gets_its_old_manifest_until_the_next_order() {
     for start in [adopted, with_launcher] {
         let mut node = start();

@@ -1,6 +1,7 @@
 //! Large writes, and data that takes long to copy.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
 use quorate_core::names::PEER_PORT;
 use quorate_e2e::api::LIMIT_RANGES;
 use quorate_e2e::{Writer, scenario, until};
@@ -79,5 +80,28 @@ fn a_join_that_takes_longer_than_its_deadline_goes_on_while_data_arrives() -> Re
         let left = demo.events("MemberLeft")?;
         ensure!(left.is_empty(), "a join was given up: {left:?}");
         Ok(())
+    })
+}
+
+#[test]
+fn a_member_that_defragments_for_longer_than_the_grace_on_a_slow_disk_is_kept() -> Result<()> {
+    scenario("disk", |s| {
+        let demo = s.found(json!({"maintenance": {"defragment": {"enabled": false}}}))?;
+        let mut etcd = demo.dial()?;
+        etcd.fill(0..300)?;
+        ensure!(etcd.write_history(200)?, "the database is full");
+        until("", || etcd.drop_history())?;
+        let (slow, writer) = (demo.follower()?, Writer::start(&demo)?);
+        let _disk = slow.on_slow_disk(15 << 20);
+        demo.edit(json!({"healing": {"grace": "5s"}, "requests": {"defragment": "1"}}))?;
+        until("its silence to outlast the grace", || {
+            let since = demo.ledger()?.member(&slow.name).and_then(|it| it.silent_since.clone());
+            let silence = Timestamp::now().duration_since(since.context("it serves")?.0);
+            ensure!(silence.as_secs() >= 15, "it has lasted {silence}");
+            Ok(())
+        })?;
+        demo.shrinks_below(350)?;
+        ensure!(demo.voters()?.contains(&slow), "{slow:?} was replaced");
+        writer.verify().map(drop)
     })
 }
