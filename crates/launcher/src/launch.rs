@@ -95,7 +95,14 @@ pub fn launch(settings: &Settings, flags: &[OsString], life: &Life) -> io::Resul
                 drop(answering.take());
                 etcd.args(take_flag(settings).map_err(complain).unwrap_or_default());
                 if let Some(code) = life.run(&mut etcd, settings, folder.member(), flags)? {
-                    return Ok(Outcome::Ended(code));
+                    // Saying so now saves the wait for a new Pod. An agent sees for itself.
+                    let is_wiped = settings.revision.is_none()
+                        && folder.member().try_exists().is_ok_and(|exists| !exists);
+                    if !is_wiped {
+                        return Ok(Outcome::Ended(code));
+                    }
+                    // With no permit, the next decision is a refusal.
+                    label.clear();
                 }
             }
         }

@@ -108,7 +108,8 @@ impl Host {
     pub fn largest_database(&self) -> u64 {
         let clusters = entries(&self.state_dir).unwrap_or_default();
         let own = clusters.iter().filter_map(|it| Some(self.home(it, false).ok()?.data));
-        let size = |data: PathBuf| Some(fs::metadata(DataFolder::new(&data).database()).ok()?.len());
+        let size =
+            |data: PathBuf| Some(fs::metadata(DataFolder::new(&data).database()).ok()?.len());
         own.chain([self.kubeadm_data_dir.clone()]).filter_map(size).max().unwrap_or(0)
     }
 

@@ -298,7 +298,7 @@ The nodes of the other members must be off or wiped, or there may be two cluster
             if bytes > most {
                 (moved, most) = (Instant::now(), bytes);
             }
-let limit = self.wait_seconds.saturating_add(Period::for_database(most).0.as_secs());
+            let limit = self.wait_seconds.saturating_add(Period::for_database(most).0.as_secs());
             ensure!(
                 moved.elapsed().as_secs() < limit,
                 "with no progress, waited {limit} s (--wait-seconds) for {what}"

@@ -41,6 +41,7 @@ macro_rules! on_each_version {
 on_each_version!(
     a_later_pod_resumes_without_a_permit,
     a_wiped_member_never_starts_though_it_still_has_its_permit,
+    a_member_that_is_wiped_as_it_runs_says_so_as_it_ends,
     a_first_start_that_fails_before_the_log_is_tried_again,
     a_kill_under_writes_never_gives_a_verdict,
     a_second_log_segment_and_a_defragmented_database_are_sound,
@@ -128,6 +129,16 @@ fn a_wiped_member_never_starts_though_it_still_has_its_permit(version: &str) {
     fs::remove_file(member.path("state/permit-used")).unwrap();
     member.env.insert(POD_UID, "pod-2".to_owned());
     member.refuses(DataMissing);
+}
+
+fn a_member_that_is_wiped_as_it_runs_says_so_as_it_ends(version: &str) {
+    let mut member = Member::new(version);
+    member.start();
+    member.put("key", "in open files");
+    fs::remove_dir_all(member.path("volume/data")).unwrap();
+    assert_eq!(member.get("key"), "in open files");
+    member.terminate();
+    assert_eq!(member.verdict(), Some(DataMissing));
 }
 
 fn a_first_start_that_fails_before_the_log_is_tried_again(version: &str) {

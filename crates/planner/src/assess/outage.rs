@@ -59,8 +59,9 @@ pub(crate) fn outage(round: &Round<'_>) -> Option<Wait> {
 }
 
 fn deliberate(round: &Round<'_>) -> Option<Wait> {
-    let is_starting =
-        |member: &Member<'_>| round.since(&member.since) < START + round.time_to_open(*member) && member.loss().is_none();
+    let is_starting = |member: &Member<'_>| {
+        round.since(&member.since) < START + round.time_to_open(*member) && member.loss().is_none()
+    };
     if round.ledger.cluster_id.is_none() {
         let starting =
             round.members().any(|member| member.phase == Phase::Recovering && is_starting(&member));

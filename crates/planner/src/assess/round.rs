@@ -5,8 +5,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use quorate_core::{
-    Cause, EtcdClusterSpec, Ledger, Medium, MemberConfig, MemberRecord, Period, Phase, PodState, Role,
-    Version, quorum,
+    Cause, EtcdClusterSpec, Ledger, Medium, MemberConfig, MemberRecord, Period, Phase, PodState,
+    Role, Version, quorum,
 };
 
 use super::agreement::{Agreement, Quorum};
@@ -286,7 +286,8 @@ impl<'a> Round<'a> {
             && member.start_problem().is_none()
             && !member.is_node_down();
         let largest = || self.voters().filter_map(|voter| voter.db_size).max().unwrap_or(0);
-        let bytes = member.db_size.unwrap_or_else(largest).max(self.seen.progress.bytes(&member.name));
+        let bytes =
+            member.db_size.unwrap_or_else(largest).max(self.seen.progress.bytes(&member.name));
         if may_work { Period::for_database(bytes).0 } else { Duration::ZERO }
     }
 

@@ -169,7 +169,12 @@ fn explain_silence(round: &Round<'_>, silent: Member<'_>) -> Wait {
             Wait::Restarting { member, pauses_service: false }
         }
         (None, _) if is_young && silent.first_start.is_some() => Wait::Founding,
-        (None, _) => Wait::MemberSilent { member, complaint, grace: round.spec.healing.grace, to_open: Period(round.time_to_open(silent)) },
+        (None, _) => Wait::MemberSilent {
+            member,
+            complaint,
+            grace: round.spec.healing.grace,
+            to_open: Period(round.time_to_open(silent)),
+        },
     }
 }
 

@@ -81,8 +81,8 @@ pub enum Wait {
         member: String,
         complaint: String,
         grace: Period,
-/// What its database adds to that.
-to_open: Period,
+        /// What its database adds to that.
+        to_open: Period,
     },
     /// The other voters could not be counted on for a quorum without this member.
     Indispensable(String),

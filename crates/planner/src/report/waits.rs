@@ -206,7 +206,7 @@ impl fmt::Display for Wait {
                 }
                 f.write_str(", then replaced")
             }
-Self::Indispensable(member) => write!(
+            Self::Indispensable(member) => write!(
                 f,
                 "{member} cannot be spared: too few of the other voters are known to be healthy"
             ),
