@@ -21,6 +21,8 @@ spec:
     extraSANs: [etcd.example.com]
     certificateLifetime: 2160h
     metrics: true
+  backup:
+    store: {url: s3://bucket/etcd, secretName: backup-keys} # yours
   healing:
     grace: 15m # longer than a node takes to reboot
   podTemplate:

@@ -63,9 +63,12 @@ pub fn state(pod: &Pod, now: Timestamp) -> State {
     }
 }
 
+/// How long the Pod has waited for its next container. Those that have ended may have taken any time.
 fn waited(pod: &Pod, now: Timestamp) -> u64 {
     let start = pod.status.as_ref().and_then(|it| it.start_time.as_ref());
-    since(start.or(pod.metadata.creation_timestamp.as_ref()), now).as_secs()
+    let ends = containers(pod).filter_map(last_exit).filter(|exit| exit.exit_code == 0);
+    let last_end = ends.filter_map(|exit| exit.finished_at.as_ref()).max();
+    since(last_end.or(start).or(pod.metadata.creation_timestamp.as_ref()), now).as_secs()
 }
 
 /// Why it does not run, if that is known.

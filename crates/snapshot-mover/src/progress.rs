@@ -12,6 +12,8 @@ use quorate_core::Period;
 pub const STALL: Duration = Duration::from_secs(120);
 /// A store says nothing until it has a whole part of an upload, which on a slow line takes long.
 pub const PART_FACTOR: u32 = 5;
+/// Enough for 16 GiB at the pace of [`Period::for_database`].
+const FLUSH_FACTOR: u32 = 15;
 
 enum Report<T> {
     /// What the job waits for now, and how many times the usual patience that deserves.
@@ -47,7 +49,7 @@ impl Progress {
 
     /// A disk, too, says nothing until it has the whole file.
     pub fn awaits_flush(&self) {
-        (self.tell)("the node's disk", PART_FACTOR);
+        (self.tell)("the disk", FLUSH_FACTOR);
     }
 }
 

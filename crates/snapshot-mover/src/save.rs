@@ -224,6 +224,8 @@ async fn send(
         let _ = upload.abort().await;
         return Err(error);
     }
+    // A volume syncs the whole file now.
+    progress.awaits_flush();
     upload.finish().await?;
     Ok((size, hex(hash.finish().as_ref())))
 }

@@ -44,7 +44,7 @@ pub struct Flags {
     #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u8).range(1..))]
     archives: u8,
     /// Seconds that a restarted API server, or one of at most two voters, has to become ready
-    /// before its old manifest is put back. Each Gi of the node's database adds 100
+    /// before its old manifest is put back. Each Gi of a voter's database adds 100
     #[arg(long, default_value_t = 180, value_parser = clap::value_parser!(u32).range(10..))]
     rollback_seconds: u32,
 }

@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Component, Path, PathBuf};
 
-use quorate_launcher::DataFolder;
+
 use quorate_launcher::durable::{self, At};
 
 #[derive(Clone, Debug, clap::Args)]
@@ -102,15 +102,6 @@ impl Host {
     /// Whether any cluster has a folder on this node.
     pub fn is_in_use(&self) -> io::Result<bool> {
         Ok(entries(&self.state_dir)?.iter().any(|name| is_plain_name(name)))
-    }
-
-    /// The size of the largest database on this node.
-    pub fn largest_database(&self) -> u64 {
-        let clusters = entries(&self.state_dir).unwrap_or_default();
-        let own = clusters.iter().filter_map(|it| Some(self.home(it, false).ok()?.data));
-        let size =
-            |data: PathBuf| Some(fs::metadata(DataFolder::new(&data).database()).ok()?.len());
-        own.chain([self.kubeadm_data_dir.clone()]).filter_map(size).max().unwrap_or(0)
     }
 
     /// Where kubeadm keeps etcd's certificates.

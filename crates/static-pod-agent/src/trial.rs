@@ -147,8 +147,7 @@ impl Trial {
     pub fn advance(mut self, host: &Host, seen: Seen, limit: Duration) -> io::Result<()> {
         let path = host.manifest_dir.join(&self.file);
         let current = host::read(&path)?;
-        // An API server, too, reads much of the database before it is ready.
-        let limit = limit + Period::for_database(host.largest_database()).0;
+        let limit = limit + self.time_to_open();
         let Some(stage) = self.next_stage(current.as_ref(), seen, limit) else {
             return Self::remove(host, &self.file);
         };
@@ -163,6 +162,13 @@ impl Trial {
             durable::write(&path, self.previous.as_bytes(), 0o600)?;
         }
         Self { stage: Stage::Undone, ..self }.save(host)
+    }
+
+    /// An API server gets none: cluster-membership counts on when its trial ends.
+    fn time_to_open(&self) -> Duration {
+        let database = self.restart.as_ref().map(|it| DataFolder::new(&it.data).database());
+        let bytes = database.and_then(|it| it.metadata().ok()).map_or(0, |it| it.len());
+        Period::for_database(bytes).0
     }
 
     /// The previous manifest may be kubeadm's, which without a log would found a cluster.

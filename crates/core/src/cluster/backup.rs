@@ -326,7 +326,7 @@ pub struct BackupStatus {
     /// Why the snapshot to restore cannot be had.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restore_problem: Option<Problem>,
-    /// The URL of the snapshot that the cluster began from.
+    /// The URL of the snapshot that the cluster began from, and how far the log took it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restored_from: Option<String>,
 }

@@ -95,7 +95,7 @@ pub struct EtcdClusterSpec {
     /// How the cluster begins. Empty, it is a new one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub bootstrap: Bootstrap,
-    /// Snapshots.
+    /// Snapshots and the log of changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backup: Option<Backup>,
     /// The PodDisruptionBudget that keeps drains from costing quorum.

@@ -281,7 +281,7 @@ impl<'a> Round<'a> {
 
     /// How long the member may be at work on its database, unless something else explains its silence.
     pub fn time_to_open(&self, member: Member<'_>) -> Duration {
-        let may_work = member.answer.is_none()
+        let may_work = !member.is_healthy()
             && member.pod() == PodState::Running
             && member.start_problem().is_none()
             && !member.is_node_down();

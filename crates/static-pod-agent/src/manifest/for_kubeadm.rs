@@ -1,5 +1,6 @@
 //! The manifest that a release leaves. It needs nothing of Quorate's.
 
+use quorate_core::Period;
 use quorate_core::kubeadm::{CA_FILE, CLIENT_URL};
 use quorate_core::names::{ETCD_CONTAINER, MIRROR_NAMESPACE};
 use quorate_workload::pod::literal;
@@ -36,7 +37,9 @@ impl Blueprint<'_> {
             "--peer-skip-client-san-verification".to_owned(),
         ]);
         let command = ["etcd".to_owned()].into_iter().chain(flags.iter().map(|flag| literal(flag)));
-        let probe = |path: &str, delay: u8, period: u8, failures: u8| {
+        // kubeadm's own four minutes may be too few to open a large database.
+        let to_open = Period::for_database(self.config.enforced_quota().0).0.as_secs();
+        let probe = |path: &str, delay: u8, period: u8, failures: u64| {
             json!({
                 "httpGet": {"host": "127.0.0.1", "port": self.host.ports.metrics, "path": path, "scheme": "HTTP"},
                 "initialDelaySeconds": delay,
@@ -52,7 +55,7 @@ impl Blueprint<'_> {
             "imagePullPolicy": "IfNotPresent",
             "command": Vec::from_iter(command),
             "resources": self.resources(),
-            "startupProbe": probe("/readyz", 10, 10, 24),
+            "startupProbe": probe("/readyz", 10, 10, (to_open / 10).max(24)),
             "livenessProbe": probe("/livez", 10, 10, 8),
             "readinessProbe": probe("/readyz", 0, 1, 3),
             "volumeMounts": folders.map(|(name, path)| json!({"name": name, "mountPath": path})),
