@@ -254,6 +254,19 @@ fn a_mover_has_no_deadline_and_on_a_node_can_read_what_another_user_saved() {
 }
 
 #[test]
+fn the_wait_for_a_container_counts_from_the_end_of_the_one_before() {
+    let container = |name, state| json!({"name": name, "image": "", "imageID": "", "ready": false, "restartCount": 0, "state": state});
+    let pod = json!({"spec": {"containers": [{"name": "prepare-data"}]}, "status": {
+        "startTime": at("01:00"),
+        "initContainerStatuses": [container("fetch-snapshot", json!({"terminated": {"exitCode": 0, "finishedAt": at("03:00")}}))],
+        "containerStatuses": [container("prepare-data", json!({"waiting": {}}))],
+    }});
+    let state = |now| mover::state(&from_value(pod.clone()).unwrap(), at(now));
+    assert_eq!(state("03:01"), State::Working(None));
+    assert!(matches!(state("03:31"), State::Failed(_)));
+}
+
+#[test]
 fn each_failure_counts_once_and_stands_until_a_try_succeeds() {
     let failed = State::Failed("it is full".to_owned());
     let once = after(snapshot(), "p1", &failed);

@@ -33,7 +33,11 @@ pub struct Bucket<'a> {
 /// The next try is the controller's, and that one shows in status.
 fn retry() -> RetryConfig {
     // The time-out counts from the start of a download, however large, so only the count limits.
-    RetryConfig { max_retries: 3, retry_timeout: std::time::Duration::MAX, ..RetryConfig::default() }
+    RetryConfig {
+        max_retries: 3,
+        retry_timeout: std::time::Duration::MAX,
+        ..RetryConfig::default()
+    }
 }
 
 impl Bucket<'_> {

@@ -5,7 +5,6 @@ use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Component, Path, PathBuf};
 
-
 use quorate_launcher::durable::{self, At};
 
 #[derive(Clone, Debug, clap::Args)]

@@ -18,7 +18,10 @@ const ADVICE: &[(&[&str], &str)] = &[
     ),
     (&["ReleaseBlocked"], "Do what it says, or set bootstrap.adopt.release to false"),
     (&["Paused"], "`kubectl quorate resume CLUSTER`"),
-    (&["Hibernated"], "Give it its members back, as with `kubectl scale etcdcluster CLUSTER --replicas 3`"),
+    (
+        &["Hibernated"],
+        "Give it its members back, as with `kubectl scale etcdcluster CLUSTER --replicas 3`",
+    ),
     (
         &["MemberSilent"],
         "Bring it back, which loses nothing. If it is gone for good: `kubectl quorate replace CLUSTER MEMBER`",

@@ -3,7 +3,8 @@
 use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use quorate_core::{
-    EtcdCluster, EtcdMember, Health, MemberRecord, Period, Phase, PodState, Role, RotationStage, Stored, Version,
+    EtcdCluster, EtcdMember, Health, MemberRecord, Period, Phase, PodState, Role, RotationStage,
+    Stored, Version,
     condition::{self, AVAILABLE, BACKUP_READY, DEGRADED, READY},
 };
 use quorate_planner::ledger;
@@ -157,9 +158,12 @@ impl Member {
             .is_some_and(|ready| ready.reason == "RolloutHalted");
         let is_healed =
             !is_halted && !cluster.spec.paused && !record.is_external() && loss.is_none();
-        let runs = runtime.is_some_and(|it| it.pod == PodState::Running && !it.node_down && it.problem.is_none());
+        let runs = runtime
+            .is_some_and(|it| it.pod == PodState::Running && !it.node_down && it.problem.is_none());
         let to_open = Period::for_database(record.db_size.filter(|_| runs).unwrap_or(0));
-        let grace = SignedDuration::try_from(cluster.spec.healing.grace.0 + to_open.0).ok().filter(|_| is_healed);
+        let grace = SignedDuration::try_from(cluster.spec.healing.grace.0 + to_open.0)
+            .ok()
+            .filter(|_| is_healed);
         Self {
             name: record.name.clone(),
             role: record.role,

@@ -130,13 +130,11 @@ pub(crate) fn rescue(round: &Round<'_>) -> Option<Step> {
         return None;
     }
     // The caller watches anew whenever other members serve.
-    let watched = round.since(&MicroTime(round.seen.watching_since));
-    let has_waited = watched >= UNEXPLAINED_SILENCE;
+    let has_waited = round.since(&MicroTime(round.seen.watching_since)) >= UNEXPLAINED_SILENCE;
     if let Some(Decision::Step(step)) = relieve_without(round, |it| has_waited && !it.is_healthy())
     {
         return Some(step);
     }
-    let is_done = |voter: Member<'_>| voter.is_healthy() || watched >= UNEXPLAINED_SILENCE + round.time_to_open(voter);
-    let may_go_on = round.voters().all(is_done);
+    let may_go_on = has_waited || round.voters().all(|voter| voter.is_healthy());
     next_in_place(round, round.voters()).filter(|_| may_go_on && round.quorum().is_some())
 }

@@ -109,3 +109,9 @@ fn a_voter_on_a_dead_node_has_only_the_grace_however_large_its_database() {
     let story = large().down("b").runtime("b", |it| it.node_down = true).round();
     check(&story.after(GRACE).round(), remove("b", Cause::Silent));
 }
+
+#[test]
+fn a_voter_that_answers_before_it_serves_keeps_that_time() {
+    let story = large().cut_off("b").round().after(GRACE + 24).round();
+    assert_eq!(story.in_phase(Phase::Active), ["a", "b", "c"]);
+}
