@@ -124,7 +124,7 @@ spec:
                     type: object
                 type: object
               backup:
-                description: Snapshots.
+                description: Snapshots and the log of changes.
                 properties:
                   continuous:
                     default:
@@ -599,8 +599,9 @@ spec:
                       minimum: 1
                     default: 5m
                     description: >-
-                      How long a voter may be silent before it is replaced. Proof that its data is
-                      lost acts at once.
+                      How long a voter may be silent before it is replaced. While its Pod runs, it
+                      gets 100 s more for each Gi of its database. Proof that its data is lost acts at
+                      once.
                     maxLength: 32
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -618,8 +619,8 @@ spec:
                       minimum: 1
                     default: 10m
                     description: >-
-                      How long a new member has to start and catch up before it is removed and tried
-                      afresh.
+                      How long a new member or a restore may go without progress before it is removed
+                      and tried afresh. While its Pod runs, it gets 100 s more for each Gi of data.
                     maxLength: 32
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -3535,7 +3536,9 @@ spec:
                     - reason
                     type: object
                   restoredFrom:
-                    description: The URL of the snapshot that the cluster began from.
+                    description: >-
+                      The URL of the snapshot that the cluster began from, and how far the log took
+                      it.
                     type: string
                   rewind:
                     description: The last rewind.
