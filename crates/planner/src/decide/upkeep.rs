@@ -54,7 +54,8 @@ pub(super) fn defragment_in_place(round: &Round<'_>) -> Option<Decision> {
     let is_under_way = |it: Member<'_>| match it.phase {
         _ if it.is_removed() || round.is_steady(it) => false,
         Phase::Active if !it.is_healthy() => !space::is_away(round, it),
-        _ => round.since(&it.since) < STEP + round.time_to_open(it),
+        _ if it.is_voter() => round.since(&it.since) < STEP + round.time_to_open(it),
+        _ => round.since(&it.since) < STEP,
     };
     if round.members().any(is_under_way) || awaits_dry_run(round) {
         return None;
