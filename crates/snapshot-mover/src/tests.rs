@@ -4,6 +4,7 @@ mod random_histories;
 mod real_etcd;
 mod rewinding;
 mod rig;
+mod two_followers;
 
 use std::io::{Cursor, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};

@@ -62,6 +62,13 @@ struct Session<'a> {
     wakes: Wakes,
 }
 
+/// Where a follower found a gap.
+struct Break {
+    why: String,
+    /// The epoch and the revision.
+    after: (u32, i64),
+}
+
 #[derive(Default)]
 struct Wakes {
     leasing: tokio::sync::Notify,
@@ -75,7 +82,7 @@ impl Follower<'_> {
         let (mut stop, mut gap) = (std::pin::pin!(stop), None);
         loop {
             let session = tokio::select! {
-                session = self.resume(gap.as_deref()) => session,
+                session = self.resume(gap.as_ref()) => session,
                 () = &mut stop => return,
             };
             let Some(session) = self.board.note(Task::Resuming, session) else {
@@ -83,22 +90,23 @@ impl Follower<'_> {
                 continue;
             };
             let work = async {
-                let gap = tokio::select! {
-                                    gap = session.watch() => gap,
-                                    never = session.track_leases() => match never {},
-                                    never = session.copy_when_due() => match never {},
-                                    never = session.tidy_when_due() => match never {},
-                never = session.list_snapshots() => match never {},
-                                };
+                let why = tokio::select! {
+                    why = session.watch() => why,
+                    never = session.track_leases() => match never {},
+                    never = session.copy_when_due() => match never {},
+                    () = session.tidy_until_overtaken() => return None,
+                    never = session.list_snapshots() => match never {},
+                };
                 session.flushed().await;
-                gap
+                let last = &session.pen.borrow().next;
+                Some(Break { why, after: (last.epoch, last.revision) })
             };
             let stopped = async {
                 (&mut stop).await;
                 _ = timeout(LAST_FLUSH, session.flushed()).await;
             };
             tokio::select! {
-                why = work => gap = Some(why),
+                found = work => gap = found,
                 never = session.ship() => match never {},
                 () = stopped => return,
             }
@@ -131,7 +139,7 @@ impl Follower<'_> {
     }
 
     /// Goes on from the last frame in the store, or after a `gap` begins a new epoch.
-    async fn resume(&self, gap: Option<&str>) -> Result<Session<'_>> {
+    async fn resume(&self, gap: Option<&Break>) -> Result<Session<'_>> {
         let (recipients, folder) =
             (Recipients::parse(&self.job.recipients)?, self.folder(SILENCE)?);
         folder.clear_drafts(|_| true)?;
@@ -139,6 +147,13 @@ impl Follower<'_> {
             &folder.files().await.with_context(|| format!("cannot list {}", folder.url))?,
         );
         let head = listing.head();
+        // What another follower has stored is no gap, and a new epoch would hide that one's work.
+        let is_bridged = |gap: &Break| head.is_some_and(|it| (it.epoch, it.revision) > gap.after);
+        if gap.is_some_and(is_bridged) {
+            eprintln!("another follower has gone further, and this one goes on from there");
+            sleep(self.job.interval.0.min(RETRY)).await;
+        }
+        let gap = gap.filter(|gap| !is_bridged(gap)).map(|gap| &gap.why);
         let last = match head.filter(|_| gap.is_none()) {
             Some(head) => Frame::all(folder.read(&head.to_string()).await?, &self.log(), head)
                 .inspect_err(|damage| eprintln!("the log begins anew: {head}: {damage:#}"))
@@ -153,9 +168,10 @@ impl Follower<'_> {
         let mut pen = match last.zip(head) {
             Some((last, head)) => Pen::after(&last, &listing.chain(head), self.job),
             None => {
-                let epochs =
-                    head.iter().map(|it| it.epoch).chain(listing.bases.iter().map(|it| it.epoch));
-                let epoch = epochs.max().unwrap_or(0) + 1;
+                // After a gap, a base with no frames yet is another follower's, which found the same.
+                let is_taken = u32::from(gap.is_none());
+                let of_bases = listing.bases.iter().map(|it| it.epoch + is_taken);
+                let epoch = of_bases.fold(head.map_or(1, |it| it.epoch + 1), u32::max);
                 Pen::new(
                     Header::origin(&self.log(), status.cluster_id, epoch, status.revision, now),
                     self.job,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
+use std::ops::ControlFlow;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -25,11 +26,15 @@ const LISTINGS_APART: u32 = 12;
 const CALLS_AT_ONCE: usize = 4;
 
 impl Session<'_> {
-    pub(super) async fn tidy_when_due(&self) -> Infallible {
+    /// Ends if another follower has begun a later epoch, since a restore of the last moment reads only that.
+    pub(super) async fn tidy_until_overtaken(&self) {
         loop {
             sleep((self.interval() * SPANS[1]).min(LONGEST_REST)).await;
             let outcome = self.tidy().await;
-            self.note(Task::Tidying, outcome.context("cannot merge or delete the log's old files"));
+            let outcome = outcome.context("cannot merge or delete the log's old files");
+            if self.note(Task::Tidying, outcome).is_some_and(|flow| flow.is_break()) {
+                return;
+            }
         }
     }
 
@@ -48,7 +53,7 @@ impl Session<'_> {
         }
     }
 
-    async fn tidy(&self) -> Result<()> {
+    async fn tidy(&self) -> Result<ControlFlow<()>> {
         let (job, folder) = (self.follower.job, self.follower.folder_for_bases()?);
         let snapshots = self
             .follower
@@ -69,9 +74,12 @@ impl Session<'_> {
             let pen = self.pen.borrow();
             (pen.stored.clone(), pen.bases.clone())
         };
-        let Some(stored) = stored else { return Ok(()) };
+        let Some(stored) = stored else { return Ok(ControlFlow::Continue(())) };
         let (mut sizes, _) = folder.list().await?;
         let listing = Listing::of(&Vec::from_iter(sizes.keys().cloned()));
+        if listing.last().is_some_and(|last| last.head().epoch > self.pen.borrow().next.epoch) {
+            return Ok(ControlFlow::Break(()));
+        }
         let own = listing.holder(&stored.position).map(|head| listing.chain(head));
         // An epoch may lack its base for the very room that older ones take.
         let chain = own.filter(|chain| !chain.bases.is_empty()).or_else(|| listing.last());
@@ -104,7 +112,7 @@ impl Session<'_> {
         for group in groups(&listing, &sizes, self.interval(), names::now()) {
             self.merge(&folder, &group).await?;
         }
-        Ok(())
+        Ok(ControlFlow::Continue(()))
     }
 
     async fn merge(&self, folder: &Folder, group: &[&Segment]) -> Result<()> {
