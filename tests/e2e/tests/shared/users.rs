@@ -174,9 +174,12 @@ fn another_namespace_gets_only_its_own_prefix_and_only_while_it_is_admitted() ->
                 unless(422, demo.user(&team, &name, &[&prefix]))?.map(|user| (user, prefix)),
             );
         }
+        // etcd fails a request that is under way while any user changes.
+        for (guest, prefix) in &guests {
+            guest.is(if prefix.starts_with(&own) { "Granted" } else { "OutsideNamespace" })?;
+        }
         for (guest, prefix) in &guests {
             let is_within = prefix.starts_with(&own);
-            guest.is(if is_within { "Granted" } else { "OutsideNamespace" })?;
             let mut etcd = until("its Secret", || guest.dial())?;
             if is_within {
                 granted += 1;
