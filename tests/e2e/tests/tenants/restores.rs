@@ -78,7 +78,7 @@ fn users_match_their_objects_after_a_rewind_a_recovery_and_a_restore() -> Result
 #[test]
 fn a_restore_from_before_auth_under_the_same_ca_gives_no_user_all_rights() -> Result<()> {
     scenario("same-ca", |s| {
-        let (controllers, store) = (s.controllers()?, s.store_on_claim()?);
+        let store = s.store_on_claim()?;
         s.api
             .create(SECRETS, &json!({"metadata": {"name": "ca"}, "stringData": new_ca(|_| ())?}))?;
         let mut spec = json!({"replicas": 1, "tls": {"caSecretName": "ca"}, "storage": {"whenDeleted": "Delete"}, "backup": without_log(&store)});
@@ -100,9 +100,9 @@ fn a_restore_from_before_auth_under_the_same_ca_gives_no_user_all_rights() -> Re
         };
         let (stop, start) = (scale.clone(), s.on_exit(move || scale(2)));
         stop(0)?;
-        until("user-manager to stop", || {
-            controllers.pods("user-manager")?.is_empty().then_some(()).context("it runs")
-        })?;
+        s.api
+            .in_namespace("quorate-system")
+            .none_left(quorate_e2e::api::PODS, "app.kubernetes.io/name=user-manager")?;
         let demo = s.create("demo", spec)?;
         demo.complains("Ready", "user-manager to match")?;
         assert_eq!(demo.published()?, [""; 0]);
