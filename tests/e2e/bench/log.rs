@@ -2,7 +2,8 @@
 
 use std::fs;
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
@@ -74,6 +75,10 @@ fn stored(folder: &Path) -> i64 {
     names(folder).iter().filter_map(revision).max().unwrap_or(0)
 }
 
+fn bases(folder: &Path) -> usize {
+    names(folder).iter().filter(|name| name.contains(".base.") && name.ends_with(".zst")).count()
+}
+
 fn has_stored(folder: &Path, revision: i64) -> Result<()> {
     until("the log to catch up", || (stored(folder) >= revision).then_some(()).context("it lags"))
 }
@@ -105,19 +110,9 @@ pub fn with_log(s: &Scenario) -> Result<Vec<Figure>> {
     let demo = found(s, json!({"store": store, "continuous": {"interval": "1s"}}))?;
     let (log, root) = (demo.logs()?.log, s.store_folder()?);
     let folder = root.join(log.rsplit('/').next().unwrap_or_default());
-    let memory = |row| {
-        anyhow::Ok(figure(
-            row,
-            f64::from(movers_peak().context("no mover was seen")?) * 1024.0 / 1e6,
-            "MB",
-        ))
-    };
     let (rate, last) = throughput(&demo)?;
     has_stored(&folder, last)?;
-    ensure!(
-        names(&folder).iter().filter(|name| name.contains(".base.")).count() == 1,
-        "it has taken another base"
-    );
+    ensure!(bases(&folder) == 1, "it has taken another base");
 
     let started = Instant::now();
     let spec = json!({"replicas": 1, "storage": {"whenDeleted": "Delete"}, "bootstrap": {"restore": {"store": store}}});
@@ -130,6 +125,17 @@ pub fn with_log(s: &Scenario) -> Result<Vec<Figure>> {
     s.api.delete(quorate_e2e::api::CLUSTERS, "copy")?;
     s.api.none_left(quorate_e2e::api::PODS, &copy.selector())?;
 
+    // Its Pod is made again as the database grows, so one look would not do.
+    let peak = Arc::new(AtomicU32::new(0));
+    let highest = peak.clone();
+    let sampler = quorate_e2e::Background::repeat(POLL * 4, move || {
+        highest.fetch_max(movers_peak().unwrap_or(0), Ordering::Relaxed);
+        Ok(())
+    });
+    let memory = |row| {
+        let peak = movers_peak().context("no mover was seen")?.max(peak.load(Ordering::Relaxed));
+        anyhow::Ok(figure(row, f64::from(peak) * 1024.0 / 1e6, "MB"))
+    };
     let mut figures = vec![
         rate,
         restore,
@@ -143,14 +149,15 @@ pub fn with_log(s: &Scenario) -> Result<Vec<Figure>> {
     figures.push(memory("The same with the store away for 100 MiB")?);
     fs::remove_file(&root).and_then(|()| fs::rename(&away, &root))?;
     has_stored(&folder, last)?;
-    until("a base that has it", || {
-        names(&folder)
-            .iter()
-            .any(|it| it.contains(".base.") && it.contains(&format!("_r{last}_")))
-            .then_some(())
-            .context("there is none")
-    })?;
+    // Now the log outgrows the database.
+    demo.dial()?.fill(0..100)?;
+    let last = demo.dial()?.put("last", "")?;
+    has_stored(&folder, last)?;
+    demo.dial()?.drop_history()?;
+
+    until("another base", || (bases(&folder) > 1).then_some(()).context("there is none"))?;
     figures.push(memory("The same once it has caught up and taken a base")?);
+    sampler.finish()?;
     Ok(figures)
 }
 
