@@ -31,6 +31,9 @@ const SILENCE: SignedDuration = SignedDuration::from_secs(30);
 /// Of its grace, a Pod that ends needs no more than leaves this.
 const GRACE_LEFT: SignedDuration = SignedDuration::from_secs(18);
 
+const ABSENT: &str =
+    "no Pod writes the log: it gives way to any that waits for its claim or its quota";
+
 /// Losing this only puts off a complaint.
 #[derive(Default)]
 pub struct Silence(Option<Timestamp>);
@@ -92,12 +95,12 @@ impl SnapshotManager {
                 round.status.restorable = known;
                 round.lag = Some(silent.as_secs_f64());
             } else {
-                round.status.log_problem =
-                    round.failures.problem().or(pod.as_deref().and_then(|pod| complaint(pod, now))).or_else(|| {
-let lasting = was.and_then(|it| it.log_problem.clone());
-let absent = || Problem::new(ProblemReason::LogFailed, "no Pod writes the log: it gives way to any that waits for its claim or its quota");
-(silent >= SILENCE && scene.job(0).is_ok()).then(|| lasting.unwrap_or_else(absent))
-});
+                let of_pod = pod.as_deref().and_then(|pod| complaint(pod, now));
+                let lasting = was.and_then(|it| it.log_problem.clone());
+                let absent = (silent >= SILENCE && scene.job(0).is_ok()).then(|| {
+                    lasting.unwrap_or_else(|| Problem::new(ProblemReason::LogFailed, ABSENT))
+                });
+                round.status.log_problem = round.failures.problem().or(of_pod).or(absent);
                 let is_seen = round
                     .status
                     .log_problem
