@@ -141,6 +141,13 @@ fn a_private_snapshot_on_a_claim_is_restored_by_another_user() -> Result<()> {
         s.api.gone(CLUSTERS, "stranger")?;
         s.api.none_left(PODS, "quorate.dev/cluster=stranger")?;
 
+        // The kubelet opens a local volume to a group only while no other Pod has it mounted.
+        demo.edit(json!({"backup": {"continuous": {"enabled": false}}}))?;
+        until("the log's Pod to be gone", || {
+            let pods = s.api.names(PODS, "")?;
+            ensure!(!pods.iter().any(|name| name.contains("-mover-")), "there are {pods:?}");
+            Ok(())
+        })?;
         let mut spec = spec;
         spec["podTemplate"]["securityContext"]["fsGroup"] = json!(1234);
         let copy = s.create("copy", spec)?;
