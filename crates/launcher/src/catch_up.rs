@@ -12,7 +12,9 @@ use crate::{
 };
 
 const SOCKET: &str = "client:1";
-const CAUGHT_UP: &str = "applied snapshot";
+/// The snapshot is in place and in the log. etcd goes on to index it, which the next run does anyway,
+/// and the leader keeps the later entries only for so long.
+const CAUGHT_UP: &str = "restoring mvcc store";
 
 /// `etcd` is the member's own command. However this run ends, the next start is as after a crash.
 pub fn run(mut etcd: Command, state_dir: &Path) -> io::Result<()> {

@@ -183,7 +183,7 @@ fn a_joiner_does_not_wait_for_an_entry_that_came_in_its_snapshot(version: &str) 
         let read = joiner.etcdctl(&["get", "key", "--consistency=s", "--print-value-only"]);
         let log = joiner.log();
         assert_eq!(String::from_utf8_lossy(&read.stdout).trim(), name, "{log}");
-        assert!(name == "b" || log.contains("applied snapshot"), "{log}");
+        assert!(name == "b" || log.contains("restoring mvcc store"), "{log}");
         assert!(!log.contains("failed to publish") && !log.contains(r#""level":"fatal""#), "{log}");
 
         joiner.kill();
