@@ -142,9 +142,21 @@ pub async fn download(
         found => found?,
     };
     progress.fetched.total.fetch_add(found.meta.size, Relaxed);
-    let mut pieces = found.into_stream();
+    let (meta, mut pieces) = (found.meta.clone(), found.into_stream());
+    let (mut begun_at, mut done) = (0, 0);
     let mut seed = SeedFile::new(scratch, identities);
-    while let Some(bytes) = pieces.try_next().await? {
+    loop {
+        let bytes = match pieces.try_next().await {
+            Ok(Some(bytes)) => bytes,
+            Ok(None) => break,
+            // A request is tried again only a few times in all, and a large file outlasts more breaks.
+            Err(_) if begun_at < done && done < meta.size => {
+                (begun_at, pieces) = (done, folder.get_rest(&meta, done).await?.into_stream());
+                continue;
+            }
+            Err(error) => return Err(error.into()),
+        };
+        done += bytes.len() as u64;
         if let Err(damage) = seed.append(&bytes) {
             return Ok(Err(damage));
         }

@@ -167,9 +167,11 @@ pub async fn upload(
     recipients: &Recipients,
     progress: &Progress,
 ) -> Result<(u64, String)> {
-    let path = folder.path_of(file)?;
+    let (path, is_local) = (folder.path_of(file)?, folder.local().is_some());
     let sent = folder
-        .write(async |objects| send(objects, &path, copy.try_clone()?, recipients, progress).await)
+        .write(async |objects| {
+            send(objects, (&path, is_local), copy.try_clone()?, recipients, progress).await
+        })
         .await?;
     // A volume with a default ACL ignores the umask.
     folder.make_private()?;
@@ -178,7 +180,7 @@ pub async fn upload(
 
 async fn send(
     objects: &dyn ObjectStore,
-    path: &object_store::path::Path,
+    (path, is_local): (&object_store::path::Path, bool),
     mut copy: File,
     recipients: &Recipients,
     progress: &Progress,
@@ -224,8 +226,11 @@ async fn send(
         let _ = upload.abort().await;
         return Err(error);
     }
-    // A volume syncs the whole file now.
-    progress.awaits_flush();
+    match is_local {
+        // A volume syncs the whole file now.
+        true => progress.awaits_flush(),
+        false => progress.awaits_part(),
+    }
     upload.finish().await?;
     Ok((size, hex(hash.finish().as_ref())))
 }

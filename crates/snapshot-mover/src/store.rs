@@ -15,7 +15,8 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use object_store::{
-    GetResult, ObjectStore, ObjectStoreExt, PutPayload, local::LocalFileSystem, path::Path,
+    GetOptions, GetResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutPayload,
+    local::LocalFileSystem, path::Path,
 };
 use quorate_core::{Store, StoreKind};
 use quorate_launcher::durable::At;
@@ -133,6 +134,13 @@ impl Folder {
         }
     }
 
+    /// The rest of a file that has not changed since [`Self::get`].
+    pub async fn get_rest(&self, file: &ObjectMeta, from: u64) -> Result<GetResult> {
+        let options =
+            GetOptions::new().with_range(Some(from..file.size)).with_if_match(file.e_tag.clone());
+        Ok(self.objects.get_opts(&file.location, options).await?)
+    }
+
     /// For a file of the log.
     pub async fn read(&self, file: &str) -> Result<Bytes> {
         Ok(self.get(file).await?.bytes().await?)
@@ -217,7 +225,8 @@ impl Folder {
                 path.ancestors().find_map(|it| fs::metadata(it).ok()).map_or(0, |it| it.uid());
             bail!(
                 "only user {owner} may read it: in podTemplate.securityContext, set runAsUser to \
-                 that, or an fsGroup that the volume does not have yet"
+                 that, or an fsGroup that the volume does not have yet. A local volume takes that only \
+                 while no other Pod, such as the log's, has it mounted"
             );
         }
         Ok(())

@@ -1,3 +1,4 @@
+mod broken_links;
 mod following;
 mod member;
 mod random_histories;

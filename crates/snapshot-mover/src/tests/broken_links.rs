@@ -1,0 +1,59 @@
+//! A download over a link that keeps breaking.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::{fs, thread};
+
+use anyhow::Result;
+use quorate_core::Store;
+use quorate_launcher::settings::SEED_FILE;
+use quorate_workload::cipher::Identities;
+
+use super::{snapshot, store};
+use crate::fetch::download;
+use crate::progress::{Progress, STALL};
+use crate::secrets::Secrets;
+use crate::store::Folder;
+
+/// Answers each request with at most `piece` bytes of the snapshot, and with none after `end`.
+fn serve(piece: usize, end: usize) -> Result<String> {
+    let (listener, file) = (TcpListener::bind("127.0.0.1:0")?, snapshot());
+    let endpoint = format!("http://{}", listener.local_addr()?);
+    thread::spawn(move || {
+        for mut stream in listener.incoming().flatten().take(50) {
+            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+            let head = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
+            let range = head.iter().find_map(|line| line.strip_prefix("range: bytes="));
+            let from = range.and_then(|range| range.split('-').next()?.parse().ok());
+            let (status, from) = from.map_or(("200 OK", 0), |from| ("206 Partial Content", from));
+            let (size, last) = (file.len(), file.len() - 1);
+            let head = format!(
+                "HTTP/1.1 {status}\r\ncontent-length: {}\r\ncontent-range: bytes {from}-{last}/{size}\r\n\
+                 etag: \"1\"\r\nconnection: close\r\n\r\n",
+                size - from
+            );
+            let body = &file[from..(from + piece).min(size).min(end)];
+            stream.write_all(&[head.as_bytes(), body].concat()).unwrap();
+        }
+    });
+    Ok(endpoint)
+}
+
+async fn fetch(endpoint: String) -> Result<Vec<u8>> {
+    let scratch = tempfile::tempdir()?;
+    for key in ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"] {
+        fs::write(scratch.path().join(key), "test")?;
+    }
+    let store = Store { endpoint: Some(endpoint), ..store("s3://bucket") };
+    let folder = Folder::open(&store, &Secrets::new(scratch.path()), scratch.path(), STALL)?;
+    let (identities, progress) = (Identities::none(""), Progress::unwatched());
+    download(&folder, "file.db", &identities, scratch.path(), &progress).await??.finish(|| ())?;
+    Ok(fs::read(scratch.path().join(SEED_FILE))?)
+}
+
+#[tokio::test]
+async fn a_download_goes_on_after_any_number_of_breaks_for_as_long_as_it_advances() -> Result<()> {
+    assert!(fetch(serve(100_000, usize::MAX)?).await? == snapshot());
+    assert!(fetch(serve(100_000, 200_000)?).await.is_err_and(|it| it.is::<object_store::Error>()));
+    Ok(())
+}
