@@ -57,7 +57,7 @@ pub fn under_writes<O: Operator>(
     row: &str,
     operator: &mut O,
     change: impl FnOnce(&mut O, &Writer) -> Result<()>,
-) -> Result<[Figure; 2]> {
+) -> Result<[Figure; 3]> {
     operator.rest()?;
     let writer = Writer::busy(operator.cluster())?;
     std::thread::sleep(LINKS_UP);
@@ -66,9 +66,11 @@ pub fn under_writes<O: Operator>(
     change(operator, &writer)?;
     let time = started.elapsed();
     operator.rest()?;
+    let record = writer.lap()?;
     Ok([
         seconds(row, time),
-        seconds(format!("{row}: longest write gap"), writer.lap()?.longest_silence),
+        seconds(format!("{row}: longest write gap"), record.longest_silence),
+        seconds(format!("{row}: the same for one client"), record.longest_gap),
     ])
 }
 

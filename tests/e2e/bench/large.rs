@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use etcd_client::{GetOptions, Txn, TxnOp, WatchOptions};
-use quorate_core::{Phase, condition};
+use quorate_core::Phase;
 use quorate_e2e::api::{CLAIMS, PODS, SNAPSHOTS, text};
-use quorate_e2e::{Background, Cluster, Scenario, patiently, until, until_every};
+use quorate_e2e::{Background, Cluster, Member, Scenario, patiently, until, until_every};
 use serde_json::json;
 
 use crate::backups::movers_peak;
@@ -18,13 +18,13 @@ use crate::{Figure, POLL, figure, seconds};
 const PREFIX: &str = "/registry/things/";
 /// Keys in one transaction.
 const BATCH: usize = 100;
-/// The comparison of the voters' data takes four parts in this time.
-const REST: Duration = Duration::from_secs(60);
+const REST: Duration = Duration::from_secs(30);
 
 /// What only a database with data makes worth timing. Each returns once every voter serves.
 pub trait Keeper: Operator {
     /// Turns on what runs at rest, and waits until its first pass is over.
     fn watch_over(&mut self, s: &Scenario) -> Result<()>;
+    fn members(&self) -> Result<Vec<Member>>;
     fn defragment(&mut self) -> Result<()>;
     fn save(&mut self) -> Result<()>;
     /// Makes three members from what [`Self::save`] stored.
@@ -43,16 +43,23 @@ pub fn operations<K: Keeper, const KEYS: usize>(s: &Scenario) -> Result<Vec<Figu
     demo.watch_over(s)?;
 
     let watchers = [watcher(demo.cluster()), watcher(demo.cluster())];
-    let [_, gap] = under_writes("At rest", &mut demo, |_, _| {
+    figures.extend(under_writes("A rollout", &mut demo, |it, _| it.roll())?);
+    // After a restart the voters' data is compared at its fastest pace.
+    let [_, gaps @ ..] = under_writes("At rest", &mut demo, |_, _| {
         sleep(REST);
         Ok(())
     })?;
-    figures.push(gap);
-    figures.extend(under_writes("A rollout", &mut demo, |it, _| it.roll())?);
+    figures.extend(gaps);
     figures.extend(under_writes("Replace a wiped volume", &mut demo, |it, _| it.lose_one(true))?);
     figures.extend(under_writes("3 → 5", &mut demo, |it, _| it.resize(5))?);
     figures.extend(under_writes("5 → 3", &mut demo, |it, _| it.resize(3))?);
+    let before = free_a_tenth(&demo, KEYS)?;
     figures.extend(under_writes("A defragment", &mut demo, |it, _| it.defragment())?);
+    let after = sizes(&demo)?;
+    ensure!(
+        after.iter().max() < before.iter().min(),
+        "the files went from {before:?} to {after:?}"
+    );
     figures.extend(under_writes("A snapshot", &mut demo, |it, _| it.save())?);
     figures.extend(K::memory()?);
     watchers.into_iter().try_for_each(Background::finish)?;
@@ -97,6 +104,18 @@ fn fill(cluster: &Cluster, keys: usize) -> Result<()> {
     Ok(())
 }
 
+/// A member that restarts would not rewrite a file with no free space. Returns the files' sizes.
+fn free_a_tenth(operator: &impl Keeper, keys: usize) -> Result<Vec<i64>> {
+    fill(operator.cluster(), keys / 10)?;
+    operator.cluster().dial()?.drop_history()?;
+    sizes(operator)
+}
+
+fn sizes(operator: &impl Keeper) -> Result<Vec<i64>> {
+    let size = |voter: &Member| Ok(voter.dial()?.call(async |it| it.status().await)?.db_size());
+    operator.members()?.iter().map(size).collect()
+}
+
 fn has_keys(cluster: &Cluster, keys: usize) -> Result<()> {
     let count = || Some(GetOptions::new().with_prefix().with_count_only());
     let found =
@@ -133,15 +152,14 @@ impl Keeper for Cluster {
     fn watch_over(&mut self, s: &Scenario) -> Result<()> {
         self.edit(json!({"backup": {"store": s.store_on_claim()?}}))?;
         self.logs()?;
-        patiently("the first snapshots", || {
+        patiently("the first snapshot", || {
             let snapshots = s.api.list(SNAPSHOTS, "")?;
             snapshots.iter().try_for_each(|it| text(it, "/status/stored/file").map(drop))
-        })?;
-        patiently("the first comparison", || {
-            let holds = condition::holds(&self.ledger()?.conditions, condition::CONSISTENT);
-            ensure!(holds == Some(true), "it is {holds:?}");
-            Ok(())
         })
+    }
+
+    fn members(&self) -> Result<Vec<Member>> {
+        self.voters()
     }
 
     fn defragment(&mut self) -> Result<()> {

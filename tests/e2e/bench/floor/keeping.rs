@@ -56,6 +56,10 @@ impl Keeper for Floor {
         s.store_on_claim().map(drop)
     }
 
+    fn members(&self) -> Result<Vec<Member>> {
+        Ok(self.voters.clone())
+    }
+
     fn defragment(&mut self) -> Result<()> {
         self.in_turn(|member| member.dial()?.defragment())
     }
