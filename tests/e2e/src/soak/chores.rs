@@ -1,7 +1,9 @@
 //! Longer work that a round begins before its faults, and checks once the cluster has settled.
 
-use anyhow::{Context, Result, ensure};
+use std::collections::BTreeSet;
 
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::subject::Subject;
@@ -15,7 +17,7 @@ pub(super) enum Chore {
     Rewind,
     /// Makes one user, and deletes another.
     Users,
-    /// Restores the round's end from the log, as a second cluster.
+    /// Restores the round's middle, its end and the last moment from the log, each as a second cluster.
     Restore,
     /// Puts two voters on one node, so that a move is due.
     Crowd,
@@ -26,7 +28,7 @@ pub(super) enum Chore {
 type Check<'a> = Box<dyn FnOnce() -> Result<()> + 'a>;
 
 impl Chore {
-    /// They take turns, so that a short soak has them all. Every third round has none.
+    /// They take turns. Every third round has none.
     pub fn of_round(subject: &Subject, round: usize) -> Option<Self> {
         let all = match subject {
             Subject::Pods(_) => {
@@ -47,7 +49,7 @@ impl Chore {
         match self {
             Self::Rewind => rewind(subject, round),
             Self::Users => users(s, subject, round),
-            Self::Restore => Ok(Box::new(move || restore(s, subject, round))),
+            Self::Restore => restore(s, subject, round),
             Self::Crowd => crowd(s, subject),
             Self::Reapply => reapply(subject),
         }
@@ -96,27 +98,46 @@ fn users<'a>(s: &Scenario, subject: &Subject, round: usize) -> Result<Check<'a>>
     }))
 }
 
-fn restore(s: &Scenario, subject: &Subject, round: usize) -> Result<()> {
+fn restore<'a>(s: &'a Scenario, subject: &'a Subject, round: usize) -> Result<Check<'a>> {
     subject.logs()?;
-    let revision = at_a_voter(subject, |etcd| etcd.put("/restored", ""))?;
-    let wanted = at_a_voter(subject, |etcd| etcd.entries_at(revision))?;
+    let first = at_a_voter(subject, |etcd| etcd.put("/restored", "early"))?;
+    Ok(Box::new(move || {
+        subject.logs()?;
+        let last = at_a_voter(subject, |etcd| etcd.put("/restored", &round.to_string()))?;
+        for revision in [first.midpoint(last), last] {
+            let wanted = at_a_voter(subject, |etcd| etcd.entries_at(revision))?;
+            let found = in_copy(s, subject, Some(revision), |etcd| etcd.entries_at(0))?;
+            let differs = wanted.iter().zip(&found).find(|(wanted, found)| wanted != found);
+            ensure!(
+                wanted == found,
+                "revision {revision} had {} keys and its copy has {}: {differs:?}",
+                wanted.len(),
+                found.len()
+            );
+        }
+        let found = in_copy(s, subject, None, |etcd| etcd.get("/restored"))?;
+        ensure!(found == Some(round.to_string()), "the last moment is before {last}: {found:?}");
+        Ok(())
+    }))
+}
+
+/// Restores the log for just as long as it takes to `read`.
+fn in_copy<T>(
+    s: &Scenario,
+    subject: &Subject,
+    revision: Option<i64>,
+    read: impl FnOnce(&mut Etcd) -> Result<T>,
+) -> Result<T> {
     let store = s.api.get(CLUSTERS, &subject.name)?["spec"]["backup"]["store"].take();
     let spec = json!({
         "replicas": 1,
         "storage": {"whenDeleted": "Delete"},
         "bootstrap": {"restore": {"store": store, "revision": revision}},
     });
-    let copy = s.create(&format!("copy-{round}"), spec)?;
-    let found = copy.ready()?[0].dial()?.entries_at(0)?;
-    let differs = wanted.iter().zip(&found).find(|(wanted, found)| wanted != found);
-    ensure!(
-        wanted == found,
-        "revision {revision} had {} keys and its copy has {}: {differs:?}",
-        wanted.len(),
-        found.len()
-    );
+    let copy = s.create(&format!("copy-{}", Timestamp::now().as_second()), spec)?;
+    let found = read(&mut copy.ready()?[0].dial()?)?;
     s.api.delete(CLUSTERS, &copy.name)?;
-    s.api.none_left(PODS, &copy.selector())
+    s.api.none_left(PODS, &copy.selector()).map(|()| found)
 }
 
 fn crowd<'a>(s: &Scenario, subject: &'a Subject) -> Result<Check<'a>> {
@@ -140,6 +161,8 @@ fn crowd<'a>(s: &Scenario, subject: &'a Subject) -> Result<Check<'a>> {
         patiently("the voters to be apart", || {
             let tolerance = subject.ledger()?.tolerance;
             ensure!(tolerance.as_ref().is_some_and(|it| it.zones >= Some(1)), "{tolerance:?}");
+            let nodes = BTreeSet::from_iter(subject.voters()?.into_iter().map(|voter| voter.node));
+            ensure!(nodes.len() >= 3, "they are on {nodes:?}");
             Ok(())
         })
     }))
