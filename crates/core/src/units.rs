@@ -87,6 +87,12 @@ impl Period {
     pub const fn for_database(bytes: u64) -> Self {
         Self::seconds(bytes / ((1 << 30) / 100))
     }
+
+    /// The same for a member that has fallen behind as it opened its database. It receives another,
+    /// and opens that too.
+    pub const fn to_catch_up(bytes: u64) -> Self {
+        Self::for_database(bytes.saturating_mul(3))
+    }
 }
 
 impl FromStr for Period {

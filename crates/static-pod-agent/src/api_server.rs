@@ -91,7 +91,8 @@ impl ApiServer {
             }
         }
         let change = [self.text.clone(), next];
-        Ok(Some(Trial::new(FILE.to_owned(), name, change, self.ready_url(), now)))
+        let trial = Trial::new(FILE.to_owned(), name, change, self.ready_url(), now);
+        Ok(Some(Trial { time_to_load: order.time_to_load, ..trial }))
     }
 
     /// Whether its manifest names this file.

@@ -294,7 +294,9 @@ The nodes of the other members must be off or wiped, or there may be two cluster
         let (mut moved, mut most) = (Instant::now(), 0);
         while !is_done()? {
             let folders = [home.data.clone(), home.states(), home.rehearsals()];
-            let bytes = folders.iter().map(|folder| progress::bytes_in(folder)).sum();
+            // The old data is read from where it was set aside.
+            let folders = folders.into_iter().chain(home.archives());
+            let bytes = folders.map(|folder| progress::bytes_in(&folder)).sum();
             if bytes > most {
                 (moved, most) = (Instant::now(), bytes);
             }

@@ -25,6 +25,9 @@ pub struct Trial {
     pub url: String,
     /// Set for a member, and not for an API server.
     pub restart: Option<Restart>,
+    /// For an API server, from its order.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_to_load: Option<Period>,
     pub since: Timestamp,
     pub stage: Stage,
 }
@@ -70,7 +73,17 @@ impl Trial {
         since: Timestamp,
     ) -> Self {
         let [previous, next] = change;
-        Self { file, order, previous, next, url, restart: None, since, stage: Stage::Begun }
+        Self {
+            file,
+            order,
+            previous,
+            next,
+            url,
+            restart: None,
+            time_to_load: None,
+            since,
+            stage: Stage::Begun,
+        }
     }
 
     fn path(host: &Host, file: &str) -> PathBuf {
@@ -147,7 +160,7 @@ impl Trial {
     pub fn advance(mut self, host: &Host, seen: Seen, limit: Duration) -> io::Result<()> {
         let path = host.manifest_dir.join(&self.file);
         let current = host::read(&path)?;
-        let limit = limit + self.time_to_open();
+        let limit = limit + self.time_for_database(seen.answer);
         let Some(stage) = self.next_stage(current.as_ref(), seen, limit) else {
             return Self::remove(host, &self.file);
         };
@@ -164,11 +177,14 @@ impl Trial {
         Self { stage: Stage::Undone, ..self }.save(host)
     }
 
-    /// An API server gets none: cluster-membership counts on when its trial ends.
-    fn time_to_open(&self) -> Duration {
-        let database = self.restart.as_ref().map(|it| DataFolder::new(&it.data).database());
-        let bytes = database.and_then(|it| it.metadata().ok()).map_or(0, |it| it.len());
-        Period::for_database(bytes).0
+    /// An API server listens while it loads, so one that does not has another fault.
+    fn time_for_database(&self, answer: Answer) -> Duration {
+        let Some(restart) = &self.restart else {
+            let time = self.time_to_load.filter(|_| answer != Answer::Refused);
+            return time.map_or(Duration::ZERO, |time| time.0);
+        };
+        let database = DataFolder::new(&restart.data).database();
+        Period::for_database(database.metadata().map_or(0, |found| found.len())).0
     }
 
     /// The previous manifest may be kubeadm's, which without a log would found a cluster.

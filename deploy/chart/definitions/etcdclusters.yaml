@@ -600,7 +600,7 @@ spec:
                     default: 5m
                     description: >-
                       How long a voter may be silent before it is replaced. While its Pod runs, it
-                      gets 100 s more for each Gi of its database. Proof that its data is lost acts at
+                      gets 5 min more for each Gi of its database. Proof that its data is lost acts at
                       once.
                     maxLength: 32
                     x-kubernetes-int-or-string: true
@@ -620,7 +620,7 @@ spec:
                     default: 10m
                     description: >-
                       How long a new member or a restore may go without progress before it is removed
-                      and tried afresh. While its Pod runs, it gets 100 s more for each Gi of data.
+                      and tried afresh. While its Pod runs, it gets 5 min more for each Gi of data.
                     maxLength: 32
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -3179,6 +3179,10 @@ spec:
                   since:
                     description: When the order was given. An agent tries each order once.
                     format: date-time
+                    type: string
+                  timeToLoad:
+                    description: How much longer than usual it may take to load a database of this size.
+                    maxLength: 32
                     type: string
                 required:
                 - etcdServers

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ContainerSettings, Restore, is_default, names};
+use crate::{ContainerSettings, Period, Restore, is_default, names};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -92,6 +92,9 @@ pub struct ApiServerOrder {
     /// The name of the file for --etcd-cafile, if that is to hold the CAs of a rotation, or to be kubeadm's again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ca_file: Option<String>,
+    /// How much longer than usual it may take to load a database of this size.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_to_load: Option<Period>,
     /// When the order was given. An agent tries each order once.
     pub since: MicroTime,
 }

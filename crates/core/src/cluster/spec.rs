@@ -306,9 +306,9 @@ impl Default for Budget {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Healing {
-    /// How long a voter may be silent before it is replaced. While its Pod runs, it gets 100 s more for each Gi of its database. Proof that its data is lost acts at once.
+    /// How long a voter may be silent before it is replaced. While its Pod runs, it gets 5 min more for each Gi of its database. Proof that its data is lost acts at once.
     pub grace: Period,
-    /// How long a new member or a restore may go without progress before it is removed and tried afresh. While its Pod runs, it gets 100 s more for each Gi of data.
+    /// How long a new member or a restore may go without progress before it is removed and tried afresh. While its Pod runs, it gets 5 min more for each Gi of data.
     pub join_deadline: Period,
     /// How often the voters' data is compared. It is also compared whenever a voter joins or returns. Over 16Mi, this is the rest between two sweeps, and a sweep reads up to 80Mi in this time.
     pub consistency_interval: Period,

@@ -160,8 +160,8 @@ impl Member {
             !is_halted && !cluster.spec.paused && !record.is_external() && loss.is_none();
         let runs = runtime
             .is_some_and(|it| it.pod == PodState::Running && !it.node_down && it.problem.is_none());
-        let to_open = Period::for_database(record.db_size.filter(|_| runs).unwrap_or(0));
-        let grace = SignedDuration::try_from(cluster.spec.healing.grace.0 + to_open.0)
+        let to_catch_up = Period::to_catch_up(record.db_size.filter(|_| runs).unwrap_or(0));
+        let grace = SignedDuration::try_from(cluster.spec.healing.grace.0 + to_catch_up.0)
             .ok()
             .filter(|_| is_healed);
         Self {

@@ -5,8 +5,8 @@ use std::time::Duration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use quorate_core::condition::CONSISTENT;
 use quorate_core::{
-    ApiServerOrder, Backoff, Cause, ClusterId, FirstStart, Medium, MemberConfig, Move, Phase,
-    Place, Problem, ProblemReason, Recovery, RestartReason, Role,
+    ApiServerOrder, Backoff, Cause, ClusterId, FirstStart, Medium, MemberConfig, Move, Period,
+    Phase, Place, Problem, ProblemReason, Recovery, RestartReason, Role,
 };
 
 use crate::assess::transitions::{self, Arrival, Event};
@@ -93,10 +93,12 @@ pub(crate) fn step(round: &mut Round<'_>, step: &Step) {
             take_in(round, *cluster_id, std::slice::from_ref(member));
         }
         Step::Direct { node, etcd_servers, ca_file } => {
+            let size = round.voters().filter_map(|voter| voter.db_size_in_use).max();
             round.ledger.api_server = Some(ApiServerOrder {
                 node: node.clone(),
                 etcd_servers: etcd_servers.clone(),
                 ca_file: ca_file.clone(),
+                time_to_load: size.map(Period::for_database).filter(|time| !time.0.is_zero()),
                 since: MicroTime(round.now),
             });
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use quorate_core::{RotationStage, names};
+use quorate_core::{ApiServerOrder, RotationStage, names};
 
 use super::member::Member;
 use super::round::Round;
@@ -10,7 +10,11 @@ use crate::decision::{Awaited, Wait};
 use crate::observe::{ApiServer, is_loopback};
 
 /// Longer than an agent waits before it puts the old manifest back.
-pub(crate) const RESTART: Duration = Duration::from_secs(300);
+const RESTART: Duration = Duration::from_secs(300);
+
+pub(crate) fn is_overdue(round: &Round<'_>, order: &ApiServerOrder) -> bool {
+    round.since(&order.since) >= RESTART + order.time_to_load.map_or(Duration::ZERO, |time| time.0)
+}
 
 pub(crate) fn reaches(round: &Round<'_>, server: &ApiServer, member: Member<'_>) -> bool {
     server.etcd_servers.iter().any(|url| leads_to(round, server, url, member))
@@ -74,7 +78,7 @@ pub(crate) fn hindrance(round: &Round<'_>, going: &[Member<'_>]) -> Option<Wait>
     let is_harmless = round.ledger.api_server.as_ref().is_some_and(|order| {
         let is_listed =
             |it: &ApiServer| it.node == order.node && it.etcd_servers == order.etcd_servers;
-        round.since(&order.since) >= RESTART && clients(round).any(|it| it.ready && is_listed(it))
+        is_overdue(round, order) && clients(round).any(|it| it.ready && is_listed(it))
     });
     in_flight(round).filter(|_| !is_harmless).or_else(depends)
 }
@@ -82,9 +86,9 @@ pub(crate) fn hindrance(round: &Round<'_>, going: &[Member<'_>]) -> Option<Wait>
 pub(crate) fn in_flight(round: &Round<'_>) -> Option<Wait> {
     let order = round.ledger.api_server.as_ref()?;
     let node = order.node.clone();
-    Some(match round.since(&order.since) < RESTART {
-        true => Wait::Settling(Awaited::ApiServerRestart { node }),
-        false => Wait::ApiServerStuck(node),
+    Some(match is_overdue(round, order) {
+        true => Wait::ApiServerStuck(node),
+        false => Wait::Settling(Awaited::ApiServerRestart { node }),
     })
 }
 
@@ -111,7 +115,7 @@ pub(super) fn is_order_over(round: &Round<'_>) -> bool {
     };
     let server = round.seen.hosts.api_servers.iter().find(|server| server.node == order.node);
     // A kubelet that talks to its own API server looks dead while that restarts.
-    let is_gone = round.since(&order.since) >= RESTART && (!node.ready || server.is_none());
+    let is_gone = is_overdue(round, order) && (!node.ready || server.is_none());
     let ca_file = order
         .ca_file
         .as_ref()

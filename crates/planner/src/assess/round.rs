@@ -275,25 +275,34 @@ impl<'a> Round<'a> {
             && member.config().is_some_and(|it| it.seed.is_some() || it.survivor.is_some());
         let moved = self.seen.progress.last_moved(&member.name);
         let last = moved.map_or(member.since.0, |moved| moved.max(member.since.0));
-        let deadline = self.spec.healing.join_deadline.0 + self.time_to_open(member);
+        let deadline = self.spec.healing.join_deadline.0 + self.time_to_catch_up(member);
         !is_fetching && self.witnessed(&MicroTime(last)) >= deadline
     }
 
-    /// How long the member may be at work on its database, unless something else explains its silence.
-    pub fn time_to_open(&self, member: Member<'_>) -> Duration {
+    /// The size of the database that the member may be at work on, unless something else explains its silence.
+    fn bytes_at_work(&self, member: Member<'_>) -> u64 {
         let may_work = !member.is_healthy()
             && member.pod() == PodState::Running
             && member.start_problem().is_none()
             && !member.is_node_down();
-        let largest = || self.voters().filter_map(|voter| voter.db_size).max().unwrap_or(0);
+        // The fenced members of a recovery show what its founder has to read.
+        let largest = || self.members().filter_map(|other| other.db_size).max().unwrap_or(0);
         let bytes =
             member.db_size.unwrap_or_else(largest).max(self.seen.progress.bytes(&member.name));
-        if may_work { Period::for_database(bytes).0 } else { Duration::ZERO }
+        if may_work { bytes } else { 0 }
+    }
+
+    pub fn time_to_open(&self, member: Member<'_>) -> Duration {
+        Period::for_database(self.bytes_at_work(member)).0
+    }
+
+    pub fn time_to_catch_up(&self, member: Member<'_>) -> Duration {
+        Period::to_catch_up(self.bytes_at_work(member)).0
     }
 
     /// How long the member may be silent.
     pub fn grace(&self, member: Member<'_>) -> Duration {
-        self.spec.healing.grace.0 + self.time_to_open(member)
+        self.spec.healing.grace.0 + self.time_to_catch_up(member)
     }
 
     /// Whether kubeadm has put a newer etcd on it than the spec names.

@@ -39,7 +39,7 @@ pub(super) fn direct_api_server(round: &Round<'_>) -> Option<Decision> {
 
     if let Some(order) = &round.ledger.api_server {
         // A stuck API server must not keep another from its repair.
-        let is_stuck = round.since(&order.since) >= api_servers::RESTART;
+        let is_stuck = api_servers::is_overdue(round, order);
         let waiting =
             api_servers::clients(round).find(|it| it.node != order.node && is_cut_off(it));
         if let Some(server) = waiting.filter(|_| is_stuck) {

@@ -173,7 +173,7 @@ fn explain_silence(round: &Round<'_>, silent: Member<'_>) -> Wait {
             member,
             complaint,
             grace: round.spec.healing.grace,
-            to_open: Period(round.time_to_open(silent)),
+            to_catch_up: Period(round.time_to_catch_up(silent)),
         },
     }
 }

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use quorate_core::{Cause, Phase, condition};
+use quorate_core::{Cause, Period, Phase, condition};
 
 use crate::assess::space::{self, Need};
 use crate::assess::{Member, Round, api_servers, dry_run, history, obstacles::unsteady_member};
@@ -131,11 +131,19 @@ pub(crate) fn rescue(round: &Round<'_>) -> Option<Step> {
         return None;
     }
     // The caller watches anew whenever other members serve.
-    let has_waited = round.since(&MicroTime(round.seen.watching_since)) >= UNEXPLAINED_SILENCE;
+    let watched = round.since(&MicroTime(round.seen.watching_since));
+    let has_waited = watched >= UNEXPLAINED_SILENCE;
     if let Some(Decision::Step(step)) = relieve_without(round, |it| has_waited && !it.is_healthy())
     {
         return Some(step);
     }
-    let may_go_on = has_waited || round.voters().all(|voter| voter.is_healthy());
-    next_in_place(round, round.voters()).filter(|_| may_go_on && round.quorum().is_some())
+    // The API still reads through the last voter that serves, so that one gives the others their time.
+    let is_spared = |voter: &Member<'_>| {
+        let size = voter.answer.map_or(0, |answer| answer.db_size);
+        !round.others(*voter).any(|other| other.is_healthy())
+            && watched < UNEXPLAINED_SILENCE + Period::for_database(size).0
+    };
+    let are_all_well = round.voters().all(|voter| voter.is_healthy());
+    let free = round.voters().filter(|voter| are_all_well || (has_waited && !is_spared(voter)));
+    next_in_place(round, free).filter(|_| round.quorum().is_some())
 }

@@ -82,7 +82,7 @@ pub enum Wait {
         complaint: String,
         grace: Period,
         /// What its database adds to that.
-        to_open: Period,
+        to_catch_up: Period,
     },
     /// The other voters could not be counted on for a quorum without this member.
     Indispensable(String),

@@ -41,8 +41,10 @@ impl Progress {
         self.0.get(member).map(|furthest| furthest.at)
     }
 
+    /// What it has, or is known to be reading.
     pub(crate) fn bytes(&self, member: &str) -> u64 {
-        self.0.get(member).map_or(0, |furthest| furthest.bytes)
+        let total = |furthest: &Furthest| furthest.transfer?.0.total;
+        self.0.get(member).map_or(0, |furthest| furthest.bytes.max(total(furthest).unwrap_or(0)))
     }
 
     pub(crate) fn began(&self, member: &str) -> Option<Timestamp> {

@@ -199,10 +199,10 @@ impl fmt::Display for Wait {
                 f,
                 "{conflict}, and no majority shows who is right. Quorate touches nothing: delete the EtcdMembers that are wrong, and any that will not come back"
             ),
-            Self::MemberSilent { member, complaint, grace, to_open } => {
+            Self::MemberSilent { member, complaint, grace, to_catch_up } => {
                 write!(f, "{member} {complaint}. It is left alone for {grace} (healing.grace)")?;
-                if !to_open.0.is_zero() {
-                    write!(f, " and {to_open} more for the size of its database")?;
+                if !to_catch_up.0.is_zero() {
+                    write!(f, " and {to_catch_up} more for the size of its database")?;
                 }
                 f.write_str(", then replaced")
             }

@@ -108,3 +108,11 @@ fn an_api_server_that_is_starting_is_left_alone_unless_it_has_no_member() {
     awaits(&starting(), Awaited::ApiServerReady { node: "b".into() });
     check(&starting().down("b"), direct("b", &ALL));
 }
+
+#[test]
+fn an_api_server_has_time_to_load_a_large_database() {
+    let story = stacked().answers(|it| (it.db_size, it.db_size_in_use) = (1 << 29, 1 << 29));
+    let story = story.round().managing().then(direct("a", &ALL)).after(300 + 49);
+    awaits(&story, Awaited::ApiServerRestart { node: "a".into() });
+    waits(&story.after(1), "APIServerStuck");
+}

@@ -1,4 +1,5 @@
 use super::{story::id, *};
+use crate::{Arrived, Transfer, TransferStage};
 
 fn permit(name: &str) -> Step {
     Step::Permit(vec![(name.to_owned(), format!("pod-{name}"))])
@@ -124,7 +125,17 @@ fn a_join_goes_on_for_as_long_as_its_data_or_its_revision_grows() {
 #[test]
 fn a_joiner_has_time_to_open_what_it_has_received() {
     let (story, name) = growing(1);
-    let story = story.has_received(&name, 8 << 30).after(600 + 799);
+    let story = story.has_received(&name, 8 << 30).after(600 + 2399);
+    joiner_awaits(&story, &name, JoinAwaits::Start);
+    check(&story.after(1), Step::AbandonJoin { member: name, failed: true });
+}
+
+#[test]
+fn a_new_member_has_time_to_read_a_source_of_which_it_has_written_nothing() {
+    let (story, name) = growing(1);
+    let transfer = Transfer { stage: TransferStage::Restoring, done: 0, total: Some(8 << 30) };
+    let story = story.reports(&name, Arrived { bytes: 1, transfer: Some(transfer) });
+    let story = story.after(600 + 2399);
     joiner_awaits(&story, &name, JoinAwaits::Start);
     check(&story.after(1), Step::AbandonJoin { member: name, failed: true });
 }

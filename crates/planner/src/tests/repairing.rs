@@ -91,7 +91,7 @@ fn a_released_member_that_a_slow_writer_gave_an_old_order_is_released_again() {
     );
 }
 
-/// A quarter of a gibibyte adds 25 s.
+/// A quarter of a gibibyte adds 75 s.
 fn large() -> Story {
     voters(3).answers(|it| (it.db_size, it.db_size_in_use) = (1 << 28, 1 << 28)).round()
 }
@@ -99,9 +99,9 @@ fn large() -> Story {
 #[test]
 fn a_voter_that_may_be_opening_a_large_database_has_time_for_that() {
     let silent = || large().down("b").round();
-    assert_eq!(silent().after(GRACE + 24).round().in_phase(Phase::Active), ["a", "b", "c"]);
-    assert!(silent().message("Ready").contains("(healing.grace) and 25s more"));
-    check(&silent().after(GRACE + 25).round(), remove("b", Cause::Silent));
+    assert_eq!(silent().after(GRACE + 74).round().in_phase(Phase::Active), ["a", "b", "c"]);
+    assert!(silent().message("Ready").contains("(healing.grace) and 1m15s more"));
+    check(&silent().after(GRACE + 75).round(), remove("b", Cause::Silent));
 }
 
 #[test]
@@ -112,6 +112,6 @@ fn a_voter_on_a_dead_node_has_only_the_grace_however_large_its_database() {
 
 #[test]
 fn a_voter_that_answers_before_it_serves_keeps_that_time() {
-    let story = large().cut_off("b").round().after(GRACE + 24).round();
+    let story = large().cut_off("b").round().after(GRACE + 74).round();
     assert_eq!(story.in_phase(Phase::Active), ["a", "b", "c"]);
 }

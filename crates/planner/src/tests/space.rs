@@ -161,6 +161,10 @@ fn the_etcd_under_the_api_is_given_room_with_no_write_to_the_api() {
     assert_eq!(step(&story), None, "another may be at it");
     let story = story.after(20);
     assert!(matches!(step(&story), Some(Step::Defragment(_))), "it is away");
+    let story = story.unreachable("b").controller_restarts().after(20 + 199);
+    assert_eq!(step(&story), None, "no voter would be left to read from");
+    let story = story.after(1);
+    assert_eq!(step(&story), Some(Step::Defragment(story.named("a"))));
     let story = sized(story, 10, 10).answer("c", |it| it.db_size = 2048 << 20);
     assert_eq!(step(&story), Some(Step::DisarmNoSpace(id("a"))));
     assert_eq!(step(&sized(story.reachable(), 10, 10)), Some(Step::DisarmNoSpace(id("a"))));

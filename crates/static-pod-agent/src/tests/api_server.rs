@@ -108,6 +108,16 @@ fn a_server_that_does_not_come_back_is_rolled_back_and_each_order_is_tried_once(
 }
 
 #[test]
+fn a_server_has_time_to_load_a_large_database_for_as_long_as_it_listens() {
+    for (answer, second) in [(Answer::Unready, 280), (Answer::Refused, 200)] {
+        let (server, time_to_load) = (Server::new(), Some(quorate_core::Period::seconds(100)));
+        begin(server.host(), &Trial { time_to_load, ..server.plan(0).unwrap() }).unwrap();
+        assert_eq!(server.watch(Answer::Unready, second - 1), Some(Stage::Begun));
+        assert_eq!(server.watch(answer, second), Some(Stage::Undone));
+    }
+}
+
+#[test]
 fn a_crash_anywhere_in_a_trial_is_mended_and_someone_elses_edit_stands() {
     let server = Server::new();
     let trial = server.plan(0).unwrap();
