@@ -59,18 +59,23 @@ fn recognise(facts: &Facts, member: &Member) -> Option<Record> {
     let (data, own) = (&facts.disk.data, member.identity(facts.incarnation));
     let kind = facts.disk.manifest.as_ref().map(|found| &found.kind);
     let wrote_log = data.member_id.is_some() && data.member_id.map(MemberId) == member.view.id;
+    let adopted = member.order.first_start.is_none() && member.view.id.is_some();
     let identity = match (named(facts), kind) {
         (_, Some(Kind::Unfit(_))) => return None,
         (_, Some(Kind::Kubeadm(found))) if found.peer_url != own.peer_url => return None,
         (Some(named), _) if *named == own => own,
         // Only adoption takes over the data of another incarnation.
         (Some(named), _) if facts.home.kubeadm || named.incarnation == own.incarnation => {
-            (wrote_log && named.peer_url == own.peer_url).then(|| named.clone())?
+            // What a wipe has left of it must go with the member, or no other could have the node.
+            let is_remnant = adopted
+                && !data.has_log
+                && named.incarnation != own.incarnation
+                && !matches!(kind, Some(Kind::Kubeadm(_)));
+            ((wrote_log || is_remnant) && named.peer_url == own.peer_url).then(|| named.clone())?
         }
         // Without a log that can be read, kubeadm's manifest must vouch for the member.
         (None, Some(Kind::Kubeadm(found))) => {
             let vouched = data.member_id.is_none() && member.should_run();
-            let adopted = member.order.first_start.is_none() && member.view.id.is_some();
             let name = found.name.clone().unwrap_or(own.member.clone());
             (adopted && (wrote_log || vouched)).then_some(Identity { member: name, ..own })?
         }

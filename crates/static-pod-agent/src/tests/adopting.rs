@@ -311,6 +311,21 @@ fn a_new_cluster_adopts_quorates_own_member_without_a_restart() {
 }
 
 /// The watchdog's look, an hour after the restart.
+#[test]
+fn a_member_that_was_wiped_before_it_is_adopted_again_leaves_its_node_free() {
+    for (lost, is_late) in [("member", false), ("member", true), ("member/wal", false)] {
+        let mut node = with_launcher();
+        node.process = None;
+        fs::remove_dir_all(node.home.data.join(lost)).unwrap();
+        node.incarnation = "another";
+        node.assign("demo-b", Some(1));
+        assert!(is_late || node.loss() == Some(LossKind::DataMissing));
+        node.order().action = Action::SetAside;
+        assert!(node.settle().released);
+        assert!(node.manifest().is_none() && !node.home.data.join("member").exists());
+    }
+}
+
 pub(super) fn watch(node: &Node, answer: Answer) {
     let host = &node.home.host;
     let trial = Trial::load(host, "etcd.yaml").unwrap().unwrap();
