@@ -68,6 +68,7 @@ fn recognise(facts: &Facts, member: &Member) -> Option<Record> {
         (Some(named), _) if facts.home.kubeadm || named.incarnation == own.incarnation => {
             // What a wipe has left of it must go with the member, or no other could have the node.
             let is_remnant = adopted
+                && !member.is_healthy()
                 && !data.has_log
                 && named.incarnation != own.incarnation
                 && !matches!(kind, Some(Kind::Kubeadm(_)));
@@ -85,7 +86,8 @@ fn recognise(facts: &Facts, member: &Member) -> Option<Record> {
     };
     let record = take_over(facts, identity);
     let (incarnation, id) = (facts.incarnation.to_owned(), member.view.id);
-    Some(Record { incarnation, member: member.name.to_owned(), id, ..record })
+    let stamped = adopted && data.identity.is_some();
+    Some(Record { incarnation, member: member.name.to_owned(), id, stamped, ..record })
 }
 
 /// Holds on to a manifest of Quorate's that runs or still has its folders, so that nothing restarts.
@@ -122,13 +124,20 @@ fn make_room(facts: &Facts, member: &Member, earlier: Option<&Record>) -> Decisi
         if let Some(record) = earlier {
             return retire::decide(facts, record, true);
         }
+        // An adopted etcd outlives its EtcdClusters, so the member may have left under an earlier one.
+        let had_this_place = |named: &Identity| {
+            facts.home.kubeadm
+                && named.peer_url == member.object.spec.peer_url.0
+                && !facts.disk.data.in_use
+        };
         let has_left = |named: &&Identity| {
-            named.incarnation == facts.incarnation
+            (named.incarnation == facts.incarnation || had_this_place(named))
                 && is_plain_name(&named.member)
                 && facts.ledger.member(&named.member).is_none()
         };
         if let Some(identity) = named(facts).filter(has_left) {
-            return claim(take_over(facts, identity.clone()));
+            let incarnation = facts.incarnation.to_owned();
+            return claim(Record { incarnation, ..take_over(facts, identity.clone()) });
         }
     }
     let record = Record::new(facts.home, member.identity(facts.incarnation), facts.token);

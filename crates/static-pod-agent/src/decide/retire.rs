@@ -1,5 +1,6 @@
 //! A member that is to stop, and then to leave the node.
 
+use quorate_core::MemberId;
 use quorate_launcher::VerdictKind;
 
 use super::{Decision, Facts, Step};
@@ -10,6 +11,10 @@ use crate::record::{Ownership, Record};
 
 pub fn decide(facts: &Facts, record: &Record, release: bool) -> Decision {
     let data = &facts.disk.data;
+    if has_founded_again(facts, record) {
+        let record = Record { id: data.member_id.map(MemberId), ..record.clone() };
+        return Decision::Do(Step::Note(Box::new(record)));
+    }
     if facts.disk.manifest.as_ref().is_some_and(|found| is_own(facts, record, found)) {
         return match &facts.disk.manifest {
             // Whether it had a launcher must outlast the manifest.
@@ -37,6 +42,18 @@ pub fn decide(facts: &Facts, record: &Record, release: bool) -> Decision {
         }
         true => Decision::Do(Step::Forget),
     }
+}
+
+/// After a wipe, kubeadm's manifest founds a cluster, and on a joined node under another ID. That etcd is
+/// still this member's: `kubeadm join` would have written the manifest anew.
+fn has_founded_again(facts: &Facts, record: &Record) -> bool {
+    let data = &facts.disk.data;
+    record.lacks_launcher()
+        && record.manifest == facts.disk.manifest.as_ref().map(Found::held)
+        && record.ownership(data) == Ownership::Foreign
+        && data.identity.is_none()
+        && data.member_id.is_some()
+        && !facts.data_is_listed()
 }
 
 fn worth(facts: &Facts, record: &Record) -> Worth {

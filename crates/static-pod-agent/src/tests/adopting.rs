@@ -176,17 +176,20 @@ fn kubeadms_manifest_is_put_back_only_while_there_is_a_log() {
 }
 
 #[test]
-fn a_first_node_that_founded_again_is_a_loss_and_is_stopped_before_its_data_moves() {
-    let mut node = adopted();
-    wipe(&node.home);
-    write_data(&node.home, 1);
-    assert_eq!(node.loss(), Some(LossKind::DataMissing));
+fn a_node_that_founded_again_is_a_loss_and_is_stopped_before_its_data_moves() {
+    // Only the first node gets the same ID again.
+    for (id, loss) in [(1, LossKind::DataMissing), (2, LossKind::DataForeign)] {
+        let mut node = adopted();
+        wipe(&node.home);
+        write_data(&node.home, id);
+        assert_eq!(node.loss(), Some(loss));
 
-    node.order().action = Action::SetAside;
-    assert_eq!((node.settle().pod, node.manifest()), (PodState::Terminating, None));
-    node.lookups.mirror = Mirror::Absent;
-    assert!(node.settle().released);
-    assert!(node.home.data.join("quorate-archive/000001-demo-a/member/wal/0.wal").exists());
+        node.order().action = Action::SetAside;
+        assert_eq!((node.settle().pod, node.manifest()), (PodState::Terminating, None));
+        node.lookups.mirror = Mirror::Absent;
+        assert!(node.settle().released);
+        assert!(node.home.data.join("quorate-archive/000001-demo-a/member/wal/0.wal").exists());
+    }
 }
 
 #[test]
@@ -310,22 +313,36 @@ fn a_new_cluster_adopts_quorates_own_member_without_a_restart() {
     assert_ne!(node.manifest(), manifest);
 }
 
-/// The watchdog's look, an hour after the restart.
 #[test]
 fn a_member_that_was_wiped_before_it_is_adopted_again_leaves_its_node_free() {
-    for (lost, is_late) in [("member", false), ("member", true), ("member/wal", false)] {
+    use LossKind::{DataCorrupt, DataMissing};
+    // With no loss, the agent first hears of the member once that has been removed.
+    for (lost, loss) in
+        [("member", Some(DataMissing)), ("member", None), ("member/wal", Some(DataCorrupt))]
+    {
         let mut node = with_launcher();
-        node.process = None;
         fs::remove_dir_all(node.home.data.join(lost)).unwrap();
-        node.incarnation = "another";
+        (node.process, node.incarnation) = (None, "another");
         node.assign("demo-b", Some(1));
-        assert!(is_late || node.loss() == Some(LossKind::DataMissing));
+        assert_eq!(node.problem(), Some(ProblemReason::NodeInUse), "it serves from elsewhere");
+        node.view().health = Health::Silent;
+        assert!(loss.is_none() || node.loss() == loss);
         node.order().action = Action::SetAside;
         assert!(node.settle().released);
         assert!(node.manifest().is_none() && !node.home.data.join("member").exists());
     }
 }
 
+#[test]
+fn a_member_that_left_under_an_earlier_cluster_makes_room_and_its_data_is_kept() {
+    let mut node = with_launcher();
+    (node.process, node.incarnation) = (None, "another");
+    node.join("demo-b", 2);
+    let [archive] = &node.archives()[..] else { panic!("{:?}", node.archives()) };
+    assert!(node.home.data.join("quorate-archive").join(archive).join("member/wal").exists());
+}
+
+/// The watchdog's look, an hour after the restart.
 pub(super) fn watch(node: &Node, answer: Answer) {
     let host = &node.home.host;
     let trial = Trial::load(host, "etcd.yaml").unwrap().unwrap();
