@@ -50,10 +50,14 @@ pub fn scenario(name: &str, test: impl FnOnce(&Scenario) -> Result<()>) -> Resul
 impl Scenario {
     fn begin(name: &str) -> Result<Self> {
         let lab = Lab::attach()?;
-        let namespace = format!("{name}-{}", names::random_text(RandomState::new().hash_one(0), 4));
-        let api = Api::connect(&lab.kubeconfig(), &namespace)?;
-        let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
-        api.create(NAMESPACES, &json!({"metadata": {"name": namespace, "labels": labels}}))?;
+        // After an earlier test's power cut, the API server's idle connection to that member fails once.
+        let api = until("", || {
+            let suffix = names::random_text(RandomState::new().hash_one(0), 4);
+            let api = Api::connect(&lab.kubeconfig(), &format!("{name}-{suffix}"))?;
+            let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
+            let namespace = json!({"metadata": {"name": api.namespace(), "labels": labels}});
+            api.create(NAMESPACES, &namespace).map(|_| api)
+        })?;
         Ok(Self { lab, api, undo: RefCell::default() })
     }
 
