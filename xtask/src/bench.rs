@@ -21,6 +21,8 @@ pub enum Group {
     Rest,
     /// Creating, resizing, repairing and rolling, beside the floor
     Changes,
+    /// Only 3 → 5, which is quick enough for many runs
+    Growth,
     /// A CA rotation, beside the floor
     Rotation,
     /// Snapshots, a restore and a recovery

@@ -46,6 +46,13 @@ pub fn changes<O: Operator>(s: &Scenario) -> Result<Vec<Figure>> {
     s.api.none_left(PODS, "").map(|()| figures)
 }
 
+pub fn growth(s: &Scenario) -> Result<Vec<Figure>> {
+    let mut demo = Cluster::found(s, "demo", false)?;
+    let figures = under_writes("3 → 5", &mut demo, |it, _| it.resize(5))?;
+    demo.stop()?;
+    s.api.none_left(PODS, "").map(|()| figures.into())
+}
+
 pub fn rotation<O: Operator>(s: &Scenario) -> Result<Vec<Figure>> {
     let mut demo = O::found(s, "demo", false)?;
     let figures = under_writes("A CA rotation", &mut demo, O::rotate)?;

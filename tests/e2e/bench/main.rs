@@ -45,6 +45,7 @@ fn measures(group: Group) -> &'static [(usize, Measure)] {
             (QUORATE, || in_lab(changes::changes::<Cluster>)),
             (FLOOR, || in_lab(changes::changes::<floor::Floor>)),
         ],
+        Group::Growth => &[(QUORATE, || in_lab(changes::growth))],
         Group::Rotation => &[
             (QUORATE, || in_lab(changes::rotation::<Cluster>)),
             (FLOOR, || in_lab(changes::rotation::<floor::Floor>)),
