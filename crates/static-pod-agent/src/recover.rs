@@ -295,7 +295,9 @@ The nodes of the other members must be off or wiped, or there may be two cluster
         while !is_done()? {
             let folders = [home.data.clone(), home.states(), home.rehearsals()];
             // The old data is read from where it was set aside.
-            let folders = folders.into_iter().chain(home.archives());
+            let archives = home.archives().into_iter().filter(|it| !it.starts_with(&home.data));
+            let folders = folders.into_iter().chain(archives);
+
             let bytes = folders.map(|folder| progress::bytes_in(&folder)).sum();
             if bytes > most {
                 (moved, most) = (Instant::now(), bytes);
