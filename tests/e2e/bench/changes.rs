@@ -47,15 +47,20 @@ pub fn changes<O: Operator>(s: &Scenario) -> Result<Vec<Figure>> {
 }
 
 pub fn growth(s: &Scenario) -> Result<Vec<Figure>> {
-    let mut demo = Cluster::found(s, "demo", false)?;
-    let figures = under_writes("3 → 5", &mut demo, |it, _| it.resize(5))?;
-    demo.stop()?;
-    s.api.none_left(PODS, "").map(|()| figures.into())
+    on_a_new_cluster(s, "3 → 5", |it: &mut Cluster, _| it.resize(5))
 }
 
 pub fn rotation<O: Operator>(s: &Scenario) -> Result<Vec<Figure>> {
+    on_a_new_cluster(s, "A CA rotation", O::rotate)
+}
+
+fn on_a_new_cluster<O: Operator>(
+    s: &Scenario,
+    row: &str,
+    change: impl FnOnce(&mut O, &Writer) -> Result<()>,
+) -> Result<Vec<Figure>> {
     let mut demo = O::found(s, "demo", false)?;
-    let figures = under_writes("A CA rotation", &mut demo, O::rotate)?;
+    let figures = under_writes(row, &mut demo, change)?;
     demo.stop()?;
     s.api.none_left(PODS, "").map(|()| figures.into())
 }

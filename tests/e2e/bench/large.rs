@@ -38,7 +38,7 @@ pub trait Keeper: Operator {
 pub fn operations<K: Keeper, const KEYS: usize>(s: &Scenario) -> Result<Vec<Figure>> {
     let mut demo = K::found(s, "demo", false)?;
     fill(demo.cluster(), KEYS)?;
-    let size = demo.cluster().dial()?.call(async |it| it.status().await)?.db_size();
+    let size = demo.cluster().dial()?.db_size()?;
     let mut figures = vec![figure("The database", size as f64 / 1e6, "MB")];
     demo.watch_over(s)?;
 
@@ -112,8 +112,7 @@ fn free_a_tenth(operator: &impl Keeper, keys: usize) -> Result<Vec<i64>> {
 }
 
 fn sizes(operator: &impl Keeper) -> Result<Vec<i64>> {
-    let size = |voter: &Member| Ok(voter.dial()?.call(async |it| it.status().await)?.db_size());
-    operator.members()?.iter().map(size).collect()
+    operator.members()?.iter().map(|voter| voter.dial()?.db_size()).collect()
 }
 
 fn has_keys(cluster: &Cluster, keys: usize) -> Result<()> {
@@ -151,11 +150,8 @@ fn watcher(cluster: &Cluster) -> Background {
 impl Keeper for Cluster {
     fn watch_over(&mut self, s: &Scenario) -> Result<()> {
         self.edit(json!({"backup": {"store": s.store_on_claim()?}}))?;
-        self.logs()?;
-        patiently("the first snapshot", || {
-            let snapshots = s.api.list(SNAPSHOTS, "")?;
-            snapshots.iter().try_for_each(|it| text(it, "/status/stored/file").map(drop))
-        })
+        // The log is live once its first snapshot is stored.
+        patiently("", || self.logs()).map(drop)
     }
 
     fn members(&self) -> Result<Vec<Member>> {

@@ -99,6 +99,11 @@ impl Etcd {
         within(TIMEOUT * 20, self.0.compact(revision, Some(physical))).map(drop)
     }
 
+    /// The size of the member's own file.
+    pub fn db_size(&mut self) -> Result<i64> {
+        Ok(self.call(async |it| it.status().await)?.db_size())
+    }
+
     pub fn defragment(&mut self) -> Result<()> {
         within(TIMEOUT * 60, self.0.defragment()).map(drop)
     }

@@ -81,7 +81,7 @@ impl Cluster {
     pub fn shrinks_below(&self, mebibytes: i64) -> Result<()> {
         until(&format!("each database to be under {mebibytes} MiB"), || {
             self.voters()?.iter().try_for_each(|voter| {
-                let size = voter.dial()?.call(async |it| it.status().await)?.db_size();
+                let size = voter.dial()?.db_size()?;
                 ensure!(size < mebibytes << 20, "{voter:?} has {size} bytes");
                 Ok(())
             })

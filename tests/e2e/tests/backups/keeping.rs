@@ -217,7 +217,7 @@ fn a_store_that_hangs_does_not_make_the_database_grow() -> Result<()> {
             ensure!(etcd.write_history(4)?, "the database is full");
             etcd.drop_history()?;
         }
-        let size = etcd.call(async |it| it.status().await)?.db_size();
+        let size = etcd.db_size()?;
         ensure!(size < 80 << 20, "it has grown to {size} bytes");
         Ok(())
     })
