@@ -158,6 +158,7 @@ spec:
                         - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
+                        - Interrupted
                         - UsersFailed
                         type: string
                     required:

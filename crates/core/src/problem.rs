@@ -56,6 +56,9 @@ pub enum ProblemReason {
     InvalidSchedule,
     /// The snapshot to restore is missing or damaged.
     RestoreFailed,
+    /// A Pod that reads a backup lost etcd or its node, and is made again.
+    Interrupted,
+
     /// user-manager cannot read or change etcd's users.
     UsersFailed,
 }
@@ -87,6 +90,8 @@ impl ProblemReason {
             Self::LogUnreachable => "LogUnreachable",
             Self::InvalidSchedule => "InvalidSchedule",
             Self::RestoreFailed => "RestoreFailed",
+            Self::Interrupted => "Interrupted",
+
             Self::UsersFailed => "UsersFailed",
         }
     }

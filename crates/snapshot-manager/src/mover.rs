@@ -1,9 +1,9 @@
 //! What became of a Pod of snapshot-mover.
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use quorate_core::{Problem, ProblemReason};
-use quorate_workload::mover::{DELETE, FETCH, LIST, REHEARSE, REWIND, SAVE};
+use quorate_workload::mover::{DELETE, FETCH, INTERRUPTED, LIST, REHEARSE, REWIND, SAVE};
 use quorate_workload::pod::{PREPARE_CONTAINER, containers, is_running, last_exit, named, since};
 use quorate_workload::trouble::{is_stuck_in_setup, last_words, trouble};
 
@@ -11,6 +11,8 @@ use quorate_workload::trouble::{is_stuck_in_setup, last_words, trouble};
 const START_SECONDS: u64 = 1800;
 /// How long a claim may be unbound in an ordinary start.
 const BINDING_SECONDS: u64 = 60;
+/// The exit codes for SIGKILL, for SIGTERM, and for a container that a reboot took.
+const ENDED_BY_NODE: [i32; 3] = [137, 143, 255];
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum State {
@@ -21,18 +23,30 @@ pub enum State {
     Failed(String),
 }
 
-pub fn state(pod: &Pod, now: Timestamp) -> State {
-    let status = pod.status.as_ref();
-
+/// The mover's container, and the one that has the last word, which in a rehearsal is the launcher's.
+fn speakers(pod: &Pod) -> [Option<&ContainerStatus>; 2] {
     let mover = named(pod, &[SAVE, FETCH, DELETE, LIST, REHEARSE, REWIND]);
-    // In a rehearsal, the launcher has the last word.
-    let own = match mover.and_then(last_exit) {
+    match mover.and_then(last_exit) {
         Some(exit) if exit.exit_code == 0 && runs(pod, PREPARE_CONTAINER) => {
-            named(pod, &[PREPARE_CONTAINER])
+            [mover, named(pod, &[PREPARE_CONTAINER])]
         }
-        _ => mover,
-    };
+        _ => [mover; 2],
+    }
+}
 
+/// Whether it failed for want of etcd or of its node. One that outgrew its memory or its disk would do so again.
+pub fn was_interrupted(pod: &Pod) -> bool {
+    let [_, own] = speakers(pod);
+    let is_evicted = pod.status.as_ref().is_some_and(|it| it.reason.as_deref() == Some("Evicted"));
+    own.and_then(last_exit).is_some_and(|exit| {
+        (exit.exit_code == i32::from(INTERRUPTED) || ENDED_BY_NODE.contains(&exit.exit_code))
+            && exit.reason.as_deref() != Some("OOMKilled")
+            && !is_evicted
+    })
+}
+
+pub fn state(pod: &Pod, now: Timestamp) -> State {
+    let (status, [mover, own]) = (pod.status.as_ref(), speakers(pod));
     match own.and_then(last_exit) {
         Some(exit) if exit.exit_code == 0 => State::Succeeded(
             mover.and_then(|it| last_exit(it)?.message.clone()).unwrap_or_default(),

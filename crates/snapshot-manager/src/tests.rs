@@ -267,6 +267,22 @@ fn the_wait_for_a_container_counts_from_the_end_of_the_one_before() {
 }
 
 #[test]
+fn only_an_end_that_says_nothing_about_the_job_is_an_interruption() {
+    let is_interrupted = |of_pod: Option<&str>, code: i32, reason: &str| {
+        let container = |name, code, reason| json!({"name": name, "image": "", "imageID": "", "ready": false, "restartCount": 0, "state": {"terminated": {"exitCode": code, "reason": reason}}});
+        let containers = [container("mesh", 137, "Error"), container("rewind", code, reason)];
+        let pod = json!({"status": {"reason": of_pod, "containerStatuses": containers}});
+        mover::was_interrupted(&from_value(pod).unwrap())
+    };
+    assert!(is_interrupted(None, 75, "Error"));
+    assert!(is_interrupted(None, 255, "Unknown"));
+    assert!(is_interrupted(Some("Terminated"), 137, "ContainerStatusUnknown"));
+    assert!(!is_interrupted(None, 1, "Error"));
+    assert!(!is_interrupted(None, 137, "OOMKilled"));
+    assert!(!is_interrupted(Some("Evicted"), 75, "Error"));
+}
+
+#[test]
 fn each_failure_counts_once_and_stands_until_a_try_succeeds() {
     let failed = State::Failed("it is full".to_owned());
     let once = after(snapshot(), "p1", &failed);

@@ -66,7 +66,7 @@ pub fn main() -> ExitCode {
     let (verb, secrets) = (Cli::parse().verb, Secrets::new(Path::new(SECRET_DIR)));
     let Some(verb) = verb else {
         let outcome = job::from_environment().and_then(job::run);
-        let code = if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+        let code = ExitCode::from(outcome.as_ref().err().map_or(0, job::exit_code));
         let answer = outcome.unwrap_or_else(|error| secrets.explain(&error));
         eprintln!("{answer}");
         return fs::write(TERMINATION_LOG, answer).map_or(ExitCode::FAILURE, |()| code);

@@ -9,7 +9,7 @@ use quorate_core::{Seed, names};
 use quorate_etcd::Connection;
 use quorate_workload::cipher::{IDENTITY, Identities};
 use quorate_workload::mover::{
-    Follow, IDENTITY_DIR, JOB, Job, SCRATCH_DIR, SECRET_DIR, VOLUME_DIR, WORK_DIR,
+    Follow, IDENTITY_DIR, INTERRUPTED, JOB, Job, SCRATCH_DIR, SECRET_DIR, VOLUME_DIR, WORK_DIR,
 };
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep};
@@ -25,6 +25,15 @@ use crate::store::Folder;
 use crate::{proof, save};
 
 const PROXY_START: Duration = Duration::from_secs(15);
+
+#[derive(Debug, thiserror::Error)]
+#[error("it was told to stop")]
+struct Stopped;
+
+pub fn exit_code(failure: &anyhow::Error) -> u8 {
+    let is_passing = failure.chain().any(|it| it.is::<Stopped>() || it.is::<quorate_etcd::Error>());
+    if is_passing { INTERRUPTED } else { 1 }
+}
 
 pub fn from_environment() -> Result<Job> {
     let job =
@@ -55,7 +64,7 @@ pub fn run(job: Job) -> Result<String> {
             }
             tokio::select! {
                 outcome = finish(&job, progress) => outcome,
-                () = stopped => bail!("it was told to stop"),
+                () = stopped => Err(Stopped.into()),
             }
         })
     };
@@ -111,10 +120,12 @@ async fn follow(
             sleep(Duration::from_secs(1)).await;
         }
     };
-    tokio::select! { () = follower.run(stopped) => Ok(()),
-    () = beat => Ok(()),
-            failure = board.serve(names::LOG_PORT) => failure.context("cannot report to snapshot-manager"),
-        }
+    let reports = board.serve(names::LOG_PORT);
+    tokio::select! {
+        () = follower.run(stopped) => Ok(()),
+        () = beat => Ok(()),
+        failure = reports => failure.context("cannot report to snapshot-manager"),
+    }
 }
 
 fn identities(seed: &Seed) -> Result<Identities> {

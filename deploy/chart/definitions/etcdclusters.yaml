@@ -3143,6 +3143,7 @@ spec:
                         - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
+                        - Interrupted
                         - UsersFailed
                         type: string
                     required:
@@ -3291,6 +3292,7 @@ spec:
                         - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
+                        - Interrupted
                         - UsersFailed
                         type: string
                     required:
@@ -3418,6 +3420,7 @@ spec:
                         - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
+                        - Interrupted
                         - UsersFailed
                         type: string
                     required:
@@ -3463,6 +3466,7 @@ spec:
                         - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
+                        - Interrupted
                         - UsersFailed
                         type: string
                     required:
@@ -3533,6 +3537,7 @@ spec:
                         - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
+                        - Interrupted
                         - UsersFailed
                         type: string
                     required:
@@ -3858,6 +3863,7 @@ spec:
                         - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
+                        - Interrupted
                         - UsersFailed
                         type: string
                     required:
@@ -4008,6 +4014,7 @@ spec:
                         - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
+                        - Interrupted
                         - UsersFailed
                         type: string
                     required:
@@ -4481,6 +4488,7 @@ spec:
                         - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
+                        - Interrupted
                         - UsersFailed
                         type: string
                     required:
@@ -4765,6 +4773,7 @@ spec:
                         - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
+                        - Interrupted
                         - UsersFailed
                         type: string
                     required:

@@ -2084,6 +2084,7 @@ spec:
                             - LogUnreachable
                             - InvalidSchedule
                             - RestoreFailed
+                            - Interrupted
                             - UsersFailed
                             type: string
                         required:
@@ -2201,6 +2202,7 @@ spec:
                         - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
+                        - Interrupted
                         - UsersFailed
                         type: string
                     required:

@@ -198,6 +198,7 @@ spec:
                         - LogUnreachable
                         - InvalidSchedule
                         - RestoreFailed
+                        - Interrupted
                         - UsersFailed
                         type: string
                     required:

@@ -9,7 +9,7 @@ use jiff::SignedDuration;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use quorate_core::labels::{self, ERRAND};
-use quorate_core::{EtcdCluster, fingerprint};
+use quorate_core::{EtcdCluster, Problem, ProblemReason, fingerprint};
 use quorate_runtime::is_owned_by;
 use quorate_workload::mover::Job;
 use quorate_workload::pod::{containers, since};
@@ -75,7 +75,7 @@ impl Round<'_> {
 }
 
 impl SnapshotManager {
-    /// The same job is done again for another `occasion`.
+    /// The same job is done again for another `occasion`, and until a Pod has come to an answer of its own.
     pub(super) async fn run_errand(
         &self,
         round: &mut Round<'_>,
@@ -114,7 +114,14 @@ impl SnapshotManager {
         };
         round.needed.push(pod.name_any());
         round.wakes.push(round.now + RETRY);
-        Ok(mover::state(pod, round.now))
+        Ok(match mover::state(pod, round.now) {
+            State::Failed(why) if mover::was_interrupted(pod) => {
+                round.retry(errand);
+                let message = format!("it will be tried again: {why}");
+                State::Working(Some(Problem::new(ProblemReason::Interrupted, message)))
+            }
+            state => state,
+        })
     }
 
     pub(super) async fn end_errands(&self, round: &Round<'_>) -> Result<()> {

@@ -8,10 +8,12 @@ use age::secrecy::ExposeSecret;
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use quorate_core::condition::{BACKUP_READY, READY};
+use quorate_core::names::CLIENT_PORT;
 use quorate_e2e::api::{Api, CLUSTERS, CONFIG_MAPS, NAMESPACES, PODS, SECRETS, SNAPSHOTS, text};
 use quorate_e2e::hosts::StaticCluster;
 use quorate_e2e::{
-    Background, Cluster, Plugin, S3, Scenario, Writer, manual, scenario, throughout, until,
+    Background, Cluster, Member, Plugin, S3, Scenario, Undo, Writer, manual, scenario, throughout,
+    until,
 };
 use serde_json::{Value, json};
 use xtask::apiserver;
@@ -236,6 +238,40 @@ fn a_prefix_is_rewound_as_the_manual_says_while_a_writer_on_another_sees_no_fail
         })?;
         writer.is_undisturbed()?;
         writer.verify().map(drop)
+    })
+}
+
+#[test]
+fn a_rewind_and_a_verification_that_cannot_reach_etcd_go_on_once_they_can() -> Result<()> {
+    scenario("interrupted", |s| {
+        let demo = s.found(json!({"backup": each_second(s.store_on_claim()?)}))?;
+        demo.logs()?;
+        let revision = demo.dial()?.put("/shop/key", "right")?;
+        demo.dial()?.put("/shop/key", "wrong")?;
+        // The controllers keep their connections, and so see a cluster that serves.
+        let cut = |voter: &Member| {
+            let new = format!("ip daddr {} tcp dport {CLIENT_PORT} ct state new", voter.address()?);
+            s.drop_packets(voter.node()?, &[new])
+        };
+        let cuts = demo.voters()?.iter().map(cut).collect::<Result<Vec<_>>>()?;
+        let backup = || demo.get()?.backup().cloned().context("it has no backups");
+        let rewind = json!({"ticket": backup()?.ticket, "revision": revision, "prefix": "/shop/"});
+        demo.edit(json!({"requests": {"rewind": rewind, "verify": {"id": "1"}}}))?;
+        demo.condition(BACKUP_READY, false, &["Interrupted"])?;
+        until("the rewind to have lost a try", || {
+            let status = backup()?.rewind.context("it is not taken up")?;
+            ensure!(status.message.contains("it will be tried again"), "{status:?}");
+            Ok(())
+        })?;
+
+        cuts.iter().try_for_each(Undo::now)?;
+        until("the key to be back", || {
+            ensure!(get(&demo, "/shop/key")?.as_deref() == Some("right"), "{:?}", backup()?.rewind);
+            Ok(())
+        })?;
+        let proof = until("", || backup()?.verified.context("nothing is verified"))?;
+        ensure!(proof.passed, "{proof:?}");
+        demo.condition(BACKUP_READY, true, &["Stored"]).map(drop)
     })
 }
 
