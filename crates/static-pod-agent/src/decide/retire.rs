@@ -57,11 +57,16 @@ fn has_founded_again(facts: &Facts, record: &Record) -> bool {
 }
 
 fn worth(facts: &Facts, record: &Record) -> Worth {
-    let cause = facts.ledger.member(&record.member).and_then(|member| member.cause);
+    let listed = facts.ledger.member(&record.member);
+    let cause = listed.and_then(|member| member.cause);
+    // What has founded again may be someone's restore.
+    let ids = listed.and_then(|member| member.id).zip(record.id);
+
     // The node may know more than the planner did, which could not hear from it.
     let verdict = facts.disk.verdict.as_ref();
     let is_suspect = verdict.is_some_and(|it| it.kind != VerdictKind::DataMissing)
-        || record.ownership(&facts.disk.data) == Ownership::Foreign;
+        || record.ownership(&facts.disk.data) == Ownership::Foreign
+        || ids.is_some_and(|(listed, own)| listed != own);
     match cause {
         Some(cause) if !cause.sets_data_aside() && !is_suspect => Worth::Expendable,
         _ => Worth::Kept,

@@ -183,12 +183,15 @@ fn a_node_that_founded_again_is_a_loss_and_is_stopped_before_its_data_moves() {
         wipe(&node.home);
         write_data(&node.home, id);
         assert_eq!(node.loss(), Some(loss));
+        node.ledger.members[0].cause = Some(quorate_core::Cause::DataLost);
 
         node.order().action = Action::SetAside;
         assert_eq!((node.settle().pod, node.manifest()), (PodState::Terminating, None));
         node.lookups.mirror = Mirror::Absent;
         assert!(node.settle().released);
-        assert!(node.home.data.join("quorate-archive/000001-demo-a/member/wal/0.wal").exists());
+        let archive = node.home.data.join("quorate-archive/000001-demo-a");
+        assert!(archive.join("member/wal/0.wal").exists());
+        assert_eq!(archive.join("expendable").exists(), id == 1);
     }
 }
 
