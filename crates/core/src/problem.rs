@@ -56,7 +56,7 @@ pub enum ProblemReason {
     InvalidSchedule,
     /// The snapshot to restore is missing or damaged.
     RestoreFailed,
-    /// A Pod that reads a backup lost etcd or its node, and is made again.
+    /// A Pod that reads a backup lost etcd, the store or its node, and is made again.
     Interrupted,
 
     /// user-manager cannot read or change etcd's users.

@@ -4,6 +4,7 @@
 mod attempt;
 mod due;
 mod following;
+mod interruptions;
 mod lineage;
 mod mover;
 mod mover_pod;

@@ -3,17 +3,14 @@
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use quorate_core::{Problem, ProblemReason};
-use quorate_workload::mover::{DELETE, FETCH, INTERRUPTED, LIST, REHEARSE, REWIND, SAVE};
+use quorate_workload::mover::{DELETE, FETCH, LIST, REHEARSE, REWIND, SAVE};
 use quorate_workload::pod::{PREPARE_CONTAINER, containers, is_running, last_exit, named, since};
-use quorate_workload::trouble::{is_stuck_in_setup, last_words, trouble};
+use quorate_workload::trouble::{is_interruption, is_stuck_in_setup, last_words, trouble};
 
 /// How long its node may take to start one. Once it runs, it ends itself if it makes no progress.
 const START_SECONDS: u64 = 1800;
 /// How long a claim may be unbound in an ordinary start.
 const BINDING_SECONDS: u64 = 60;
-/// The exit codes for SIGKILL, for SIGTERM, and for a container that a reboot took.
-const ENDED_BY_NODE: [i32; 3] = [137, 143, 255];
-
 #[derive(Clone, Debug, PartialEq)]
 pub enum State {
     /// With why it does not run yet, if that is known.
@@ -34,15 +31,18 @@ fn speakers(pod: &Pod) -> [Option<&ContainerStatus>; 2] {
     }
 }
 
-/// Whether it failed for want of etcd or of its node. One that outgrew its memory or its disk would do so again.
+/// Whether a Pod that has failed was cut short. One that outgrew its memory or its disk would do so again.
 pub fn was_interrupted(pod: &Pod) -> bool {
-    let [_, own] = speakers(pod);
-    let is_evicted = pod.status.as_ref().is_some_and(|it| it.reason.as_deref() == Some("Evicted"));
-    own.and_then(last_exit).is_some_and(|exit| {
-        (exit.exit_code == i32::from(INTERRUPTED) || ENDED_BY_NODE.contains(&exit.exit_code))
-            && exit.reason.as_deref() != Some("OOMKilled")
-            && !is_evicted
-    })
+    let ([_, own], status) = (speakers(pod), pod.status.as_ref());
+    let is_cut_short = match own.and_then(last_exit) {
+        Some(exit) => is_interruption(exit),
+        None => {
+            let mut exits = containers(pod).filter_map(last_exit);
+            status.is_some_and(|it| it.phase.as_deref() == Some("Failed"))
+                && exits.all(|exit| exit.exit_code == 0 || is_interruption(exit))
+        }
+    };
+    is_cut_short && status.is_none_or(|it| it.reason.as_deref() != Some("Evicted"))
 }
 
 pub fn state(pod: &Pod, now: Timestamp) -> State {

@@ -59,6 +59,7 @@ pub struct Memory {
     silence: following::Silence,
     /// When the open request to rewind was first seen.
     asked: Option<Timestamp>,
+    interruptions: errands::Checks,
 }
 
 /// What one reconcile gathers.
@@ -75,6 +76,9 @@ struct Round<'a> {
     asked: Option<Timestamp>,
     /// The log's, in seconds.
     lag: Option<f64>,
+    /// The log has every change before this, if its Pod has just said so.
+    logged_until: Option<Timestamp>,
+    interruptions: &'a mut errands::Checks,
 }
 
 impl Round<'_> {
@@ -150,6 +154,8 @@ impl Reconciler for SnapshotManager {
             needed: Vec::new(),
             asked: memory.asked.take(),
             lag: None,
+            logged_until: None,
+            interruptions: &mut memory.interruptions,
         };
         let mut snapshots = Vec::new();
         for snapshot in self.snapshots.of(key) {

@@ -1,5 +1,7 @@
 //! Which request to rewind is taken up, and what it reads. No I/O.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use kube::ResourceExt;
 use quorate_core::{
@@ -14,6 +16,22 @@ const OWN_KEYS: [&str; 3] = [
     "/registry/pods/quorate-system/",
     "/registry/secrets/quorate-system/",
 ];
+
+/// What a file of the log usually takes to reach the store, and how long one that is late is waited for.
+const SHIPPING: Duration = Duration::from_secs(2);
+const LATE: Duration = Duration::from_secs(600);
+
+/// Whether the log may yet get a change from before the request. `log` is how far that is known to reach,
+/// and None if its Pod cannot be asked at all.
+pub fn awaits_log(
+    (asked, interval): (Timestamp, Duration),
+    log: Option<Option<Timestamp>>,
+    now: Timestamp,
+) -> bool {
+    let is_behind = log.is_some_and(|until| until.is_none_or(|until| until < asked));
+    let waited = Duration::try_from(now.duration_since(asked)).unwrap_or_default();
+    waited < interval.saturating_add(if is_behind { LATE } else { SHIPPING })
+}
 
 /// The ticket for the next request, and the last rewind.
 pub fn take_up(cluster: &EtcdCluster, now: Timestamp) -> (String, Option<RewindStatus>) {

@@ -280,6 +280,21 @@ fn only_an_end_that_says_nothing_about_the_job_is_an_interruption() {
     assert!(!is_interrupted(None, 1, "Error"));
     assert!(!is_interrupted(None, 137, "OOMKilled"));
     assert!(!is_interrupted(Some("Evicted"), 75, "Error"));
+    let before_it_ran = |code: i32| {
+        let first = json!({"name": "install-launcher", "image": "", "imageID": "", "ready": false, "restartCount": 0, "state": {"terminated": {"exitCode": code}}});
+        let pod = json!({"status": {"phase": "Failed", "initContainerStatuses": [first]}});
+        mover::was_interrupted(&from_value(pod).unwrap())
+    };
+    assert!(before_it_ran(255) && !before_it_ran(1));
+}
+
+#[test]
+fn a_rewind_waits_for_a_log_that_is_late_but_not_for_ever() {
+    let asked = (at("01:00"), std::time::Duration::from_secs(5));
+    let waits = |log, now| crate::rewind::awaits_log(asked, log, at(now));
+    let (silent, behind, level) = (Some(None), Some(Some(at("00:59"))), Some(Some(at("01:00"))));
+    assert!(waits(None, "01:00") && waits(silent, "01:05") && waits(behind, "01:05"));
+    assert!(!waits(None, "01:01") && !waits(level, "01:01") && !waits(silent, "01:11"));
 }
 
 #[test]

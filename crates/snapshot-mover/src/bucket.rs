@@ -40,6 +40,11 @@ fn retry() -> RetryConfig {
     }
 }
 
+/// Whether a request got no answer, or the server's own failure. object_store gives a status only as text.
+pub fn is_away(cause: &(dyn std::error::Error + 'static)) -> bool {
+    cause.is::<reqwest::Error>() || cause.to_string().contains("non-2xx status code: 5")
+}
+
 impl Bucket<'_> {
     pub fn s3(&self, with_checksums: bool) -> Result<Box<dyn ObjectStore>> {
         let mut builder = match self.has_identity(&AWS_IDENTITIES)? {

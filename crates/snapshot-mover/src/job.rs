@@ -17,12 +17,12 @@ use tokio::time::{Instant, sleep};
 use crate::fetch::{self, Fetcher};
 use crate::follow::{Access, Board, Follower};
 use crate::inquiry::printable;
-use crate::progress::{self, PART_FACTOR, Progress, STALL};
+use crate::progress::{self, PART_FACTOR, Progress, STALL, Stalled};
 use crate::rewind::Rewind;
 use crate::secrets::Secrets;
 use crate::source::Holdings;
 use crate::store::Folder;
-use crate::{proof, save};
+use crate::{bucket, proof, save};
 
 const PROXY_START: Duration = Duration::from_secs(15);
 
@@ -31,8 +31,13 @@ const PROXY_START: Duration = Duration::from_secs(15);
 struct Stopped;
 
 pub fn exit_code(failure: &anyhow::Error) -> u8 {
-    let is_passing = failure.chain().any(|it| it.is::<Stopped>() || it.is::<quorate_etcd::Error>());
-    if is_passing { INTERRUPTED } else { 1 }
+    let may_pass = failure.chain().any(|cause| {
+        cause.is::<Stopped>()
+            || cause.is::<Stalled>()
+            || cause.is::<quorate_etcd::Error>()
+            || bucket::is_away(cause)
+    });
+    if may_pass { INTERRUPTED } else { 1 }
 }
 
 pub fn from_environment() -> Result<Job> {

@@ -15,6 +15,10 @@ pub const PART_FACTOR: u32 = 5;
 /// Enough for 16 GiB at the pace of [`Period::for_database`].
 const FLUSH_FACTOR: u32 = 15;
 
+#[derive(Debug, thiserror::Error)]
+#[error("no progress for {0} while waiting for {1}")]
+pub struct Stalled(Period, &'static str);
+
 enum Report<T> {
     /// What the job waits for now, and how many times the usual patience that deserves.
     Awaits(&'static str, u32),
@@ -71,7 +75,7 @@ pub fn watch<T: Send + 'static>(
             Ok(Report::Awaits(what, factor)) => (awaited, limit) = (what, patience * factor),
             Ok(Report::Done(outcome)) => return outcome,
             Err(RecvTimeoutError::Timeout) => {
-                bail!("no progress for {} while waiting for {awaited}", Period(limit))
+                bail!(Stalled(Period(limit), awaited))
             }
             Err(RecvTimeoutError::Disconnected) => bail!("snapshot-mover panicked: see its log"),
         }

@@ -37,7 +37,7 @@ pub const WORK_DIR: &str = "/work";
 pub const IDENTITY_DIR: &str = "/identity";
 /// Where a save keeps its copy of the database, and where a fetch leaves it.
 pub const SCRATCH_DIR: &str = "/scratch";
-/// Its exit code if etcd failed it or it was told to stop, which says nothing about the job.
+/// Its exit code if it lost etcd or the store, or was told to stop.
 pub const INTERRUPTED: u8 = 75;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -17,6 +17,8 @@ use crate::pod::{
 const SHORT_RUN: Duration = Duration::from_secs(90);
 /// Attaching a volume may fail for a while in an ordinary start.
 const SETUP_TIME: Duration = Duration::from_secs(15);
+/// The exit codes for SIGKILL, for SIGTERM, and for a container that a reboot took.
+const ENDED_BY_NODE: [i32; 3] = [137, 143, 255];
 const MAX_CAUSE_CHARS: usize = 800;
 
 /// `warning` is from an Event about a Pod that [`is_stuck_in_setup`].
@@ -86,6 +88,12 @@ fn not_set_up(what: &str, cause: &str) -> Problem {
     Problem::new(reason, format!("{what} cannot be set up: {}", shorten(cause)))
 }
 
+/// Whether the end of a container that reads a backup says nothing about that backup.
+pub fn is_interruption(exit: &ContainerStateTerminated) -> bool {
+    (exit.exit_code == i32::from(mover::INTERRUPTED) || ENDED_BY_NODE.contains(&exit.exit_code))
+        && exit.reason.as_deref() != Some("OOMKilled")
+}
+
 fn crashing(container: &ContainerStatus, now: Timestamp) -> Option<Problem> {
     // "Unknown" is how a container ends with its node.
     let exit = last_exit(container).filter(|exit| exit.reason.as_deref() != Some("Unknown"))?;
@@ -105,9 +113,13 @@ fn crashing(container: &ContainerStatus, now: Timestamp) -> Option<Problem> {
     };
     let earlier = container.last_state.as_ref().and_then(|last| last.terminated.as_ref());
     let is_once = blames_data(exit) && !earlier.is_some_and(blames_data);
-    (failing && !is_once && !container.ready && verdict(exit).is_none()).then(|| {
+    // A restore begins again after a reboot, even if it had ended well.
+    let restores = container.name == mover::FETCH || container.name == PREPARE_CONTAINER;
+    let is_second_try = is_running(container) && container.restart_count <= 1;
+    let is_excused = restores && (exit.exit_code == 0 || is_second_try && is_interruption(exit));
+    (failing && !is_once && !is_excused && !container.ready && verdict(exit).is_none()).then(|| {
         let (name, code) = (&container.name, exit.exit_code);
-        if name == mover::FETCH || name == PREPARE_CONTAINER {
+        if restores {
             return Problem::new(ProblemReason::RestoreFailed, last_words(exit));
         }
         if blames_data(exit) {

@@ -91,6 +91,18 @@ fn a_failing_metrics_proxy_is_not_hidden_by_a_running_etcd() {
 }
 
 #[test]
+fn a_restore_that_was_cut_short_once_has_not_failed() {
+    let running = json!({"running": {"startedAt": "2030-01-01T00:00:02Z"}});
+    for (code, restarts, has_failed) in
+        [(0, 2, false), (75, 1, false), (143, 1, false), (75, 2, true), (1, 1, true)]
+    {
+        let fetch = json!({"name": "fetch-snapshot", "restartCount": restarts, "state": running, "lastState": exited(code, "why")});
+        let found = trouble_of(json!({"initContainerStatuses": [fetch]}));
+        assert_eq!(found, has_failed.then(|| Problem::new(RestoreFailed, "why")), "{code}");
+    }
+}
+
+#[test]
 fn an_ordinary_start_or_a_single_exit_is_no_trouble() {
     let unscheduled = |message: &str| {
         json!({"conditions": [

@@ -9,12 +9,13 @@ use jiff::SignedDuration;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use quorate_core::labels::{self, ERRAND};
-use quorate_core::{EtcdCluster, Problem, ProblemReason, fingerprint};
+use quorate_core::{EtcdCluster, fingerprint};
 use quorate_runtime::is_owned_by;
 use quorate_workload::mover::Job;
 use quorate_workload::pod::{containers, since};
 
 use super::{Round, SnapshotManager};
+use crate::interruptions::Interruptions;
 use crate::mover::{self, State};
 use crate::{mover_pod, rehearsal};
 
@@ -47,6 +48,23 @@ impl Errand {
     }
 }
 
+/// Those of the errands whose failure is a verdict.
+#[derive(Default)]
+pub struct Checks {
+    rewind: Interruptions,
+    verify: Interruptions,
+}
+
+impl Checks {
+    fn of(&mut self, errand: Errand) -> Option<&mut Interruptions> {
+        match errand {
+            Errand::Rewind => Some(&mut self.rewind),
+            Errand::Verify => Some(&mut self.verify),
+            Errand::List | Errand::Try => None,
+        }
+    }
+}
+
 impl Round<'_> {
     pub(super) fn has(&self, errand: Errand) -> bool {
         self.pods.iter().any(|pod| errand.is(pod))
@@ -75,7 +93,7 @@ impl Round<'_> {
 }
 
 impl SnapshotManager {
-    /// The same job is done again for another `occasion`, and until a Pod has come to an answer of its own.
+    /// The same job is done again for another `occasion`.
     pub(super) async fn run_errand(
         &self,
         round: &mut Round<'_>,
@@ -110,15 +128,25 @@ impl SnapshotManager {
         };
         let Some(pod) = round.pods.iter().find(is_it) else {
             round.failures.note(mover_pod::create(&self.movers, &wanted, Some(cluster)).await);
-            return Ok(State::Working(round.failures.problem()));
+            return Ok(match (round.failures.problem(), round.interruptions.of(errand)) {
+                (None, Some(earlier)) => earlier.working(&revision),
+                (problem, _) => State::Working(problem),
+            });
         };
         round.needed.push(pod.name_any());
         round.wakes.push(round.now + RETRY);
-        Ok(match mover::state(pod, round.now) {
-            State::Failed(why) if mover::was_interrupted(pod) => {
+        let state = mover::state(pod, round.now);
+        // The others are repeated after any failure.
+        let Some(earlier) = round.interruptions.of(errand) else { return Ok(state) };
+        Ok(match state {
+            State::Working(None) => earlier.working(&revision),
+            State::Failed(why)
+                if mover::was_interrupted(pod)
+                    && earlier.forgives(&revision, &pod.name_any(), &why) =>
+            {
+                let state = earlier.working(&revision);
                 round.retry(errand);
-                let message = format!("it will be tried again: {why}");
-                State::Working(Some(Problem::new(ProblemReason::Interrupted, message)))
+                state
             }
             state => state,
         })

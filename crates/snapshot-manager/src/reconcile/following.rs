@@ -114,6 +114,9 @@ impl SnapshotManager {
         round.status.log_problem =
             report.problem.map(|why| Problem::new(ProblemReason::LogFailed, why));
         if let Some((is, log)) = report.restorable.zip(url) {
+            let lag = Duration::try_from_secs_f64(report.lag_seconds).ok();
+            round.logged_until = lag.and_then(|lag| now.checked_sub(lag).ok());
+
             round.status.restorable =
                 Some(following::quietly(known, Restorable { log, ..is }, is_out));
         }

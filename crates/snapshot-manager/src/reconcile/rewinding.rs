@@ -14,9 +14,6 @@ use crate::attempt::Scene;
 use crate::mover::State;
 use crate::{due, following, rewind};
 
-/// The log has a moment once an interval has passed, and its file has reached the store.
-const SHIPPING: SignedDuration = SignedDuration::from_secs(2);
-
 impl SnapshotManager {
     /// Each stage is in status before its work begins, so no stale view repeats one.
     pub(super) async fn attend_to_rewind(
@@ -146,10 +143,10 @@ impl SnapshotManager {
             request.moment.at.as_ref().is_none_or(|at| *at < log.to)
                 && request.moment.revision.is_none_or(|it| it <= log.to_revision)
         });
-        let stored = asked.checked_add(interval).unwrap_or(asked) + SHIPPING;
-        if !has_moment && round.now < stored {
+        let log = round.lag.map(|_| round.logged_until);
+        if !has_moment && rewind::awaits_log((asked, interval), log, round.now) {
             status.message = "waiting for the log's next file".to_owned();
-            return round.wakes.push(stored);
+            return round.wakes.push(round.now + SignedDuration::from_secs(1));
         }
         let snapshot = request
             .snapshot

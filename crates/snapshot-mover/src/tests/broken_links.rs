@@ -8,9 +8,11 @@ use anyhow::Result;
 use quorate_core::Store;
 use quorate_launcher::settings::SEED_FILE;
 use quorate_workload::cipher::Identities;
+use quorate_workload::mover::INTERRUPTED;
 
 use super::{snapshot, store};
 use crate::fetch::download;
+use crate::job::exit_code;
 use crate::progress::{Progress, STALL};
 use crate::secrets::Secrets;
 use crate::store::Folder;
@@ -55,5 +57,34 @@ async fn fetch(endpoint: String) -> Result<Vec<u8>> {
 async fn a_download_goes_on_after_any_number_of_breaks_for_as_long_as_it_advances() -> Result<()> {
     assert!(fetch(serve(100_000, usize::MAX)?).await? == snapshot());
     assert!(fetch(serve(100_000, 200_000)?).await.is_err_and(|it| it.is::<object_store::Error>()));
+    Ok(())
+}
+
+/// Gives this answer to every request.
+fn answer(head: &'static str) -> Result<String> {
+    let listener = TcpListener::bind("127.0.0.1:0")?;
+    let endpoint = format!("http://{}", listener.local_addr()?);
+    thread::spawn(move || {
+        for mut stream in listener.incoming().flatten().take(50) {
+            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+            lines.take_while(|line| !line.is_empty()).for_each(drop);
+            stream.write_all(head.as_bytes()).unwrap();
+        }
+    });
+    Ok(endpoint)
+}
+
+#[tokio::test]
+async fn a_store_that_is_away_interrupts_a_job_and_one_that_refuses_fails_it() -> Result<()> {
+    for (endpoint, code) in [
+        (answer("")?, INTERRUPTED),
+        (serve(100_000, 200_000)?, INTERRUPTED),
+        (answer("HTTP/1.1 503 Busy\r\n\r\n")?, INTERRUPTED),
+        (answer("HTTP/1.1 403 Forbidden\r\n\r\n")?, 1),
+        (answer("HTTP/1.1 404 Not Found\r\n\r\n")?, 1),
+    ] {
+        let failure = fetch(endpoint).await.unwrap_err();
+        assert_eq!(exit_code(&failure), code, "{failure:#}");
+    }
     Ok(())
 }

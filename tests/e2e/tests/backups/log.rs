@@ -260,7 +260,7 @@ fn a_rewind_and_a_verification_that_cannot_reach_etcd_go_on_once_they_can() -> R
         demo.condition(BACKUP_READY, false, &["Interrupted"])?;
         until("the rewind to have lost a try", || {
             let status = backup()?.rewind.context("it is not taken up")?;
-            ensure!(status.message.contains("it will be tried again"), "{status:?}");
+            ensure!(status.message.contains("it is tried again"), "{status:?}");
             Ok(())
         })?;
 
