@@ -151,7 +151,7 @@ impl Keeper for Cluster {
     fn watch_over(&mut self, s: &Scenario) -> Result<()> {
         self.edit(json!({"backup": {"store": s.store_on_claim()?}}))?;
         // The log is live once its first snapshot is stored.
-        patiently("", || self.logs()).map(drop)
+        patiently("", || self.live_log()).map(drop)
     }
 
     fn members(&self) -> Result<Vec<Member>> {

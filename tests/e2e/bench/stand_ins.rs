@@ -4,7 +4,6 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use anyhow::{Context, Result};
-use quorate_core::condition::READY;
 use quorate_e2e::api::{PODS, SECRETS};
 use quorate_e2e::fleet::Fleet;
 use quorate_e2e::until;
@@ -63,7 +62,7 @@ fn founded(fleet: &Fleet, count: usize) -> Result<Vec<Figure>> {
     thread::sleep(WATCH);
     figures.extend(Usage::of(&ids)?.figures(&usage, &format!("{what} at rest")));
     let after = fleet.plane.requests()?;
-    (0..count).try_for_each(|number| fleet.holds(number, READY, true))?;
+    (0..count).try_for_each(|number| fleet.is_ready(number))?;
     let each = (requests.reads + requests.writes) as f64 / count as f64;
     figures.extend([
         figure(format!("{what}: API requests to found each"), each, ""),
@@ -85,7 +84,7 @@ fn repair(fleet: &Fleet, number: usize, row: &str) -> Result<Figure> {
     let started = Instant::now();
     fleet.repair(number)?;
     let time = seconds(row, started.elapsed());
-    until("", || fleet.holds(number, READY, true)).map(|()| time)
+    until("", || fleet.is_ready(number)).map(|()| time)
 }
 
 pub fn among_strangers() -> Result<Vec<Figure>> {

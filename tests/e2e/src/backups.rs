@@ -42,13 +42,12 @@ pub fn without_log(store: &Value) -> Value {
 impl Cluster {
     /// Waits until status says that the log keeps up.
     pub fn logs(&self) -> Result<Restorable> {
-        until(&format!("the log of {} to be live", self.name), || {
-            let backup = self.get()?.backup().cloned().unwrap_or_default();
-            backup
-                .restorable
-                .filter(|it| it.live)
-                .with_context(|| format!("{:?}", backup.log_problem))
-        })
+        until(&format!("the log of {} to be live", self.name), || self.live_log())
+    }
+
+    pub fn live_log(&self) -> Result<Restorable> {
+        let backup = self.get()?.backup().cloned().unwrap_or_default();
+        backup.restorable.filter(|it| it.live).with_context(|| format!("{:?}", backup.log_problem))
     }
 
     pub fn ask_for_snapshot(&self, name: &str) -> Result<()> {

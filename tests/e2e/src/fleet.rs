@@ -52,8 +52,7 @@ impl Fleet {
                 api.create(CLUSTERS, &Cluster::manifest(&name(number), json!({}))).map(drop)
             })
         })?;
-        (0..count)
-            .try_for_each(|number| patiently("", || self.holds(number, condition::READY, true)))
+        (0..count).try_for_each(|number| patiently("", || self.is_ready(number)))
     }
 
     fn ledger(&self, number: usize) -> Result<Ledger> {
@@ -62,19 +61,22 @@ impl Fleet {
         Ok(cluster.status.context("it has no status")?.ledger)
     }
 
-    pub fn holds(&self, number: usize, type_: &str, expected: bool) -> Result<()> {
+    pub fn is_ready(&self, number: usize) -> Result<()> {
+        self.holds(number, condition::READY, Some(true))
+    }
+
+    fn holds(&self, number: usize, type_: &str, expected: Option<bool>) -> Result<()> {
         let conditions = self.ledger(number)?.conditions;
-        let is_so = condition::holds(&conditions, type_) == Some(expected);
+        let is_so = condition::holds(&conditions, type_) == expected;
         ensure!(is_so, "{} has {:?}", name(number), condition::find(&conditions, type_));
         Ok(())
     }
 
-    /// Has the members of these clusters answer nothing, and waits until status says so.
+    /// Has the members of these clusters answer nothing, and waits until status says so. Their Pods stay ready.
     pub fn silence(&self, mut numbers: std::ops::Range<usize>) -> Result<()> {
         numbers.clone().for_each(|number| self.members.world().silence(&name(number)));
-        numbers.try_for_each(|number| {
-            patiently("", || self.holds(number, condition::AVAILABLE, false))
-        })
+        numbers
+            .try_for_each(|number| patiently("", || self.holds(number, condition::AVAILABLE, None)))
     }
 
     /// Deletes a follower's volume claim and Pod, and waits until another member votes in its place.

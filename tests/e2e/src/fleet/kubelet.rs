@@ -1,7 +1,7 @@
 //! Stands in for the scheduler, the provisioner, the disruption controller and the kubelets. Every Pod
 //! runs at once.
 
-use std::hash::{BuildHasher, RandomState};
+use std::collections::HashMap;
 use std::net::Ipv4Addr;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
@@ -31,6 +31,9 @@ impl Kubelet {
         let (mut queues, mut nodes) = (Vec::new(), Vec::new());
         for node in NODE_NAMES {
             api.create(NODES, &json!({"metadata": {"name": node}}))?;
+            // The API server taints a new Node as not ready.
+            api.patch(NODES, node, &json!({"spec": {"taints": null}}))?;
+
             let ((queue, pods), api, world) = (channel(), api.clone(), world.clone());
             queues.push(queue);
             nodes.push(Background::repeat(Duration::ZERO, move || {
@@ -43,11 +46,11 @@ impl Kubelet {
             }));
         }
         let watches = [PODS, BUDGETS].map(|kind| {
-            let (hasher, queues) = (RandomState::new(), queues.clone());
+            let (mut seats, queues) = (Seats::default(), queues.clone());
             let watch = api.clone().watch(kind, labels::CLUSTER, move |object| {
-                let node = hasher.hash_one(object["metadata"]["name"].as_str()) as usize;
+                let node = seats.node_of(&object["metadata"]);
                 // A node that has failed says why when it is finished.
-                let _ = queues[node % queues.len()].send((kind, object));
+                let _ = queues[node].send((kind, object));
             });
             RUNTIME.spawn(async { watch.await.unwrap_or_else(|error| eprintln!("{error:#}")) })
         });
@@ -58,6 +61,21 @@ impl Kubelet {
         let outcome = self.nodes.into_iter().try_for_each(Background::finish);
         self.watches.iter().for_each(JoinHandle::abort);
         outcome
+    }
+}
+
+/// Which object of each cluster is on each node. Voters that shared one would be moved apart.
+#[derive(Default)]
+struct Seats(HashMap<String, [Value; NODE_NAMES.len()]>);
+
+impl Seats {
+    fn node_of(&mut self, metadata: &Value) -> usize {
+        let seats = self.0.entry(metadata["labels"][labels::CLUSTER].to_string()).or_default();
+        let own = seats.iter().position(|it| *it == metadata["name"]);
+        let Some(node) = own.or(seats.iter().position(Value::is_null)) else { return 0 };
+        let stays = metadata["deletionTimestamp"].is_null();
+        seats[node] = if stays { metadata["name"].clone() } else { Value::Null };
+        node
     }
 }
 

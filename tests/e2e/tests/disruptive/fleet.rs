@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use quorate_core::condition::READY;
 use quorate_e2e::fleet::Fleet;
 use quorate_e2e::until;
 use xtask::cargo::target_folder;
@@ -19,10 +18,10 @@ fn long_a_fleet_falls_quiet_and_one_is_repaired_while_the_rest_are_unreachable()
             let before = fleet.plane.requests()?.writes;
             std::thread::sleep(Duration::from_secs(6));
             ensure!(fleet.plane.requests()?.writes == before, "the controllers write");
-            (0..CLUSTERS).try_for_each(|number| fleet.holds(number, READY, true))
+            (0..CLUSTERS).try_for_each(|number| fleet.is_ready(number))
         })?;
         fleet.silence(1..CLUSTERS)?;
         fleet.repair(0)?;
-        until("it to be ready", || fleet.holds(0, READY, true))
+        until("it to be ready", || fleet.is_ready(0))
     })
 }
