@@ -56,9 +56,8 @@ pub enum ProblemReason {
     InvalidSchedule,
     /// The snapshot to restore is missing or damaged.
     RestoreFailed,
-    /// A Pod that reads a backup lost etcd, the store or its node, and is made again.
+    /// A Pod that reads a backup lost etcd, the store or its node, and tries again.
     Interrupted,
-
     /// user-manager cannot read or change etcd's users.
     UsersFailed,
 }
@@ -91,7 +90,6 @@ impl ProblemReason {
             Self::InvalidSchedule => "InvalidSchedule",
             Self::RestoreFailed => "RestoreFailed",
             Self::Interrupted => "Interrupted",
-
             Self::UsersFailed => "UsersFailed",
         }
     }

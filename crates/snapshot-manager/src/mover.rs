@@ -11,6 +11,7 @@ use quorate_workload::trouble::{is_interruption, is_stuck_in_setup, last_words, 
 const START_SECONDS: u64 = 1800;
 /// How long a claim may be unbound in an ordinary start.
 const BINDING_SECONDS: u64 = 60;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum State {
     /// With why it does not run yet, if that is known.

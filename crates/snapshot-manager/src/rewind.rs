@@ -21,14 +21,9 @@ const OWN_KEYS: [&str; 3] = [
 const SHIPPING: Duration = Duration::from_secs(2);
 const LATE: Duration = Duration::from_secs(600);
 
-/// Whether the log may yet get a change from before the request. `log` is how far that is known to reach,
-/// and None if its Pod cannot be asked at all.
-pub fn awaits_log(
-    (asked, interval): (Timestamp, Duration),
-    log: Option<Option<Timestamp>>,
-    now: Timestamp,
-) -> bool {
-    let is_behind = log.is_some_and(|until| until.is_none_or(|until| until < asked));
+/// Whether the log may yet get a change from before the request. It `is_behind` unless it is off, or is
+/// known to reach that far.
+pub fn awaits_log(asked: Timestamp, interval: Duration, is_behind: bool, now: Timestamp) -> bool {
     let waited = Duration::try_from(now.duration_since(asked)).unwrap_or_default();
     waited < interval.saturating_add(if is_behind { LATE } else { SHIPPING })
 }

@@ -290,11 +290,11 @@ fn only_an_end_that_says_nothing_about_the_job_is_an_interruption() {
 
 #[test]
 fn a_rewind_waits_for_a_log_that_is_late_but_not_for_ever() {
-    let asked = (at("01:00"), std::time::Duration::from_secs(5));
-    let waits = |log, now| crate::rewind::awaits_log(asked, log, at(now));
-    let (silent, behind, level) = (Some(None), Some(Some(at("00:59"))), Some(Some(at("01:00"))));
-    assert!(waits(None, "01:00") && waits(silent, "01:05") && waits(behind, "01:05"));
-    assert!(!waits(None, "01:01") && !waits(level, "01:01") && !waits(silent, "01:11"));
+    let interval = std::time::Duration::from_secs(5);
+    let waits =
+        |is_behind, now| crate::rewind::awaits_log(at("01:00"), interval, is_behind, at(now));
+    assert!(waits(false, "01:00") && waits(true, "01:05"));
+    assert!(!waits(false, "01:01") && !waits(true, "01:11"));
 }
 
 #[test]

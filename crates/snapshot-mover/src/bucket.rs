@@ -40,9 +40,10 @@ fn retry() -> RetryConfig {
     }
 }
 
-/// Whether a request got no answer, or the server's own failure. object_store gives a status only as text.
+/// Whether a request got no answer, or one that says to come back. object_store gives a status only as text.
 pub fn is_away(cause: &(dyn std::error::Error + 'static)) -> bool {
-    cause.is::<reqwest::Error>() || cause.to_string().contains("non-2xx status code: 5")
+    let has_status = |start| cause.to_string().contains(&format!("non-2xx status code: {start}"));
+    cause.is::<reqwest::Error>() || ["5", "408", "429"].into_iter().any(has_status)
 }
 
 impl Bucket<'_> {

@@ -3,7 +3,6 @@
 use std::{
     cell::Cell,
     collections::BTreeMap,
-    fmt,
     fs::{self, File, Permissions},
     io::ErrorKind,
     os::unix::fs::{MetadataExt, PermissionsExt},
@@ -49,16 +48,9 @@ pub struct Folder {
 }
 
 /// A file that was listed is no longer there.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("there is no such file")]
 pub struct Vanished;
-
-impl fmt::Display for Vanished {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("there is no such file")
-    }
-}
-
-impl std::error::Error for Vanished {}
 
 impl Folder {
     pub fn local(&self) -> Option<&FilePath> {

@@ -19,6 +19,8 @@ const SHORT_RUN: Duration = Duration::from_secs(90);
 const SETUP_TIME: Duration = Duration::from_secs(15);
 /// The exit codes for SIGKILL, for SIGTERM, and for a container that a reboot took.
 const ENDED_BY_NODE: [i32; 3] = [137, 143, 255];
+/// The kubelet's back-off spreads these over 150 s, which outlasts a store's restart.
+const RESTORE_TRIES: i32 = 6;
 const MAX_CAUSE_CHARS: usize = 800;
 
 /// `warning` is from an Event about a Pod that [`is_stuck_in_setup`].
@@ -115,12 +117,16 @@ fn crashing(container: &ContainerStatus, now: Timestamp) -> Option<Problem> {
     let is_once = blames_data(exit) && !earlier.is_some_and(blames_data);
     // A restore begins again after a reboot, even if it had ended well.
     let restores = container.name == mover::FETCH || container.name == PREPARE_CONTAINER;
-    let is_second_try = is_running(container) && container.restart_count <= 1;
-    let is_excused = restores && (exit.exit_code == 0 || is_second_try && is_interruption(exit));
+    let ended = container.restart_count + i32::from(!is_running(container));
+    let is_excused = restores && (exit.exit_code == 0 || ended <= 1 && is_interruption(exit));
     (failing && !is_once && !is_excused && !container.ready && verdict(exit).is_none()).then(|| {
         let (name, code) = (&container.name, exit.exit_code);
         if restores {
-            return Problem::new(ProblemReason::RestoreFailed, last_words(exit));
+            let reason = match is_interruption(exit) && ended < RESTORE_TRIES {
+                true => ProblemReason::Interrupted,
+                false => ProblemReason::RestoreFailed,
+            };
+            return Problem::new(reason, last_words(exit));
         }
         if blames_data(exit) {
             return Problem::new(

@@ -36,6 +36,7 @@ const ADVICE: &[(&[&str], &str)] = &[
         &["RecoveryBlocked"],
         "Make the choice that it asks for, with the flags of `kubectl quorate recover CLUSTER`",
     ),
+    (&["Interrupted"], "Wait for its next try, and check that the store and etcd answer"),
     (&["RestoreFailed"], "Check the store, its Secret and the file's name"),
     (
         &["SplitBrain", "Inconsistent"],

@@ -91,14 +91,21 @@ fn a_failing_metrics_proxy_is_not_hidden_by_a_running_etcd() {
 }
 
 #[test]
-fn a_restore_that_was_cut_short_once_has_not_failed() {
+fn a_restore_that_is_cut_short_has_failed_only_after_six_tries() {
     let running = json!({"running": {"startedAt": "2030-01-01T00:00:02Z"}});
-    for (code, restarts, has_failed) in
-        [(0, 2, false), (75, 1, false), (143, 1, false), (75, 2, true), (1, 1, true)]
-    {
-        let fetch = json!({"name": "fetch-snapshot", "restartCount": restarts, "state": running, "lastState": exited(code, "why")});
+    let waiting = json!({"waiting": {"reason": "CrashLoopBackOff"}});
+    for (code, restarts, state, reason) in [
+        (0, 2, &running, None),
+        (75, 1, &running, None),
+        (143, 1, &running, None),
+        (75, 1, &waiting, Some(Interrupted)),
+        (75, 5, &running, Some(Interrupted)),
+        (75, 5, &waiting, Some(RestoreFailed)),
+        (1, 1, &running, Some(RestoreFailed)),
+    ] {
+        let fetch = json!({"name": "fetch-snapshot", "restartCount": restarts, "state": state, "lastState": exited(code, "why")});
         let found = trouble_of(json!({"initContainerStatuses": [fetch]}));
-        assert_eq!(found, has_failed.then(|| Problem::new(RestoreFailed, "why")), "{code}");
+        assert_eq!(found, reason.map(|it| Problem::new(it, "why")), "{code} {restarts}");
     }
 }
 

@@ -116,7 +116,6 @@ impl SnapshotManager {
         if let Some((is, log)) = report.restorable.zip(url) {
             let lag = Duration::try_from_secs_f64(report.lag_seconds).ok();
             round.logged_until = lag.and_then(|lag| now.checked_sub(lag).ok());
-
             round.status.restorable =
                 Some(following::quietly(known, Restorable { log, ..is }, is_out));
         }

@@ -17,28 +17,35 @@ use crate::progress::{Progress, STALL};
 use crate::secrets::Secrets;
 use crate::store::Folder;
 
-/// Answers each request with at most `piece` bytes of the snapshot, and with none after `end`.
-fn serve(piece: usize, end: usize) -> Result<String> {
-    let (listener, file) = (TcpListener::bind("127.0.0.1:0")?, snapshot());
+/// `reply` gets the lines of a request's head. Returns the endpoint.
+fn listen(reply: impl Fn(&[String]) -> Vec<u8> + Send + 'static) -> Result<String> {
+    let listener = TcpListener::bind("127.0.0.1:0")?;
     let endpoint = format!("http://{}", listener.local_addr()?);
     thread::spawn(move || {
         for mut stream in listener.incoming().flatten().take(50) {
             let lines = BufReader::new(&stream).lines().map_while(Result::ok);
             let head = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
-            let range = head.iter().find_map(|line| line.strip_prefix("range: bytes="));
-            let from = range.and_then(|range| range.split('-').next()?.parse().ok());
-            let (status, from) = from.map_or(("200 OK", 0), |from| ("206 Partial Content", from));
-            let (size, last) = (file.len(), file.len() - 1);
-            let head = format!(
-                "HTTP/1.1 {status}\r\ncontent-length: {}\r\ncontent-range: bytes {from}-{last}/{size}\r\n\
-                 etag: \"1\"\r\nconnection: close\r\n\r\n",
-                size - from
-            );
-            let body = &file[from..(from + piece).min(size).min(end)];
-            stream.write_all(&[head.as_bytes(), body].concat()).unwrap();
+            stream.write_all(&reply(&head)).unwrap();
         }
     });
     Ok(endpoint)
+}
+
+/// Answers each request with at most `piece` bytes of the snapshot, and with none after `end`.
+fn serve(piece: usize, end: usize) -> Result<String> {
+    let file = snapshot();
+    listen(move |head| {
+        let range = head.iter().find_map(|line| line.strip_prefix("range: bytes="));
+        let from = range.and_then(|range| range.split('-').next()?.parse().ok());
+        let (status, from) = from.map_or(("200 OK", 0), |from| ("206 Partial Content", from));
+        let (size, last) = (file.len(), file.len() - 1);
+        let head = format!(
+            "HTTP/1.1 {status}\r\ncontent-length: {}\r\ncontent-range: bytes {from}-{last}/{size}\r\n\
+             etag: \"1\"\r\nconnection: close\r\n\r\n",
+            size - from
+        );
+        [head.as_bytes(), &file[from..(from + piece).min(size).min(end)]].concat()
+    })
 }
 
 async fn fetch(endpoint: String) -> Result<Vec<u8>> {
@@ -60,26 +67,15 @@ async fn a_download_goes_on_after_any_number_of_breaks_for_as_long_as_it_advance
     Ok(())
 }
 
-/// Gives this answer to every request.
-fn answer(head: &'static str) -> Result<String> {
-    let listener = TcpListener::bind("127.0.0.1:0")?;
-    let endpoint = format!("http://{}", listener.local_addr()?);
-    thread::spawn(move || {
-        for mut stream in listener.incoming().flatten().take(50) {
-            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-            lines.take_while(|line| !line.is_empty()).for_each(drop);
-            stream.write_all(head.as_bytes()).unwrap();
-        }
-    });
-    Ok(endpoint)
-}
-
 #[tokio::test]
 async fn a_store_that_is_away_interrupts_a_job_and_one_that_refuses_fails_it() -> Result<()> {
+    let answer = |head: &'static str| listen(move |_| head.into());
     for (endpoint, code) in [
         (answer("")?, INTERRUPTED),
         (serve(100_000, 200_000)?, INTERRUPTED),
         (answer("HTTP/1.1 503 Busy\r\n\r\n")?, INTERRUPTED),
+        (answer("HTTP/1.1 429 Too Many Requests\r\n\r\n")?, INTERRUPTED),
+        (answer("HTTP/1.1 408 Request Timeout\r\n\r\n")?, INTERRUPTED),
         (answer("HTTP/1.1 403 Forbidden\r\n\r\n")?, 1),
         (answer("HTTP/1.1 404 Not Found\r\n\r\n")?, 1),
     ] {

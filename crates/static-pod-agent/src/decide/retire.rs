@@ -61,7 +61,6 @@ fn worth(facts: &Facts, record: &Record) -> Worth {
     let cause = listed.and_then(|member| member.cause);
     // What has founded again may be someone's restore.
     let ids = listed.and_then(|member| member.id).zip(record.id);
-
     // The node may know more than the planner did, which could not hear from it.
     let verdict = facts.disk.verdict.as_ref();
     let is_suspect = verdict.is_some_and(|it| it.kind != VerdictKind::DataMissing)
