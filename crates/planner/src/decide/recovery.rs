@@ -133,7 +133,11 @@ fn try_source(round: &Round<'_>, trial: &Trial) -> Decision {
     if is_outdated && (!holds_copy || founder.problem().is_some()) {
         return Step::AbandonFounding { failed: false }.into();
     }
-    let has_failed = founder.problem().is_some_and(|it| it.reason == ProblemReason::RestoreFailed);
+    // Members that were stopped for the trial do not wait for a store to come back.
+    let has_failed = founder.problem().is_some_and(|it| {
+        it.reason == ProblemReason::RestoreFailed
+            || it.reason == ProblemReason::Interrupted && !trial.stopped.is_empty()
+    });
     // Where nothing is stopped, the kubelet may go on trying.
     let is_stuck = match has_failed {
         true => !trial.stopped.is_empty() || trial.seed.is_some(),

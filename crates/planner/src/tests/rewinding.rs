@@ -86,6 +86,22 @@ fn a_rewind_stops_the_old_pods_only_for_their_room_and_they_run_again_if_it_fail
 }
 
 #[test]
+fn a_rewind_waits_for_a_store_that_is_away_only_while_the_old_pods_serve() {
+    let begun = || on_trial(rewinding(voters(3), RewindStage::Rewinding, None), &[]);
+    let (story, founder) = begun();
+    let story = story.problem(&founder, ProblemReason::Interrupted).round().round();
+    assert!(serves(&story) && story.ledger().rewind_failure.is_none());
+
+    let (story, founder) = begun();
+    let no_room = quorate_core::Problem::new(ProblemReason::Unschedulable, "anti-affinity");
+    let story = story.runtime(&founder, |it| it.problem = Some(no_room)).round();
+    let story = stopped(story, &["a", "b", "c"]).round();
+    assert_eq!(story.order("a").action, Action::Stop);
+    let story = story.problem(&founder, ProblemReason::Interrupted).round().round();
+    assert!(serves(&story) && story.ledger().rewind_failure.is_some());
+}
+
+#[test]
 fn the_trial_of_a_rewind_gives_way_to_a_repair() {
     let (story, _) = on_trial(rewinding(voters(3), RewindStage::Rewinding, None), &[]);
     let story = story.lost("b", LossKind::DataMissing).round();
