@@ -10,7 +10,6 @@ use quorate_e2e::api::{CLAIMS, PODS, SNAPSHOTS, text};
 use quorate_e2e::{Background, Cluster, Member, Scenario, patiently, until, until_every};
 use serde_json::json;
 
-use crate::backups::movers_peak;
 use crate::changes::{Operator, serving, under_writes};
 use crate::footprint::{Usage, processes};
 use crate::{Figure, POLL, figure, seconds};
@@ -194,10 +193,10 @@ impl Keeper for Cluster {
     }
 
     fn memory() -> Result<Vec<Figure>> {
-        let mover = f64::from(movers_peak().context("no mover was seen")?) * 1024e-6;
-        Ok(vec![
-            figure("Anonymous memory of all controllers", Usage::of(&processes()?)?.memory, "MB"),
-            figure("Peak memory of the log's Pod", mover, "MB"),
-        ])
+        Ok(vec![figure(
+            "Anonymous memory of all controllers",
+            Usage::of(&processes()?)?.memory,
+            "MB",
+        )])
     }
 }
