@@ -119,10 +119,19 @@ fn a_settled_cluster_has_a_true_status_and_causes_no_writes_for_a_minute() -> Re
         // The minute then holds several comparisons of hashes.
         let demo = s.found(json!({"healing": {"consistencyInterval": "15s"}}))?;
         until("status to agree with etcd", || status_is_true(&demo))?;
-        // Reports and Events of the last step may follow Ready by a moment.
+        // etcd may store its version seconds after it serves. That moves the size of so small a database.
+        for voter in demo.voters()? {
+            until("etcd to store its version", || {
+                let status = voter.dial()?.call(async |it| it.status().await)?;
+                let stored = status.storage_version();
+                ensure!(stored.starts_with("3.6"), "it is {stored:?}");
+                Ok(())
+            })?;
+        }
+        // The next round of probes reports that.
         let settled = until("the last writes to land", || {
             let before = writes(s)?;
-            throughout(3, "no write", || {
+            throughout(7, "no write", || {
                 ensure!(writes(s)? == before, "there was another");
                 Ok(())
             })?;
