@@ -26,6 +26,7 @@ use serde_json::json;
 use crate::attempt::Scene;
 use crate::due;
 use crate::lineage::Lineage;
+use crate::rewind::Logged;
 
 /// A timer does not notice that the clock was set, and no event tells of a Pod that never starts.
 const LONGEST_SLEEP: Duration = Duration::from_secs(300);
@@ -76,8 +77,7 @@ struct Round<'a> {
     asked: Option<Timestamp>,
     /// The log's, in seconds.
     lag: Option<f64>,
-    /// The log has every change before this, if its Pod has just said so.
-    logged_until: Option<Timestamp>,
+    logged: Logged,
     interruptions: &'a mut errands::Checks,
 }
 
@@ -154,7 +154,7 @@ impl Reconciler for SnapshotManager {
             needed: Vec::new(),
             asked: memory.asked.take(),
             lag: None,
-            logged_until: None,
+            logged: Logged::Off,
             interruptions: &mut memory.interruptions,
         };
         let mut snapshots = Vec::new();

@@ -21,9 +21,23 @@ const OWN_KEYS: [&str; 3] = [
 const SHIPPING: Duration = Duration::from_secs(2);
 const LATE: Duration = Duration::from_secs(600);
 
-/// Whether the log may yet get a change from before the request. It `is_behind` unless it is off, or is
-/// known to reach that far.
-pub fn awaits_log(asked: Timestamp, interval: Duration, is_behind: bool, now: Timestamp) -> bool {
+/// How far the log is known to reach.
+#[derive(Clone, Copy)]
+pub enum Logged {
+    Off,
+    /// Its Pod has not just said.
+    Unknown,
+    /// It has every change before this.
+    Until(Timestamp),
+}
+
+/// Whether the log may yet get a change from before the request.
+pub fn awaits_log(asked: Timestamp, interval: Duration, logged: Logged, now: Timestamp) -> bool {
+    let is_behind = match logged {
+        Logged::Off => false,
+        Logged::Unknown => true,
+        Logged::Until(time) => time < asked,
+    };
     let waited = Duration::try_from(now.duration_since(asked)).unwrap_or_default();
     waited < interval.saturating_add(if is_behind { LATE } else { SHIPPING })
 }

@@ -290,11 +290,15 @@ fn only_an_end_that_says_nothing_about_the_job_is_an_interruption() {
 
 #[test]
 fn a_rewind_waits_for_a_log_that_is_late_but_not_for_ever() {
+    use crate::rewind::{Logged, awaits_log};
     let interval = std::time::Duration::from_secs(5);
-    let waits =
-        |is_behind, now| crate::rewind::awaits_log(at("01:00"), interval, is_behind, at(now));
-    assert!(waits(false, "01:00") && waits(true, "01:05"));
-    assert!(!waits(false, "01:01") && !waits(true, "01:11"));
+    let waits = |logged| {
+        ["01:00", "01:05", "01:11"].map(|now| awaits_log(at("01:00"), interval, logged, at(now)))
+    };
+    assert_eq!(waits(Logged::Unknown), [true, true, false]);
+    assert_eq!(waits(Logged::Until(at("00:59"))), [true, true, false]);
+    assert_eq!(waits(Logged::Until(at("01:00"))), [true, false, false]);
+    assert_eq!(waits(Logged::Off), [true, false, false]);
 }
 
 #[test]

@@ -66,37 +66,39 @@ fn serves(story: &Story) -> bool {
         .all(|it| story.order(it).action == Action::Run && story.record(it).phase == Phase::Active)
 }
 
+/// A rewind whose founder, which is also returned, finds no node.
+fn unschedulable(message: &str) -> (Story, String) {
+    let (story, founder) = on_trial(rewinding(voters(3), RewindStage::Rewinding, None), &[]);
+    let problem = quorate_core::Problem::new(ProblemReason::Unschedulable, message);
+    (story.runtime(&founder, |it| it.problem = Some(problem)).round(), founder)
+}
+
+/// The old Pods have stopped to make room for the founder.
+fn crowded() -> (Story, String) {
+    let (story, founder) = unschedulable("didn't match pod anti-affinity rules");
+    let story = stopped(story, &["a", "b", "c"]).round();
+    assert_eq!(story.order("a").action, Action::Stop);
+    (story, founder)
+}
+
 #[test]
 fn a_rewind_stops_the_old_pods_only_for_their_room_and_they_run_again_if_it_fails() {
-    let pending = |message: &str| {
-        let (story, founder) = on_trial(rewinding(voters(3), RewindStage::Rewinding, None), &[]);
-        let problem = quorate_core::Problem::new(ProblemReason::Unschedulable, message);
-        story.runtime(&founder, |it| it.problem = Some(problem)).round()
-    };
-    assert!(serves(&pending("didn't find available persistent volumes to bind")));
-    let crowded =
-        || stopped(pending("didn't match pod anti-affinity rules"), &["a", "b", "c"]).round();
-    assert_eq!(crowded().order("a").action, Action::Stop);
-    let failed = crowded().noted().after(700).round().round();
+    assert!(serves(&unschedulable("didn't find available persistent volumes to bind").0));
+    let failed = crowded().0.noted().after(700).round().round();
     assert!(
         serves(&failed)
             && failed.ledger().rewind_failure.as_ref().unwrap().contains("anti-affinity")
     );
-    assert!(serves(&crowded().spec(|spec| spec.requests.rewind = None).round()));
+    assert!(serves(&crowded().0.spec(|spec| spec.requests.rewind = None).round()));
 }
 
 #[test]
 fn a_rewind_waits_for_a_store_that_is_away_only_while_the_old_pods_serve() {
-    let begun = || on_trial(rewinding(voters(3), RewindStage::Rewinding, None), &[]);
-    let (story, founder) = begun();
+    let (story, founder) = on_trial(rewinding(voters(3), RewindStage::Rewinding, None), &[]);
     let story = story.problem(&founder, ProblemReason::Interrupted).round().round();
     assert!(serves(&story) && story.ledger().rewind_failure.is_none());
 
-    let (story, founder) = begun();
-    let no_room = quorate_core::Problem::new(ProblemReason::Unschedulable, "anti-affinity");
-    let story = story.runtime(&founder, |it| it.problem = Some(no_room)).round();
-    let story = stopped(story, &["a", "b", "c"]).round();
-    assert_eq!(story.order("a").action, Action::Stop);
+    let (story, founder) = crowded();
     let story = story.problem(&founder, ProblemReason::Interrupted).round().round();
     assert!(serves(&story) && story.ledger().rewind_failure.is_some());
 }

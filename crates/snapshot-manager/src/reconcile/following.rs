@@ -19,6 +19,7 @@ use tokio::time::timeout;
 use super::{Round, SnapshotManager};
 use crate::attempt::Scene;
 use crate::mover::{self, runs};
+use crate::rewind::Logged;
 use crate::{following, mover_pod};
 
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -61,6 +62,7 @@ impl SnapshotManager {
         silence: &mut Silence,
     ) -> Result<Option<(Vec<String>, Timestamp)>> {
         let (job, now) = (following::job(scene), round.now);
+        round.logged = if job.is_some() { Logged::Unknown } else { Logged::Off };
         let pod = self.keep_follower(round, scene, job.clone().map(Job::Follow)).await?;
         let Some((cluster, lineage)) = scene.cluster.zip(scene.lineage) else { return Ok(None) };
         let (log, was) = (catalog::log_folder(&lineage.prefix, &lineage.writer), cluster.backup());
@@ -115,7 +117,8 @@ impl SnapshotManager {
             report.problem.map(|why| Problem::new(ProblemReason::LogFailed, why));
         if let Some((is, log)) = report.restorable.zip(url) {
             let lag = Duration::try_from_secs_f64(report.lag_seconds).ok();
-            round.logged_until = lag.and_then(|lag| now.checked_sub(lag).ok());
+            let until = lag.and_then(|lag| now.checked_sub(lag).ok());
+            round.logged = until.map_or(Logged::Unknown, Logged::Until);
             round.status.restorable =
                 Some(following::quietly(known, Restorable { log, ..is }, is_out));
         }

@@ -143,8 +143,7 @@ impl SnapshotManager {
             request.moment.at.as_ref().is_none_or(|at| *at < log.to)
                 && request.moment.revision.is_none_or(|it| it <= log.to_revision)
         });
-        let is_behind = following::job(scene).is_some() && round.logged_until < Some(asked);
-        if !has_moment && rewind::awaits_log(asked, interval, is_behind, round.now) {
+        if !has_moment && rewind::awaits_log(asked, interval, round.logged, round.now) {
             status.message = "waiting for the log's next file".to_owned();
             return round.wakes.push(round.now + SignedDuration::from_secs(1));
         }
