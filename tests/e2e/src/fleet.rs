@@ -62,21 +62,32 @@ impl Fleet {
     }
 
     pub fn is_ready(&self, number: usize) -> Result<()> {
-        self.holds(number, condition::READY, Some(true))
+        let conditions = self.ledger(number)?.conditions;
+        let is_ready = condition::holds(&conditions, condition::READY) == Some(true);
+        ensure!(
+            is_ready,
+            "{} has {:?}",
+            name(number),
+            condition::find(&conditions, condition::READY)
+        );
+        Ok(())
     }
 
-    fn holds(&self, number: usize, type_: &str, expected: Option<bool>) -> Result<()> {
+    fn is_unreachable(&self, number: usize) -> Result<()> {
         let conditions = self.ledger(number)?.conditions;
-        let is_so = condition::holds(&conditions, type_) == expected;
-        ensure!(is_so, "{} has {:?}", name(number), condition::find(&conditions, type_));
+        let available = condition::find(&conditions, condition::AVAILABLE);
+        ensure!(
+            available.is_some_and(|it| it.reason == "Unreachable"),
+            "{} has {available:?}",
+            name(number)
+        );
         Ok(())
     }
 
     /// Has the members of these clusters answer nothing, and waits until status says so. Their Pods stay ready.
     pub fn silence(&self, mut numbers: std::ops::Range<usize>) -> Result<()> {
         numbers.clone().for_each(|number| self.members.world().silence(&name(number)));
-        numbers
-            .try_for_each(|number| patiently("", || self.holds(number, condition::AVAILABLE, None)))
+        numbers.try_for_each(|number| patiently("", || self.is_unreachable(number)))
     }
 
     /// Deletes a follower's volume claim and Pod, and waits until another member votes in its place.

@@ -10,6 +10,7 @@ use quorate_core::{Health, labels};
 use quorate_e2e::api::{BUDGETS, CLUSTERS, CONFIG_MAPS, Kind, MEMBERS, PODS, SERVICES};
 use quorate_e2e::{Cluster, Scenario, Writer, scenario, throughout, until};
 use serde_json::{Value, json};
+use xtask::tools::DEFAULT_ETCD_VERSION;
 
 /// Edits an object so that the field at `pointer` changes, and waits for the old value.
 fn is_put_back(s: &Scenario, kind: Kind, name: &str, pointer: &str, edit: Value) -> Result<()> {
@@ -120,11 +121,12 @@ fn a_settled_cluster_has_a_true_status_and_causes_no_writes_for_a_minute() -> Re
         let demo = s.found(json!({"healing": {"consistencyInterval": "15s"}}))?;
         until("status to agree with etcd", || status_is_true(&demo))?;
         // etcd may store its version seconds after it serves. That moves the size of so small a database.
+        let (minor, _) = DEFAULT_ETCD_VERSION.rsplit_once('.').context("it has no patch")?;
         for voter in demo.voters()? {
             until("etcd to store its version", || {
                 let status = voter.dial()?.call(async |it| it.status().await)?;
                 let stored = status.storage_version();
-                ensure!(stored.starts_with("3.6"), "it is {stored:?}");
+                ensure!(stored.starts_with(minor), "it is {stored:?}");
                 Ok(())
             })?;
         }
