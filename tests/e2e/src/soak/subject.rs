@@ -67,7 +67,7 @@ impl Subject {
     /// By node, so that a seed picks alike from run to run.
     pub(super) fn voters(&self) -> Result<Vec<Voter>> {
         let mut voters = until("", || {
-            Some(self.locate(&self.ledger()?.members)?)
+            Some(self.locate(&self.ledger()?.members, &self.member_pods()?))
                 .filter(|it| !it.is_empty())
                 .context("it has no voter")
         })?;
@@ -75,9 +75,12 @@ impl Subject {
         Ok(voters)
     }
 
+    pub(super) fn member_pods(&self) -> Result<Vec<Value>> {
+        self.api.list(PODS, &self.selector())
+    }
+
     /// The voters that have an address.
-    pub(super) fn locate(&self, records: &[MemberRecord]) -> Result<Vec<Voter>> {
-        let pods = self.api.list(PODS, &self.selector())?;
+    pub(super) fn locate(&self, records: &[MemberRecord], pods: &[Value]) -> Vec<Voter> {
         let voter = |it: &MemberRecord| {
             let (url, host) = match it.place.endpoint() {
                 Some(place) => (place.client_url(), place.host.clone()),
@@ -89,7 +92,7 @@ impl Subject {
             };
             Some(Voter { name: it.name.clone(), node: it.node.clone()?, url, host })
         };
-        Ok(records.iter().filter(|it| it.is_voter()).filter_map(voter).collect())
+        records.iter().filter(|it| it.is_voter()).filter_map(voter).collect()
     }
 
     /// The Pod or the mirror Pod.
@@ -122,7 +125,7 @@ impl Subject {
                 quorate_core::condition::find(&ledger.conditions, "Ready").context("no Ready")?;
             ensure!(ready.status == "True", "{}: {}", ready.reason, ready.message);
             ensure!(ledger.rebalance.is_none(), "a move is due: {:?}", ledger.rebalance);
-            let voters = self.locate(&ledger.members)?;
+            let voters = self.locate(&ledger.members, &self.member_pods()?);
             ensure!(voters.len() == self.get()?.spec.target(), "the voters are {voters:?}");
             for voter in &voters {
                 let listed = voter.dial(&self.credentials()?)?.members()?;
