@@ -41,10 +41,22 @@ impl<'r> Member<'r> {
 
     /// Whether `entry` is this member. The URL finds it once, and from then on only its ID does.
     pub fn is(&self, entry: &Listed) -> bool {
-        // kubeadm may add a member at a node's URL too. We add none before it has certificates.
-        let may_be_ours = || self.place == Place::Pod || !self.is_blank() || self.is_certified();
+        // kubeadm may add a member at a node's URL too. We add none before it has certificates,
+        // but a founder is in the list that its fellows start with.
+        let may_be_ours = || {
+            self.place == Place::Pod
+                || !self.is_blank()
+                || self.is_certified()
+                || self.is_cofounder()
+        };
         let by_url = || entry.peer_urls.contains(&self.peer_url()) && may_be_ours();
         self.id.map_or_else(by_url, |id| id == entry.id)
+    }
+
+    fn is_cofounder(&self) -> bool {
+        self.first_start
+            .as_ref()
+            .is_some_and(|start| start.token.is_some() && start.peers.len() > 1)
     }
 
     pub fn is_certified(&self) -> bool {

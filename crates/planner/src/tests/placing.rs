@@ -133,3 +133,16 @@ fn a_node_with_suspect_data_is_freed_though_another_voter_is_down() {
     let old = story.named("b");
     check(&story.then(remove(&old, Cause::DataSuspect)), set_aside(&old));
 }
+
+#[test]
+fn a_founder_whose_agent_is_slow_is_still_the_member_that_its_fellows_list() {
+    let story = on_nodes(3).round().uncertified("c");
+    let story = story.runtime("c", |it| (it.pod, it.pod_uid) = (PodState::Absent, None)).round();
+    assert!(story.record("c").is_blank() && !story.record("a").is_blank());
+    let story = ["a", "b", "c"].into_iter().fold(story, |it, host| it.listed_at(host, Role::Voter));
+    let story = story.up("a").up("b").round();
+    assert_eq!((story.record("c").phase, story.ledger().strangers.len()), (Phase::Active, 0));
+    let story =
+        story.runtime("c", |it| (it.pod, it.pod_uid) = (PodState::Running, Some("late".into())));
+    check(&story, Step::Permit(vec![(story.named("c"), "late".into())]));
+}
