@@ -44,6 +44,6 @@ pub use s3::S3;
 pub use scenario::{Scenario, Undo, scenario};
 pub use upkeep::new_ca;
 pub use user::{User, is_denied};
-pub use waiting::{Background, patiently, throughout, until, until_every};
+pub use waiting::{Background, past_dead_connections, patiently, throughout, until, until_every};
 pub use webhook::Webhook;
 pub use writer::{Record, Writer};

@@ -12,7 +12,7 @@ use xtask::cargo::root;
 use xtask::lab::Lab;
 
 use crate::api::{Api, CLUSTERS, NAMESPACES, NODES};
-use crate::{Cluster, Controllers, diagnostics, until};
+use crate::{Cluster, Controllers, diagnostics, past_dead_connections, until};
 
 pub struct Scenario {
     pub lab: Lab,
@@ -77,7 +77,7 @@ impl Scenario {
     fn delete_clusters(&self) -> Result<()> {
         // A connection from before a power cut fails once.
         for name in until("the API to answer", || self.api.names(CLUSTERS, ""))? {
-            self.api.delete(CLUSTERS, &name)?;
+            past_dead_connections(|| self.api.delete(CLUSTERS, &name))?;
         }
         self.api.none_left(CLUSTERS, "")
     }

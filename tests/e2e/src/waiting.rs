@@ -68,6 +68,17 @@ fn repeat<T>(
     }
 }
 
+/// Repeats a write to the API only while it meets a connection that a power cut has left dead.
+///
+/// kube-apiserver keeps a connection to each member for each resource, and does not probe the idle
+/// ones. The node resets each when it is next used, which may be minutes and stories later.
+pub fn past_dead_connections<T>(mut write: impl FnMut() -> Result<T>) -> Result<T> {
+    until("", || match write() {
+        Err(error) if format!("{error:#}").contains(":2379: read: connection reset") => Err(error),
+        outcome => Ok(outcome),
+    })?
+}
+
 /// Repeats `check` for `seconds`, and fails as soon as it does.
 pub fn throughout(seconds: u64, what: &str, mut check: impl FnMut() -> Result<()>) -> Result<()> {
     let started = Instant::now();
@@ -117,4 +128,17 @@ impl Drop for Background {
 
 pub(crate) fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
     shared.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_write_is_repeated_after_a_members_reset_and_after_no_other_error() {
+        let reset = "read tcp 10.77.0.11:59268->10.77.0.12:2379: read: connection reset by peer";
+        let mut answers = [Err(anyhow!(reset)), Err(anyhow!("forbidden")), Ok(())].into_iter();
+        let outcome = past_dead_connections(|| answers.next().unwrap());
+        assert_eq!(outcome.unwrap_err().to_string(), "forbidden");
+    }
 }

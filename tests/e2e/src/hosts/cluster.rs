@@ -12,7 +12,7 @@ use xtask::lab::CONTROL_PLANE_LABEL;
 
 use crate::api::{Api, CLUSTERS, CONFIG_MAPS, MEMBERS, SECRETS, SLICES, items, text, unless};
 use crate::etcd::{Credentials, Etcd, Listed};
-use crate::{Cluster, Scenario, until};
+use crate::{Cluster, Scenario, past_dead_connections, until};
 
 /// The cluster that the lab's API servers run on.
 pub const MAIN: &str = xtask::lab::RENDERED_CLUSTER;
@@ -53,7 +53,7 @@ impl StaticCluster {
             ["crt", "key"].map(|end| n1.read(&format!("/etc/kubernetes/pki/etcd/ca.{end}")));
         let data = json!({"tls.crt": certificate?, "tls.key": key?});
         let secret = json!({"metadata": {"name": CA_SECRET}, "stringData": data});
-        unless(409, self.api.create(SECRETS, &secret))?;
+        past_dead_connections(|| unless(409, self.api.create(SECRETS, &secret)))?;
         let spec = json!({
             "bootstrap": bootstrap,
             "tls": {"caSecretName": CA_SECRET},
@@ -63,7 +63,8 @@ impl StaticCluster {
                 "serviceAccountFiles": true,
             },
         });
-        unless(409, self.api.create(CLUSTERS, &Cluster::manifest(MAIN, spec))).map(drop)
+        let cluster = Cluster::manifest(MAIN, spec);
+        past_dead_connections(|| unless(409, self.api.create(CLUSTERS, &cluster))).map(drop)
     }
 
     /// The lab's etcd, adopted if no earlier story has done so.

@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::subject::Subject;
-use crate::api::{CLUSTERS, PODS, USERS};
+use crate::api::{CLUSTERS, PODS, USERS, unless};
 use crate::etcd::Etcd;
-use crate::{Scenario, is_denied, patiently, until};
+use crate::{Scenario, is_denied, past_dead_connections, patiently, until};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Chore {
@@ -170,10 +170,10 @@ fn crowd<'a>(s: &Scenario, subject: &'a Subject) -> Result<Check<'a>> {
 
 fn reapply<'a>(subject: &Subject) -> Result<Check<'a>> {
     let (api, name) = (&subject.api, &subject.name);
-    let spec = api.get(CLUSTERS, name)?["spec"].take();
-    api.delete(CLUSTERS, name)?;
+    let manifest = crate::Cluster::manifest(name, api.get(CLUSTERS, name)?["spec"].take());
+    past_dead_connections(|| api.delete(CLUSTERS, name))?;
     api.gone(CLUSTERS, name)?;
-    api.create(CLUSTERS, &crate::Cluster::manifest(name, spec))?;
+    past_dead_connections(|| unless(409, api.create(CLUSTERS, &manifest)))?;
     // The clients' own checks show whether it has its data.
     Ok(Box::new(|| Ok(())))
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use quorate_core::{Cause, Endpoint, Ports};
 use quorate_e2e::api::{MEMBERS, text};
 use quorate_e2e::hosts::{ApiWriter, ETCD_MANIFEST, MAIN, StaticCluster, story};
-use quorate_e2e::{Background, until, until_every};
+use quorate_e2e::{Background, past_dead_connections, until, until_every};
 use serde_json::json;
 use xtask::cargo::root;
 use xtask::lab::CONTROL_PLANE_LABEL;
@@ -224,11 +224,17 @@ fn g_adopts_its_own_members_again_and_boots_once_quorate_is_uninstalled() -> Res
         StaticCluster::adopted(s)?.ready_on(&THREE)?;
         assert_eq!(main.listed_at(&voters[0])?, before);
 
+        let containers = || -> Result<Vec<_>> {
+            THREE.iter().map(|node| s.host(node)?.container("etcd")).collect()
+        };
+        let running = containers()?;
         main.delete()?;
         for file in ["deploy/static-pods.yaml", "deploy/quorate.yaml"] {
             let manifest = format!("--filename={}", root().join(file).display());
-            s.lab.kubectl(&["delete", &manifest, "--timeout=180s"])?;
+            let delete = ["delete", &manifest, "--ignore-not-found", "--timeout=180s"];
+            past_dead_connections(|| s.lab.kubectl(&delete))?;
         }
+        ensure!(containers()? == running, "the uninstall has restarted a member");
         s.lab.off_all()?;
         s.lab.boot_all()?;
         assert_eq!(until("etcd to be back", || main.listed_at(&voters[0]))?, before);
